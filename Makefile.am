@@ -1,0 +1,20 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) \
+	$(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(MSGPACK_CFLAGS) $(EVENT_CFLAGS) \
+	$(SQLITE_CFLAGS) $(PQ_CFLAGS) $(CURL_CFLAGS)
+AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-Wformat-security -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
+AM_LDFLAGS = -Wl,--as-needed
+
+bin_PROGRAMS =
+noinst_LIBRARIES =
+dist_man_MANS =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST =
+
+include proto/Makefile.inc
+include supervisord/Makefile.inc
+include workerd/Makefile.inc
+include ctl/Makefile.inc
+include man/Makefile.inc
+include tests/Makefile.inc

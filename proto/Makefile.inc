@@ -1,0 +1,14 @@
+noinst_LIBRARIES += libproto.a
+PROTO_LIBS = libproto.a $(GLIB_LIBS) $(JANSSON_LIBS) $(MSGPACK_LIBS)
+
+libproto_a_SOURCES = \
+	proto/clock.c proto/clock.h \
+	proto/dir.c proto/dir.h \
+	proto/error.c proto/error.h \
+	proto/field.c proto/field.h \
+	proto/job.c proto/job.h \
+	proto/requests.c proto/requests.h \
+	proto/scan.c proto/scan.h \
+	proto/text.c proto/text.h \
+	proto/value.c proto/value.h \
+	proto/wire.c proto/wire.h

@@ -1,0 +1,72 @@
+/*
+ * A field is a key on the wire, an option on a command line and a line in the file.  Each is
+ * declared once, as a row in a table that ends with an empty row.
+ */
+#pragma once
+
+#include "proto/value.h"
+
+#define NAME_MAX_BYTES 255
+
+enum field_type {
+	FIELD_BOOL,
+	FIELD_INT,	/* min to max */
+	FIELD_REAL,	/* min to max */
+	FIELD_DURATION, /* min to max milliseconds; a max of 0 is DURATION_MAX */
+	FIELD_TIME,	/* RFC 3339 on the wire */
+	FIELD_MOMENT,	/* the same, or a duration: that long ago */
+	FIELD_CHOICE,
+	FIELD_NAME,  /* 1 to 255 bytes of UTF-8 */
+	FIELD_TEXT,  /* bytes but NUL, min to max of them; a max of 0 is no limit */
+	FIELD_PATH,  /* absolute on the wire */
+	FIELD_BYTES, /* any, up to max */
+	FIELD_JSON,  /* any value, up to max bytes as JSON */
+	FIELD_ENV,   /* a map on the wire; K=V or K, repeated, elsewhere */
+	FIELD_RATE,  /* N/D, or "none" */
+};
+
+enum {
+	FIELD_LIST = 1 << 0,	 /* an array on the wire; the option may be repeated */
+	FIELD_REQUIRED = 1 << 1,
+	FIELD_NO_OPTION = 1 << 2, /* positional, or for programs only */
+};
+
+struct field {
+	const char *key;
+	enum field_type type;
+	const char *arg; /* the value's name in help */
+	const char *help;
+	unsigned flags;
+	int64_t min, max;
+	const char *const *choices;
+	const char *zero;   /* a word, such as "none", that stands for 0 */
+	const char *preset; /* the default, as it would be typed */
+	const char *option; /* if not the key with - for _ and without _ms */
+	char letter;
+};
+
+/* Tables that are used together, ending with NULL. */
+typedef const struct field *const *field_tables;
+#define FIELD_TABLES(...) ((const struct field *const[]){ __VA_ARGS__, NULL })
+
+char *field_option(const struct field *f); /* without the dashes */
+const struct field *field_by_key(field_tables tables, const char *key);
+
+/* By option, in any case and with _ or -.  On failure, *nearest is a likely one or NULL. */
+const struct field *field_by_option(field_tables tables, const char *option, char **nearest);
+
+/*
+ * Reads a value as people type it into map, adding to a list or an environment.  Relative paths
+ * start at base, or the working directory if it is NULL.  The error says what is wrong with the
+ * value; the caller prefixes where it stood.
+ */
+bool field_parse(const struct field *f, const char *text, const char *base, json_t *map,
+    GError **err);
+
+/* Holds a map from the wire to its tables: keys, types, ranges.  Drops keys that are null. */
+bool fields_check(field_tables tables, json_t *map, GError **err);
+
+/* Gives each missing key its default. */
+void fields_fill(const struct field *table, json_t *map);
+
+bool rate_parse(const char *text, int64_t *count, int64_t *period_ms, GError **err);

@@ -1,0 +1,122 @@
+#include "proto/requests.h"
+#include "proto/clock.h"
+#include "proto/job.h"
+
+#define NUMBER .min = 1, .max = INT64_MAX
+#define OFFSET .flags = FIELD_NO_OPTION, .max = INT64_MAX
+#define MESSAGE .max = 4096, .letter = 'm'
+#define OPERAND (FIELD_NO_OPTION | FIELD_REQUIRED)
+
+const struct field filter_fields[] = {
+	{ "state", FIELD_CHOICE, "STATE", "only jobs in this state", FIELD_LIST,
+	    .choices = job_state_names },
+	{ "queue", FIELD_NAME, "QUEUE", "only jobs of this queue" },
+	{ "name", FIELD_NAME, "NAME", "only jobs of this name" },
+	{ "tag", FIELD_NAME, "TAG", "only jobs with this tag" },
+	{ "since", FIELD_MOMENT, "WHEN", "only jobs submitted since: a duration, date or time" },
+	{ "until", FIELD_MOMENT, "WHEN", "only jobs submitted before" },
+	{ 0 },
+};
+
+const struct field id_fields[] = {
+	{ "id", FIELD_INT, "ID", "the job", OPERAND, NUMBER },
+	{ 0 },
+};
+
+const struct field ids_fields[] = {
+	{ "id", FIELD_INT, "ID", "the job", FIELD_NO_OPTION, NUMBER },
+	{ "ids", FIELD_INT, "ID", "the jobs", FIELD_NO_OPTION | FIELD_LIST, NUMBER },
+	{ 0 },
+};
+
+const struct field dry_run_fields[] = {
+	{ "dry_run", FIELD_BOOL, NULL, "say what would happen, and change nothing" },
+	{ 0 },
+};
+
+const struct field list_fields[] = {
+	{ "limit", FIELD_INT, "N", "how many to show; 0 for all", .max = INT64_MAX,
+	    .preset = "20" },
+	{ "cursor", FIELD_INT, "N", "the last page's \"next\"", FIELD_NO_OPTION, NUMBER },
+	{ 0 },
+};
+
+const struct field logs_fields[] = {
+	{ "attempt", FIELD_INT, "N", "this attempt instead of the last", NUMBER },
+	{ "stdout_offset", FIELD_INT, "N", "where to go on in stdout", OFFSET },
+	{ "stderr_offset", FIELD_INT, "N", "where to go on in stderr", OFFSET },
+	{ 0 },
+};
+
+const struct field wait_fields[] = {
+	{ "all", FIELD_BOOL, NULL, "wait for every job" },
+	{ "timeout_ms", FIELD_DURATION, "D", "give up after this long" },
+	{ "partial", FIELD_BOOL, NULL, "at the timeout, give the counts instead of an error",
+	    FIELD_NO_OPTION },
+	{ 0 },
+};
+
+const struct field cancel_fields[] = {
+	{ "message", FIELD_TEXT, "WHY", "the reason, kept in the job's error", MESSAGE },
+	{ "timeout_ms", FIELD_DURATION, "D", "stop waiting for its processes after this long" },
+	{ 0 },
+};
+
+const struct field retry_fields[] = {
+	{ "fresh", FIELD_BOOL, NULL, "forget finished steps and approved gates" },
+	{ 0 },
+};
+
+const struct field prune_fields[] = {
+	{ "older_than_ms", FIELD_DURATION, "D", "delete jobs that finished longer ago than this",
+	    FIELD_REQUIRED },
+	{ 0 },
+};
+
+const struct field why_fields[] = {
+	{ "id", FIELD_INT, "ID", "the job", FIELD_NO_OPTION, NUMBER },
+	{ 0 },
+};
+
+const struct field doctor_fields[] = {
+	{ "waiting_threshold", FIELD_INT, "N", "warn of more jobs than this waiting under one name",
+	    .max = INT32_MAX, .preset = "10" },
+	{ 0 },
+};
+
+const struct field queue_fields[] = {
+	{ "queue", FIELD_NAME, "QUEUE", "the queue", OPERAND },
+	{ 0 },
+};
+
+const struct field queue_limit_fields[] = {
+	{ "max_running", FIELD_INT, "N|none", "run at most N jobs at once, on all hosts together",
+	    .min = 1, .max = INT32_MAX, .zero = "none" },
+	{ "rate", FIELD_RATE, "N/D|none", "start at most N jobs in any period of D" },
+	{ 0 },
+};
+
+const struct field attempt_fields[] = {
+	{ "id", FIELD_INT, "ID", "the job", OPERAND, NUMBER },
+	{ "attempt", FIELD_INT, "N", "its attempt", OPERAND, NUMBER },
+	{ "name", FIELD_NAME, "NAME", "the step or the gate", OPERAND },
+	{ 0 },
+};
+
+const struct field step_done_fields[] = {
+	{ "stdout", FIELD_BYTES, "TEXT", "what the step printed", FIELD_NO_OPTION,
+	    .max = STEP_OUTPUT_MAX },
+	{ "truncated", FIELD_BOOL, NULL, "it printed more than can be kept", FIELD_NO_OPTION },
+	{ 0 },
+};
+
+const struct field gate_fields[] = {
+	{ "message", FIELD_TEXT, "QUESTION", "what the approver is asked", MESSAGE },
+	{ 0 },
+};
+
+const struct field verdict_fields[] = {
+	{ "gate", FIELD_NAME, "NAME", "only if the job waits at this gate" },
+	{ "message", FIELD_TEXT, "TEXT", "the answer, or the reason", MESSAGE },
+	{ 0 },
+};

@@ -1,0 +1,26 @@
+/* The keys of each request about jobs and queues.  droverctl's options come from here too. */
+#pragma once
+
+#include "proto/field.h"
+
+extern const struct field filter_fields[];  /* FILTERS */
+extern const struct field id_fields[];	    /* get */
+extern const struct field ids_fields[];	    /* one job or several, in place of FILTERS */
+extern const struct field dry_run_fields[]; /* submit, cancel, retry, prune */
+
+extern const struct field list_fields[];
+extern const struct field logs_fields[];
+extern const struct field wait_fields[];
+extern const struct field cancel_fields[];
+extern const struct field retry_fields[];
+extern const struct field prune_fields[];
+extern const struct field why_fields[];
+extern const struct field doctor_fields[];
+
+extern const struct field queue_fields[]; /* queue.pause, queue.resume, queue.set */
+extern const struct field queue_limit_fields[];
+
+extern const struct field attempt_fields[]; /* step, step.done, gate */
+extern const struct field step_done_fields[];
+extern const struct field gate_fields[];
+extern const struct field verdict_fields[]; /* approve, reject */

@@ -1,0 +1,24 @@
+/* Users' text on its way in from files, and out to terminals and shells. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Control characters and bytes that are not UTF-8 as \n, \x1b and so on. */
+char *text_escape(const char *s);
+
+/* The word as a shell reads it back, quoted only if it must be. */
+char *text_shell_word(const char *s);
+
+/* The candidate that a mistyped word most likely meant, or NULL. */
+const char *text_nearest(const char *word, const char *const *candidates);
+
+/* The position of a word in a NULL-terminated list, or -1. */
+int text_index(const char *const *words, const char *word);
+
+/*
+ * A file's lines, without a BOM or line ends; "-" is standard input.  Line n is element n - 1.
+ * UTF-16 with a BOM is converted, and a NUL is an error that names its line.
+ */
+char **text_read_lines(const char *path, GError **err);
+char **text_split_lines(const char *name, const char *data, size_t len, GError **err);

@@ -1,0 +1,33 @@
+/*
+ * Messages are Jansson values inside the programs.  A string may hold any bytes: arguments, paths
+ * and output need not be UTF-8.  Make such strings with value_bytes(); json_string() and
+ * json_pack()'s "s" refuse them.
+ */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+json_t *value_bytes(const void *data, size_t len);
+json_t *value_str(const char *s); /* null for NULL */
+json_t *value_printf(const char *fmt, ...) G_GNUC_PRINTF(1, 2);
+
+/* A missing key, a missing map or another type gives NULL, the fallback or false. */
+const char *get_str(const json_t *map, const char *key);
+int64_t get_int(const json_t *map, const char *key, int64_t fallback);
+bool get_bool(const json_t *map, const char *key);
+bool str_is(const json_t *map, const char *key, const char *want);
+bool list_has(const json_t *list, const char *want);
+
+void set_str(json_t *map, const char *key, const char *s); /* null for NULL */
+void set_int(json_t *map, const char *key, int64_t n);
+void set_bool(json_t *map, const char *key, bool b);
+void set_time(json_t *map, const char *key, int64_t wall_ms); /* null for 0 */
+
+/* Appends compact JSON.  Bytes that are not UTF-8 become U+FFFD, so it is always valid. */
+void value_dump(GString *out, const json_t *value);
+void value_dump_string(GString *out, const char *s, size_t len);
