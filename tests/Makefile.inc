@@ -1,0 +1,30 @@
+# A unit test is tests/unit/NAME.c, which defines add_tests() (see unit.h), and a line below.
+# One that needs more than proto/ lists its sources too:
+#	tests_unit_NAME_SOURCES = tests/unit/NAME.c supervisord/ini.c
+# Tests find their data files under the environment's $srcdir.
+UNIT_TESTS =
+
+if HAVE_CHECK
+check_PROGRAMS = $(UNIT_TESTS)
+check_LIBRARIES = tests/unit/libmain.a
+TESTS = $(UNIT_TESTS)
+endif
+tests_unit_libmain_a_SOURCES = tests/unit/main.c tests/unit/unit.h
+LDADD = tests/unit/libmain.a $(PROTO_LIBS) $(CHECK_LIBS)
+
+EXTRA_DIST += tests/system
+
+# make check-unit; make check-system PYTEST_FLAGS='-k retry'; make check for both.
+PYTHON = /usr/bin/python3
+PYTEST_FLAGS =
+
+check-unit:
+	$(MAKE) $(AM_MAKEFLAGS) check SYSTEM_TESTS=
+
+check-system: all
+	$(PYTHON) -B -m pytest $(srcdir)/tests/system --build=. -q -n $$((4 * $$(nproc))) $(PYTEST_FLAGS)
+
+SYSTEM_TESTS = check-system
+check-local: $(SYSTEM_TESTS)
+
+.PHONY: check-unit check-system

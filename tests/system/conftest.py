@@ -1,0 +1,189 @@
+"""Black-box tests: real programs, real signals, real databases.
+
+    /usr/bin/python3 -m pytest tests/system [-n 8] [--build DIR] [--pgbouncer] [-k sqlite]
+
+A test asks for the `drover` fixture, which is on SQLite unless a marker says otherwise (pytest.ini
+lists them), and imports its tools from `harness`:
+
+    @pytest.mark.all_stores
+    def test_echo(drover):
+        drover.start("--allow-shell-jobs")
+        job = drover.submit("--", "echo", "hello")
+        drover.wait_state(job, "completed")
+        assert drover.ctl("logs", job).stdout == "hello\n"
+
+After each test, every process that it started is ended, however it detached, and a sanitizer's
+report from any of them fails the test.
+"""
+
+import os
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Clock, Drover, Postgres, Proxy, processes, programs  # noqa: E402
+from harness.postgres import PgBouncer  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--build", default=Path(__file__).parents[2] / "build",
+                     help="the directory that holds the three programs")
+    parser.addoption("--pgbouncer", action="store_true",
+                     help="also run PostgreSQL tests through PgBouncer in transaction mode")
+
+
+def pytest_configure(config):
+    programs.BUILD = Path(config.getoption("--build")).resolve()
+    processes.adopt_orphans()
+    if not hasattr(config, "workerinput"):
+        # xdist's workers inherit the variable, and share what is costly to make.
+        run_dir = tempfile.mkdtemp(prefix="drover-test.")
+        os.chmod(run_dir, 0o755)
+        os.environ["TEST_RUN_DIR"] = run_dir
+        config.add_cleanup(lambda: shutil.rmtree(run_dir, ignore_errors=True))
+        config.add_cleanup(processes.kill_descendants)
+
+
+def pytest_generate_tests(metafunc):
+    marker = metafunc.definition.get_closest_marker
+    postgres = ["postgres"] + ["pgbouncer"] * metafunc.config.getoption("--pgbouncer")
+    if marker("stores"):
+        metafunc.parametrize("store", marker("stores").args)
+    elif marker("postgres"):
+        metafunc.parametrize("store", postgres)
+    elif marker("all_stores"):
+        metafunc.parametrize("store", ["sqlite"] + postgres)
+
+
+def pytest_collection_modifyitems(config, items):
+    if os.geteuid() != 0:
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("root")])
+        items[:] = [i for i in items if not i.get_closest_marker("root")]
+    items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_call(item):
+    marker = item.get_closest_marker("time_limit")
+    limit = marker.args[0] if marker else 120
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"still running after {limit} s"))
+    signal.alarm(limit)
+    yield
+    signal.alarm(0)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = (yield).get_result()
+    if report.failed and call.when == "call" and "scratch" in item.funcargs:
+        for log in programs.log_files(item.funcargs["scratch"]):
+            tail = log.read_text(errors="replace").splitlines()[-30:]
+            if tail:
+                report.sections.append((str(log), "\n".join(tail)))
+
+
+@pytest.fixture
+def store():
+    """"sqlite", "postgres" or "pgbouncer", as the test's marker chose."""
+    return "sqlite"
+
+
+@pytest.fixture
+def scratch():
+    """The test's own directory.  Unlike tmp_path, other users can enter it."""
+    path = Path(tempfile.mkdtemp(prefix="", dir=os.environ["TEST_RUN_DIR"])).resolve()
+    path.chmod(0o755)
+    (path / "reports").mkdir()
+    (path / "reports").chmod(0o1777)
+    yield path
+    processes.kill_descendants()
+    reports = programs.sanitizer_reports(path)
+    shutil.rmtree(path, ignore_errors=True)
+    if reports:
+        pytest.fail("\n".join(reports), pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def shared_postgres():
+    with Postgres(shared=True) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def shared_pgbouncer(shared_postgres):
+    with PgBouncer(shared_postgres) as bouncer:
+        yield bouncer
+
+
+@pytest.fixture
+def database(request, store):
+    """An empty harness.postgres.Database for this test alone, or None on SQLite."""
+    if store == "sqlite":
+        yield None
+        return
+    bouncer = request.getfixturevalue("shared_pgbouncer") if store == "pgbouncer" else None
+    with request.getfixturevalue("shared_postgres").create_database(bouncer) as db:
+        yield db
+
+
+@pytest.fixture
+def hosts(scratch, database):
+    """hosts("a") makes a Drover, not yet started, with that host name and its own directory.
+
+    All share the test's database, unless given another: hosts("b", url=proxy_url).
+    """
+    made = []
+
+    def make(name, url=None):
+        made.append(Drover(scratch, name, url or (database and database.url)))
+        return made[-1]
+
+    yield make
+    for host in made:
+        host.close()
+    processes.kill_descendants()
+
+
+@pytest.fixture
+def drover(hosts):
+    """A harness.Drover, not yet started, under the machine's own host name."""
+    return hosts(None)
+
+
+@pytest.fixture
+def private_postgres(scratch):
+    """private_postgres(**settings) starts a server that the test may stop, copy or promote."""
+    servers = []
+
+    def make(**settings):
+        servers.append(Postgres(**settings))
+        return servers[-1].start()
+
+    yield make
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def proxy(scratch):
+    """proxy(db) makes a harness.Proxy in front of a Database; give its `url` to a host."""
+    made = []
+
+    def make(db):
+        made.append(Proxy(db))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()
+
+
+@pytest.fixture
+def clock(scratch):
+    """A harness.Clock; `drover.env.update(clock.env)` puts a host on it."""
+    return Clock(scratch / "faketime")

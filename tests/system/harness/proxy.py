@@ -1,0 +1,108 @@
+"""A TCP proxy on loopback between a host and its database, that fails on request."""
+
+import contextlib
+import socket
+import threading
+
+
+def hang_up(*sockets):
+    for each in sockets:
+        with contextlib.suppress(OSError):
+            each.shutdown(socket.SHUT_RDWR)
+
+
+class Proxy:
+    """`url` reaches the Database through it."""
+
+    def __init__(self, database):
+        self._upstream = database.socket
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.port = self._listener.getsockname()[1]
+        self.url = (f"postgresql://drover@127.0.0.1:{self.port}/{database.name}"
+                    "?sslmode=disable&gssencmode=disable")
+        self._flowing = threading.Event()
+        self._flowing.set()
+        self._refusing = False
+        self._trap = None
+        self._sockets = []
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def silence(self):
+        """Nothing passes either way, not even a close, and nothing says so."""
+        self._flowing.clear()
+
+    def cut(self):
+        """Closes every connection, and each new one at once."""
+        self._refusing = True
+        hang_up(*self._sockets)
+
+    def restore(self):
+        """Ends a silence, delivering what was held back, or a cut."""
+        self._refusing = False
+        self._flowing.set()
+
+    def lose_commit(self, containing=b"", deliver=True, then=None):
+        """Drops the connection that next commits after it has sent these bytes.
+
+        The server commits and its reply is lost; with deliver=False it never gets the COMMIT.
+        then(), such as this proxy's cut, runs just before the drop.  Returns an Event set after it.
+        """
+        sprung = threading.Event()
+        self._trap = dict(containing=containing, deliver=deliver, then=then, sprung=sprung)
+        return sprung
+
+    def close(self):
+        hang_up(self._listener, *self._sockets)
+        self._flowing.set()
+        for each in [self._listener, *self._sockets]:
+            each.close()
+
+    def _accept(self):
+        with contextlib.suppress(OSError):
+            while True:
+                client = self._listener.accept()[0]
+                client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                server = socket.socket(socket.AF_UNIX)
+                self._sockets += [client, server]
+                if self._refusing or server.connect_ex(self._upstream):
+                    hang_up(client)
+                    continue
+                link = dict(client=client, server=server, marked=False, doomed=None)
+                threading.Thread(target=self._requests, args=[link], daemon=True).start()
+                threading.Thread(target=self._replies, args=[link], daemon=True).start()
+
+    def _chunks(self, source):
+        while True:
+            data = source.recv(1 << 20)
+            self._flowing.wait()
+            if not data:
+                return
+            yield data
+
+    def _requests(self, link):
+        with contextlib.suppress(OSError):
+            for data in self._chunks(link["client"]):
+                if trap := self._trap:
+                    link["marked"] |= trap["containing"] in data
+                    if link["marked"] and b"COMMIT\0" in data.upper():
+                        self._trap, link["doomed"] = None, trap
+                        if not trap["deliver"]:
+                            break
+                link["server"].sendall(data)
+        self._drop(link)
+
+    def _replies(self, link):
+        with contextlib.suppress(OSError):
+            for data in self._chunks(link["server"]):
+                if link["doomed"] and b"COMMIT\0" in data:
+                    break
+                link["client"].sendall(data)
+        self._drop(link)
+
+    def _drop(self, link):
+        trap, link["doomed"] = link["doomed"], None
+        if trap and trap["then"]:
+            trap["then"]()
+        hang_up(link["client"], link["server"])
+        if trap:
+            trap["sprung"].set()
