@@ -7,6 +7,8 @@ libproto_a_SOURCES = \
 	proto/error.c proto/error.h \
 	proto/field.c proto/field.h \
 	proto/job.c proto/job.h \
+	proto/proc.c proto/proc.h \
+	proto/record.c proto/record.h \
 	proto/requests.c proto/requests.h \
 	proto/scan.c proto/scan.h \
 	proto/text.c proto/text.h \
