@@ -1,0 +1,32 @@
+/* Tables for people.  Cells are added left to right, row after row, and are escaped here. */
+#pragma once
+
+#include "ctl/output.h"
+
+enum {
+	COLUMN_RIGHT = 1 << 0,
+	COLUMN_SHRINKS = 1 << 1,  /* its cells are cut to make the table fit a terminal */
+	COLUMN_OPTIONAL = 1 << 2, /* left out if no cell has anything to say */
+};
+
+struct column {
+	const char *title; /* NULL ends a list of columns */
+	unsigned flags;
+};
+
+typedef struct table table_t;
+
+table_t *table_new(const struct column *columns);
+void table_free(table_t *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(table_t, table_free)
+
+void table_text(table_t *table, const char *text); /* NULL or "" shows as "-" */
+void table_coloured(table_t *table, enum colour colour, const char *text);
+void table_state(table_t *table, const char *state);
+void table_int(table_t *table, int64_t n);
+void table_printf(table_t *table, const char *fmt, ...) G_GNUC_PRINTF(2, 3);
+size_t table_rows(const table_t *table);
+
+/* The titles and at most max_rows rows, within width columns (0 for any width). */
+void table_render(const table_t *table, GString *out, int width, size_t max_rows);
+void table_print(const table_t *table);
