@@ -18,3 +18,4 @@ include workerd/Makefile.inc
 include ctl/Makefile.inc
 include man/Makefile.inc
 include tests/Makefile.inc
+include build-aux/Makefile.inc

@@ -15,14 +15,13 @@ LDADD = tests/unit/libmain.a $(PROTO_LIBS) $(CHECK_LIBS)
 EXTRA_DIST += tests/system
 
 # make check-unit; make check-system PYTEST_FLAGS='-k retry'; make check for both.
-PYTHON = /usr/bin/python3
 PYTEST_FLAGS =
 
 check-unit:
 	$(MAKE) $(AM_MAKEFLAGS) check SYSTEM_TESTS=
 
 check-system: all
-	$(PYTHON) -B -m pytest $(srcdir)/tests/system --build=. -q -n $$((4 * $$(nproc))) $(PYTEST_FLAGS)
+	$(srcdir)/build-aux/system-tests . $(PYTEST_FLAGS)
 
 SYSTEM_TESTS = check-system
 check-local: $(SYSTEM_TESTS)

@@ -186,4 +186,6 @@ def proxy(scratch):
 @pytest.fixture
 def clock(scratch):
     """A harness.Clock; `drover.env.update(clock.env)` puts a host on it."""
-    return Clock(scratch / "faketime")
+    made = Clock(scratch / "faketime")
+    yield made
+    made.close()
