@@ -4,9 +4,11 @@ PROTO_LIBS = libproto.a $(GLIB_LIBS) $(JANSSON_LIBS) $(MSGPACK_LIBS)
 libproto_a_SOURCES = \
 	proto/clock.c proto/clock.h \
 	proto/dir.c proto/dir.h \
+	proto/envfile.c proto/envfile.h \
 	proto/error.c proto/error.h \
 	proto/field.c proto/field.h \
 	proto/job.c proto/job.h \
+	proto/owner.c proto/owner.h \
 	proto/proc.c proto/proc.h \
 	proto/record.c proto/record.h \
 	proto/requests.c proto/requests.h \
