@@ -28,6 +28,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Clock, Drover, Postgres, Proxy, processes, programs  # noqa: E402
 from harness.postgres import PgBouncer  # noqa: E402
+from harness.workloads import Exclusive, Latch  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -189,3 +190,17 @@ def clock(scratch):
     made = Clock(scratch / "faketime")
     yield made
     made.close()
+
+
+@pytest.fixture
+def latch(scratch):
+    """A harness.workloads.Latch: a job that runs until the test lets it go."""
+    made = Latch(scratch)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def exclusive(scratch):
+    """A harness.workloads.Exclusive: jobs that detect their own overlap."""
+    return Exclusive(scratch)

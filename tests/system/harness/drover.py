@@ -15,6 +15,9 @@ from .programs import program
 from .rpc import Client
 from .waiting import PATIENCE, wait_until
 
+EXIT_CODES = dict(not_found=1, store_unavailable=1, internal=1, invalid=2, too_large=2,
+                  not_running=3, lock_in_use=4, queue_full=4, wrong_state=4, forbidden=4,
+                  timeout=5, outcome_unknown=5)
 FINAL = ("completed", "dead", "cancelled")
 
 
@@ -84,6 +87,23 @@ class Drover:
         __tracebackhide__ = True
         return [json.loads(line)
                 for line in self.ctl("--json", *args, **options).stdout.split("\n") if line]
+
+    def refused(self, error, *args, **options):
+        """Asserts that droverctl fails with this error and its exit code; returns the message."""
+        __tracebackhide__ = True
+        found = self.json(*args, code=EXIT_CODES[error], **options)["error"]
+        assert found["code"] == error, found
+        return found["message"]
+
+    def check(self, name, **options):
+        """One of doctor's checks: {name, status, message}."""
+        done = self.ctl("--json", "doctor", code=None, **options)
+        checks = {check["name"]: check for check in json.loads(done.stdout)["checks"]}
+        assert done.returncode == any(check["status"] == "fail" for check in checks.values())
+        return checks[name]
+
+    def why(self, job):
+        return self.call("why", id=job)
 
     def configure(self, text):
         """Writes drover.conf in the directory."""
@@ -185,6 +205,12 @@ class Drover:
         """Submits over the socket, with the protocol's keys; returns the id."""
         __tracebackhide__ = True
         return self.call("submit", name=name, **keys)["id"]
+
+    def add_many(self, count, name="noop", **keys):
+        """The ids of that many jobs alike."""
+        with Client(self.dir) as client:
+            answers = client.call_many("submit", [keys | {"name": name}] * count)
+        return [answer["id"] for answer in answers]
 
     def get(self, job):
         return self.call("get", id=job)
