@@ -2,6 +2,7 @@ noinst_LIBRARIES += libproto.a
 PROTO_LIBS = libproto.a $(GLIB_LIBS) $(JANSSON_LIBS) $(MSGPACK_LIBS)
 
 libproto_a_SOURCES = \
+	proto/auditlog.c proto/auditlog.h \
 	proto/clock.c proto/clock.h \
 	proto/dir.c proto/dir.h \
 	proto/envfile.c proto/envfile.h \
@@ -11,8 +12,10 @@ libproto_a_SOURCES = \
 	proto/owner.c proto/owner.h \
 	proto/proc.c proto/proc.h \
 	proto/record.c proto/record.h \
+	proto/pidfile.c proto/pidfile.h \
 	proto/requests.c proto/requests.h \
 	proto/scan.c proto/scan.h \
+	proto/settings.c proto/settings.h \
 	proto/text.c proto/text.h \
 	proto/value.c proto/value.h \
 	proto/wire.c proto/wire.h

@@ -5,3 +5,11 @@
 
 void log_info(const char *fmt, ...) G_GNUC_PRINTF(1, 2);
 void log_warn(const char *fmt, ...) G_GNUC_PRINTF(1, 2);
+void log_error(const char *fmt, ...) G_GNUC_PRINTF(1, 2);
+
+/* Points standard output and error, and so the workers' too, at the directory's log file. */
+void log_to_file(const char *dir);
+
+/* Copies warnings and errors to whoever waits for the start, until log_report_ready(). */
+void log_report_to(int fd);
+void log_report_ready(void);

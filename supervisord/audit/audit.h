@@ -13,7 +13,12 @@ enum audit_stream {
 
 struct audit_field {
 	const char *key;
-	enum { AUDIT_NULL, AUDIT_INT, AUDIT_BOOL, AUDIT_STR } type;
+	enum {
+		AUDIT_NULL,
+		AUDIT_INT,
+		AUDIT_BOOL,
+		AUDIT_STR
+	} type;
 	int64_t n;
 	const char *s; /* NULL is null */
 };
@@ -45,3 +50,5 @@ void audit_lines_free(struct audit_lines *lines);
 /* How many lines this run could not write, and why the log fails now, or NULL if it works. */
 int64_t audit_lost(void);
 const char *audit_trouble(void);
+
+void audit_close(void);

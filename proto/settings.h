@@ -1,0 +1,42 @@
+/* The supervisor's settings: flags, DROVER_* variables and the lines of [supervisor]. */
+#pragma once
+
+#include "proto/field.h"
+
+enum supervisor_exit {
+	EXIT_STOPPED,
+	EXIT_CRASHES,
+	EXIT_HELD,
+	EXIT_PID_FILE,
+	EXIT_SETTINGS,
+};
+
+extern const struct field host_settings[];	/* for the supervisor as a whole */
+extern const struct field pool_settings[];	/* for the default pool; a [pool] may differ */
+extern const struct field config_file_fields[]; /* --config, which the file itself cannot say */
+
+/* All that the start and the restart of a supervisor can be given. */
+#define SETTINGS host_settings, pool_settings, config_file_fields
+
+extern const struct field restart_fields[];
+extern const struct field stop_fields[];
+
+char *setting_variable(const struct field *f);
+
+/* Adds what the environment says and map lacks.  Sets *warning for a value that it replaced. */
+bool settings_from_env(json_t *map, char **warning, GError **err);
+
+/* Refuses what must not stand on a command line, for all to see. */
+bool settings_check_flags(const json_t *flags, GError **err);
+
+/* Makes a list of the queues that were given with commas between them. */
+void settings_split_queues(json_t *map);
+
+/* Appends the flags that say what map says. */
+void settings_to_argv(const json_t *map, GPtrArray *argv);
+
+/* A value as it would be typed, with no password. */
+char *setting_text(const struct field *f, const json_t *value);
+
+/* A copy with no password. */
+json_t *settings_redact(const json_t *map);

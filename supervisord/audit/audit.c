@@ -1,0 +1,273 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "proto/auditlog.h"
+#include "proto/clock.h"
+#include "supervisord/audit/audit.h"
+#include "supervisord/log.h"
+
+/* The lines of one batch bear one time, so they all belong in one week's files. */
+struct audit_lines {
+	int64_t time;
+	struct clock_text ts;
+	GString *text[AUDIT_STREAMS];
+};
+
+struct stream {
+	int fd;
+	char *path;
+	int64_t day; /* for which the path was worked out */
+	dev_t device;
+	ino_t inode;
+	bool torn;	/* the file ends in mid-line */
+	int64_t unsaid; /* lines lost, and not yet owned up to in an audit_gap */
+	char *trouble;
+};
+
+static struct stream streams[AUDIT_STREAMS];
+static char *home;
+static GString *origin; /* host and supervisor_pid, as JSON */
+static int64_t lost;
+
+#define APPEND(out, literal) g_string_append_len(out, literal, sizeof(literal) - 1)
+
+static void
+append_int(GString *out, int64_t n)
+{
+	char digits[24], *end = digits + sizeof digits, *p = end;
+	uint64_t left = n < 0 ? -(uint64_t)n : (uint64_t)n;
+
+	do
+		*--p = (char)('0' + left % 10);
+	while (left /= 10);
+	if (n < 0)
+		*--p = '-';
+	g_string_append_len(out, p, end - p);
+}
+
+static void
+append_fields(GString *out, const struct audit_field *f)
+{
+	for (; f && f->key; f++) {
+		APPEND(out, ",\"");
+		g_string_append(out, f->key);
+		APPEND(out, "\":");
+		if (f->type == AUDIT_INT)
+			append_int(out, f->n);
+		else if (f->type == AUDIT_BOOL)
+			g_string_append(out, f->n ? "true" : "false");
+		else if (f->type == AUDIT_STR && f->s)
+			value_dump_string(out, f->s, strlen(f->s));
+		else
+			APPEND(out, "null");
+	}
+}
+
+void
+audit_init(const char *dir, const char *host)
+{
+	home = g_strdup(dir);
+	origin = g_string_new(NULL);
+	append_fields(origin, A_FIELDS(A_STR("host", host), A_INT("supervisor_pid", getpid())));
+	for (int i = 0; i < AUDIT_STREAMS; i++)
+		streams[i] = (struct stream){ .fd = -1 };
+}
+
+struct audit_lines *
+audit_lines_new(void)
+{
+	return g_new0(struct audit_lines, 1);
+}
+
+static void
+lines_clear(struct audit_lines *lines)
+{
+	for (int i = 0; i < AUDIT_STREAMS; i++)
+		if (lines->text[i])
+			g_string_free(lines->text[i], true);
+	*lines = (struct audit_lines){ 0 };
+}
+
+void
+audit_lines_free(struct audit_lines *lines)
+{
+	if (lines)
+		lines_clear(lines);
+	g_free(lines);
+}
+
+void
+audit_add(struct audit_lines *lines, enum audit_stream stream, const char *event,
+    const struct peer *who, const struct audit_field *fields)
+{
+	if (!lines->time) {
+		lines->time = wall_now();
+		lines->ts = time_text(lines->time);
+	}
+	if (!lines->text[stream])
+		lines->text[stream] = g_string_sized_new(1000);
+
+	GString *out = lines->text[stream];
+
+	APPEND(out, "{\"ts\":\"");
+	g_string_append(out, lines->ts.s);
+	APPEND(out, "\",\"event\":\"");
+	g_string_append(out, event);
+	g_string_append_c(out, '"');
+	g_string_append_len(out, origin->str, (gssize)origin->len);
+	append_fields(out, fields);
+	if (who)
+		append_fields(out,
+		    A_FIELDS(A_INT("uid", who->uid), A_STR("user", who->user),
+			A_INT_IF(who->login_uid >= 0, "login_uid", who->login_uid),
+			A_INT("pid", who->pid)));
+	APPEND(out, "}\n");
+}
+
+static void
+shut(struct stream *s)
+{
+	if (s->fd >= 0)
+		close(s->fd);
+	s->fd = -1;
+}
+
+/* Makes s->fd the file that now bears the name for this time: the last one may have been moved. */
+static bool
+reach(struct stream *s, int64_t time)
+{
+	struct stat st;
+	char last = '\n';
+
+	if (!s->path || s->day != time / DAY) {
+		g_free(s->path);
+		s->path = auditlog_path(home, auditlog_streams[s - streams], time);
+		s->day = time / DAY;
+	}
+	if (s->fd >= 0 && stat(s->path, &st) == 0 && st.st_ino == s->inode &&
+	    st.st_dev == s->device)
+		return true;
+	shut(s);
+
+	g_autofree char *folder = g_path_get_dirname(s->path);
+
+	mkdir(folder, 0700);
+	s->fd = open(s->path, O_RDWR | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0600);
+	if (s->fd < 0 || fstat(s->fd, &st) < 0)
+		return false;
+	s->device = st.st_dev;
+	s->inode = st.st_ino;
+	s->torn = st.st_size > 0 && pread(s->fd, &last, 1, st.st_size - 1) == 1 && last != '\n';
+	return true;
+}
+
+static void
+note_trouble(struct stream *s)
+{
+	bool known = s->trouble;
+	const char *why = g_strerror(errno);
+
+	g_free(s->trouble);
+	s->trouble = g_strdup_printf("cannot write %s: %s", s->path, why);
+	if (!known)
+		log_warn("%s; audit lines are being lost", s->trouble);
+	shut(s);
+}
+
+/* Returns the number of lines that did not reach the file. */
+static int64_t
+put(struct stream *s, int64_t time, const GString *text)
+{
+	size_t done = 0;
+	ssize_t n;
+	int64_t missed = 0;
+
+	if (reach(s, time) && (!s->torn || write(s->fd, "\n", 1) == 1)) {
+		s->torn = false;
+		while (
+		    done < text->len && (n = write(s->fd, text->str + done, text->len - done)) > 0)
+			done += n;
+	}
+	if (done < text->len)
+		note_trouble(s);
+	for (; done < text->len; done++)
+		missed += text->str[done] == '\n';
+	return missed;
+}
+
+static void
+own_up(void)
+{
+	for (int i = 0; i < AUDIT_STREAMS; i++) {
+		struct stream *s = &streams[i];
+		struct audit_lines gap = { 0 };
+
+		if (s->unsaid == 0)
+			continue;
+		audit_add(&gap, i, "audit_gap", NULL,
+		    A_FIELDS(A_STR("stream", auditlog_streams[i]), A_INT("lost", s->unsaid)));
+		if (put(s, gap.time, gap.text[i]) == 0) {
+			s->unsaid = 0;
+			g_clear_pointer(&s->trouble, g_free);
+		}
+		lines_clear(&gap);
+	}
+}
+
+void
+audit_write(struct audit_lines *lines)
+{
+	if (!lines->time)
+		return;
+	own_up();
+	for (int i = 0; i < AUDIT_STREAMS; i++) {
+		int64_t missed = lines->text[i] ? put(&streams[i], lines->time, lines->text[i]) : 0;
+
+		streams[i].unsaid += missed;
+		lost += missed;
+	}
+	lines_clear(lines);
+}
+
+void
+audit(enum audit_stream stream, const char *event, const struct peer *who,
+    const struct audit_field *fields)
+{
+	struct audit_lines lines = { 0 };
+
+	audit_add(&lines, stream, event, who, fields);
+	audit_write(&lines);
+}
+
+int64_t
+audit_lost(void)
+{
+	return lost;
+}
+
+const char *
+audit_trouble(void)
+{
+	own_up();
+	for (int i = 0; i < AUDIT_STREAMS; i++)
+		if (streams[i].trouble)
+			return streams[i].trouble;
+	return NULL;
+}
+
+void
+audit_close(void)
+{
+	own_up();
+	for (int i = 0; i < AUDIT_STREAMS; i++) {
+		shut(&streams[i]);
+		g_free(streams[i].path);
+		g_free(streams[i].trouble);
+	}
+	g_string_free(origin, true);
+	g_free(home);
+	lost = 0;
+}

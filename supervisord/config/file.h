@@ -1,0 +1,12 @@
+/* The meaning of the configuration file. */
+#pragma once
+
+#include "proto/value.h"
+
+#define DEFAULT_POOL "default"
+
+/*
+ * What the lines say, without defaults: {supervisor: {"": {...}}, pool: {NAME: {...}}, task:
+ * {NAME: {...}}}.  Relative paths start in the file's directory.
+ */
+json_t *config_file_parse(const char *path, char **lines, GError **err);

@@ -1,0 +1,104 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "proto/clock.h"
+#include "proto/dir.h"
+#include "proto/text.h"
+#include "supervisord/log.h"
+
+static GMutex report_lock;
+static int report_fd = -1;
+
+/* A reader that has stopped reading loses lines; it does not stop the supervisor. */
+static void
+put(int fd, const char *line)
+{
+	struct pollfd room = { .fd = fd, .events = POLLOUT };
+
+	if (fd >= 0 && poll(&room, 1, 0) == 1)
+		(void)!write(fd, line, strlen(line));
+}
+
+G_GNUC_PRINTF(2, 0)
+static void
+say(const char *level, const char *fmt, va_list ap)
+{
+	g_autofree char *raw = g_strdup_vprintf(fmt, ap);
+	g_autofree char *text = text_escape(raw);
+	g_autofree char *line = g_strconcat(level, text, "\n", NULL);
+	g_autofree char *stamped = g_strconcat(time_text(wall_now()).s, " ", line, NULL);
+
+	put(STDERR_FILENO, stamped);
+	if (*level) {
+		g_mutex_lock(&report_lock);
+		put(report_fd, line);
+		g_mutex_unlock(&report_lock);
+	}
+}
+
+void
+log_info(const char *fmt, ...)
+{
+	va_list ap;
+
+	va_start(ap, fmt);
+	say("", fmt, ap);
+	va_end(ap);
+}
+
+void
+log_warn(const char *fmt, ...)
+{
+	va_list ap;
+
+	va_start(ap, fmt);
+	say("warning: ", fmt, ap);
+	va_end(ap);
+}
+
+void
+log_error(const char *fmt, ...)
+{
+	va_list ap;
+
+	va_start(ap, fmt);
+	say("error: ", fmt, ap);
+	va_end(ap);
+}
+
+void
+log_to_file(const char *dir)
+{
+	g_autofree char *path = g_build_filename(dir, LOG_FILE, NULL);
+	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+
+	if (fd < 0) {
+		log_warn("cannot write to %s: %s", path, g_strerror(errno));
+		return;
+	}
+	dup2(fd, STDOUT_FILENO);
+	dup2(fd, STDERR_FILENO);
+	close(fd);
+}
+
+void
+log_report_to(int fd)
+{
+	report_fd = fd;
+}
+
+void
+log_report_ready(void)
+{
+	g_mutex_lock(&report_lock);
+	if (report_fd >= 0) {
+		put(report_fd, "ready\n");
+		close(report_fd);
+		report_fd = -1;
+	}
+	g_mutex_unlock(&report_lock);
+}
