@@ -77,8 +77,8 @@ setting_variable(const struct field *f)
 	    strcmp(f->key, "concurrency") == 0 ? "DROVER_WORKER_" : "DROVER_", name, NULL);
 }
 
-static bool
-from_env(const struct field *f, json_t *map, char **warning, GError **err)
+bool
+setting_from_env(const struct field *f, json_t *map, char **warning, GError **err)
 {
 	g_autofree char *name = setting_variable(f);
 	g_autoptr(GError) why = NULL;
@@ -101,7 +101,7 @@ settings_from_env(json_t *map, char **warning, GError **err)
 {
 	for (field_tables t = FIELD_TABLES(SETTINGS); *t; t++)
 		for (const struct field *f = *t; f->key; f++)
-			if (!from_env(f, map, warning, err))
+			if (!setting_from_env(f, map, warning, err))
 				return false;
 	return true;
 }

@@ -25,6 +25,7 @@ char *setting_variable(const struct field *f);
 
 /* Adds what the environment says and map lacks.  Sets *warning for a value that it replaced. */
 bool settings_from_env(json_t *map, char **warning, GError **err);
+bool setting_from_env(const struct field *f, json_t *map, char **warning, GError **err);
 
 /* Refuses what must not stand on a command line, for all to see. */
 bool settings_check_flags(const json_t *flags, GError **err);

@@ -1,0 +1,42 @@
+/* libcurl, loaded on first use: it would cost every worker 8 ms to start, and 6 MiB. */
+#pragma once
+
+#include <curl/curl.h>
+#include <glib.h>
+#include <stdbool.h>
+
+#define CURL_FUNCTIONS(X) \
+	X(global_init) \
+	X(global_cleanup) \
+	X(easy_init) \
+	X(easy_setopt) \
+	X(easy_getinfo) \
+	X(easy_strerror) \
+	X(easy_cleanup) \
+	X(slist_append) \
+	X(slist_free_all) \
+	X(multi_init) \
+	X(multi_setopt) \
+	X(multi_add_handle) \
+	X(multi_remove_handle) \
+	X(multi_socket_action) \
+	X(multi_assign) \
+	X(multi_info_read) \
+	X(multi_cleanup)
+
+/* curl.easy_init() is curl_easy_init(), and so on. */
+extern struct curl {
+#define DECLARE(name) __typeof__(curl_##name) *(name);
+	CURL_FUNCTIONS(DECLARE)
+#undef DECLARE
+} curl;
+
+/*
+ * Loads it, with one multi handle in the worker's loop, whose transfers share connections.  Each
+ * is passed to done with its CURLOPT_PRIVATE, and must then be removed.
+ */
+bool transfers_init(void (*done)(void *private, CURLcode code), GError **err);
+void transfers_free(void);
+
+bool transfer_add(CURL *easy);
+void transfer_remove(CURL *easy);

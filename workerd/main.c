@@ -1,0 +1,100 @@
+/* drover-workerd: runs the jobs that a supervisor hands it.  Under another name, a keeper. */
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "proto/record.h"
+#include "workerd/attempt.h"
+#include "workerd/keeper.h"
+#include "workerd/lease.h"
+#include "workerd/link.h"
+#include "workerd/options.h"
+#include "workerd/worker.h"
+
+/* Undoes what a careless parent left us. */
+static void
+start_clean(void)
+{
+	sigset_t none;
+
+	closefrom(STDERR_FILENO + 1);
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			(void)!open("/dev/null", O_RDWR);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+static struct event_base *
+loop_new(void)
+{
+	struct event_config *config = event_config_new();
+
+	event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER);
+
+	struct event_base *base = event_base_new_with_config(config);
+
+	event_config_free(config);
+	return base;
+}
+
+static void
+on_stop_signal(evutil_socket_t sig, short what, void *arg)
+{
+	static bool asked_before;
+
+	if (asked_before) {
+		worker_log("told again to stop; interrupting the running jobs");
+		attempts_stop_all(OUTCOME_INTERRUPTED, false);
+	} else if (attempts_running() > 0) {
+		worker_log("stopping once the running jobs end; signal again to interrupt them");
+	}
+	asked_before = true;
+	link_drain();
+}
+
+static void
+serve(void)
+{
+	struct event *term = evsignal_new(worker.base, SIGTERM, on_stop_signal, NULL);
+	struct event *interrupt = evsignal_new(worker.base, SIGINT, on_stop_signal, NULL);
+
+	evsignal_add(term, NULL);
+	evsignal_add(interrupt, NULL);
+	attempts_init(link_report);
+	link_init();
+	event_base_dispatch(worker.base);
+	link_free();
+	attempts_free();
+	event_free(term);
+	event_free(interrupt);
+}
+
+int
+main(int argc, char **argv)
+{
+	if (argc == 2 && strcmp(argv[0], KEEPER_NAME) == 0)
+		return keeper_main(argv[1]);
+
+	start_clean();
+	if (!options_read(argv))
+		return worker.exit_status;
+	descriptors_init();
+	if (prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && lease_create() &&
+	    (worker.base = loop_new()) != NULL) {
+		serve();
+		event_base_free(worker.base);
+	} else {
+		worker_log("cannot start: %s", g_strerror(errno));
+		worker.exit_status = EXIT_FAILURE;
+	}
+	g_free(worker.dir);
+	json_decref(worker.queues);
+	return worker.exit_status;
+}
