@@ -2,9 +2,11 @@ bin_PROGRAMS += droverctl
 droverctl_LDADD = $(PROTO_LIBS)
 
 droverctl_SOURCES = \
+	ctl/batch-read.c ctl/batch-send.c ctl/batch.h \
 	ctl/call.c ctl/call.h \
 	ctl/commands.c \
 	ctl/ctl.h \
+	ctl/follow.c ctl/follow.h \
 	ctl/interrupt.c ctl/interrupt.h \
 	ctl/jobspec.c ctl/jobspec.h \
 	ctl/link.c ctl/link.h \
@@ -12,7 +14,23 @@ droverctl_SOURCES = \
 	ctl/options.c \
 	ctl/output.c ctl/output.h \
 	ctl/progress.c ctl/progress.h \
-	ctl/table.c ctl/table.h
+	ctl/table.c ctl/table.h \
+	ctl/views.h
 
 droverctl_SOURCES += \
+	ctl/cmd-approve.c \
+	ctl/cmd-change.c \
+	ctl/cmd-complete.c \
+	ctl/cmd-doctor.c \
+	ctl/cmd-get.c \
+	ctl/cmd-hosts.c \
+	ctl/cmd-list.c \
+	ctl/cmd-locks.c \
+	ctl/cmd-logs.c \
+	ctl/cmd-queue.c \
+	ctl/cmd-stats.c \
+	ctl/cmd-step.c \
+	ctl/cmd-submit.c \
+	ctl/cmd-wait.c \
+	ctl/cmd-why.c \
 	ctl/cmd-help.c

@@ -16,17 +16,22 @@ const struct command *const commands[] = {
 	/* The supervisor */
 
 	/* Jobs */
+	&cmd_submit, &cmd_list, &cmd_get, &cmd_logs, &cmd_wait,
+	&cmd_cancel, &cmd_retry, &cmd_delete, &cmd_prune,
 
 	/* Workflows */
+	&cmd_step, &cmd_gate, &cmd_approve, &cmd_reject,
 
 	/* Queues */
+	&cmd_queue_list, &cmd_queue_pause, &cmd_queue_resume, &cmd_queue_set,
 
 	/* Schedules */
 
 	/* Diagnosis */
+	&cmd_why, &cmd_doctor, &cmd_stats, &cmd_hosts, &cmd_locks, &cmd_metrics,
 
 	/* Help */
-	&cmd_help, &cmd_version,
+	&cmd_help, &cmd_version, &cmd_complete,
 	NULL,
 };
 /* clang-format on */

@@ -72,6 +72,11 @@ bool ctl_parse(struct ctl *ctl, char **words, GError **err);
 const char *ctl_operand(const struct ctl *ctl, unsigned n); /* NULL past the last */
 json_t *ctl_pick(
     const struct ctl *ctl, const struct field *table); /* those options, in a new map */
+
+/* Reads the first operand into the options, as this key of the table. */
+bool ctl_take_operand(struct ctl *ctl, const struct field *table, const char *key, GError **err);
+
+/* Fails with a usage error that points to the command's help. */
 bool ctl_misused(const struct ctl *ctl, GError **err, const char *fmt, ...) G_GNUC_PRINTF(3, 4);
 
 /* The options that a command takes, or that any does if it is NULL, as field_tables. */

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "ctl/jobspec.h"
 #include "ctl/output.h"
@@ -21,10 +22,20 @@ jobspec_options(const struct ctl *ctl)
 	return spec;
 }
 
-bool
-jobspec_check(json_t *spec, GError **err)
+void
+jobspec_add_cwd(json_t *spec)
 {
-	return fields_check(FIELD_TABLES(job_fields), spec, err) && job_check(spec, err);
+	static char here[PATH_MAX];
+
+	if (!json_object_get(spec, "argv") && !json_object_get(spec, "shell"))
+		return;
+	if (json_object_get(spec, "cwd") || json_object_get(spec, "lock_path"))
+		return;
+	if (!*here && !getcwd(here, sizeof here)) {
+		note("warning: the working directory is gone, so the job will run in /");
+		g_strlcpy(here, "/", sizeof here);
+	}
+	set_str(spec, "cwd", here);
 }
 
 json_t *
@@ -34,7 +45,9 @@ jobspec_from_arguments(const struct ctl *ctl, const char *name, GError **err)
 
 	if (name)
 		set_str(spec, "name", name);
-	return jobspec_check(spec, err) ? g_steal_pointer(&spec) : NULL;
+	if (!fields_check(FIELD_TABLES(job_fields), spec, err) || !job_check(spec, err))
+		return NULL;
+	return g_steal_pointer(&spec);
 }
 
 /* A value as it would be typed, more or less; NULL if it is not worth a line. */
@@ -56,6 +69,11 @@ value_text(const struct field *f, const json_t *value)
 		g_string_append(out, "yes");
 	} else if (f->type == FIELD_DURATION) {
 		g_string_append(out, duration_text(json_integer_value(value)).s);
+	} else if (f->type == FIELD_SIZE) {
+		g_autofree char *size =
+		    g_format_size_full((guint64)json_integer_value(value), G_FORMAT_SIZE_IEC_UNITS);
+
+		g_string_append(out, size);
 	} else if (f->type == FIELD_BYTES) {
 		g_string_append_printf(out, "%zu bytes", json_string_length(value));
 	} else if (f->type == FIELD_ENV && json_is_object(value)) {

@@ -11,7 +11,9 @@ json_t *jobspec_from_arguments(const struct ctl *ctl, const char *name, GError *
 
 /* The same, unchecked: a batch's defaults are not yet a job. */
 json_t *jobspec_options(const struct ctl *ctl);
-bool jobspec_check(json_t *spec, GError **err);
+
+/* A submitter's program or shell command runs where the submitter stands, unless it says where. */
+void jobspec_add_cwd(json_t *spec);
 
 /* Prints what a redacted job runs and each option that it has, with print_field(). */
 void jobspec_print(const json_t *job);

@@ -59,6 +59,17 @@ ctl_pick(const struct ctl *ctl, const struct field *table)
 }
 
 bool
+ctl_take_operand(struct ctl *ctl, const struct field *table, const char *key, GError **err)
+{
+	const struct field *f = field_by_key(FIELD_TABLES(table), key);
+
+	if (field_parse(f, ctl_operand(ctl, 0), NULL, ctl->options, err))
+		return true;
+	g_prefix_error(err, "%s: ", f->arg);
+	return false;
+}
+
+bool
 ctl_misused(const struct ctl *ctl, GError **err, const char *fmt, ...)
 {
 	va_list ap;

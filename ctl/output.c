@@ -166,6 +166,17 @@ print_error(const GError *error)
 }
 
 void
+print_indented(int column, const char *lines)
+{
+	g_auto(GStrv) each = g_strsplit(lines ? lines : "", "\n", 0);
+
+	for (char **line = each; *line; line++) {
+		if (**line)
+			print_line("%*s%s", column, "", *line);
+	}
+}
+
+void
 print_field(const char *label, enum colour colour, const char *value)
 {
 	if (!value || !*value)
@@ -230,6 +241,16 @@ relative_text(int64_t wall_ms)
 		g_snprintf(
 		    text.s, sizeof text.s, ago > 0 ? "%s ago" : "in %s", duration_text(ABS(ago)).s);
 	return text;
+}
+
+struct clock_text
+age_text(int64_t wall_ms)
+{
+	int64_t age = (wall_now() - wall_ms) / SECOND * SECOND;
+
+	if (wall_ms == 0)
+		return (struct clock_text){ "-" };
+	return age > 0 ? duration_text(age) : (struct clock_text){ "0s" };
 }
 
 char *

@@ -32,6 +32,7 @@ void print_json(const json_t *value);			   /* and a newline */
 void print_line(const char *fmt, ...) G_GNUC_PRINTF(1, 2); /* on stdout; adds the newline */
 void note(const char *fmt, ...) G_GNUC_PRINTF(1, 2);	   /* on stderr, after "droverctl: " */
 void print_error(const GError *error);
+void print_indented(int column, const char *lines); /* a message of one finding a line */
 
 /* One line of a record: "label       value".  A NULL or empty value prints nothing. */
 void print_field(const char *label, enum colour colour, const char *value);
@@ -41,5 +42,6 @@ const char *plural(int64_t n);				     /* "" or "s" */
 int64_t get_time(const json_t *map, const char *key);	     /* 0 if it has none */
 struct clock_text local_text(int64_t wall_ms);		     /* 2027-01-01 09:30:00; "-" for 0 */
 struct clock_text relative_text(int64_t wall_ms);	     /* "2m 5s ago", "in 1h"; "-" for 0 */
+struct clock_text age_text(int64_t wall_ms);		     /* "2m 5s", in whole seconds */
 char *join_strings(const json_t *list, const char *between); /* of strings or numbers */
 char *counts_text(const json_t *by_state);		     /* "3 waiting, 1 dead"; "" for none */

@@ -90,6 +90,14 @@ table_int(table_t *table, int64_t n)
 }
 
 void
+table_alarm(table_t *table, int64_t n)
+{
+	g_autofree char *text = g_strdup_printf("%" PRId64, n);
+
+	table_coloured(table, n ? RED : PLAIN, text);
+}
+
+void
 table_printf(table_t *table, const char *fmt, ...)
 {
 	va_list ap;
@@ -190,4 +198,13 @@ table_print(const table_t *table)
 
 	table_render(table, out, terminal_width(stdout), SIZE_MAX);
 	fputs(out->str, stdout);
+}
+
+void
+table_print_or(const table_t *table, const char *if_empty)
+{
+	if (table_rows(table) > 0)
+		table_print(table);
+	else
+		note("%s", if_empty);
 }

@@ -24,9 +24,11 @@ void table_text(table_t *table, const char *text); /* NULL or "" shows as "-" */
 void table_coloured(table_t *table, enum colour colour, const char *text);
 void table_state(table_t *table, const char *state);
 void table_int(table_t *table, int64_t n);
+void table_alarm(table_t *table, int64_t n); /* a count that should be 0 */
 void table_printf(table_t *table, const char *fmt, ...) G_GNUC_PRINTF(2, 3);
 size_t table_rows(const table_t *table);
 
 /* The titles and at most max_rows rows, within width columns (0 for any width). */
 void table_render(const table_t *table, GString *out, int width, size_t max_rows);
 void table_print(const table_t *table);
+void table_print_or(const table_t *table, const char *if_empty); /* which is a note */

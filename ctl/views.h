@@ -1,0 +1,17 @@
+/* Pieces of output that one command defines and another shares. */
+#pragma once
+
+#include "ctl/table.h"
+
+/* cmd-queue.c: the cells of one row of queue.list, for top too. */
+/* clang-format off */
+#define QUEUE_COLUMNS \
+	{ "QUEUE", COLUMN_SHRINKS }, { "RUNNING", COLUMN_RIGHT }, { "WAITING", COLUMN_RIGHT }, \
+	{ "HELD", COLUMN_RIGHT }, { "COMPLETED", COLUMN_RIGHT }, { "DEAD", COLUMN_RIGHT }, \
+	{ "LIMITS", COLUMN_SHRINKS | COLUMN_OPTIONAL }
+/* clang-format on */
+void queue_add_counts(table_t *table, const json_t *queue);
+
+/* cmd-doctor.c: {name, status, message}, for smoke too. */
+json_t *check_new(const char *name, const char *status, const char *message);
+void check_print(const json_t *check);
