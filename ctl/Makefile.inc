@@ -14,7 +14,9 @@ droverctl_SOURCES = \
 	ctl/options.c \
 	ctl/output.c ctl/output.h \
 	ctl/progress.c ctl/progress.h \
+	ctl/smoke-worker.c ctl/smoke.h \
 	ctl/table.c ctl/table.h \
+	ctl/top-view.c ctl/top.h \
 	ctl/views.h
 
 droverctl_SOURCES += \
@@ -28,9 +30,12 @@ droverctl_SOURCES += \
 	ctl/cmd-locks.c \
 	ctl/cmd-logs.c \
 	ctl/cmd-queue.c \
+	ctl/cmd-smoke.c \
 	ctl/cmd-stats.c \
 	ctl/cmd-step.c \
 	ctl/cmd-submit.c \
+	ctl/cmd-top.c \
 	ctl/cmd-wait.c \
 	ctl/cmd-why.c \
 	ctl/cmd-help.c
+

@@ -39,6 +39,17 @@ fail_timeout(const struct ctl *ctl, int64_t timeout, const char *counts, GError 
 	    duration_text(timeout).s, counts, self, id ? " " : "", id ? id : "");
 }
 
+/* "--since 1h" is asked again and again, and must mean the same jobs each time. */
+static void
+pin_moment(json_t *options, const char *key)
+{
+	const char *text = get_str(options, key);
+	int64_t ago;
+
+	if (text && duration_parse(text, &ago, NULL))
+		set_time(options, key, MAX(wall_now() - ago, 1));
+}
+
 static bool
 run_wait(struct ctl *ctl, GError **err)
 {
@@ -49,6 +60,8 @@ run_wait(struct ctl *ctl, GError **err)
 
 	if (!take_ids_or_filters(ctl, err))
 		return false;
+	pin_moment(ctl->options, "since");
+	pin_moment(ctl->options, "until");
 	set_bool(ctl->options, "partial", true);
 	for (;;) {
 		set_int(ctl->options, "timeout_ms", CLAMP(deadline - steady_now(), 1, slice));

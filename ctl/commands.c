@@ -28,7 +28,8 @@ const struct command *const commands[] = {
 	/* Schedules */
 
 	/* Diagnosis */
-	&cmd_why, &cmd_doctor, &cmd_stats, &cmd_hosts, &cmd_locks, &cmd_metrics,
+	&cmd_why, &cmd_doctor, &cmd_top, &cmd_stats, &cmd_hosts, &cmd_locks, &cmd_metrics,
+	&cmd_smoke,
 
 	/* Help */
 	&cmd_help, &cmd_version, &cmd_complete,

@@ -181,13 +181,13 @@ render_row(const table_t *table, size_t row, const int *widths, GString *out)
 }
 
 void
-table_render(const table_t *table, GString *out, int width, size_t max_rows)
+table_render(const table_t *table, GString *out, int width)
 {
 	g_autofree int *widths = g_memdup2(table->widths, table->count * sizeof(int));
 
 	if (width > 0)
 		fit(table, widths, width);
-	for (size_t row = 0; row <= MIN(table_rows(table), max_rows); row++)
+	for (size_t row = 0; row <= table_rows(table); row++)
 		render_row(table, row, widths, out);
 }
 
@@ -196,7 +196,7 @@ table_print(const table_t *table)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 
-	table_render(table, out, terminal_width(stdout), SIZE_MAX);
+	table_render(table, out, terminal_width(stdout));
 	fputs(out->str, stdout);
 }
 

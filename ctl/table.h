@@ -28,7 +28,7 @@ void table_alarm(table_t *table, int64_t n); /* a count that should be 0 */
 void table_printf(table_t *table, const char *fmt, ...) G_GNUC_PRINTF(2, 3);
 size_t table_rows(const table_t *table);
 
-/* The titles and at most max_rows rows, within width columns (0 for any width). */
-void table_render(const table_t *table, GString *out, int width, size_t max_rows);
+/* Within width columns, or as wide as it comes if that is 0. */
+void table_render(const table_t *table, GString *out, int width);
 void table_print(const table_t *table);
 void table_print_or(const table_t *table, const char *if_empty); /* which is a note */
