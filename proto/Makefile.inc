@@ -5,7 +5,7 @@ libproto_a_SOURCES = \
 	proto/clock.c proto/clock.h \
 	proto/dir.c proto/dir.h \
 	proto/error.c proto/error.h \
-	proto/field.c proto/field.h \
+	proto/field.c proto/field.h proto/field_check.c \
 	proto/job.c proto/job.h \
 	proto/requests.c proto/requests.h \
 	proto/scan.c proto/scan.h \

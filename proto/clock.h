@@ -17,8 +17,8 @@ struct clock_text {
 	char s[40];
 };
 
-int64_t wall_now(void);	  /* since the epoch; can step */
-int64_t steady_now(void); /* since boot, suspend included; for deadlines */
+int64_t wall_now(void);		       /* since the epoch; can step */
+int64_t steady_now(void);	       /* since boot, suspend included; for deadlines */
 struct timeval to_timeval(int64_t ms); /* a negative length is none */
 
 bool duration_parse(const char *text, int64_t *ms, GError **err);

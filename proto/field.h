@@ -11,6 +11,7 @@
 enum field_type {
 	FIELD_BOOL,
 	FIELD_INT,	/* min to max */
+	FIELD_SIZE,	/* bytes, min to max; typed as 512M */
 	FIELD_REAL,	/* min to max */
 	FIELD_DURATION, /* min to max milliseconds; a max of 0 is DURATION_MAX */
 	FIELD_TIME,	/* RFC 3339 on the wire */
@@ -26,7 +27,7 @@ enum field_type {
 };
 
 enum {
-	FIELD_LIST = 1 << 0,	 /* an array on the wire; the option may be repeated */
+	FIELD_LIST = 1 << 0, /* an array on the wire; the option may be repeated */
 	FIELD_REQUIRED = 1 << 1,
 	FIELD_NO_OPTION = 1 << 2, /* positional, or for programs only */
 };
@@ -60,8 +61,11 @@ const struct field *field_by_option(field_tables tables, const char *option, cha
  * start at base, or the working directory if it is NULL.  The error says what is wrong with the
  * value; the caller prefixes where it stood.
  */
-bool field_parse(const struct field *f, const char *text, const char *base, json_t *map,
-    GError **err);
+bool field_parse(
+    const struct field *f, const char *text, const char *base, json_t *map, GError **err);
+
+/* Holds one value, or one element of a list, to its field. */
+bool field_check(const struct field *f, const json_t *value, GError **err);
 
 /* Holds a map from the wire to its tables: keys, types, ranges.  Drops keys that are null. */
 bool fields_check(field_tables tables, json_t *map, GError **err);

@@ -31,3 +31,12 @@ void set_time(json_t *map, const char *key, int64_t wall_ms); /* null for 0 */
 /* Appends compact JSON.  Bytes that are not UTF-8 become U+FFFD, so it is always valid. */
 void value_dump(GString *out, const json_t *value);
 void value_dump_string(GString *out, const char *s, size_t len);
+
+/* What a value costs whoever receives it. */
+struct weight {
+	size_t bytes; /* as compact JSON, not counting escapes */
+	size_t values, containers;
+	int depth;
+};
+
+struct weight value_weigh(const json_t *value);

@@ -13,7 +13,12 @@ enum audit_stream {
 
 struct audit_field {
 	const char *key;
-	enum { AUDIT_NULL, AUDIT_INT, AUDIT_BOOL, AUDIT_STR } type;
+	enum {
+		AUDIT_NULL,
+		AUDIT_INT,
+		AUDIT_BOOL,
+		AUDIT_STR
+	} type;
 	int64_t n;
 	const char *s; /* NULL is null */
 };

@@ -45,8 +45,8 @@ void queue_metrics(void (*done)(const GString *text, void *arg), void *arg);
 method_fn queue_doctor;
 
 method_fn queue_submit, queue_get, queue_list, queue_logs, queue_wait, queue_cancel, queue_retry,
-    queue_delete, queue_prune, queue_step, queue_step_done, queue_gate, queue_approve,
-    queue_reject, queue_why, queue_hosts, queue_locks, queue_stats, queue_list_queues, queue_pause,
-    queue_resume, queue_set;
+    queue_delete, queue_prune, queue_step, queue_step_done, queue_gate, queue_approve, queue_reject,
+    queue_why, queue_hosts, queue_locks, queue_stats, queue_list_queues, queue_pause, queue_resume,
+    queue_set;
 
 method_fn worker_hello, worker_heartbeat, worker_draining, worker_job_done;
