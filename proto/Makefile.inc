@@ -7,7 +7,7 @@ libproto_a_SOURCES = \
 	proto/dir.c proto/dir.h \
 	proto/envfile.c proto/envfile.h \
 	proto/error.c proto/error.h \
-	proto/field.c proto/field.h \
+	proto/field.c proto/field.h proto/field_check.c \
 	proto/job.c proto/job.h \
 	proto/owner.c proto/owner.h \
 	proto/proc.c proto/proc.h \
