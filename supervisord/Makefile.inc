@@ -1,6 +1,6 @@
 bin_PROGRAMS += drover-supervisord
-drover_supervisord_LDADD = $(PROTO_LIBS) $(EVENT_LIBS) $(EVHTTP_LIBS) $(SQLITE_LIBS) $(PQ_LIBS) \
-	-pthread -lm
+drover_supervisord_LDADD = $(PROTO_LIBS) $(EVENT_LIBS) $(EVHTTP_LIBS) $(SQLITE_LIBS) $(PQ_LIBS) -lm
+drover_supervisord_LDFLAGS = $(AM_LDFLAGS) -pthread
 
 drover_supervisord_SOURCES = \
 	supervisord/log.c supervisord/log.h \
