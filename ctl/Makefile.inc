@@ -39,3 +39,6 @@ droverctl_SOURCES += \
 	ctl/cmd-why.c \
 	ctl/cmd-help.c
 
+
+droverctl_SOURCES += \
+	ctl/cmd-schedule.c ctl/cmd-schedule-import.c ctl/cmd-schedule-show.c ctl/schedule.h

@@ -8,6 +8,10 @@ extern const struct command cmd_submit, cmd_list, cmd_get, cmd_logs, cmd_wait;
 extern const struct command cmd_cancel, cmd_retry, cmd_delete, cmd_prune;
 extern const struct command cmd_step, cmd_gate, cmd_approve, cmd_reject;
 extern const struct command cmd_queue_list, cmd_queue_pause, cmd_queue_resume, cmd_queue_set;
+extern const struct command cmd_schedule_set, cmd_schedule_list, cmd_schedule_get;
+extern const struct command cmd_schedule_runs, cmd_schedule_pause, cmd_schedule_resume;
+extern const struct command cmd_schedule_run, cmd_schedule_remove, cmd_schedule_next;
+extern const struct command cmd_schedule_import;
 extern const struct command cmd_why, cmd_doctor, cmd_top, cmd_stats, cmd_hosts, cmd_locks;
 extern const struct command cmd_metrics, cmd_smoke;
 extern const struct command cmd_help, cmd_version, cmd_complete;
@@ -26,6 +30,9 @@ const struct command *const commands[] = {
 	&cmd_queue_list, &cmd_queue_pause, &cmd_queue_resume, &cmd_queue_set,
 
 	/* Schedules */
+	&cmd_schedule_set, &cmd_schedule_list, &cmd_schedule_get, &cmd_schedule_runs,
+	&cmd_schedule_pause, &cmd_schedule_resume, &cmd_schedule_run, &cmd_schedule_remove,
+	&cmd_schedule_next, &cmd_schedule_import,
 
 	/* Diagnosis */
 	&cmd_why, &cmd_doctor, &cmd_top, &cmd_stats, &cmd_hosts, &cmd_locks, &cmd_metrics,

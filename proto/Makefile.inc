@@ -4,6 +4,10 @@ PROTO_LIBS = libproto.a $(GLIB_LIBS) $(JANSSON_LIBS) $(MSGPACK_LIBS)
 libproto_a_SOURCES = \
 	proto/auditlog.c proto/auditlog.h \
 	proto/clock.c proto/clock.h \
+	proto/cron.c proto/cron.h proto/cron_next.c \
+	proto/crontab.c proto/crontab.h \
+	proto/schedule.c proto/schedule.h \
+	proto/zone.c proto/zone.h \
 	proto/dir.c proto/dir.h \
 	proto/envfile.c proto/envfile.h \
 	proto/error.c proto/error.h \

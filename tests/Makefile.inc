@@ -3,6 +3,7 @@
 #	tests_unit_NAME_SOURCES = tests/unit/NAME.c supervisord/ini.c
 # Tests find their data files under the environment's $srcdir.
 UNIT_TESTS =
+UNIT_TESTS += tests/unit/cron tests/unit/crontab
 
 if HAVE_CHECK
 check_PROGRAMS = $(UNIT_TESTS)
@@ -12,7 +13,7 @@ endif
 tests_unit_libmain_a_SOURCES = tests/unit/main.c tests/unit/unit.h
 LDADD = tests/unit/libmain.a $(PROTO_LIBS) $(CHECK_LIBS)
 
-EXTRA_DIST += tests/system
+EXTRA_DIST += tests/cases tests/system
 
 # make check-unit; make check-system PYTEST_FLAGS='-k retry'; make check for both.
 PYTEST_FLAGS =

@@ -1,0 +1,283 @@
+/* The commands that show schedules, their runs and an expression's ticks. */
+#include <inttypes.h>
+
+#include "ctl/call.h"
+#include "ctl/jobspec.h"
+#include "ctl/schedule.h"
+#include "ctl/table.h"
+#include "proto/cron.h"
+#include "proto/job.h"
+#include "proto/schedule.h"
+#include "proto/zone.h"
+
+char *
+schedule_next_text(const json_t *schedule, bool in_full)
+{
+	int64_t next = get_time(schedule, "next_at");
+
+	if (get_str(schedule, "error") != NULL)
+		return g_strdup("unreadable");
+	if (get_bool(schedule, "paused"))
+		return g_strdup("paused");
+	if (get_str(schedule, "boot_host") != NULL)
+		return g_strdup_printf("when %s boots", get_str(schedule, "boot_host"));
+	if (next == 0)
+		return g_strdup("never");
+	if (in_full)
+		return g_strdup_printf("%s, at %s", relative_text(next).s, local_text(next).s);
+	return g_strdup(relative_text(next).s);
+}
+
+/* How it ended, or else where its job stands. */
+static const char *
+run_result(const json_t *run)
+{
+	return get_str(run, get_str(run, "outcome") != NULL ? "outcome" : "state");
+}
+
+static char *
+run_status(const json_t *run)
+{
+	if (get_int(run, "http_status", 0) != 0)
+		return g_strdup_printf("HTTP %" PRId64, get_int(run, "http_status", 0));
+	if (get_int(run, "signal", 0) != 0)
+		return g_strdup_printf("signal %" PRId64, get_int(run, "signal", 0));
+	if (get_int(run, "exit_code", -1) >= 0)
+		return g_strdup_printf("exit %" PRId64, get_int(run, "exit_code", 0));
+	return NULL;
+}
+
+static char *
+run_note(const json_t *run)
+{
+	int64_t skipped = get_int(run, "skipped", 0);
+
+	if (skipped > 1)
+		return g_strdup_printf("%" PRId64 " ticks, to %s: %s", skipped,
+		    local_text(get_time(run, "last_tick")).s, get_str(run, "reason"));
+	if (skipped == 0 && !str_is(run, "trigger", "tick"))
+		return g_strdup(get_str(run, "trigger"));
+	return g_strdup(get_str(run, "reason"));
+}
+
+void
+schedule_print(const json_t *schedule)
+{
+	const json_t *last = json_object_get(schedule, "last_run");
+	int64_t expect = get_int(schedule, "expect_success_ms", 0);
+	int64_t success = get_time(schedule, "last_success_at");
+	g_autofree char *next = schedule_next_text(schedule, true);
+
+	print_field("schedule", BOLD, get_str(schedule, "name"));
+	print_field("error", RED, get_str(schedule, "error"));
+	print_field("when", PLAIN, get_str(schedule, "expr"));
+	print_field("tz", PLAIN, get_str(schedule, "tz"));
+	print_field("next", PLAIN, next);
+	if (json_is_object(last))
+		print_fieldf("last run", "job %" PRId64 ", %s, %s", get_int(last, "job_id", 0),
+		    relative_text(get_time(last, "tick")).s, run_result(last));
+	print_field("last success", PLAIN, success != 0 ? relative_text(success).s : "none");
+	if (get_int(schedule, "skips", 0) > 0)
+		print_fieldf("skipped", "%" PRId64 " in a row", get_int(schedule, "skips", 0));
+	print_field("overlap", PLAIN, get_str(schedule, "overlap"));
+	print_field("catch-up", PLAIN, get_str(schedule, "catch_up"));
+	print_field("expect-success", PLAIN, expect != 0 ? duration_text(expect).s : NULL);
+	print_field("imported from", PLAIN, get_str(schedule, "source"));
+	print_field("set by", PLAIN, get_str(schedule, "user"));
+	if (json_is_object(json_object_get(schedule, "job")))
+		jobspec_print(json_object_get(schedule, "job"));
+}
+
+static void
+show_schedule(struct ctl *ctl, const json_t *schedule)
+{
+	schedule_print(schedule);
+}
+
+static bool
+run_get(struct ctl *ctl, GError **err)
+{
+	set_str(ctl->options, "name", ctl_operand(ctl, 0));
+	return show_result(ctl, call_query(ctl, "schedule.get", ctl->options, err), show_schedule);
+}
+
+struct listing {
+	const char *method, *key;
+	const struct column *columns;
+	void (*add_row)(table_t *table, const json_t *item);
+	const char *if_empty;
+};
+
+/* Asks for page after page, until there is no more or the limit, if it has one, is reached. */
+static bool
+list_pages(struct ctl *ctl, const struct listing *listing, GError **err)
+{
+	g_autoptr(table_t) table = table_new(listing->columns);
+	int64_t limit = get_int(ctl->options, "limit", 0), shown = 0;
+	bool more = true;
+
+	while (more) {
+		g_autoptr(json_t) page = call_query(ctl, listing->method, ctl->options, err);
+		json_t *next = json_object_get(page, "next"), *item;
+		size_t i;
+
+		if (page == NULL)
+			return false;
+		json_array_foreach (json_object_get(page, listing->key), i, item) {
+			if (ctl->json)
+				print_json(item);
+			else
+				listing->add_row(table, item);
+			shown++;
+		}
+		more = next != NULL && !json_is_null(next) && (limit == 0 || shown < limit);
+		json_object_set(ctl->options, "cursor", next);
+		if (limit != 0)
+			set_int(ctl->options, "limit", limit - shown);
+	}
+	if (!ctl->json && shown == 0)
+		note("%s", listing->if_empty);
+	else if (!ctl->json)
+		table_print(table);
+	return true;
+}
+
+static void
+add_schedule(table_t *table, const json_t *schedule)
+{
+	const json_t *last = json_object_get(schedule, "last_run");
+	const json_t *job = json_object_get(schedule, "job");
+	g_autofree char *next = schedule_next_text(schedule, false);
+	g_autofree char *command = json_is_object(job) ? job_command(job) : NULL;
+
+	table_text(table, get_str(schedule, "name"));
+	table_text(table, get_str(schedule, "expr"));
+	table_text(table, get_str(schedule, "tz"));
+	table_coloured(table, get_str(schedule, "error") != NULL ? RED : state_colour(next), next);
+	table_text(table, relative_text(get_time(last, "tick")).s);
+	table_state(table, run_result(last));
+	table_text(table, command);
+}
+
+static bool
+run_list(struct ctl *ctl, GError **err)
+{
+	static const struct column columns[] = { { "NAME" }, { "WHEN", COLUMN_SHRINKS },
+		{ "ZONE", COLUMN_SHRINKS }, { "NEXT" }, { "LAST" }, { "RESULT" },
+		{ "RUNS", COLUMN_SHRINKS }, { 0 } };
+	static const struct listing listing = { "schedule.list", "schedules", columns, add_schedule,
+		"there are no schedules; see: droverctl schedule set --help" };
+
+	return list_pages(ctl, &listing, err);
+}
+
+static void
+add_run(table_t *table, const json_t *run)
+{
+	int64_t duration = get_int(run, "duration_ms", -1);
+	g_autofree char *status = run_status(run), *remark = run_note(run);
+
+	table_text(table, local_text(get_time(run, "tick")).s);
+	if (get_int(run, "job_id", 0) != 0)
+		table_int(table, get_int(run, "job_id", 0));
+	else
+		table_text(table, NULL);
+	table_state(table, run_result(run));
+	table_text(table, status);
+	table_text(table, duration >= 0 ? duration_text(duration).s : NULL);
+	table_text(table, remark);
+}
+
+static bool
+run_runs(struct ctl *ctl, GError **err)
+{
+	static const struct column columns[] = { { "TICK" }, { "JOB", COLUMN_RIGHT }, { "OUTCOME" },
+		{ "STATUS" }, { "TOOK", COLUMN_RIGHT }, { "NOTE", COLUMN_OPTIONAL }, { 0 } };
+	static const struct listing listing = { "schedule.runs", "runs", columns, add_run,
+		"it has no runs to show" };
+
+	set_str(ctl->options, "name", ctl_operand(ctl, 0));
+	fields_fill(schedule_runs_fields, ctl->options);
+	return list_pages(ctl, &listing, err);
+}
+
+static void
+show_times(struct ctl *ctl, const json_t *times)
+{
+	const char *given = get_str(ctl->options, "tz");
+	g_autofree char *name = given != NULL ? g_strdup(given) : zone_of_host(NULL);
+	g_autoptr(GTimeZone) zone = zone_open(name, NULL);
+	int64_t tick = 0;
+	json_t *item;
+	size_t i;
+
+	if (json_array_size(times) == 0)
+		note("%s has no further times on the clock", get_str(ctl->options, "expr"));
+	json_array_foreach (times, i, item) {
+		time_parse(json_string_value(item), &tick, NULL);
+
+		g_autoptr(GDateTime) utc = g_date_time_new_from_unix_utc(tick / SECOND);
+		g_autoptr(GDateTime) local =
+		    utc != NULL ? g_date_time_to_timezone(utc, zone) : NULL;
+		g_autofree char *text =
+		    local != NULL ? g_date_time_format(local, "%a %F %T %:z") : NULL;
+
+		print_line("%s", text != NULL ? text : json_string_value(item));
+	}
+}
+
+static bool
+run_next(struct ctl *ctl, GError **err)
+{
+	set_str(ctl->options, "expr", ctl_operand(ctl, 0));
+	return show_result(ctl, schedule_next_times(ctl->options, err), show_times);
+}
+
+const struct command cmd_schedule_list = {
+	.name = "schedule list",
+	.group = GROUP_SCHEDULES,
+	.summary = "show each schedule's next time and last result",
+	.usage = "",
+	.example = "droverctl schedule list",
+	.options = FIELD_TABLES(schedule_list_fields),
+	.run = run_list,
+};
+
+const struct command cmd_schedule_get = {
+	.name = "schedule get",
+	.group = GROUP_SCHEDULES,
+	.summary = "show one schedule and its job",
+	.usage = "NAME",
+	.example = "droverctl schedule get backup",
+	.options = FIELD_TABLES(schedule_name_fields),
+	.min_operands = 1,
+	.max_operands = 1,
+	.operand = OPERAND_SCHEDULE,
+	.run = run_get,
+};
+
+const struct command cmd_schedule_runs = {
+	.name = "schedule runs",
+	.group = GROUP_SCHEDULES,
+	.summary = "show what became of a schedule's ticks, newest first",
+	.usage = "NAME [--limit N]",
+	.example = "droverctl schedule runs backup --limit 7",
+	.options = FIELD_TABLES(schedule_name_fields, schedule_runs_fields),
+	.min_operands = 1,
+	.max_operands = 1,
+	.operand = OPERAND_SCHEDULE,
+	.run = run_runs,
+};
+
+const struct command cmd_schedule_next = {
+	.name = "schedule next",
+	.group = GROUP_SCHEDULES,
+	.summary = "show when an expression would fire",
+	.usage = "'EXPR' [--tz ZONE] [--from TIME] [--count N]",
+	.details = "This needs no supervisor.",
+	.example = "droverctl schedule next '30 2 * * mon-fri' --tz America/New_York",
+	.options = FIELD_TABLES(schedule_time_fields, schedule_next_fields),
+	.min_operands = 1,
+	.max_operands = 1,
+	.run = run_next,
+};

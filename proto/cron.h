@@ -1,0 +1,47 @@
+/* Cron expressions: reading one, and finding its ticks.  Times are milliseconds since the epoch. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define CRON_NEVER INT64_MAX
+
+enum cron_kind {
+	CRON_CALENDAR,
+	CRON_EVERY,
+	CRON_REBOOT,
+};
+
+enum cron_field {
+	CRON_MINUTE,
+	CRON_HOUR,
+	CRON_DAY,
+	CRON_MONTH,
+	CRON_WEEKDAY,
+	CRON_FIELDS
+};
+
+struct cron {
+	enum cron_kind kind;
+	int64_t period;		     /* of @every */
+	uint64_t match[CRON_FIELDS]; /* bit n for the value n; Sunday is 0 */
+	bool starred[CRON_FIELDS];   /* the field starts with * or ? */
+	GTimeZone *zone;
+};
+
+/* Refuses an expression that can never fire in the zone. */
+struct cron *cron_parse(const char *expr, const char *zone, GError **err);
+void cron_free(struct cron *cron);
+
+typedef struct cron cron_t; /* g_autoptr() needs a single word */
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cron_t, cron_free)
+
+/* The first tick later than a time, from which @every counts.  CRON_NEVER for @reboot. */
+int64_t cron_next(const struct cron *cron, int64_t after);
+
+/*
+ * Moves *tick on by at most max ticks, to none later than until, and returns by how many.  Years
+ * of them take only a moment.
+ */
+int64_t cron_advance(const struct cron *cron, int64_t *tick, int64_t until, int64_t max);

@@ -1,0 +1,37 @@
+/* The keys of each request about schedules, and what can be told of one without the store. */
+#pragma once
+
+#include "proto/field.h"
+
+enum overlap {
+	OVERLAP_SKIP,
+	OVERLAP_QUEUE,
+	OVERLAP_ALLOW,
+};
+
+enum catch_up {
+	CATCH_UP_NONE,
+	CATCH_UP_LATEST,
+	CATCH_UP_ALL,
+};
+
+extern const char *const overlap_names[];
+extern const char *const catch_up_names[];
+
+extern const struct field schedule_name_fields[];   /* get, pause, resume, run, remove, runs */
+extern const struct field schedule_time_fields[];   /* set, next */
+extern const struct field schedule_policy_fields[]; /* set, beside job_fields */
+extern const struct field schedule_list_fields[];
+extern const struct field schedule_runs_fields[];
+extern const struct field schedule_next_fields[];
+extern const struct field schedule_import_fields[];
+extern const struct field schedule_entry_fields[]; /* each of an import's, beside job_fields */
+
+/* What no single field can tell: whether they make one schedule.  Run fields_check() first. */
+bool schedule_check(const json_t *args, GError **err);
+
+/* The keys of a request that describe the job, and not the schedule. */
+json_t *schedule_job(const json_t *args);
+
+/* The answer to schedule.next: an array of times. */
+json_t *schedule_next_times(const json_t *args, GError **err);
