@@ -91,11 +91,6 @@ parse_range(const struct column *col, char *item, uint64_t *match, GError **err)
 	int first = col->min, last = col->max;
 	guint64 step = 1;
 
-	if (step_text != NULL &&
-	    !g_ascii_string_to_unsigned(step_text, 10, 1, INT32_MAX, &step, NULL))
-		return fail(err, ERR_INVALID,
-		    "bad step \"%s\" for the %s: use a whole number from 1", step_text, col->title);
-
 	if (strcmp(item, "*") != 0 && strcmp(item, "?") != 0) {
 		const char *last_text = item[0] != '-' ? cut_at(item, '-') : NULL;
 
@@ -112,6 +107,11 @@ parse_range(const struct column *col, char *item, uint64_t *match, GError **err)
 			    "the range %s-%s for the %s runs backwards: write %d-%d,%d-%d", item,
 			    last_text, col->title, first, col->max, col->min, last);
 	}
+	if (step_text != NULL &&
+	    !g_ascii_string_to_unsigned(step_text, 10, 1, INT32_MAX, &step, NULL))
+		return fail(err, ERR_INVALID,
+		    "bad step \"%s\" for the %s: use a whole number from 1", step_text, col->title);
+
 	for (guint64 n = first; n <= (guint64)last; n += step)
 		*match |= UINT64_C(1) << (col->names == weekdays ? n % 7 : n);
 	return true;

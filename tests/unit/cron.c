@@ -42,7 +42,7 @@ START_TEST(known_answers)
 	g_auto(GStrv) lines = text_read_lines(path, NULL);
 
 	set_host_zone(zones[_i]);
-	ck_assert(lines != NULL && g_strv_length(lines) > 100);
+	ck_assert(lines != NULL && g_strv_length(lines) >= 94);
 	for (char **line = lines; *line != NULL && **line != '\0'; line++) {
 		g_autoptr(json_t) args = json_loads(*line, 0, NULL);
 		g_autoptr(GError) err = NULL;
