@@ -16,6 +16,7 @@ include proto/Makefile.inc
 include supervisord/Makefile.inc
 include workerd/Makefile.inc
 include ctl/Makefile.inc
+include examples/Makefile.inc
 include man/Makefile.inc
 include tests/Makefile.inc
 include build-aux/Makefile.inc

@@ -3,6 +3,7 @@
 #	tests_unit_NAME_SOURCES = tests/unit/NAME.c supervisord/ini.c
 # Tests find their data files under the environment's $srcdir.
 UNIT_TESTS =
+UNIT_TESTS += tests/unit/envfile tests/unit/proc
 UNIT_TESTS += tests/unit/cron tests/unit/crontab
 
 if HAVE_CHECK

@@ -1,0 +1,2 @@
+pyexamplesdir = $(docdir)/examples
+dist_pyexamples_DATA = examples/drover.py
