@@ -1,1 +1,2 @@
 dist_man_MANS += man/drover-workerd.8
+dist_man_MANS += man/drover-protocol.7
