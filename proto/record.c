@@ -93,6 +93,8 @@ record_list(const char *dir)
 		if (!g_str_has_prefix(name, PREFIX))
 			continue;
 		struct record r = { .session = (pid_t)strtol(name + strlen(PREFIX), NULL, 10) };
+		if (r.session <= 1)
+			continue;
 		if (!record_read(dir, &r))
 			return NULL;
 		g_array_append_val(records, r);

@@ -31,8 +31,8 @@ extern const struct kind noop_kind, command_kind, http_kind;
 /* Takes over the result. */
 void attempt_finish(struct attempt *a, json_t *result);
 
-/* finished is told of each attempt that gets its result, which is held until attempt_forget(). */
-void attempts_init(void (*finished)(struct attempt *a));
+/* on_each is told of each attempt that gets its result, which is held until attempt_forget(). */
+void attempts_init(void (*on_each)(struct attempt *a));
 void attempts_free(void);
 void attempt_forget(struct attempt *a);
 

@@ -49,7 +49,9 @@ on_stop_signal(evutil_socket_t sig, short what, void *arg)
 {
 	static bool asked_before;
 
-	if (asked_before) {
+	if (asked_before && attempts_running() == 0) {
+		worker_exit(EXIT_SUCCESS); /* it was only waiting for the supervisor's answer */
+	} else if (asked_before) {
 		worker_log("told again to stop; interrupting the running jobs");
 		attempts_stop_all(OUTCOME_INTERRUPTED, false);
 	} else if (attempts_running() > 0) {
