@@ -3,9 +3,33 @@ drover_supervisord_LDADD = $(PROTO_LIBS) $(EVENT_LIBS) $(EVHTTP_LIBS) $(SQLITE_L
 drover_supervisord_LDFLAGS = $(AM_LDFLAGS) -pthread
 
 drover_supervisord_SOURCES = \
+	supervisord/directory.c supervisord/directory.h \
 	supervisord/log.c supervisord/log.h \
+	supervisord/main.c \
+	supervisord/notify.c supervisord/notify.h \
+	supervisord/options.c supervisord/options.h \
 	supervisord/request.h \
-	supervisord/audit/audit.c supervisord/audit/audit.h
+	supervisord/restart.c supervisord/restart.h \
+	supervisord/spawn.c supervisord/spawn.h \
+	supervisord/supervisor.c supervisord/supervisor.h \
+	supervisord/audit/audit.c supervisord/audit/audit.h \
+	supervisord/config/config.c supervisord/config/config.h \
+	supervisord/config/file.c supervisord/config/file.h \
+	supervisord/config/ini.c supervisord/config/ini.h \
+	supervisord/control/connection.c supervisord/control/connection.h \
+	supervisord/control/identity.c supervisord/control/identity.h \
+	supervisord/control/listener.c supervisord/control/listener.h \
+	supervisord/control/methods.c supervisord/control/methods.h \
+	supervisord/control/metrics.c supervisord/control/metrics.h \
+	supervisord/control/status.c supervisord/control/status.h \
+	supervisord/pool/backoff.c supervisord/pool/backoff.h \
+	supervisord/pool/launch.c \
+	supervisord/pool/leftovers.c supervisord/pool/leftovers.h \
+	supervisord/pool/orphans.c \
+	supervisord/pool/pool.h \
+	supervisord/pool/pools.c supervisord/pool/pools.h \
+	supervisord/pool/process.c supervisord/pool/process.h \
+	supervisord/pool/roster.c
 
 include supervisord/queue/Makefile.inc
 include supervisord/store/Makefile.inc

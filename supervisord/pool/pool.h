@@ -34,6 +34,9 @@ void pool_detach(struct process *p);
 /* Kills it and all below it; false if Drover did not start it. */
 bool pool_kill(struct process *p, const char *why);
 
+/* The worker with this pid is on its way out by its own wish; if it is ours, it is replaced. */
+void pool_retire(pid_t peer);
+
 pid_t pool_pid(const struct process *p);
 const char *pool_name(const struct process *p); /* NULL if Drover did not start it */
 

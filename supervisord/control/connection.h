@@ -1,0 +1,23 @@
+/* One client of the socket: its bytes, its requests in flight, and the limits on both. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "proto/wire.h"
+#include "supervisord/request.h"
+
+void connections_init(struct event_base *base);
+void connection_open(int fd); /* takes a descriptor that does not block */
+unsigned connection_count(void);
+
+/* Closes the client that can best be spared, if any has been idle for long enough. */
+bool connection_evict(void);
+
+/* From now on only workers are read. */
+void connections_hold(void);
+
+/*
+ * Sends what can be sent at once, and closes all.  Given an array of int, it leaves open, and adds
+ * to it, the descriptors of clients that are between requests.
+ */
+void connections_close(GArray *spared);

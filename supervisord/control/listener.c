@@ -1,0 +1,97 @@
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "proto/clock.h"
+#include "proto/dir.h"
+#include "proto/error.h"
+#include "supervisord/control/connection.h"
+#include "supervisord/control/listener.h"
+#include "supervisord/log.h"
+
+#define CLIENTS_MAX 16384
+#define RESERVE 64 /* descriptors for the store, the audit log, /proc and workers' pidfds */
+#define RETRY 50
+#define BURST 64
+
+static struct event *acceptable, *retry;
+static unsigned clients_max;
+
+int
+listener_bind(const char *dir, GError **err)
+{
+	g_autofree char *path = g_build_filename(dir, SOCKET_FILE, NULL);
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	unlink(path);
+	if (fd >= 0 && dir_bind(fd, dir) == 0 && listen(fd, SOMAXCONN) == 0)
+		return fd;
+	fail(err, ERR_INTERNAL, "cannot listen on %s: %s", path, g_strerror(errno));
+	if (fd >= 0)
+		close(fd);
+	return -1;
+}
+
+/* The socket stays readable while clients queue, so watching it now would be a spin. */
+static void
+rest(void)
+{
+	static int64_t quiet_until;
+	struct timeval wait = to_timeval(RETRY);
+
+	if (steady_now() >= quiet_until) {
+		log_warn("%u clients are connected, and no descriptor is left for more; new ones "
+			 "wait, and idle ones are closed; raise ulimit -n",
+		    connection_count());
+		quiet_until = steady_now() + MINUTE;
+	}
+	event_del(acceptable);
+	evtimer_add(retry, &wait);
+}
+
+static void
+on_retry(evutil_socket_t fd, short what, void *arg)
+{
+	event_add(acceptable, NULL);
+}
+
+static void
+on_acceptable(evutil_socket_t listening, short what, void *arg)
+{
+	/* Only the first client is known to be there, so only it is worth another's place. */
+	if (connection_count() >= clients_max && !connection_evict()) {
+		rest();
+		return;
+	}
+	for (int i = 0; i < BURST && acceptable && connection_count() < clients_max; i++) {
+		int fd = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+		if (fd >= 0) {
+			connection_open(fd);
+			continue;
+		}
+		if (errno != EAGAIN && errno != ECONNABORTED && i == 0 && !connection_evict())
+			rest();
+		return;
+	}
+}
+
+void
+listener_start(struct event_base *base, int fd)
+{
+	struct rlimit files;
+
+	getrlimit(RLIMIT_NOFILE, &files);
+	clients_max = MIN(files.rlim_cur - MIN(RESERVE, files.rlim_cur / 2), CLIENTS_MAX);
+	acceptable = event_new(base, fd, EV_READ | EV_PERSIST, on_acceptable, NULL);
+	retry = evtimer_new(base, on_retry, NULL);
+	event_add(acceptable, NULL);
+}
+
+void
+listener_stop(void)
+{
+	g_clear_pointer(&acceptable, event_free);
+	g_clear_pointer(&retry, event_free);
+}

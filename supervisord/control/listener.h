@@ -1,0 +1,12 @@
+/* The directory's socket, and the taking of new clients while descriptors last. */
+#pragma once
+
+#include <event2/event.h>
+#include <glib.h>
+#include <stdbool.h>
+
+/* Replaces whatever socket a crash has left; call it with the pid file held.  -1 on failure. */
+int listener_bind(const char *dir, GError **err);
+
+void listener_start(struct event_base *base, int fd);
+void listener_stop(void); /* leaves the socket open, so that clients queue */

@@ -1,0 +1,111 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "proto/error.h"
+#include "proto/job.h"
+#include "proto/requests.h"
+#include "proto/settings.h"
+#include "proto/text.h"
+#include "supervisord/control/methods.h"
+#include "supervisord/control/metrics.h"
+#include "supervisord/control/status.h"
+#include "supervisord/pool/pool.h"
+#include "supervisord/queue/queue.h"
+#include "supervisord/supervisor.h"
+
+#define NO_FIELDS FIELD_TABLES(NULL)
+
+static void
+on_worker_draining(struct request *req)
+{
+	pool_retire(req->peer->pid);
+	worker_draining(req);
+}
+
+/* The busiest come first. */
+static const struct method methods[] = {
+	{ "job.done", worker_job_done, NULL, METHOD_OWNER },
+	{ "submit", queue_submit, FIELD_TABLES(job_fields, dry_run_fields) },
+	{ "worker.heartbeat", worker_heartbeat, NULL, METHOD_OWNER },
+	{ "worker.hello", worker_hello, NULL, METHOD_OWNER },
+	{ "worker.draining", on_worker_draining, NULL, METHOD_OWNER },
+
+	{ "status", control_status, NO_FIELDS, METHOD_BULKY },
+	{ "stop", supervisor_stop, FIELD_TABLES(stop_fields), METHOD_OWNER },
+	{ "restart", supervisor_restart, FIELD_TABLES(SETTINGS, restart_fields), METHOD_OWNER },
+	{ "reload", supervisor_reload, NO_FIELDS, METHOD_OWNER },
+
+	{ "get", queue_get, FIELD_TABLES(id_fields), METHOD_BULKY },
+	{ "list", queue_list, FIELD_TABLES(filter_fields, list_fields), METHOD_BULKY },
+	{ "logs", queue_logs, FIELD_TABLES(id_fields, logs_fields), METHOD_BULKY },
+	{ "wait", queue_wait, FIELD_TABLES(ids_fields, filter_fields, wait_fields), METHOD_WAITS },
+	{ "cancel", queue_cancel,
+	    FIELD_TABLES(ids_fields, filter_fields, cancel_fields, dry_run_fields) },
+	{ "retry", queue_retry,
+	    FIELD_TABLES(ids_fields, filter_fields, retry_fields, dry_run_fields) },
+	{ "delete", queue_delete, FIELD_TABLES(ids_fields) },
+	{ "prune", queue_prune, FIELD_TABLES(prune_fields, dry_run_fields) },
+
+	{ "step", queue_step, FIELD_TABLES(attempt_fields), METHOD_BULKY },
+	{ "step.done", queue_step_done, FIELD_TABLES(attempt_fields, step_done_fields) },
+	{ "gate", queue_gate, FIELD_TABLES(attempt_fields, gate_fields) },
+	{ "approve", queue_approve, FIELD_TABLES(id_fields, verdict_fields) },
+	{ "reject", queue_reject, FIELD_TABLES(id_fields, verdict_fields) },
+
+	{ "queue.list", queue_list_queues, NO_FIELDS, METHOD_BULKY },
+	{ "queue.pause", queue_pause, FIELD_TABLES(queue_fields) },
+	{ "queue.resume", queue_resume, FIELD_TABLES(queue_fields) },
+	{ "queue.set", queue_set, FIELD_TABLES(queue_fields, queue_limit_fields) },
+
+	{ "why", queue_why, FIELD_TABLES(why_fields), METHOD_BULKY },
+	{ "hosts", queue_hosts, NO_FIELDS, METHOD_BULKY },
+	{ "locks", queue_locks, NO_FIELDS, METHOD_BULKY },
+	{ "stats", queue_stats, NO_FIELDS, METHOD_BULKY },
+	{ "doctor", control_doctor, FIELD_TABLES(doctor_fields), METHOD_BULKY },
+	{ "metrics", control_metrics, NO_FIELDS, METHOD_BULKY },
+};
+
+static void
+explain_unknown(const char *name, GError **err)
+{
+	const char *names[G_N_ELEMENTS(methods) + 1] = { 0 };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(methods); i++)
+		names[i] = methods[i].name;
+
+	const char *nearest = strlen(name) <= NAME_MAX_BYTES ? text_nearest(name, names) : NULL;
+
+	if (nearest)
+		fail(err, ERR_UNKNOWN_METHOD, "there is no method \"%s\"; did you mean \"%s\"?",
+		    name, nearest);
+	else
+		fail(err, ERR_UNKNOWN_METHOD,
+		    "there is no method \"%.80s\"; see drover-protocol(7)", name);
+}
+
+static bool
+is_owner(const struct peer *peer)
+{
+	static uid_t owner = (uid_t)-1;
+
+	if (owner == (uid_t)-1)
+		owner = geteuid();
+	return peer->uid == 0 || peer->uid == owner;
+}
+
+const struct method *
+method_admit(const char *name, const struct peer *peer, json_t *args, GError **err)
+{
+	for (const struct method *m = methods; m < methods + G_N_ELEMENTS(methods); m++) {
+		if (strcmp(m->name, name) != 0)
+			continue;
+		if (!(m->flags & METHOD_OWNER) || is_owner(peer))
+			return !m->fields || fields_check(m->fields, args, err) ? m : NULL;
+		fail(err, ERR_FORBIDDEN,
+		    "%s is only for the supervisor's user and root, and you are %s; use sudo", name,
+		    peer->user);
+		return NULL;
+	}
+	explain_unknown(name, err);
+	return NULL;
+}

@@ -1,0 +1,164 @@
+/* drover-supervisord: from whatever state it was started in, to holding its directory. */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "proto/dir.h"
+#include "proto/owner.h"
+#include "proto/pidfile.h"
+#include "proto/settings.h"
+#include "supervisord/control/listener.h"
+#include "supervisord/log.h"
+#include "supervisord/options.h"
+#include "supervisord/restart.h"
+#include "supervisord/spawn.h"
+#include "supervisord/supervisor.h"
+
+#define REPORT_FD 3
+
+static void
+reset_signals(void)
+{
+	sigset_t ours;
+
+	supervisor_signals(&ours);
+	sigprocmask(SIG_SETMASK, &ours, NULL);
+	for (int sig = 1; sig < NSIG; sig++)
+		if (sigismember(&ours, sig))
+			signal(sig, SIG_DFL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+/* With 0, 1 or 2 closed, the store's file could take its number, and then the log's lines. */
+static void
+reset_descriptors(bool detached)
+{
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0)
+			open("/dev/null", O_RDWR);
+	if (detached && fcntl(REPORT_FD, F_SETFD, FD_CLOEXEC) == 0)
+		log_report_to(REPORT_FD);
+	closefrom(detached ? REPORT_FD + 1 : REPORT_FD);
+}
+
+/* Not resolved: an upgrade may be a symbolic link that has moved. */
+static char *
+own_path(const char *called)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	const char *executed = (const char *)getauxval(AT_EXECFN);
+
+	return g_canonicalize_filename(
+	    executed && !g_str_has_prefix(executed, "/proc/") ? executed : called, NULL);
+}
+
+static int
+take_directory(const char *pid_file)
+{
+	g_autoptr(GError) err = NULL;
+
+	if (g_mkdir_with_parents(supervisor.dir, 0700) == 0)
+		supervisor.pid_fd = pidfile_take(pid_file);
+	if (supervisor.pid_fd < 0 && errno == EWOULDBLOCK) {
+		log_error("another supervisor holds %s; stop it, or choose another --dir",
+		    supervisor.dir);
+		return EXIT_HELD;
+	}
+	if (supervisor.pid_fd < 0) {
+		log_error("cannot write %s: %s; choose a --dir that you can write to", pid_file,
+		    g_strerror(errno));
+		return EXIT_PID_FILE;
+	}
+	if (supervisor.detached)
+		log_to_file(supervisor.dir);
+	supervisor.socket_fd = listener_bind(supervisor.dir, &err);
+	if (supervisor.socket_fd < 0) {
+		log_error("%s", err->message);
+		unlink(pid_file);
+		return EXIT_PID_FILE;
+	}
+	return 0;
+}
+
+static int
+hold_and_serve(void)
+{
+	g_autofree char *pid_file = g_build_filename(supervisor.dir, PID_FILE, NULL);
+	g_autofree char *socket = g_build_filename(supervisor.dir, SOCKET_FILE, NULL);
+
+	spawn_init();
+
+	int status = supervisor.restarted ? 0 : take_directory(pid_file);
+
+	if (status != 0)
+		return status;
+	/* All our paths are absolute by now, and no file system should be kept busy. */
+	(void)!chdir("/");
+	status = supervisor_run();
+	if (status == RUN_AGAIN) {
+		restart_exec();
+		return EXIT_CRASHES;
+	}
+	unlink(socket);
+	unlink(pid_file);
+	return status;
+}
+
+static int
+run(char **argv)
+{
+	g_autoptr(json_t) own = NULL;
+	g_autoptr(GError) err = NULL;
+	bool parsed = options_parse(argv + 1, &own, &supervisor.flags, &err);
+
+	if (get_bool(own, "help")) {
+		options_help();
+		return 0;
+	}
+	if (get_bool(own, "version")) {
+		puts("drover-supervisord " PACKAGE_VERSION);
+		return 0;
+	}
+	restart_resume();
+	if (!supervisor.restarted)
+		reset_descriptors(supervisor.detached = get_bool(own, "detached"));
+	supervisor.program = own_path(argv[0]);
+	supervisor.dir = dir_choose(get_str(own, "dir"), get_bool(own, "system"));
+	if (!parsed || !become_owner_of(supervisor.dir, &err) ||
+	    !config_load(&supervisor.config, supervisor.dir, supervisor.flags, &err)) {
+		log_error("%s", err->message);
+		return EXIT_SETTINGS;
+	}
+
+	const char *file = get_str(supervisor.config.settings, "config");
+
+	if (get_bool(own, "check_config")) {
+		printf("the settings are good (%s)\n", file ? file : "there is no file");
+		return 0;
+	}
+	/* DROVER_CONFIG may be relative to a directory that we are about to leave. */
+	if (file && g_getenv("DROVER_CONFIG") && !get_str(supervisor.flags, "config"))
+		g_setenv("DROVER_CONFIG", file, true);
+	return hold_and_serve();
+}
+
+int
+main(int argc, char **argv)
+{
+	reset_signals();
+	supervisor.pid_fd = -1;
+	supervisor.clients = g_array_new(false, false, sizeof(int));
+
+	int status = run(argv);
+
+	config_clear(&supervisor.config);
+	g_array_unref(supervisor.clients);
+	json_decref(supervisor.flags);
+	g_free(supervisor.program);
+	g_free(supervisor.dir);
+	return status;
+}

@@ -1,0 +1,406 @@
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "proto/auditlog.h"
+#include "proto/clock.h"
+#include "proto/error.h"
+#include "proto/settings.h"
+#include "supervisord/audit/audit.h"
+#include "supervisord/control/connection.h"
+#include "supervisord/control/listener.h"
+#include "supervisord/control/metrics.h"
+#include "supervisord/directory.h"
+#include "supervisord/log.h"
+#include "supervisord/notify.h"
+#include "supervisord/pool/pools.h"
+#include "supervisord/queue/queue.h"
+#include "supervisord/restart.h"
+#include "supervisord/supervisor.h"
+
+#define FOREVER (-1)
+#define PATIENCE (15 * SECOND) /* with a store that hangs, or a process that outlives KILL */
+
+struct supervisor supervisor;
+
+static GSList *stoppers; /* requests that are answered last of all */
+static struct event *impatience;
+static bool drained, winding_up;
+
+static struct queue_config
+queue_config(const struct config *config)
+{
+	const json_t *s = config->settings;
+	struct queue_config q = {
+		.dir = supervisor.dir,
+		.database = get_str(s, "database"),
+		.host = get_str(s, "host_name"),
+		.lease = get_int(s, "lease_ms", 0),
+		.heartbeat_timeout = get_int(s, "heartbeat_timeout_ms", 0),
+		.kill_grace = get_int(s, "kill_grace_ms", 0),
+		.default_timeout = get_int(s, "default_timeout_ms", 0),
+		.retention = get_int(s, "retention_ms", 0),
+		.on_failure = get_str(s, "on_failure"),
+		.no_worker = get_bool(s, "no_worker"),
+		.tasks = config->tasks,
+	};
+	const char *name;
+	json_t *pool;
+
+	/* All workers beat at the pace that the strictest pool needs. */
+	json_object_foreach (config->pools, name, pool) {
+		int64_t timeout = get_int(pool, "heartbeat_timeout_ms", 0);
+
+		if (timeout > 0)
+			q.heartbeat_timeout = MIN(q.heartbeat_timeout, timeout);
+	}
+	return q;
+}
+
+void
+supervisor_answer(struct request *req, json_t *result, const GError *error)
+{
+	if (req) {
+		req->answer(req, result, error);
+		return;
+	}
+	if (error)
+		log_error("%s", error->message);
+	json_decref(result);
+}
+
+bool
+supervisor_is_serving(GError **err)
+{
+	if (supervisor.phase == PHASE_SERVING)
+		return true;
+	return fail(err, ERR_WRONG_STATE, "the supervisor is %s; try again when it has finished",
+	    supervisor.phase == PHASE_RESTARTING ? "restarting" : "stopping");
+}
+
+static void
+lose_patience_in(int64_t ms)
+{
+	struct timeval wait = to_timeval(ms);
+
+	evtimer_add(impatience, &wait);
+}
+
+static void
+end_loop(void)
+{
+	event_base_loopexit(supervisor.base, NULL);
+}
+
+void
+supervisor_wind_up(void)
+{
+	if (winding_up)
+		return;
+	winding_up = true;
+	pools_hold();
+	listener_stop();
+	connections_hold();
+	lose_patience_in(PATIENCE);
+	queue_quiesce(end_loop);
+}
+
+static void
+on_impatience(evutil_socket_t fd, short what, void *arg)
+{
+	log_warn("no longer waiting for %s",
+	    winding_up ? "the store" : "a worker's processes, which outlive KILL");
+	if (winding_up)
+		end_loop();
+	supervisor_wind_up();
+}
+
+static void
+on_drained(void)
+{
+	if (drained)
+		return;
+	drained = true;
+	lose_patience_in(get_int(supervisor.config.settings, "kill_grace_ms", 0) + PATIENCE);
+	pools_stop(supervisor_wind_up);
+}
+
+static void
+stop(int64_t drain, const char *reason, const struct peer *who)
+{
+	if (supervisor.phase == PHASE_SERVING) {
+		supervisor.phase = PHASE_STOPPING;
+		log_info("stopping (%s)", reason);
+		audit(AUDIT_SUPERVISOR, "shutting_down", who,
+		    A_FIELDS(
+			A_STR("reason", reason), A_INT_IF(drain != FOREVER, "drain_ms", drain)));
+		notify("STOPPING=1");
+		pools_hold();
+	}
+	/* Too late for this program; the next one finds the signal waiting. */
+	if (supervisor.phase == PHASE_RESTARTING)
+		restart_then_stop();
+	else if (!drained)
+		queue_drain(drain, on_drained);
+}
+
+static int64_t
+usual_drain(void)
+{
+	return get_int(supervisor.config.settings, "drain_ms", 0);
+}
+
+void
+supervisor_stop(struct request *req)
+{
+	int64_t drain = get_int(req->args, "drain_ms", usual_drain());
+
+	stoppers = g_slist_prepend(stoppers, req);
+	stop(get_bool(req->args, "forever") ? FOREVER : drain, "stop", req->peer);
+}
+
+static void
+give_up(void)
+{
+	supervisor.gave_up = true;
+	stop(usual_drain(), "max-crashes", NULL);
+}
+
+/* Makes them as they are in the running settings, and returns the names of those that were not. */
+static json_t *
+keep_fixed_settings(json_t *settings)
+{
+	static const char *const fixed[] = { "database", "host_name" };
+	json_t *differing = json_array();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++) {
+		const char *running = get_str(supervisor.config.settings, fixed[i]);
+
+		if (g_strcmp0(running, get_str(settings, fixed[i])) == 0)
+			continue;
+		log_warn("the change to %s takes effect at the next restart", fixed[i]);
+		json_array_append_new(differing, value_str(fixed[i]));
+		if (running)
+			set_str(settings, fixed[i], running);
+		else
+			json_object_del(settings, fixed[i]);
+	}
+	return differing;
+}
+
+static bool
+open_doors(const struct config *config, GError **err)
+{
+	return directory_secure(supervisor.dir, config->socket_group, err) &&
+	    metrics_listen(supervisor.base, get_str(config->settings, "metrics_listen"), err);
+}
+
+static json_t *
+reload(const struct peer *who, GError **err)
+{
+	struct config fresh;
+
+	if (supervisor.detached)
+		log_to_file(supervisor.dir);
+	if (!supervisor_is_serving(err) ||
+	    !config_load(&fresh, supervisor.dir, supervisor.flags, err))
+		return NULL;
+	if (!open_doors(&fresh, err)) {
+		open_doors(&supervisor.config, NULL);
+		config_clear(&fresh);
+		return NULL;
+	}
+
+	json_t *differing = keep_fixed_settings(fresh.settings);
+	struct queue_config q = queue_config(&fresh);
+
+	config_clear(&supervisor.config);
+	supervisor.config = fresh;
+	pools_configure(&fresh);
+	queue_reconfigure(&q);
+	log_info("reloaded");
+	audit(AUDIT_SUPERVISOR, "reloaded", who,
+	    A_FIELDS(A_STR("config", get_str(fresh.settings, "config"))));
+	return json_pack("{sb so so}", "reloaded", true, "config",
+	    value_str(get_str(fresh.settings, "config")), "needs_restart", differing);
+}
+
+void
+supervisor_reload(struct request *req)
+{
+	g_autoptr(GError) err = NULL;
+	json_t *result = reload(req ? req->peer : NULL, &err);
+
+	if (!result) {
+		g_prefix_error(&err, "nothing was reloaded: ");
+		audit(AUDIT_SUPERVISOR, "health_error", req ? req->peer : NULL,
+		    A_FIELDS(A_STR("message", err->message)));
+	}
+	supervisor_answer(req, result, err);
+}
+
+/* Orphans come to us too: as a subreaper, and in a container as pid 1. */
+static void
+reap(void)
+{
+	int status;
+
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
+		if (!pools_reaped(pid, status))
+			restart_reaped(pid, status);
+}
+
+void
+supervisor_signals(sigset_t *set)
+{
+	static const int signals[] = { SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2 };
+
+	sigemptyset(set);
+	for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
+		sigaddset(set, signals[i]);
+}
+
+static void
+on_signal(evutil_socket_t fd, short what, void *arg)
+{
+	struct signalfd_siginfo info;
+
+	if (read(fd, &info, sizeof info) != sizeof info)
+		return;
+	switch (info.ssi_signo) {
+	case SIGCHLD:
+		reap();
+		break;
+	case SIGTERM:
+		stop(usual_drain(), "SIGTERM", NULL);
+		break;
+	case SIGINT: /* a second Ctrl-C means now */
+		stop(supervisor.phase == PHASE_STOPPING ? 0 : usual_drain(), "SIGINT", NULL);
+		break;
+	case SIGHUP:
+		supervisor_reload(NULL);
+		break;
+	case SIGUSR2:
+		supervisor_restart(NULL);
+		break;
+	default:
+		break;
+	}
+}
+
+static void
+announce(void)
+{
+	const json_t *settings = supervisor.config.settings;
+
+	supervisor.started_at = wall_now();
+	log_info("Drover %s serves %s, as pid %d", PACKAGE_VERSION, supervisor.dir, getpid());
+	audit(AUDIT_SUPERVISOR, "started", NULL,
+	    A_FIELDS(A_STR("version", PACKAGE_VERSION), A_BOOL("restart", supervisor.restarted),
+		A_STR("store", get_str(settings, "database") ? "postgresql" : "sqlite"),
+		A_INT("concurrency", get_int(settings, "concurrency", 0)),
+		A_INT("max_crashes", get_int(settings, "max_crashes", 0))));
+	notify("READY=1");
+	log_report_ready();
+}
+
+static void
+serve(void)
+{
+	struct event_base *base = supervisor.base;
+	struct event *watchdog = notify_watchdog(base);
+	sigset_t set;
+
+	supervisor_signals(&set);
+
+	int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
+	struct event *signals = event_new(base, fd, EV_READ | EV_PERSIST, on_signal, NULL);
+
+	event_add(signals, NULL);
+	impatience = evtimer_new(base, on_impatience, NULL);
+	announce();
+	reap();
+	connections_init(base);
+	listener_start(base, supervisor.socket_fd);
+	for (guint i = 0; i < supervisor.clients->len; i++)
+		connection_open(g_array_index(supervisor.clients, int, i));
+	g_array_set_size(supervisor.clients, 0);
+	event_base_dispatch(base);
+	if (watchdog)
+		event_free(watchdog);
+	event_free(impatience);
+	event_free(signals);
+	close(fd);
+}
+
+static int
+close_down(void)
+{
+	bool again = supervisor.phase == PHASE_RESTARTING;
+	int status = supervisor.gave_up ? EXIT_CRASHES : EXIT_STOPPED;
+
+	supervisor.phase = PHASE_CLOSED;
+	restart_close(again);
+	for (; stoppers; stoppers = g_slist_delete_link(stoppers, stoppers))
+		supervisor_answer(stoppers->data,
+		    json_pack("{sb si}", "stopped", true, "supervisor_pid", getpid()), NULL);
+	connections_close(again ? supervisor.clients : NULL);
+	queue_close(!again);
+	if (again)
+		return RUN_AGAIN;
+	log_info("stopped");
+	audit(AUDIT_SUPERVISOR, "stopped", NULL, A_FIELDS(A_INT("exit_code", status)));
+	return status;
+}
+
+static bool
+start(const char *workerd, GError **err)
+{
+	struct queue_config q = queue_config(&supervisor.config);
+
+	pools_remember(auditlog_history(supervisor.dir).crashes);
+	pools_init(supervisor.base, supervisor.dir, workerd, &supervisor.config, give_up);
+	if (!open_doors(&supervisor.config, err)) {
+		/* Jobs may be running, and they matter more. */
+		if (!supervisor.restarted)
+			return false;
+		log_error("%s", (*err)->message);
+		g_clear_error(err);
+	}
+	return queue_start(supervisor.base, &q, err);
+}
+
+int
+supervisor_run(void)
+{
+	struct event_config *options = event_config_new();
+	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+	g_autofree char *folder = g_path_get_dirname(self ? self : supervisor.program);
+	g_autofree char *workerd = g_build_filename(folder, "drover-workerd", NULL);
+	g_autoptr(GError) err = NULL;
+	int status = EXIT_SETTINGS;
+
+	event_config_set_flag(options, EVENT_BASE_FLAG_PRECISE_TIMER);
+	supervisor.base = event_base_new_with_config(options);
+	event_config_free(options);
+	if (!supervisor.base) {
+		log_error("cannot make an event loop; raise ulimit -n");
+		return status;
+	}
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	audit_init(supervisor.dir, get_str(supervisor.config.settings, "host_name"));
+	if (start(workerd, &err)) {
+		serve();
+		status = close_down();
+	} else {
+		log_error("%s", err->message);
+	}
+	metrics_listen(supervisor.base, NULL, NULL);
+	pools_free();
+	audit_close();
+	event_base_free(supervisor.base);
+	return status;
+}
