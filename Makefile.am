@@ -4,6 +4,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) \
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat-security -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
 AM_LDFLAGS = -Wl,--as-needed
+ARFLAGS = cr
 
 bin_PROGRAMS =
 noinst_LIBRARIES =
