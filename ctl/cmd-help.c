@@ -49,13 +49,13 @@ option_entry(GString *out, const struct field *f)
 	if (f->type != FIELD_BOOL)
 		g_string_append_printf(term, " %s", f->arg);
 	for (const char *const *c = f->choices; c && *c; c++) {
-		if (!strchr(f->arg, '|'))
+		if (!strchr(f->arg, '|') && !strstr(f->help, f->choices[0]))
 			g_string_append_printf(text, "%s%s", c == f->choices ? ": " : ", ", *c);
 	}
 	if ((f->flags & FIELD_LIST) || f->type == FIELD_ENV)
 		g_string_append(text, "; may be repeated");
-	if (f->preset)
-		g_string_append_printf(text, " (default %s)", f->preset);
+	if (f->preset && f->type != FIELD_BOOL)
+		g_string_append_printf(text, " (default: %s)", f->preset);
 	entry(out, term->str, OPTION_COLUMN, text->str);
 }
 

@@ -182,11 +182,13 @@ int
 link_receive(struct link *link, struct message *msg, int64_t deadline, GError **err)
 {
 	for (;;) {
-		int got = inbox_next(&link->in, msg, err);
+		g_autoptr(GError) garbage = NULL;
+		int got = inbox_next(&link->in, msg, &garbage);
 
 		if (got < 0) {
 			message_clear(msg);
-			g_prefix_error(err, "cannot read what the supervisor sent: ");
+			fail(err, ERR_INTERNAL, "cannot read what the supervisor sent: %s",
+			    garbage->message);
 			return -1;
 		}
 		if (got > 0 && (msg->type != MESSAGE_REPLY || msg->id != PROBE_ID))
