@@ -42,3 +42,6 @@ droverctl_SOURCES += \
 
 droverctl_SOURCES += \
 	ctl/cmd-schedule.c ctl/cmd-schedule-import.c ctl/cmd-schedule-show.c ctl/schedule.h
+
+bashcompdir = $(datadir)/bash-completion/completions
+dist_bashcomp_DATA = ctl/droverctl.bash

@@ -1,6 +1,7 @@
 /* What top shows, and how it shares out the screen. */
 #include <inttypes.h>
 
+#include "ctl/schedule.h"
 #include "ctl/top.h"
 #include "ctl/views.h"
 #include "proto/job.h"
@@ -63,11 +64,10 @@ add_failed(table_t *table, const json_t *job, const struct top_frame *frame)
 static void
 add_schedule(table_t *table, const json_t *schedule, const struct top_frame *frame)
 {
+	g_autofree char *next = schedule_next_text(schedule, false);
+
 	table_text(table, get_str(schedule, "name"));
-	if (get_bool(schedule, "paused"))
-		table_state(table, "paused");
-	else
-		table_text(table, relative_text(get_time(schedule, "next_at")).s);
+	table_coloured(table, get_str(schedule, "error") ? RED : state_colour(next), next);
 	table_text(table, get_str(schedule, "expr"));
 }
 

@@ -120,18 +120,16 @@ def test_it_links_no_slow_library(drover):
     assert not re.search("libpq|libcurl|libsqlite|libevent", libraries)
 
 
-def test_every_example_in_the_help_is_accepted(drover, commands, scratch):
+def test_the_examples_in_the_help_get_as_far_as_the_socket(drover, commands, scratch):
     (scratch / "jobs.jsonl").write_text('{"name": "noop"}\n')
-    env = {"DROVER_DIR": "/dev/null/none"}
-    tried = 0
-    for command in commands:
-        for example in command["example"].splitlines():
-            if example.startswith("droverctl") and not re.search(r"[|$>]| /etc/| audit", example):
-                done = drover.ctl(*shlex.split(example)[1:], env=env, code=None)
-                assert done.returncode != 2 or "gate" in example or "/dev/null" in done.stderr \
-                    or "drover.conf" in example, f"{example}: {done.stderr}"
-                tried += 1
-    assert tried > 25
+    acts_alone = ("start", "restart", "audit", "gate", "schedule import")
+    examples = [example for command in commands if command["name"] not in acts_alone
+                for example in command["example"].splitlines()
+                if not re.search(r"[|$>]|--dir|--system", example)]
+    assert len(examples) > 25
+    for example in examples:
+        done = drover.ctl(*shlex.split(example)[1:], code=None)
+        assert done.returncode != 2, f"{example}: {done.stderr}"
 
 
 def page(name):
