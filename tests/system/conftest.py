@@ -39,7 +39,6 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    programs.BUILD = Path(config.getoption("--build")).resolve()
     processes.adopt_orphans()
     if not hasattr(config, "workerinput"):
         # xdist's workers inherit the variable, and share what is costly to make.
@@ -48,6 +47,8 @@ def pytest_configure(config):
         os.environ["TEST_RUN_DIR"] = run_dir
         config.add_cleanup(lambda: shutil.rmtree(run_dir, ignore_errors=True))
         config.add_cleanup(processes.kill_descendants)
+    programs.use_build(Path(config.getoption("--build")).resolve(),
+                       Path(os.environ["TEST_RUN_DIR"], "build"))
 
 
 def pytest_generate_tests(metafunc):

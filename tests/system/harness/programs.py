@@ -3,12 +3,24 @@
 import functools
 import os
 import re
+import shutil
 from pathlib import Path
 
 BUILD = None  # set from --build
 SOURCE = Path(__file__).parents[3]
 REPORT = re.compile(r"ERROR: \w+Sanitizer|WARNING: ThreadSanitizer|: runtime error: "
                     r"|GLib-CRITICAL|Bail out! ")
+
+
+def use_build(build, spare_dir):
+    """Root's tests run the programs as other users, who may not get into root's checkout."""
+    global BUILD
+    BUILD = build
+    if os.geteuid() == 0 and not all(path.stat().st_mode & 1 for path in (build, *build.parents)):
+        BUILD = spare_dir
+        if not spare_dir.exists():
+            shutil.copytree(build, spare_dir, ignore=shutil.ignore_patterns("*.[oa]", ".deps"))
+            spare_dir.chmod(0o755)
 
 
 def program(name):
