@@ -15,12 +15,14 @@ droverctl_SOURCES = \
 	ctl/output.c ctl/output.h \
 	ctl/progress.c ctl/progress.h \
 	ctl/smoke-worker.c ctl/smoke.h \
+	ctl/supervisor.c ctl/supervisor.h \
 	ctl/table.c ctl/table.h \
 	ctl/top-view.c ctl/top.h \
 	ctl/views.h
 
 droverctl_SOURCES += \
 	ctl/cmd-approve.c \
+	ctl/cmd-audit.c \
 	ctl/cmd-change.c \
 	ctl/cmd-complete.c \
 	ctl/cmd-doctor.c \
@@ -30,9 +32,13 @@ droverctl_SOURCES += \
 	ctl/cmd-locks.c \
 	ctl/cmd-logs.c \
 	ctl/cmd-queue.c \
+	ctl/cmd-restart.c \
 	ctl/cmd-smoke.c \
+	ctl/cmd-start.c \
 	ctl/cmd-stats.c \
+	ctl/cmd-status.c \
 	ctl/cmd-step.c \
+	ctl/cmd-stop.c \
 	ctl/cmd-submit.c \
 	ctl/cmd-top.c \
 	ctl/cmd-wait.c \

@@ -4,6 +4,7 @@
 #include "ctl/ctl.h"
 
 /* clang-format off */
+extern const struct command cmd_start, cmd_status, cmd_stop, cmd_restart, cmd_reload, cmd_audit;
 extern const struct command cmd_submit, cmd_list, cmd_get, cmd_logs, cmd_wait;
 extern const struct command cmd_cancel, cmd_retry, cmd_delete, cmd_prune;
 extern const struct command cmd_step, cmd_gate, cmd_approve, cmd_reject;
@@ -18,6 +19,7 @@ extern const struct command cmd_help, cmd_version, cmd_complete;
 
 const struct command *const commands[] = {
 	/* The supervisor */
+	&cmd_start, &cmd_status, &cmd_stop, &cmd_restart, &cmd_reload,
 
 	/* Jobs */
 	&cmd_submit, &cmd_list, &cmd_get, &cmd_logs, &cmd_wait,
@@ -36,7 +38,7 @@ const struct command *const commands[] = {
 
 	/* Diagnosis */
 	&cmd_why, &cmd_doctor, &cmd_top, &cmd_stats, &cmd_hosts, &cmd_locks, &cmd_metrics,
-	&cmd_smoke,
+	&cmd_audit, &cmd_smoke,
 
 	/* Help */
 	&cmd_help, &cmd_version, &cmd_complete,

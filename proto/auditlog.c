@@ -217,6 +217,7 @@ read_history(const char *dir, int64_t since, struct history *h)
 		time_parse(get_str(event, "ts"), &time, NULL);
 		if (str_is(event, "event", "started")) {
 			h->last_start = time;
+			h->store = g_intern_string(get_str(event, "store"));
 			h->gave_up = false;
 		}
 		h->gave_up |= str_is(event, "event", "max_crashes_exceeded");

@@ -25,6 +25,7 @@ json_t *auditlog_next(struct auditlog *log);
 /* What the supervisor's stream tells of earlier runs. */
 struct history {
 	int64_t last_start; /* 0 if there was none */
+	const char *store;  /* the kind that the last run used, or NULL */
 	bool gave_up;	    /* the last run ended at max-crashes */
 	GArray *crashes;    /* of int64_t: the times of the last day's */
 };

@@ -12,6 +12,7 @@
 
 static GMutex report_lock;
 static int report_fd = -1;
+static bool in_file; /* until then, a detached start has its report for standard error */
 
 /* A reader that has stopped reading loses lines; it does not stop the supervisor. */
 static void
@@ -32,12 +33,12 @@ say(const char *level, const char *fmt, va_list ap)
 	g_autofree char *line = g_strconcat(level, text, "\n", NULL);
 	g_autofree char *stamped = g_strconcat(time_text(wall_now()).s, " ", line, NULL);
 
-	put(STDERR_FILENO, stamped);
-	if (*level) {
-		g_mutex_lock(&report_lock);
+	g_mutex_lock(&report_lock);
+	if (report_fd < 0 || in_file)
+		put(STDERR_FILENO, stamped);
+	if (*level)
 		put(report_fd, line);
-		g_mutex_unlock(&report_lock);
-	}
+	g_mutex_unlock(&report_lock);
 }
 
 void
@@ -76,10 +77,13 @@ log_to_file(const char *dir)
 	g_autofree char *path = g_build_filename(dir, LOG_FILE, NULL);
 	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
 
-	if (fd < 0) {
+	if (fd < 0)
 		log_warn("cannot write to %s: %s", path, g_strerror(errno));
+	if (fd < 0 && (in_file || (fd = open("/dev/null", O_WRONLY | O_CLOEXEC)) < 0))
 		return;
-	}
+	g_mutex_lock(&report_lock);
+	in_file = true;
+	g_mutex_unlock(&report_lock);
 	dup2(fd, STDOUT_FILENO);
 	dup2(fd, STDERR_FILENO);
 	close(fd);
