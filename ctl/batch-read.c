@@ -64,7 +64,8 @@ parse_line(const char *line, GError **err)
 	char *quotation = strstr(error.text, " near '");
 	if (quotation)
 		*quotation = '\0';
-	fail(err, ERR_INVALID, "not a line of JSON: %s, at column %d", error.text, error.column);
+	fail(err, ERR_INVALID, "%s, at column %d; write each job as one JSON object on one line",
+	    error.text, error.column);
 	return NULL;
 }
 

@@ -185,7 +185,7 @@ summarise(const struct sending *s)
 	unsigned added = s->printed - s->coalesced - s->duplicates - s->refused;
 	bool dry_run = get_bool(s->ctl->options, "dry_run");
 
-	if (!s->ctl->json && (dry_run || added < s->printed || progress_wanted()))
+	if (!s->ctl->json && (dry_run || added < s->printed || added == 0 || progress_wanted()))
 		note("%s%u job%s %s, %u coalesced, %u duplicate, %u refused",
 		    dry_run ? "dry run: " : "", added, plural(added),
 		    dry_run ? "would be added" : "added", s->coalesced, s->duplicates, s->refused);

@@ -101,13 +101,22 @@ call_change(struct ctl *ctl, const char *method, const json_t *args, GError **er
 	struct request request = { method, args, NO_DEADLINE };
 	g_autoptr(GError) error = NULL;
 
-	if (send_safely(ctl, &request, false, &error) == LOST)
+	if (send_safely(ctl, &request, false, &error) == LOST && error)
 		fail(err, ERR_OUTCOME_UNKNOWN,
 		    "%s. The %s was sent and may have taken effect: look before you repeat it",
 		    error->message, method);
 	else if (error)
 		g_propagate_error(err, g_steal_pointer(&error));
 	return request.result;
+}
+
+static bool
+will_pass(enum fate fate, const GError *error)
+{
+	if (fate != ANSWERED)
+		return !error_is(error, ERR_FORBIDDEN);
+	return error_is(error, ERR_STORE_UNAVAILABLE) || error_is(error, ERR_OUTCOME_UNKNOWN) ||
+	    error_is(error, ERR_NOT_RUNNING);
 }
 
 static json_t *
@@ -129,10 +138,8 @@ persist(
 		if (fate == ANSWERED || !last_answer)
 			last_answer = now;
 
-		bool passing = fate == ANSWERED ? error_is(error, ERR_STORE_UNAVAILABLE) ||
-			error_is(error, ERR_OUTCOME_UNKNOWN) || error_is(error, ERR_NOT_RUNNING) :
-						  !error_is(error, ERR_FORBIDDEN);
-		if (!passing || interrupt_pending() || now - last_answer >= absence_max) {
+		if (!will_pass(fate, error) || interrupt_pending() ||
+		    now - last_answer >= absence_max) {
 			g_propagate_error(err, g_steal_pointer(&error));
 			return NULL;
 		}

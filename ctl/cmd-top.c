@@ -10,7 +10,7 @@
 #include "ctl/output.h"
 #include "ctl/top.h"
 
-/* The other screen, no cursor, and long lines clipped instead of wrapped. */
+/* The other screen, no cursor, and no wrapping if the window shrinks in mid-picture. */
 #define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE_SCREEN "\033[?7h\033[?25h\033[?1049l"
 
@@ -175,20 +175,36 @@ sample(struct top *top, GError **err)
 	    sample_jobs(top, false, err) && sample_schedules(top, err);
 }
 
+/* Leaves out what would pass the edge, but none of the codes that turn colours on and off. */
+static void
+append_clipped(GString *out, const char *line, int room)
+{
+	for (const char *end; *line; line = end) {
+		bool is_code = *line == '\033';
+
+		end = is_code ? line + strcspn(line, "m") + 1 : g_utf8_next_char(line);
+		room -= is_code ? 0 : char_width(g_utf8_get_char(line));
+		if (is_code || room >= 0)
+			g_string_append_len(out, line, end - line);
+	}
+}
+
 static void
 draw(const struct top_frame *frame)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	g_autoptr(GString) out = g_string_new(NULL);
-	int height = terminal_height(stdout);
+	int width = terminal_width(stdout), height = terminal_height(stdout);
 
-	top_render(frame, text, terminal_width(stdout), height);
+	top_render(frame, text, width, height);
 
 	/* Line by line over the old picture, in one write, so that nothing flickers. */
 	g_auto(GStrv) lines = g_strsplit(text->str, "\n", 0);
 	char **line = lines;
-	for (int row = 1; row <= height; row++)
-		g_string_append_printf(out, "\033[%dH\033[K%s", row, *line ? *line++ : "");
+	for (int row = 1; row <= height; row++) {
+		g_string_append_printf(out, "\033[%dH\033[K", row);
+		append_clipped(out, *line ? *line++ : "", width);
+	}
 	fputs(out->str, stdout);
 	fflush(stdout);
 }

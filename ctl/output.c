@@ -38,15 +38,20 @@ terminal_height(FILE *stream)
 }
 
 int
+char_width(gunichar c)
+{
+	if (c < 0x80)
+		return 1;
+	return g_unichar_iszerowidth(c) ? 0 : 1 + g_unichar_iswide(c);
+}
+
+int
 text_width(const char *utf8)
 {
 	int width = 0;
 
-	for (const char *p = utf8; *p; p = g_utf8_next_char(p)) {
-		gunichar c = g_utf8_get_char(p);
-
-		width += c < 0x80 ? 1 : g_unichar_iszerowidth(c) ? 0 : 1 + g_unichar_iswide(c);
-	}
+	for (const char *p = utf8; *p; p = g_utf8_next_char(p))
+		width += char_width(g_utf8_get_char(p));
 	return width;
 }
 

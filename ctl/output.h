@@ -19,6 +19,7 @@ enum colour {
 bool is_terminal(FILE *stream);	  /* one that can move its cursor */
 int terminal_width(FILE *stream); /* 0 if it is not a terminal */
 int terminal_height(FILE *stream);
+int char_width(gunichar c);
 int text_width(const char *utf8);
 
 /* Appends text as it is, in colour if stdout shows colour. */

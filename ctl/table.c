@@ -146,13 +146,10 @@ cut(const char *text, int width)
 	int left = width - (int)strlen(CUT_MARK);
 
 	for (const char *p = text; *p; p = g_utf8_next_char(p)) {
-		char one[8] = "";
-
-		g_unichar_to_utf8(g_utf8_get_char(p), one);
-		left -= text_width(one);
+		left -= char_width(g_utf8_get_char(p));
 		if (left < 0)
 			break;
-		g_string_append(out, one);
+		g_string_append_unichar(out, g_utf8_get_char(p));
 	}
 	return g_string_free(g_string_append(out, CUT_MARK), FALSE);
 }
