@@ -1,0 +1,137 @@
+-- Jobs, their locks and their dependencies.  A partial index serves only a query that repeats its
+-- predicate, so the predicates have names.
+
+-- name: queued
+(state = 'waiting' OR state = 'blocked' OR state = 'delayed')
+
+-- name: unfinished
+finished_at IS NULL
+
+-- name: key_is_live
+idem_key IS NOT NULL AND state <> 'dead' AND state <> 'cancelled'
+
+-- name: job_indexes
+CREATE INDEX job_waiting ON job (queue, host, need, priority, turn) WHERE state = 'waiting';
+CREATE INDEX job_delayed ON job (run_at) WHERE state = 'delayed';
+CREATE INDEX job_running ON job (id) WHERE state = 'running';
+CREATE INDEX job_paused ON job (id) WHERE state = 'paused';
+CREATE INDEX job_wished ON job (node) WHERE wish IS NOT NULL;
+CREATE INDEX job_queued ON job (name, queue, id) WHERE {{queued}};
+CREATE INDEX job_locking ON job (lock_key, state, awaits, priority, turn)
+	WHERE lock_key IS NOT NULL AND {{unfinished}};
+CREATE UNIQUE INDEX job_key ON job (idem_key) WHERE {{key_is_live}};
+
+-- name: job_columns
+job.id, job.name, job.queue, job.host, job.need, job.priority, job.lock_key, job.idem_key,
+job.schedule, job.spec, job.created_at, job.attempt, job.ran_on, job.state, job.wish, job.awaits,
+job.pinned, job.turn, job.run_at, job.finished_at, job.started_at, job.failures, job.stalls,
+job.gate, job.error
+
+-- name: store_id
+SELECT id FROM meta
+
+-- name: job_read
+SELECT {{job_columns}} FROM job WHERE id = $1
+
+-- name: job_take
+SELECT {{job_columns}} FROM job WHERE id = $1 {{skip_locked}}
+
+-- name: jobs_take
+SELECT {{job_columns}} FROM job WHERE id {{in_ids}} ORDER BY id {{skip_locked}}
+
+-- name: jobs_present
+SELECT id FROM job WHERE id {{in_ids}} ORDER BY id
+
+-- name: jobs_due
+SELECT {{job_columns}} FROM job WHERE state = 'delayed' AND run_at <= $1
+ORDER BY run_at LIMIT $2 {{skip_locked}}
+
+-- name: next_due
+SELECT run_at FROM job WHERE state = 'delayed' ORDER BY run_at LIMIT 1
+
+-- name: delays_shift
+UPDATE job SET run_at = run_at + $1
+WHERE id IN (SELECT id FROM job WHERE state = 'delayed' AND pinned = 0 {{skip_locked}})
+
+-- name: jobs_of_node
+SELECT {{job_columns}} FROM job WHERE state = 'running' AND {{node_is_1}}
+
+-- name: wishes
+SELECT id, attempt, wish FROM job WHERE wish IS NOT NULL AND {{node_is_1}}
+
+-- name: key_holder
+SELECT {{job_columns}} FROM job WHERE idem_key = $1 AND {{key_is_live}}
+
+-- The holder if there is one, else any unfinished job with the lock.
+-- name: lock_user
+SELECT coalesce(
+	(SELECT job_id FROM lock JOIN job ON job.id = job_id
+	 WHERE lock.lock_key = $1 AND {{unfinished}}),
+	(SELECT id FROM job WHERE lock_key = $1 AND {{unfinished}} LIMIT 1))
+
+-- name: lock_owner
+SELECT {{job_columns}} FROM lock JOIN job ON job.id = job_id WHERE lock.lock_key = $1
+
+-- name: lock_waiters
+SELECT {{job_columns}} FROM job
+WHERE lock_key = $1 AND {{unfinished}} AND state = 'blocked' AND awaits = 0
+ORDER BY priority, turn LIMIT $2
+
+-- name: lock_give
+INSERT INTO lock (lock_key, job_id) VALUES ($1, $2)
+ON CONFLICT (lock_key) DO UPDATE SET job_id = excluded.job_id
+
+-- name: lock_free
+DELETE FROM lock WHERE lock_key = $1
+
+-- name: parents
+SELECT id, state FROM job WHERE id {{in_ids}} ORDER BY id
+
+-- name: parents_hold
+SELECT id FROM job WHERE id {{in_ids}} AND {{unfinished}} {{share_skip_locked}}
+
+-- name: dependencies_exist
+SELECT 1 FROM dependency WHERE child = $1 LIMIT 1
+
+-- name: dependencies_add
+INSERT INTO dependency (parent, child) SELECT id, $2 FROM job WHERE id {{in_ids}}
+ON CONFLICT DO NOTHING
+
+-- name: dependencies_forget
+DELETE FROM dependency WHERE child {{in_ids}}
+
+-- name: dependents_recheck
+INSERT INTO recheck (job_id) SELECT DISTINCT child FROM dependency WHERE parent {{in_ids}}
+ORDER BY child
+
+-- name: dependents_forget
+DELETE FROM dependency WHERE parent {{in_ids}}
+
+-- name: recheck_add
+INSERT INTO recheck (job_id, lock_key) VALUES ($1, $2)
+
+-- name: rechecks_take
+SELECT id, job_id, lock_key FROM recheck ORDER BY id LIMIT $1 {{skip_locked}}
+
+-- name: rechecks_done
+DELETE FROM recheck WHERE id {{in_ids}}
+
+-- name: step_read
+SELECT output, truncated FROM step WHERE job_id = $1 AND is_gate = $2 AND name = $3
+
+-- name: step_add
+INSERT INTO step (job_id, is_gate, name, attempt, finished_at, truncated, output, position)
+VALUES ($1, $2, $3, $4, $5, $6, $7, (SELECT count(*) FROM step WHERE job_id = $1))
+ON CONFLICT DO NOTHING
+
+-- name: steps_delete
+DELETE FROM step WHERE job_id {{in_ids}}
+
+-- name: attempts_delete
+DELETE FROM attempt WHERE job_id {{in_ids}}
+
+-- name: jobs_delete
+DELETE FROM job WHERE id {{in_ids}}
+
+-- name: jobs_oldest
+SELECT id, created_at, finished_at FROM job WHERE id > $1 ORDER BY id LIMIT $2

@@ -1,0 +1,47 @@
+-- Claims, and the pauses and limits that they obey.
+
+-- name: lane_head
+FROM job
+WHERE state = 'waiting' AND queue = $1 AND host = $2 AND need = $3 AND (priority, turn) >= ($4, $5)
+ORDER BY priority, turn LIMIT $6
+
+-- name: lane_peek
+SELECT priority, turn {{lane_head}}
+
+-- name: lane_take
+SELECT {{job_columns}} {{lane_head}} {{skip_locked}}
+
+-- name: jobs_start
+UPDATE job SET state = 'running', attempt = attempt + 1, node = $2, ran_on = $3, started_at = $4
+WHERE id {{in_ids}}
+
+-- name: queues
+SELECT name AS queue, paused, max_running, rate FROM queue ORDER BY name
+
+-- name: queue_read
+SELECT name AS queue, paused, max_running, rate FROM queue WHERE name = $1
+
+-- name: queue_write
+INSERT INTO queue (name, paused, max_running, rate) VALUES ($1, $2, $3, $4)
+ON CONFLICT (name) DO UPDATE
+SET paused = excluded.paused, max_running = excluded.max_running, rate = excluded.rate
+
+-- name: queue_forget
+DELETE FROM queue WHERE name = $1
+
+-- name: starts_since
+SELECT CAST(coalesce(sum(n), 0) AS bigint) AS n, min(at) AS first
+FROM queue_start WHERE queue = $1 AND at > $2
+
+-- name: starts_add
+INSERT INTO queue_start (queue, at, n) VALUES ($1, $2, $3)
+
+-- name: starts_forget
+DELETE FROM queue_start WHERE queue = $1 AND at <= $2
+
+-- name: starts_shift
+UPDATE queue_start SET at = at + $1
+
+-- name: tally_read
+SELECT queue, host, need, state, CAST(sum(n) AS bigint) FROM tally
+GROUP BY queue, host, need, state HAVING sum(n) <> 0

@@ -1,0 +1,10 @@
+/* A job's fields as the store keeps them: JSON, with bytes that JSON cannot hold in base64. */
+#pragma once
+
+#include "proto/value.h"
+
+char *spec_encode(const json_t *spec);
+json_t *spec_decode(const char *text); /* NULL if it is not a map */
+
+/* Whether every string in it is UTF-8. */
+bool value_is_text(const json_t *value);

@@ -1,0 +1,82 @@
+/*
+ * The store's threads.  The loop posts an op; a thread runs it inside a transaction, with all the
+ * others that are pending; and once that has committed the loop gets it back.
+ */
+#pragma once
+
+#include <event2/event.h>
+
+#include "supervisord/request.h"
+#include "supervisord/store/db.h"
+
+enum line {
+	LINE_WRITER, /* every change, in group commits */
+	LINE_READER, /* reads that may be long */
+	LINE_PULSE,  /* the heartbeat and status, which must not wait behind either */
+	LINES
+};
+
+struct op;
+
+struct op_type {
+	enum line line;
+
+	/*
+	 * One of these, on the store thread.  It sets the op's result or its error; before an error
+	 * it must have written nothing, or call db_undo().  A rollback can make it run again, with
+	 * both cleared.
+	 */
+	void (*run)(struct db *db, struct op *op);
+	void (*run_many)(struct db *db, struct op **ops, size_t n);
+
+	/* Optional, on the loop's thread, even after a fault.  Then req, if still set, is answered.
+	 */
+	void (*done)(struct op *op);
+	void (*clear)(struct op *op); /* frees what the type added to struct op */
+
+	enum {
+		RANK_RESULT = -1,
+		RANK_PLAIN,
+		RANK_CLAIM
+	} rank;	      /* the order within a transaction */
+	bool patient; /* outlasts every fault, and fails only when the store is closed */
+};
+
+struct op {
+	const struct op_type *type;
+	struct request *req;
+	json_t *result;
+	GError *error;
+	bool light; /* costs a row of a set, not statements of its own: more fit in a batch */
+	bool busy;  /* set by run, having written nothing: try again shortly */
+	bool alone; /* it met a fault in company, and now runs by itself */
+
+	bool posted;
+	int64_t posted_at;
+	GList link;
+};
+
+/* A zeroed struct of this size that starts with struct op.  req may be NULL. */
+void *op_new(const struct op_type *type, size_t size, struct request *req);
+void op_post(struct op *op); /* from done too, to go on with the next page */
+void op_call(const struct op_type *type, struct request *req); /* both, for a plain struct op */
+
+struct store_hooks {
+	void (*flushing)(void); /* the last chance to post to the transaction that is forming */
+	void (*news)(unsigned news, bool ours);
+};
+
+/* url is NULL for SQLite in dir.  Fails only for what waiting cannot mend. */
+bool store_open(struct event_base *base, const char *dir, const char *url, const char *node,
+    const struct store_hooks *hooks, GError **err);
+void store_close(void); /* fails what is pending */
+
+/* For the loop's thread. */
+void store_flush_soon(void);
+void store_tell_others(unsigned news);
+bool store_writing(void);	 /* whether any op is on its way through the writer */
+const char *store_trouble(void); /* why it cannot be used, or NULL */
+
+/* For any thread. */
+bool store_shared(void);
+const char *store_kind(void); /* "sqlite" or "postgresql" */

@@ -1,0 +1,20 @@
+/* How many jobs each lane has in each state, kept as they move so that nobody has to count. */
+#pragma once
+
+#include "supervisord/store/job.h"
+
+struct tally {
+	struct lane lane;
+	int64_t jobs[JOB_STATES];
+};
+
+void tally_add(struct db *db, const struct lane *lane, enum job_state state, int64_t n);
+void tally_write(struct db *db); /* before the commit */
+
+/* struct tally, this transaction's changes included.  It belongs to the transaction. */
+GArray *tally_read(struct db *db);
+
+/* {state: count} for one queue, or for all if it is NULL. */
+json_t *tally_counts(const GArray *tally, const char *queue);
+
+bool lane_equal(const struct lane *a, const struct lane *b);

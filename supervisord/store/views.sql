@@ -1,0 +1,49 @@
+-- Reading jobs for people.
+
+-- $3 to $8, as queue/filter.c fills them.
+-- name: filter
+($3 IS NULL OR $3 LIKE '%,' || job.state || ',%') AND ($4 IS NULL OR job.queue = $4)
+AND ($5 IS NULL OR job.name = $5) AND ($6 IS NULL OR {{has_tag_6}})
+AND job.created_at >= $7 AND job.created_at < $8
+
+-- name: shown_job
+SELECT {{job_columns}}, job.submitter, attempt.exit_code, attempt.result
+FROM job LEFT JOIN attempt ON attempt.job_id = job.id AND attempt.number = job.attempt
+
+-- name: jobs_show
+{{shown_job}} WHERE job.id {{in_ids}} ORDER BY job.id DESC
+
+-- name: id_above
+SELECT id FROM job WHERE id >= $1 ORDER BY id LIMIT 1
+
+-- name: id_below
+SELECT id FROM job WHERE id <= $1 ORDER BY id DESC LIMIT 1
+
+-- name: filter_newest
+SELECT id, {{spec_bytes}} FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}}
+ORDER BY id DESC LIMIT $9
+
+-- name: filter_oldest
+SELECT id FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} ORDER BY id LIMIT $9
+
+-- name: filter_counts
+SELECT state, count(*) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} GROUP BY state
+
+-- name: ids_counts
+SELECT state, count(*) FROM job WHERE id {{in_ids}} GROUP BY state
+
+-- name: ids_wished
+SELECT id FROM job WHERE id {{in_ids}} AND state = 'running' AND wish IS NOT NULL
+
+-- name: attempts_of
+SELECT number, host, outcome, exit_code, signal, http_status, started_at, finished_at, duration_ms,
+	error
+FROM attempt WHERE job_id = $1 ORDER BY number DESC LIMIT $2
+
+-- name: attempt_output
+SELECT host, stdout, stderr, stdout_bytes, stderr_bytes FROM attempt
+WHERE job_id = $1 AND number = $2
+
+-- name: steps_of
+SELECT name, attempt, finished_at FROM step WHERE job_id = $1 AND is_gate = 0
+ORDER BY position LIMIT $2
