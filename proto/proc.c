@@ -83,6 +83,21 @@ proc_uid(pid_t pid)
 	return stat(path, &st) == 0 ? st.st_uid : (uid_t)-1;
 }
 
+char *
+proc_getenv(pid_t pid, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid);
+	g_autofree char *env = NULL;
+	gsize len;
+
+	if (!g_file_get_contents(path, &env, &len, NULL))
+		return NULL;
+	for (const char *at = env; at < env + len; at += strlen(at) + 1)
+		if (g_str_has_prefix(at, name) && at[strlen(name)] == '=')
+			return g_strdup(at + strlen(name) + 1);
+	return NULL;
+}
+
 const char *
 proc_boot_id(void)
 {

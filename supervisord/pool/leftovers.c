@@ -68,26 +68,18 @@ is_our_directory(const char *path)
 		ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino);
 }
 
-static const char *
-find_variable(const char *env, size_t len, const char *prefix)
-{
-	for (const char *at = env; at < env + len; at += strlen(at) + 1)
-		if (g_str_has_prefix(at, prefix))
-			return at + strlen(prefix);
-	return "";
-}
-
 static bool
 has_marker(const struct sweep *s, pid_t pid)
 {
-	g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid);
-	g_autofree char *env = NULL;
-	gsize len;
+	g_autofree char *job = proc_getenv(pid, "DROVER_JOB_ID");
 
-	return g_file_get_contents(path, &env, &len, NULL) &&
-	    is_wanted(s, strtoll(find_variable(env, len, "DROVER_JOB_ID="), NULL, 10),
-		strtoll(find_variable(env, len, "DROVER_ATTEMPT="), NULL, 10)) &&
-	    is_our_directory(find_variable(env, len, "DROVER_DIR="));
+	if (job == NULL)
+		return false;
+	g_autofree char *attempt = proc_getenv(pid, "DROVER_ATTEMPT");
+	g_autofree char *dir = proc_getenv(pid, "DROVER_DIR");
+	return attempt != NULL && dir != NULL &&
+	    is_wanted(s, strtoll(job, NULL, 10), strtoll(attempt, NULL, 10)) &&
+	    is_our_directory(dir);
 }
 
 /*
