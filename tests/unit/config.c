@@ -1,0 +1,122 @@
+/* The configuration file, and settings on their way to and from a command line. */
+#include <string.h>
+
+#include "proto/settings.h"
+#include "proto/text.h"
+#include "supervisord/config/file.h"
+#include "supervisord/options.h"
+#include "tests/unit/unit.h"
+
+static json_t *
+parse(const char *text, GError **err)
+{
+	g_auto(GStrv) lines = text_split_lines("/etc/x.conf", text, strlen(text), err);
+
+	return config_file_parse("/etc/x.conf", lines, err);
+}
+
+START_TEST(a_file_as_people_save_it)
+{
+	g_autoptr(json_t) file = parse("\xef\xbb\xbf# one\r\n; two\r\n\r\n [ Supervisor ]\r\n"
+				       "Max-Crashes=3\r\n\tqueue = a\r\nqueue = b \r\n"
+				       "[task My Task]\r\ncommand = a; b # c = \"d\"\r\n"
+				       "cwd = work\r\nenv = A=1\r\nenv = B=2\r\n"
+				       "[pool p]\ncommand = x\nheartbeat_timeout = none",
+	    NULL);
+	g_autoptr(json_t) want =
+	    json_loads("{\"supervisor\": {\"\": {\"max_crashes\": 3, \"queue\": [\"a\", \"b\"]}},"
+		       "\"task\": {\"My Task\": {\"command\": \"a; b # c = \\\"d\\\"\", \"cwd\": "
+		       "\"/etc/work\","
+		       "\"env\": {\"A\": \"1\", \"B\": \"2\"}}},"
+		       "\"pool\": {\"p\": {\"command\": \"x\", \"heartbeat_timeout_ms\": 0}}}",
+		0, NULL);
+
+	ck_assert(json_equal(file, want));
+}
+END_TEST
+
+static const struct {
+	const char *text, *error;
+} mistakes[] = {
+	{ "workers = 1", ":1: workers is in no section" },
+	{ "\n[supervisor] # mine", ":2: a section's line must end with ]" },
+	{ "[", ":1: a section's line must end with ]" },
+	{ "[]", ":1: [] is not a section" },
+	{ "[pool]", ":1: [pool] is not a section" },
+	{ "[supervisor x]", ":1: [supervisor x] is not a section" },
+	{ "[pool \xff]", ":1: a name is at most" },
+	{ "[pool a]\n[pool a]", ":2: there is already" },
+	{ "[pool default]", ":1: [pool default]: the default pool" },
+	{ "[pool a]\nheartbeat_timeout = none", ":1: [pool a]: heartbeat_timeout = none" },
+	{ "[pool a]\nlease = 5s", ":2: [pool] has no setting lease" },
+	{ "[supervisor]\nheartbeat_timeout = none", ":2: heartbeat_timeout: " },
+	{ "[supervisor]\nmax_crahses = 1", "did you mean max_crashes?" },
+	{ "[supervisor]\nworkers = 1\nworkers = 2", ":3: workers is set twice" },
+	{ "[supervisor]\nworkers = 1 # one", ":2: workers: \"1 # one\" is not" },
+	{ "[supervisor]\n= 1", ":2: expected \"key = value\"" },
+	{ "[supervisor]\ndatabase: pg://u:secret@h?a=b", ":2: expected \"database = value\"," },
+	{ "\n[task a]\ntimeout = 1s\n[task b]", ":2: [task a]: it has no command" },
+	{ "[task a]\ncommand = x\nshell = y", "a task cannot set shell" },
+	{ "[task noop]\ncommand = x", "noop is built in" },
+};
+
+START_TEST(a_mistake_is_named_with_its_line)
+{
+	g_autoptr(GError) err = NULL;
+
+	ck_assert_ptr_null(parse(mistakes[_i].text, &err));
+	ck_assert_msg(strstr(err->message, mistakes[_i].error), "%s", err->message);
+	ck_assert(g_str_has_prefix(err->message, "/etc/x.conf:"));
+}
+END_TEST
+
+START_TEST(flags_survive_a_restart)
+{
+	char *typed[] = { "--lease", "1m1ms", "--default-timeout=none", "--drain", "0s", "--queue",
+		"a b", "--queue=--c", "--no-worker", "--allow-shell-jobs=no", "--max-rss", "1.5G",
+		"--nice", "-5", "--config", "relative", NULL };
+	g_autoptr(json_t) own = NULL, first = NULL, own_again = NULL, second = NULL;
+	g_autoptr(GPtrArray) argv = g_ptr_array_new_with_free_func(g_free);
+
+	ck_assert(options_parse(typed, &own, &first, NULL));
+	ck_assert_int_eq(json_object_size(first), 9);
+	settings_to_argv(first, argv);
+	g_ptr_array_add(argv, NULL);
+	ck_assert(options_parse((char **)argv->pdata, &own_again, &second, NULL));
+	ck_assert(json_equal(first, second));
+}
+END_TEST
+
+static const struct {
+	const char *url, *shown;
+} urls[] = {
+	{ "postgresql://me@db:5432,db2:5433/app?sslmode=require&passfile=/a@b" },
+	{ "postgresql://db:5432/app?user=me@example.com" },
+	{ "host=db dbname=app" },
+	{ "postgres://me:secret@db/app", "postgres://me:***@db/app" },
+	{ "postgres://me:se@c?ret@db/app", "postgres://me:***@db/app" },
+	{ "postgres://me:sec/ret@db/app", "postgres://me:***@db/app" },
+	{ "postgres:///app?pass%77ord=secret&a=b", "postgres:///app?password=***&a=b" },
+	{ "postgres:///app?sslpassword=secret", "postgres:///app?sslpassword=***" },
+	{ "host=db password='sec ret'", "***" },
+};
+
+START_TEST(a_password_is_hidden_and_is_no_flag)
+{
+	g_autoptr(json_t) flags = json_pack("{ss}", "database", urls[_i].url);
+	g_autoptr(json_t) shown = settings_redact(flags);
+
+	ck_assert_str_eq(
+	    get_str(shown, "database"), urls[_i].shown ? urls[_i].shown : urls[_i].url);
+	ck_assert(settings_check_flags(flags, NULL) == !urls[_i].shown);
+}
+END_TEST
+
+void
+add_tests(TCase *tc)
+{
+	tcase_add_test(tc, a_file_as_people_save_it);
+	tcase_add_loop_test(tc, a_mistake_is_named_with_its_line, 0, G_N_ELEMENTS(mistakes));
+	tcase_add_test(tc, flags_survive_a_restart);
+	tcase_add_loop_test(tc, a_password_is_hidden_and_is_no_flag, 0, G_N_ELEMENTS(urls));
+}
