@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <stdbool.h>
-#include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -31,5 +31,7 @@ drover_supervisord_SOURCES = \
 	supervisord/pool/process.c supervisord/pool/process.h \
 	supervisord/pool/roster.c
 
+EXTRA_DIST += supervisord/init
+
 include supervisord/queue/Makefile.inc
 include supervisord/store/Makefile.inc

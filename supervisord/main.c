@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "proto/dir.h"
@@ -56,12 +58,35 @@ own_path(const char *called)
 	    executed && !g_str_has_prefix(executed, "/proc/") ? executed : called, NULL);
 }
 
+/* A supervisor whose pid file was removed is still there. */
+static bool
+socket_answers(void)
+{
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	bool answers = dir_connect(fd, supervisor.dir) == 0 || errno == EAGAIN;
+
+	close(fd);
+	return answers;
+}
+
+/* The directory may have been removed, and made again by another supervisor. */
+static bool
+is_anothers(const char *pid_file)
+{
+	struct stat named, held;
+
+	return stat(pid_file, &named) == 0 && fstat(supervisor.pid_fd, &held) == 0 &&
+	    named.st_ino != held.st_ino;
+}
+
 static int
 take_directory(const char *pid_file)
 {
 	g_autoptr(GError) err = NULL;
 
-	if (g_mkdir_with_parents(supervisor.dir, 0700) == 0)
+	if (access(pid_file, F_OK) < 0 && socket_answers())
+		errno = EWOULDBLOCK;
+	else if (g_mkdir_with_parents(supervisor.dir, 0700) == 0)
 		supervisor.pid_fd = pidfile_take(pid_file);
 	if (supervisor.pid_fd < 0 && errno == EWOULDBLOCK) {
 		log_error("another supervisor holds %s; stop it, or choose another --dir",
@@ -88,7 +113,7 @@ static int
 hold_and_serve(void)
 {
 	g_autofree char *pid_file = g_build_filename(supervisor.dir, PID_FILE, NULL);
-	g_autofree char *socket = g_build_filename(supervisor.dir, SOCKET_FILE, NULL);
+	g_autofree char *socket_file = g_build_filename(supervisor.dir, SOCKET_FILE, NULL);
 
 	spawn_init();
 
@@ -103,8 +128,10 @@ hold_and_serve(void)
 		restart_exec();
 		return EXIT_CRASHES;
 	}
-	unlink(socket);
-	unlink(pid_file);
+	if (!is_anothers(pid_file)) {
+		unlink(socket_file);
+		unlink(pid_file);
+	}
 	return status;
 }
 

@@ -4,6 +4,7 @@
 # Tests find their data files under the environment's $srcdir.
 UNIT_TESTS =
 UNIT_TESTS += tests/unit/envfile tests/unit/proc
+UNIT_TESTS += tests/unit/audit tests/unit/backoff tests/unit/config
 UNIT_TESTS += tests/unit/cron tests/unit/crontab
 
 if HAVE_CHECK
@@ -13,6 +14,11 @@ TESTS = $(UNIT_TESTS)
 endif
 tests_unit_libmain_a_SOURCES = tests/unit/main.c tests/unit/unit.h
 LDADD = tests/unit/libmain.a $(PROTO_LIBS) $(CHECK_LIBS)
+
+tests_unit_audit_SOURCES = tests/unit/audit.c supervisord/audit/audit.c supervisord/log.c
+tests_unit_backoff_SOURCES = tests/unit/backoff.c supervisord/pool/backoff.c
+tests_unit_config_SOURCES = tests/unit/config.c supervisord/config/file.c \
+	supervisord/config/ini.c supervisord/options.c
 
 EXTRA_DIST += tests/cases tests/system
 

@@ -109,6 +109,21 @@ on_section(void *arg, int line, const char *word, const char *name, GError **err
 	return true;
 }
 
+/* Other programs' files allow these, and here they would silently become part of a name. */
+static bool
+check_bare(const struct field *f, const char *value, GError **err)
+{
+	size_t len = strlen(value);
+
+	if (f == command_fields || f->type == FIELD_ENV || f->type == FIELD_JSON)
+		return true;
+	if (g_regex_match_simple("(^|[ \t])[#;]", value, G_REGEX_RAW, 0))
+		return fail(err, ERR_INVALID, "a comment needs a line of its own");
+	if (len > 1 && strchr("\"'", *value) && value[len - 1] == *value)
+		return fail(err, ERR_INVALID, "write the value without quotes");
+	return true;
+}
+
 static bool
 on_entry(void *arg, const char *key, const char *value, GError **err)
 {
@@ -130,7 +145,7 @@ on_entry(void *arg, const char *key, const char *value, GError **err)
 		    h->kind->word, key);
 	if (json_object_get(h->section, f->key) && !(f->flags & FIELD_LIST) && f->type != FIELD_ENV)
 		return fail(err, ERR_INVALID, "%s is set twice in this section; remove one", key);
-	if (field_parse(f, value, p->base, h->section, err))
+	if (check_bare(f, value, err) && field_parse(f, value, p->base, h->section, err))
 		return true;
 	g_prefix_error(err, "%s: ", key);
 	return false;

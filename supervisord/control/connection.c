@@ -385,12 +385,12 @@ static void
 on_settle(evutil_socket_t fd, short what, void *arg)
 {
 	for (;;) {
-		struct connection *c = g_queue_peek_head(&unsettled);
+		bool room = starved.head && total_weight <= TOTAL_WEIGHT_MAX;
+		struct connection *c = g_queue_peek_head(room ? &starved : &unsettled);
 
-		if (!c && total_weight <= TOTAL_WEIGHT_MAX && (c = g_queue_peek_head(&starved)))
-			leave(&starved, &c->starved);
 		if (!c)
 			return;
+		leave(&starved, &c->starved);
 		leave(&unsettled, &c->unsettled);
 		settle(c);
 	}

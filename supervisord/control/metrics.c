@@ -18,6 +18,7 @@
 #define HTTP_CLIENTS_MAX 16
 #define HTTP_HEADERS_MAX 8192
 #define HTTP_TIMEOUT_S 5
+#define HTTP_PAUSE 50
 
 static void
 heading(GString *out, const char *name, const char *type, const char *help)
@@ -155,7 +156,7 @@ static struct event *resume;
 static char *listening_on;
 static GSList *scrapers; /* requests that the scrape under way will answer */
 static bool scraping;
-static int arrivals;
+static struct bufferevent *http_clients[HTTP_CLIENTS_MAX]; /* the latest, in a ring */
 
 static void
 answer_http(const GString *text, void *arg)
@@ -186,29 +187,44 @@ on_http_request(struct evhttp_request *req, void *arg)
 static void
 on_resume(evutil_socket_t fd, short what, void *arg)
 {
-	arrivals = 0;
 	evconnlistener_enable(listener);
 }
 
 static void
 pause_listener(struct evconnlistener *l, void *arg)
 {
-	struct timeval wait = to_timeval(SECOND);
+	struct timeval wait = to_timeval(HTTP_PAUSE);
 
 	evconnlistener_disable(l);
 	evtimer_add(resume, &wait);
 }
 
-/* evhttp cannot limit its connections, but a limit on arrivals and a timeout come to the same. */
+static void
+cut_off(struct bufferevent *client)
+{
+	bufferevent_event_cb in_use = NULL; /* evhttp clears it when it closes the connection */
+
+	bufferevent_getcb(client, NULL, NULL, &in_use, NULL);
+	if (in_use)
+		shutdown(bufferevent_getfd(client), SHUT_RDWR);
+	bufferevent_decref(client);
+}
+
+/* evhttp cannot limit its connections, so each new one ends the oldest. */
 static struct bufferevent *
 on_http_client(struct event_base *base, void *arg)
 {
-	struct bufferevent *client = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+	static unsigned arrivals;
+	struct bufferevent **slot = &http_clients[arrivals++ % HTTP_CLIENTS_MAX];
 
-	bufferevent_setwatermark(client, EV_READ, 0, 2 * HTTP_HEADERS_MAX);
-	if (++arrivals >= HTTP_CLIENTS_MAX)
+	g_clear_pointer(slot, cut_off);
+	*slot = bufferevent_socket_new(base, -1, 0);
+	bufferevent_incref(*slot);
+	bufferevent_setwatermark(*slot, EV_READ, 0, HTTP_HEADERS_MAX * (size_t)2);
+	/* The listener would take all that queue before one that was cut off is closed. */
+	if (arrivals % HTTP_CLIENTS_MAX == 0)
 		pause_listener(listener, NULL);
-	return client;
+	return *slot;
 }
 
 static struct evconnlistener *
@@ -245,6 +261,8 @@ metrics_listen(struct event_base *base, const char *address, GError **err)
 	answer_http(NULL, NULL);
 	scraping = under_way;
 	g_clear_pointer(&http, evhttp_free);
+	for (int i = 0; i < HTTP_CLIENTS_MAX; i++)
+		g_clear_pointer(&http_clients[i], cut_off);
 	g_clear_pointer(&resume, event_free);
 	g_free(listening_on);
 	listening_on = g_strdup(address);

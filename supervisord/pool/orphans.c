@@ -1,6 +1,5 @@
 /* What a dead worker leaves.  We are a subreaper, so a child's orphans become our children. */
 #include <signal.h>
-#include <string.h>
 
 #include "supervisord/pool/pools.h"
 #include "supervisord/pool/process.h"
@@ -13,21 +12,6 @@ pools_spare(pid_t child)
 	helper = child;
 }
 
-static char *
-marker_of(pid_t pid)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%d/environ", pid);
-	g_autofree char *env = NULL;
-	gsize len;
-
-	if (!g_file_get_contents(path, &env, &len, NULL))
-		return NULL;
-	for (const char *at = env; at < env + len; at += strlen(at) + 1)
-		if (g_str_has_prefix(at, WORKER_MARKER "="))
-			return g_strdup(at + sizeof WORKER_MARKER);
-	return NULL;
-}
-
 /* A living worker that is no subreaper also sends us orphans, and may still want them. */
 static bool
 is_anothers(const struct proc *child, void *arg)
@@ -37,7 +21,7 @@ is_anothers(const struct proc *child, void *arg)
 	if (child->start < dead->start || child->pid == helper)
 		return true;
 
-	g_autofree char *marker = marker_of(child->pid);
+	g_autofree char *marker = proc_getenv(child->pid, WORKER_MARKER);
 
 	for (guint i = 0; i < processes->len; i++) {
 		const struct process *p = processes->pdata[i];
@@ -62,8 +46,9 @@ sweep_by_marker(const struct process *dead)
 
 	for (guint i = 0; all && i < all->len; i++) {
 		const struct proc *it = &g_array_index(all, struct proc, i);
-		g_autofree char *marker =
-		    !it->dead && it->start >= dead->start ? marker_of(it->pid) : NULL;
+		g_autofree char *marker = !it->dead && it->start >= dead->start ?
+		    proc_getenv(it->pid, WORKER_MARKER) :
+		    NULL;
 
 		if (marker && g_strcmp0(marker, dead->marker) == 0 && proc_kill(it, SIGKILL))
 			clean = false;

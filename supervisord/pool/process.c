@@ -1,4 +1,5 @@
 /* One worker's process, from its start to the end of its orphans.  Each has a single timer. */
+#include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -248,7 +249,7 @@ process_watch(struct process *p)
 		if (p->pidfd >= 0) {
 			p->exit = event_new(setup.base, p->pidfd, EV_READ, on_pidfd, p);
 			event_add(p->exit, NULL);
-		} else if (kill(p->pid, 0) < 0) {
+		} else if (errno == ESRCH || errno == ENOENT) {
 			died(p, STATUS_UNKNOWN);
 		}
 	}

@@ -179,9 +179,12 @@ def test_metrics_over_http(drover):
     port = free_port()
     drover.configure(f'[supervisor]\nmetrics_listen = {port}\n[pool a"\\b]\nworkers = 0\n')
     drover.start()
-    stalled = socket.create_connection(("127.0.0.1", port))
-    stalled.sendall(b"GET /met")
+    supervisor = psutil.Process(drover.pid)
+    before = supervisor.num_fds()
+    stalled = [socket.create_connection(("127.0.0.1", port)) for _ in range(100)]
+    stalled[-1].sendall(b"GET /met")
     answer = fetch(port)
+    assert supervisor.num_fds() < before + 40
     assert answer.headers["Content-Type"].startswith("text/plain; version=0.0.4")
     text = answer.read().decode()
     assert 'drover_worker_restarts_total{pool="a\\"\\\\b"} 0\n' in text

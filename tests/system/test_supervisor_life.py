@@ -82,6 +82,14 @@ def test_stop_finds_a_supervisor_whose_socket_was_removed(drover):
     assert drover.processes() == []
 
 
+def test_a_removed_pid_file_lets_no_second_supervisor_in(drover):
+    child = drover.supervisord()
+    (drover.dir / "drover.pid").unlink()
+    drover.run(program("drover-supervisord"), code=2)
+    drover.stop()
+    assert child.wait(30) == 0
+
+
 def test_a_directory_that_cannot_be_made(drover, scratch):
     (scratch / "file").touch()
     said = drover.run(program("drover-supervisord"), "--dir", "file/x", code=3).stderr
@@ -162,9 +170,9 @@ def test_systemd_is_told(drover, scratch, address):
 
 
 def test_a_log_that_nobody_reads_stops_nothing(drover):
-    drover.supervisord("--no-worker", stderr=subprocess.PIPE)
+    drover.supervisord("--no-worker", stderr=subprocess.PIPE, pipesize=4096)
     with drover.client() as client:
-        for _ in range(100):
+        for _ in range(300):
             client.call("reload")
 
 
