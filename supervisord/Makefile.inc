@@ -22,6 +22,7 @@ drover_supervisord_SOURCES = \
 	supervisord/control/methods.c supervisord/control/methods.h \
 	supervisord/control/metrics.c supervisord/control/metrics.h \
 	supervisord/control/status.c supervisord/control/status.h \
+	supervisord/pool/attach.c \
 	supervisord/pool/backoff.c supervisord/pool/backoff.h \
 	supervisord/pool/launch.c \
 	supervisord/pool/leftovers.c supervisord/pool/leftovers.h \
@@ -29,7 +30,9 @@ drover_supervisord_SOURCES = \
 	supervisord/pool/pool.h \
 	supervisord/pool/pools.c supervisord/pool/pools.h \
 	supervisord/pool/process.c supervisord/pool/process.h \
-	supervisord/pool/roster.c
+	supervisord/pool/report.c \
+	supervisord/pool/roster.c \
+	supervisord/pool/seat.c supervisord/pool/seat.h
 
 EXTRA_DIST += supervisord/init
 

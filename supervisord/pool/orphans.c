@@ -22,10 +22,9 @@ is_anothers(const struct proc *child, void *arg)
 		return true;
 
 	g_autofree char *marker = proc_getenv(child->pid, WORKER_MARKER);
+	const struct process *p;
 
-	for (guint i = 0; i < processes->len; i++) {
-		const struct process *p = processes->pdata[i];
-
+	EACH (p, processes) {
 		if (!p->dead && p->pid &&
 		    (p->pid == child->pid || p->pid == child->session ||
 			(marker && g_strcmp0(marker, p->marker) == 0)))

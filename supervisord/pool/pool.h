@@ -19,13 +19,13 @@ struct pool_hooks {
 	int (*running_jobs)(const struct process *p);
 };
 
-void pool_set_hooks(const struct pool_hooks *hooks);
+void pool_set_hooks(const struct pool_hooks *given);
 
 /*
  * The process behind a worker's hello; the same one again if it reconnects.  If it should drain,
  * the hook is called.  A pid of 0, from another namespace, cannot be watched and is never gone.
  */
-struct process *pool_attach(pid_t peer);
+struct process *pool_attach(pid_t pid);
 void pool_heard(struct process *p);
 
 /* Its connection closed.  One of ours that stays away is killed as a silent one is. */
@@ -35,7 +35,7 @@ void pool_detach(struct process *p);
 bool pool_kill(struct process *p, const char *why);
 
 /* The worker with this pid is on its way out by its own wish; if it is ours, it is replaced. */
-void pool_retire(pid_t peer);
+void pool_retire(pid_t speaker);
 
 pid_t pool_pid(const struct process *p);
 const char *pool_name(const struct process *p); /* NULL if Drover did not start it */

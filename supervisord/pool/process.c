@@ -47,8 +47,8 @@ wake_at(struct process *p, int64_t due)
 	evtimer_add(p->timer, &wait);
 }
 
-static void
-schedule(struct process *p)
+void
+process_schedule(struct process *p)
 {
 	int64_t now = steady_now(), due = INT64_MAX;
 
@@ -118,7 +118,7 @@ sweep(struct process *p)
 		hooks.gone(p);
 	if (p->missing)
 		processes_changed();
-	roster_remove(setup.dir, p);
+	roster_remove(p);
 	g_ptr_array_remove(processes, p);
 	setup.forgotten();
 }
@@ -144,9 +144,9 @@ on_pidfd(evutil_socket_t fd, short what, void *arg)
 bool
 process_reaped(pid_t pid, int status)
 {
-	for (guint i = 0; i < processes->len; i++) {
-		struct process *p = processes->pdata[i];
+	struct process *p;
 
+	EACH (p, processes) {
 		if (p->pid == pid && p->child && !p->dead) {
 			died(p, status);
 			return true;
@@ -227,7 +227,7 @@ on_timer(evutil_socket_t fd, short what, void *arg)
 	if (p->kill_at && now >= p->kill_at)
 		pool_kill(p, "it was asked to exit, and did not");
 	check_silence(p, now);
-	schedule(p);
+	process_schedule(p);
 }
 
 struct process *
@@ -253,11 +253,13 @@ process_watch(struct process *p)
 			died(p, STATUS_UNKNOWN);
 		}
 	}
-	if (p->pool && p->timeout)
+	if (!p->pool)
+		p->timeout = setup.heartbeat_timeout;
+	else if (p->timeout)
 		p->silent_at = steady_now() + MAX(p->timeout, TIME_TO_CONNECT);
 	p->lease = MAX(p->lease, setup.lease);
-	roster_write(setup.dir, p);
-	schedule(p);
+	roster_write(p);
+	process_schedule(p);
 }
 
 void
@@ -265,7 +267,7 @@ process_set_limits(struct process *p, int64_t timeout, int64_t max_rss)
 {
 	p->timeout = timeout;
 	p->max_rss = max_rss;
-	schedule(p);
+	process_schedule(p);
 }
 
 void
@@ -280,7 +282,7 @@ process_drain(struct process *p)
 		signal_group(p, SIGTERM);
 		allow_exit(p);
 	}
-	schedule(p);
+	process_schedule(p);
 }
 
 void
@@ -288,132 +290,18 @@ process_stop(struct process *p)
 {
 	process_drain(p);
 	allow_exit(p);
-	schedule(p);
-}
-
-static bool
-descends_from(struct proc it, const struct process *p)
-{
-	while (it.session != p->pid)
-		if (it.parent <= 1 || !proc_read(it.parent, &it))
-			return false;
-	return true;
-}
-
-static struct process *
-find(const struct proc *peer)
-{
-	struct process *wrapper = NULL;
-
-	for (guint i = 0; i < processes->len; i++) {
-		struct process *p = processes->pdata[i];
-
-		if (p->dead)
-			continue;
-		if (p->pid == peer->pid || (p->speaker == peer->pid && descends_from(*peer, p)))
-			return p;
-		/* A pool's command may be a script that starts the worker. */
-		if (p->custom && !p->attached && descends_from(*peer, p))
-			wrapper = p;
-	}
-	return wrapper;
-}
-
-struct process *
-pool_attach(pid_t pid)
-{
-	struct proc peer = { .pid = pid };
-
-	if (pid > 0 && !proc_read(pid, &peer))
-		peer = (struct proc){ .pid = pid };
-
-	struct process *p = pid > 0 ? find(&peer) : NULL;
-
-	if (!p) {
-		p = process_new(pid, peer.start);
-		p->speaker = pid;
-		p->timeout = setup.heartbeat_timeout;
-		process_watch(p);
-	} else if (p->speaker != pid) {
-		p->speaker = pid;
-		roster_write(setup.dir, p);
-	}
-	if (p->missing)
-		processes_changed();
-	p->attached = true;
-	p->missing = p->told = false;
-	p->silent_at = 0;
-	pool_heard(p);
-	schedule(p);
-	return p;
-}
-
-void
-pool_heard(struct process *p)
-{
-	bool unwatched = !p->silent_at;
-
-	/* Never earlier: it learns of a timeout that a reload shortened only from our next reply.
-	 */
-	if (p->timeout)
-		p->silent_at = MAX(p->silent_at, steady_now() + p->timeout);
-	if (unwatched && p->timeout)
-		schedule(p);
-}
-
-void
-pool_detach(struct process *p)
-{
-	p->attached = false;
-	if (!p->pid)
-		wake_at(p, 0);
+	process_schedule(p);
 }
 
 void
 pool_retire(pid_t speaker)
 {
-	for (guint i = 0; i < processes->len; i++) {
-		struct process *p = processes->pdata[i];
+	struct process *p;
 
+	EACH (p, processes) {
 		if (p->speaker == speaker && p->seat)
 			setup.retiring(p);
 	}
-}
-
-pid_t
-pool_pid(const struct process *p)
-{
-	return p->pid;
-}
-
-const char *
-pool_name(const struct process *p)
-{
-	return p->pool;
-}
-
-int
-pool_missing(void)
-{
-	int count = 0;
-
-	for (guint i = 0; i < processes->len; i++)
-		count += ((struct process *)processes->pdata[i])->missing;
-	return count;
-}
-
-int64_t
-pool_missing_lease(void)
-{
-	int64_t lease = 0;
-
-	for (guint i = 0; i < processes->len; i++) {
-		const struct process *p = processes->pdata[i];
-
-		if (p->missing)
-			lease = MAX(lease, p->lease);
-	}
-	return lease;
 }
 
 int
@@ -430,14 +318,14 @@ processes_configure(const struct process_setup *given)
 		processes = g_ptr_array_new_with_free_func(process_free);
 		changed = evtimer_new(setup.base, on_changed, NULL);
 	}
-	for (guint i = 0; i < processes->len; i++) {
-		struct process *p = processes->pdata[i];
+	struct process *p;
 
+	EACH (p, processes) {
 		if (!p->pool)
 			p->timeout = setup.heartbeat_timeout;
 		if (p->lease < setup.lease) {
 			p->lease = setup.lease;
-			roster_write(setup.dir, p);
+			roster_write(p);
 		}
 	}
 }

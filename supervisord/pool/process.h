@@ -9,6 +9,9 @@
 #define WORKER_MARKER "DROVER_WORKER_ID"
 #define STATUS_UNKNOWN (-1) /* only a parent learns how a process ended */
 
+#define EACH(it, array) \
+	for (guint it##_i = 0; it##_i < (array)->len && ((it) = (array)->pdata[it##_i]); it##_i++)
+
 struct process {
 	/* What the roster keeps for the next supervisor. */
 	pid_t pid;
@@ -33,7 +36,6 @@ struct process {
 
 struct process_setup {
 	struct event_base *base;
-	const char *dir;
 	int64_t lease, kill_grace, heartbeat_timeout;
 
 	void (*retiring)(struct process *p); /* it wants a replacement, and still runs */
@@ -43,11 +45,12 @@ struct process_setup {
 
 /* process.c */
 extern GPtrArray *processes;
-void processes_configure(const struct process_setup *setup);
+void processes_configure(const struct process_setup *given);
 void processes_free(void);
 void processes_changed(void);
 struct process *process_new(pid_t pid, int64_t start);
-void process_watch(struct process *p); /* once the roster's fields are set */
+void process_watch(struct process *p);	  /* once the roster's fields are set */
+void process_schedule(struct process *p); /* after a deadline has come nearer */
 void process_set_limits(struct process *p, int64_t timeout, int64_t max_rss);
 void process_drain(struct process *p);
 void process_stop(struct process *p); /* as that, but KILL comes after the grace, jobs or not */
@@ -62,6 +65,6 @@ struct process *launch(
 bool orphans_sweep(const struct process *p);
 
 /* roster.c */
-void roster_write(const char *dir, const struct process *p);
-void roster_remove(const char *dir, const struct process *p);
-void roster_adopt(const char *dir);
+void roster_write(const struct process *p);
+void roster_remove(const struct process *p);
+void roster_adopt(const char *dir); /* call it first; it keeps the pointer */

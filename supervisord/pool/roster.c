@@ -9,19 +9,21 @@
 #include "supervisord/log.h"
 #include "supervisord/pool/process.h"
 
+static const char *home;
+
 static char *
-note_path(const char *dir, pid_t pid)
+note_path(pid_t pid)
 {
-	return g_strdup_printf("%s/run/workers/%d", dir, pid);
+	return g_strdup_printf("%s/run/workers/%d", home, pid);
 }
 
 void
-roster_write(const char *dir, const struct process *p)
+roster_write(const struct process *p)
 {
 	if (!p->pid)
 		return;
 
-	g_autofree char *path = note_path(dir, p->pid);
+	g_autofree char *path = note_path(p->pid);
 	g_autofree char *folder = g_path_get_dirname(path);
 	g_autoptr(GString) text = g_string_new(NULL);
 	g_autoptr(json_t) note = json_pack("{ss si sI ss? ss? sb si sI sI}", "scope", proc_scope(),
@@ -45,9 +47,9 @@ roster_write(const char *dir, const struct process *p)
 }
 
 void
-roster_remove(const char *dir, const struct process *p)
+roster_remove(const struct process *p)
 {
-	g_autofree char *path = note_path(dir, p->pid);
+	g_autofree char *path = note_path(p->pid);
 
 	unlink(path);
 }
@@ -86,6 +88,7 @@ roster_adopt(const char *dir)
 	g_autofree char *folder = g_strconcat(dir, "/run/workers", NULL);
 	g_autoptr(GDir) notes = g_dir_open(folder, 0, NULL);
 
+	home = dir;
 	for (const char *name; notes && (name = g_dir_read_name(notes));) {
 		g_autofree char *path = g_build_filename(folder, name, NULL);
 		g_autoptr(json_t) note = json_load_file(path, JSON_DISABLE_EOF_CHECK, NULL);
