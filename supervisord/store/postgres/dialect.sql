@@ -1,0 +1,161 @@
+-- What PostgreSQL says in its own way, and what only many hosts need.
+--
+-- Advisory locks last for a transaction, so that they work through a pooler.  Their key is a hash
+-- of a kind and a name: see drover.lock_id().
+
+-- name: in_ids
+= ANY ($1)
+
+-- name: skip_locked
+FOR NO KEY UPDATE SKIP LOCKED
+
+-- name: share_skip_locked
+FOR SHARE SKIP LOCKED
+
+-- name: node_is_1
+node = $1
+
+-- name: has_tag_6
+(strpos(job.spec, '"tags"') > 0 AND spec_json(job.spec) -> 'tags' ? $6)
+
+-- name: spec_bytes
+octet_length(spec)
+
+-- name: try_lock
+SELECT pg_try_advisory_xact_lock(lock_id($1, $2))
+
+-- name: take_lock
+SELECT 1 FROM pg_advisory_xact_lock(lock_id($1, $2))
+
+-- Every batch shares this lock, so no claim that began before a pause can commit after it.
+-- name: queues_lock
+SELECT 1 FROM pg_advisory_xact_lock(lock_id('queues', ''))
+
+-- name: probe
+SELECT 1
+
+-- name: ids_retire
+SELECT 1
+
+-- name: turn_take
+SELECT nextval('job_id')
+
+-- name: jobs_add
+WITH new AS MATERIALIZED (
+	SELECT nextval('job_id') AS id, * FROM
+	unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) WITH ORDINALITY
+	AS e(name, queue, host, need, state, awaits, priority, run_at, pinned, lock_key, idem_key,
+		schedule, submitter, spec, created_at, i)
+), added AS (
+	INSERT INTO job (id, turn, name, queue, host, need, state, awaits, priority, run_at, pinned,
+		lock_key, idem_key, schedule, submitter, spec, created_at)
+	SELECT id, id, name, queue, host, need, state, awaits, priority, run_at, pinned, lock_key,
+		idem_key, schedule, submitter, spec, created_at
+	FROM new
+)
+SELECT i, id FROM new
+
+-- name: jobs_admit
+SELECT a.verdict, a.id, a.state, a.n FROM
+unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)
+	WITH ORDINALITY
+	AS e(name, queue, host, need, state, awaits, priority, run_at, pinned, lock_key, idem_key,
+		schedule, submitter, spec, created_at, after, max_waiting, max_pending, sole, dry_run, i),
+	LATERAL admit(e.name, queue, host, need, e.state, priority, run_at, pinned, lock_key,
+		idem_key, schedule, submitter, spec, created_at, after::jsonb, max_waiting,
+		max_pending, sole = 1, dry_run = 1) a
+ORDER BY i
+
+-- name: jobs_write
+UPDATE job SET state = w.state, wish = w.wish, awaits = w.awaits, pinned = w.pinned, turn = w.turn,
+	run_at = w.run_at, finished_at = w.finished_at, started_at = w.started_at,
+	failures = w.failures, stalls = w.stalls, gate = w.gate, error = w.error
+FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16) WITH ORDINALITY
+	AS w(id, attempt, old_state, old_wish, state, wish, awaits, pinned, turn, run_at,
+		finished_at, started_at, failures, stalls, gate, error, i)
+WHERE job.id = w.id AND job.attempt = w.attempt AND job.state = w.old_state
+	AND job.wish IS NOT DISTINCT FROM w.old_wish
+RETURNING w.i, 1
+
+-- name: attempts_add
+INSERT INTO attempt (job_id, number, host, outcome, started_at, finished_at, duration_ms,
+	exit_code, signal, http_status, error, result, stdout_bytes, stderr_bytes, stdout, stderr)
+SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+
+-- name: tally_add
+INSERT INTO tally (queue, host, need, state, n) SELECT * FROM unnest($1, $2, $3, $4, $5)
+
+-- name: tally_fold
+WITH gone AS (
+	DELETE FROM tally
+	WHERE (SELECT pg_try_advisory_xact_lock(lock_id('tally', '')))
+		AND (SELECT count(*) > 20 + count(DISTINCT (queue, host, need, state)) FROM tally)
+	RETURNING *
+)
+INSERT INTO tally (queue, host, need, state, n)
+SELECT queue, host, need, state, sum(n) FROM gone GROUP BY 1, 2, 3, 4 HAVING sum(n) <> 0
+
+-- Of all the hosts that see one step, one gets to correct for it.
+-- name: step_claim
+UPDATE meta SET stepped_at = $1, stepped_by = $2
+WHERE abs(stepped_at - $1) > 60000 OR abs(stepped_by - $2) > 5000
+
+-- A shorter lease does not cut short the deadlines that workers already have.
+-- name: heartbeat
+INSERT INTO node (id, host, pid, version, lease_ms, heartbeat_at, expires_at, workers)
+VALUES ($1, $2, $3, $4, $5, $6, $6 + $5, $7)
+ON CONFLICT (id) DO UPDATE
+SET host = $2, pid = $3, version = $4, lease_ms = $5, heartbeat_at = $6,
+	expires_at = greatest(node.expires_at, $6 + $5), workers = $7
+
+-- name: nodes
+SELECT id AS node, host, pid, version, heartbeat_at, expires_at, workers FROM node
+WHERE id <> $1 ORDER BY host, id
+
+-- name: nodes_alive
+SELECT count(*) FROM node WHERE id <> $1 AND expires_at > $2 AND pid <> 0
+
+-- The lease and the jobs are read in one snapshot: a heartbeat that it misses came too late for
+-- the node to count on.  $3 is how long the clock has run without a step.
+-- name: jobs_abandoned
+SELECT {{job_columns}} FROM job
+WHERE state = 'running'
+	AND (SELECT count(*) > 0 FROM node WHERE id <> $1 AND expires_at < $2)
+	AND node IN (SELECT id FROM node WHERE id <> $1 AND expires_at < $2 AND lease_ms < $3)
+LIMIT $4 {{skip_locked}}
+
+-- name: nodes_forget
+DELETE FROM node WHERE id IN (
+	SELECT id FROM node WHERE expires_at < $1
+		AND NOT EXISTS (SELECT FROM job WHERE state = 'running' AND job.node = node.id)
+	FOR UPDATE SKIP LOCKED)
+
+-- name: batch_last
+SELECT number FROM batch WHERE node = $1 ORDER BY number DESC LIMIT 1
+
+-- name: batches_forget
+DELETE FROM batch WHERE node = $1 AND number >= $2 AND number < $3
+
+-- name: batches_orphaned
+DELETE FROM batch WHERE node NOT IN (SELECT id FROM node) AND node <> $1
+
+-- name: notify
+SELECT 1 FROM pg_notify('drover', $1)
+
+-- name: schema_exists
+SELECT count(*) FROM pg_catalog.pg_tables WHERE schemaname = 'drover' AND tablename = 'meta'
+
+-- name: schema_version
+SELECT version FROM drover.meta
+
+-- name: schema_version_set
+UPDATE drover.meta SET version = $1
+
+-- An administrator may have made the schema for a role that could not.
+-- name: schema_prepare
+SELECT pg_advisory_xact_lock(hashtextextended('drover migration', 0));
+DO $$ BEGIN
+	IF NOT EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = 'drover') THEN
+		CREATE SCHEMA drover;
+	END IF;
+END $$

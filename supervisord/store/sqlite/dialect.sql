@@ -1,0 +1,74 @@
+-- What SQLite says in its own way.  It has one writer and one node, so nothing needs a lock.
+
+-- name: in_ids
+IN (SELECT value FROM json_each($1))
+
+-- name: skip_locked
+
+-- name: share_skip_locked
+
+-- name: node_is_1
+$1 IS NOT NULL
+
+-- name: has_tag_6
+EXISTS (SELECT 1 FROM json_each(job.spec, '$.tags') WHERE value = $6)
+
+-- name: spec_bytes
+length(CAST(spec AS blob))
+
+-- name: try_lock
+SELECT $1 IS NOT NULL AND $2 IS NOT NULL
+
+-- name: take_lock
+{{try_lock}}
+
+-- name: queues_lock
+SELECT 1
+
+-- Writes a page, to see whether that works.
+-- name: probe
+UPDATE meta SET rowid = 1 - rowid
+
+-- name: last_id
+SELECT max(last_id, coalesce((SELECT max(id) FROM job), 0)) FROM meta
+
+-- name: ids_retire
+UPDATE meta SET last_id = ({{last_id}})
+
+-- name: turn_take
+UPDATE meta SET last_id = ({{last_id}}) + 1 RETURNING last_id
+
+-- name: job_add
+INSERT INTO job (id, turn, name, queue, host, need, state, awaits, priority, run_at, pinned,
+	lock_key, idem_key, schedule, submitter, spec, created_at)
+VALUES ($16, $16, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+
+-- name: missing_parent
+SELECT value FROM json_each($1) WHERE NOT EXISTS (SELECT 1 FROM job WHERE job.id = value)
+
+-- Jobs of a name and queue that would run no later than $3, and with $4 those that have started.
+-- name: rivals
+SELECT count(*) AS n, max(id) AS newest FROM (
+	SELECT id FROM (
+		SELECT id FROM job INDEXED BY job_queued
+		WHERE name = $1 AND queue = $2 AND {{queued}} AND (state <> 'delayed' OR run_at <= $3)
+		ORDER BY id DESC LIMIT $5)
+	UNION ALL SELECT id FROM job WHERE $4 AND state = 'running' AND name = $1 AND queue = $2
+	UNION ALL SELECT id FROM job WHERE $4 AND state = 'paused' AND name = $1 AND queue = $2)
+
+-- name: jobs_write
+UPDATE job SET state = $5, wish = $6, awaits = $7, pinned = $8, turn = $9, run_at = $10,
+	finished_at = $11, started_at = $12, failures = $13, stalls = $14, gate = $15, error = $16
+WHERE id = $1 AND attempt = $2 AND state = $3 AND wish IS $4
+
+-- name: attempts_add
+INSERT INTO attempt (job_id, number, host, outcome, started_at, finished_at, duration_ms,
+	exit_code, signal, http_status, error, result, stdout_bytes, stderr_bytes, stdout, stderr)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+
+-- name: tally_add
+INSERT INTO tally (queue, host, need, state, n) VALUES ($1, $2, $3, $4, $5)
+ON CONFLICT DO UPDATE SET n = n + excluded.n
+
+-- name: tally_fold
+DELETE FROM tally WHERE n = 0

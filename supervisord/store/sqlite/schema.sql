@@ -1,0 +1,116 @@
+-- The schema on SQLite.  postgres/schema.sql has the same tables, and says what they are for.
+
+-- name: migration_1
+CREATE TABLE meta (
+	id text NOT NULL,
+	-- At least every id that was given out and is no longer in job.
+	last_id integer NOT NULL
+) STRICT;
+INSERT INTO meta VALUES (lower(hex(randomblob(16))), 0);
+
+CREATE TABLE job (
+	id integer PRIMARY KEY,
+	name text NOT NULL,
+	queue text NOT NULL,
+	host text NOT NULL,
+	need text NOT NULL,
+	-- Not IN, which would build a table for each row that is written.
+	state text NOT NULL CHECK (state = 'waiting' OR state = 'running' OR state = 'completed'
+		OR state = 'blocked' OR state = 'delayed' OR state = 'paused' OR state = 'dead'
+		OR state = 'cancelled'),
+	awaits integer NOT NULL,
+	priority integer NOT NULL,
+	turn integer NOT NULL,
+	run_at integer NOT NULL,
+	pinned integer NOT NULL,
+	created_at integer NOT NULL,
+	started_at integer,
+	finished_at integer,
+	attempt integer NOT NULL DEFAULT 0,
+	failures integer NOT NULL DEFAULT 0,
+	stalls integer NOT NULL DEFAULT 0,
+	node text,
+	ran_on text,
+	wish text,
+	gate text,
+	lock_key text,
+	idem_key text,
+	schedule text,
+	submitter text,
+	error text,
+	spec text NOT NULL
+) STRICT;
+{{job_indexes}}
+
+CREATE TABLE attempt (
+	job_id integer NOT NULL,
+	number integer NOT NULL,
+	host text NOT NULL,
+	outcome text NOT NULL,
+	started_at integer NOT NULL,
+	finished_at integer NOT NULL,
+	duration_ms integer NOT NULL,
+	exit_code integer,
+	signal integer,
+	http_status integer,
+	error text,
+	result text,
+	stdout_bytes integer NOT NULL,
+	stderr_bytes integer NOT NULL,
+	stdout blob,
+	stderr blob
+) STRICT;
+CREATE UNIQUE INDEX attempt_key ON attempt (job_id, number);
+
+CREATE TABLE step (
+	job_id integer NOT NULL,
+	is_gate integer NOT NULL,
+	name text NOT NULL,
+	attempt integer NOT NULL,
+	position integer NOT NULL,
+	finished_at integer NOT NULL,
+	truncated integer NOT NULL,
+	output blob NOT NULL,
+	PRIMARY KEY (job_id, is_gate, name)
+) STRICT;
+
+CREATE TABLE lock (
+	lock_key text PRIMARY KEY,
+	job_id integer NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE dependency (
+	parent integer NOT NULL,
+	child integer NOT NULL,
+	PRIMARY KEY (parent, child)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX dependency_child ON dependency (child);
+
+CREATE TABLE recheck (
+	id integer PRIMARY KEY,
+	job_id integer,
+	lock_key text
+) STRICT;
+
+CREATE TABLE tally (
+	queue text NOT NULL,
+	host text NOT NULL,
+	need text NOT NULL,
+	state text NOT NULL,
+	n integer NOT NULL,
+	PRIMARY KEY (queue, host, need, state)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE queue (
+	name text PRIMARY KEY,
+	paused integer NOT NULL DEFAULT 0,
+	max_running integer,
+	rate text
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE queue_start (
+	queue text NOT NULL,
+	at integer NOT NULL,
+	n integer NOT NULL
+) STRICT;
+CREATE INDEX queue_start_at ON queue_start (queue, at);
