@@ -69,6 +69,8 @@ CREATE TABLE attempt (
 	stderr bytea,
 	PRIMARY KEY (job_id, number)
 );
+-- For stats.  Unlike a B-tree, it costs a write next to nothing.
+CREATE INDEX attempt_finished ON attempt USING brin (finished_at) WITH (autosummarize = on);
 
 -- Finished steps and approved gates.
 CREATE TABLE step (

@@ -1,0 +1,23 @@
+#include "supervisord/queue/diagnosis/check.h"
+
+void
+check_add(struct check *c, enum status status, const char *fmt, ...)
+{
+	va_list ap;
+
+	c->lines = c->lines ? g_string_append_c(c->lines, '\n') : g_string_new(NULL);
+	c->status = MAX(c->status, status);
+	va_start(ap, fmt);
+	g_string_append_vprintf(c->lines, fmt, ap);
+	va_end(ap);
+}
+
+json_t *
+check_finish(struct check *c)
+{
+	static const char *const words[] = { "ok", "warn", "fail" };
+	g_autoptr(GString) lines = g_steal_pointer(&c->lines);
+
+	return json_pack("{ss ss so}", "name", c->name, "status", words[c->status], "message",
+	    value_str(lines->str));
+}
