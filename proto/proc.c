@@ -73,16 +73,6 @@ proc_read(pid_t pid, struct proc *p)
 	return true;
 }
 
-uid_t
-proc_uid(pid_t pid)
-{
-	char path[32];
-	struct stat st;
-
-	snprintf(path, sizeof path, "/proc/%d", pid);
-	return stat(path, &st) == 0 ? st.st_uid : (uid_t)-1;
-}
-
 char *
 proc_getenv(pid_t pid, const char *name)
 {

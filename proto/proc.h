@@ -16,7 +16,6 @@ struct proc {
 };
 
 bool proc_read(pid_t pid, struct proc *p);	/* errno is ENOENT or ESRCH if there is none */
-uid_t proc_uid(pid_t pid);			/* (uid_t)-1 if there is none */
 char *proc_getenv(pid_t pid, const char *name); /* as it was at its exec, or NULL */
 const char *proc_boot_id(void);
 const char *proc_scope(void); /* one word for this boot and this pid namespace */

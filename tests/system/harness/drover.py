@@ -184,7 +184,7 @@ class Drover:
         self._clients.append(FakeWorker(self.dir, **hello))
         return self._clients[-1]
 
-    def call(self, method, **keys):
+    def call(self, method, /, **keys):
         """One request on a connection of its own: far cheaper than a droverctl."""
         __tracebackhide__ = True
         with Client(self.dir) as client:

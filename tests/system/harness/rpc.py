@@ -52,13 +52,13 @@ class Client:
     def close(self):
         self.sock.close()
 
-    def send(self, method, **keys):
+    def send(self, method, /, **keys):
         """Sends a request and returns its number."""
         number = next(self._ids)
         self.sock.sendall(pack([0, number, method, [keys]]))
         return number
 
-    def notify(self, method, **keys):
+    def notify(self, method, /, **keys):
         self.sock.sendall(pack([2, method, [keys]]))
 
     def receive(self):
@@ -85,7 +85,7 @@ class Client:
             raise RpcError(error)
         return result
 
-    def call(self, method, **keys):
+    def call(self, method, /, **keys):
         __tracebackhide__ = True
         return self.reply(self.send(method, **keys))
 
