@@ -105,6 +105,20 @@ text_nearest(const char *word, const char *const *candidates)
 	return nearest;
 }
 
+void
+text_append_int(GString *out, int64_t n)
+{
+	char buf[20], *end = buf + sizeof buf, *at = end;
+	uint64_t rest = n < 0 ? -(uint64_t)n : (uint64_t)n;
+
+	do
+		*--at = (char)('0' + rest % 10);
+	while ((rest /= 10) > 0);
+	if (n < 0)
+		*--at = '-';
+	g_string_append_len(out, at, end - at);
+}
+
 int
 text_index(const char *const *words, const char *word)
 {

@@ -3,6 +3,7 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 /* Control characters and bytes that are not UTF-8 as \n, \x1b and so on. */
 char *text_escape(const char *s);
@@ -12,6 +13,9 @@ char *text_shell_word(const char *s);
 
 /* The candidate that a mistyped word most likely meant, or NULL. */
 const char *text_nearest(const char *word, const char *const *candidates);
+
+/* printf("%d") is slow where a line is written for each job. */
+void text_append_int(GString *out, int64_t n);
 
 /* The position of a word in a NULL-terminated list, or -1. */
 int text_index(const char *const *words, const char *word);

@@ -1,7 +1,7 @@
-#include <inttypes.h>
 #include <string.h>
 
 #include "proto/clock.h"
+#include "proto/text.h"
 #include "proto/value.h"
 
 json_t *
@@ -146,14 +146,6 @@ dump_real(GString *out, double d)
 }
 
 static void
-dump_integer(GString *out, int64_t n)
-{
-	char buf[24];
-
-	g_string_append_len(out, buf, g_snprintf(buf, sizeof buf, "%" PRId64, n));
-}
-
-static void
 dump_map(GString *out, json_t *map)
 {
 	const char *comma = "";
@@ -194,7 +186,7 @@ value_dump(GString *out, const json_t *value)
 		value_dump_string(out, json_string_value(value), json_string_length(value));
 		break;
 	case JSON_INTEGER:
-		dump_integer(out, json_integer_value(value));
+		text_append_int(out, json_integer_value(value));
 		break;
 	case JSON_REAL:
 		dump_real(out, json_real_value(value));
@@ -250,4 +242,29 @@ value_weigh(const json_t *value)
 
 	weigh((json_t *)value, 0, &w);
 	return w;
+}
+
+static int
+by_number(const void *a, const void *b)
+{
+	int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
+
+	return (x > y) - (x < y);
+}
+
+GArray *
+value_ids(const json_t *list)
+{
+	GArray *ids = g_array_new(false, false, sizeof(int64_t));
+	guint kept = 0;
+
+	for (size_t i = 0; i < json_array_size(list); i++)
+		g_array_append_vals(
+		    ids, &(int64_t){ json_integer_value(json_array_get(list, i)) }, 1);
+	g_array_sort(ids, by_number);
+	for (guint i = 0; i < ids->len; i++)
+		if (kept == 0 ||
+		    g_array_index(ids, int64_t, i) != g_array_index(ids, int64_t, kept - 1))
+			g_array_index(ids, int64_t, kept++) = g_array_index(ids, int64_t, i);
+	return g_array_set_size(ids, kept);
 }

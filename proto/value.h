@@ -40,3 +40,6 @@ struct weight {
 };
 
 struct weight value_weigh(const json_t *value);
+
+/* A list of integers as int64_t, sorted and without repeats. */
+GArray *value_ids(const json_t *list);

@@ -33,7 +33,7 @@ void queue_drain(int64_t drain, void (*done)(void));
 
 /* Before an exec: no new claims, and done is called once nothing is on its way to the store. */
 void queue_quiesce(void (*done)(void));
-void queue_close(bool leaving); /* leaving: for good, so tell the other hosts */
+void queue_close(void);
 
 /* {store: {kind, ok, error}, jobs: {state: count}}; soon, whatever the store does. */
 void queue_status(void (*done)(json_t *status, void *arg), void *arg);

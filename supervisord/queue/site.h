@@ -19,6 +19,9 @@ site_t *site_get(void);
 void site_unref(site_t *site);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(site_t, site_unref)
 
+/* An attempt's time limit, or 0 for none. */
+int64_t site_timeout(site_t *site, const json_t *spec);
+
 /* For the loop's thread. */
 site_t *here(void); /* borrowed, until the next change */
 void site_configure(const struct queue_config *config, const char *node);

@@ -38,6 +38,7 @@ struct cell {
 enum fault {
 	FAULT_NONE,
 	FAULT_BUSY,    /* someone else holds a lock; try again */
+	FAULT_UNDO,    /* the op changed its mind */
 	FAULT_REFUSED, /* the store will not do this, though it is well */
 	FAULT_DOWN,    /* it cannot do anything just now */
 	FAULT_DOUBT,   /* the same, and the commit may have happened */
@@ -57,11 +58,14 @@ struct db {
 	const struct backend *backend;
 	bool shared; /* other hosts may write too */
 	bool writer;
+	unsigned faults; /* so far; what was learnt before one may have been rolled back */
 
 	/* Of the transaction. */
-	int64_t now; /* by the store's clock */
+	int64_t now;	  /* by the store's clock */
+	int64_t began_at; /* steady, and no later than now was read */
 	enum fault fault;
 	char *why;
+	bool proven; /* its commit shows that the store is well */
 	unsigned news;
 	struct audit_lines *audit;
 	GArray *kept, *tally;

@@ -55,8 +55,11 @@ void job_free(struct job *job);
 /* The job's fields as submitted, with its name.  Empty if they cannot be read. */
 json_t *job_spec(struct job *job);
 
+GPtrArray *jobs_fetch(struct db *db, const char *name, const struct cell *args);
+
 /* What these give belongs to the transaction. */
 GPtrArray *jobs_query(struct db *db, const char *name, const struct cell *args);
+struct job *job_query(struct db *db, const char *name, const struct cell *args); /* or NULL */
 struct job *job_read(struct db *db, int64_t id); /* NULL if there is none */
 
 /* Locks the row.  NULL if there is none, or, with *busy set, if someone else has it locked. */
@@ -64,5 +67,5 @@ struct job *job_take(struct db *db, int64_t id, bool *busy);
 
 bool no_such_job(int64_t id, GError **err);
 
-/* Only queue/move.c calls this, since a change of state has consequences. */
+/* A change of state has consequences: follow this with jobs_moved() of queue/move.h. */
 void jobs_write(struct db *db, struct job **jobs, size_t n);

@@ -84,7 +84,7 @@ ON CONFLICT (lock_key) DO UPDATE SET job_id = excluded.job_id
 -- name: lock_free
 DELETE FROM lock WHERE lock_key = $1
 
--- name: parents
+-- name: jobs_states
 SELECT id, state FROM job WHERE id {{in_ids}} ORDER BY id
 
 -- name: parents_hold

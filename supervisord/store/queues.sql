@@ -44,4 +44,4 @@ UPDATE queue_start SET at = at + $1
 
 -- name: tally_read
 SELECT queue, host, need, state, CAST(sum(n) AS bigint) FROM tally
-GROUP BY queue, host, need, state HAVING sum(n) <> 0
+GROUP BY queue, host, need, state HAVING sum(n) <> 0 ORDER BY queue, host, need, state

@@ -59,11 +59,13 @@ struct op {
 /* A zeroed struct of this size that starts with struct op.  req may be NULL. */
 void *op_new(const struct op_type *type, size_t size, struct request *req);
 void op_post(struct op *op); /* from done too, to go on with the next page */
+void op_drop(struct op *op); /* answers and frees one that done kept with op_keep() */
+void op_keep(struct op *op); /* from done: it will be posted again, or dropped, later */
 void op_call(const struct op_type *type, struct request *req); /* both, for a plain struct op */
 
 struct store_hooks {
 	void (*flushing)(void); /* the last chance to post to the transaction that is forming */
-	void (*news)(unsigned news, bool ours);
+	void (*news)(unsigned news, bool ours); /* after each transaction's ops, even if 0 */
 };
 
 /* url is NULL for SQLite in dir.  Fails only for what waiting cannot mend. */
@@ -72,8 +74,8 @@ bool store_open(struct event_base *base, const char *dir, const char *url, const
 void store_close(void); /* fails what is pending */
 
 /* For the loop's thread. */
+struct event_base *store_loop(void);
 void store_flush_soon(void);
-void store_tell_others(unsigned news);
 bool store_writing(void);	 /* whether any op is on its way through the writer */
 const char *store_trouble(void); /* why it cannot be used, or NULL */
 

@@ -17,4 +17,8 @@ GArray *tally_read(struct db *db);
 /* {state: count} for one queue, or for all if it is NULL. */
 json_t *tally_counts(const GArray *tally, const char *queue);
 
+int64_t tally_count(const GArray *tally, const char *queue, enum job_state state);
+
 bool lane_equal(const struct lane *a, const struct lane *b);
+struct lane lane_copy(const struct lane *lane);
+void lane_clear(struct lane *lane); /* of a copy */

@@ -20,7 +20,9 @@ SELECT id FROM job WHERE id >= $1 ORDER BY id LIMIT 1
 SELECT id FROM job WHERE id <= $1 ORDER BY id DESC LIMIT 1
 
 -- name: filter_newest
-SELECT id, {{spec_bytes}} FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}}
+SELECT id, {{bytes}}(spec) + coalesce({{bytes}}(error), 0) + coalesce(
+	(SELECT {{bytes}}(result) FROM attempt WHERE job_id = id AND number = job.attempt), 0)
+FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}}
 ORDER BY id DESC LIMIT $9
 
 -- name: filter_oldest

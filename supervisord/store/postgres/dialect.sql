@@ -18,8 +18,8 @@ node = $1
 -- name: has_tag_6
 (strpos(job.spec, '"tags"') > 0 AND spec_json(job.spec) -> 'tags' ? $6)
 
--- name: spec_bytes
-octet_length(spec)
+-- name: bytes
+octet_length
 
 -- name: try_lock
 SELECT pg_try_advisory_xact_lock(lock_id($1, $2))

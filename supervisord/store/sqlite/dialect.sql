@@ -13,8 +13,9 @@ $1 IS NOT NULL
 -- name: has_tag_6
 EXISTS (SELECT 1 FROM json_each(job.spec, '$.tags') WHERE value = $6)
 
--- name: spec_bytes
-length(CAST(spec AS blob))
+-- Near enough, for the size of a page.
+-- name: bytes
+length
 
 -- name: try_lock
 SELECT $1 IS NOT NULL AND $2 IS NOT NULL
@@ -72,3 +73,18 @@ ON CONFLICT DO UPDATE SET n = n + excluded.n
 
 -- name: tally_fold
 DELETE FROM tally WHERE n = 0
+
+-- name: begin_writing
+BEGIN IMMEDIATE
+
+-- name: begin_reading
+BEGIN
+
+-- name: commit
+COMMIT
+
+-- name: schema_version
+PRAGMA user_version
+
+-- name: schema_size
+SELECT count(*) FROM sqlite_schema

@@ -1,0 +1,142 @@
+#include "supervisord/queue/chores.h"
+#include "supervisord/queue/attempts.h"
+#include "supervisord/queue/finish.h"
+#include "supervisord/queue/move.h"
+#include "supervisord/queue/site.h"
+#include "supervisord/store/clock.h"
+#include "supervisord/store/store.h"
+
+#define PAGE 500
+#define NEVER INT64_MAX
+#define STUCK_RETRY 100 /* for rows that someone else has locked */
+#define FOLD_EVERY SECOND
+
+struct chores {
+	struct op op;
+	bool probe, fold;
+	int64_t again_in;
+};
+
+static struct event *timer;
+static bool under_way, wanted;
+static int64_t folded_at;
+
+/* Returns how soon there is more to do. */
+static int64_t
+wake_delayed(struct db *db)
+{
+	int64_t due = db_int(db, "next_due", NULL, NEVER);
+
+	if (due > db->now)
+		return due == NEVER ? NEVER : due - db->now;
+
+	GPtrArray *jobs = jobs_query(db, "jobs_due", ARGS(INT(db->now), INT(PAGE)));
+
+	for (guint i = 0; i < jobs->len; i++)
+		((struct job *)jobs->pdata[i])->state = state_when_free(jobs->pdata[i], db->now);
+	jobs_move(db, (struct job **)jobs->pdata, jobs->len);
+	return jobs->len > 0 ? 0 : STUCK_RETRY;
+}
+
+static int64_t
+look_again(struct db *db)
+{
+	unsigned before = db->news;
+
+	db->news = 0;
+
+	size_t done = rechecks_run(db);
+	bool more = db->news & NEWS_CHORES, progress = db->news & (NEWS_WORK | NEWS_ENDED);
+
+	/* Not as news, which would have every host spin on a lock that stays taken. */
+	db->news = before | (db->news & ~NEWS_CHORES);
+	if (!more)
+		return NEVER;
+	return progress || done >= RECHECK_PAGE ? 0 : STUCK_RETRY;
+}
+
+/* After a step of the clock, an old heartbeat proves nothing until a lease has passed. */
+static int64_t
+reclaim(struct db *db, const char *node)
+{
+	GPtrArray *jobs = jobs_query(db, "jobs_abandoned",
+	    ARGS(TEXT(node), INT(db->now), INT(store_clock_steady_for()), INT(PAGE)));
+
+	finish_jobs(db, jobs, OUTCOME_STALLED, "its host's lease ran out");
+	return jobs->len == PAGE ? 0 : NEVER;
+}
+
+static void
+run_chores(struct db *db, struct op *op)
+{
+	struct chores *c = (struct chores *)op;
+	g_autoptr(site_t) site = site_get();
+	int64_t reclaim_in = db->shared ? reclaim(db, site->node) : NEVER;
+	int64_t look_in = look_again(db), wake_in = wake_delayed(db);
+
+	c->again_in = MIN(reclaim_in, MIN(look_in, wake_in));
+	op->result = db_rows(db, "wishes", ARGS(TEXT(site->node)));
+	if (c->probe)
+		db_exec(db, "probe", NULL);
+	if (c->fold)
+		db_exec(db, "tally_fold", NULL);
+}
+
+static void
+chores_done(struct op *op)
+{
+	int64_t again_in = op->error ? SECOND : ((struct chores *)op)->again_in;
+	struct timeval wait = to_timeval(MIN(again_in, HOUR));
+	const json_t *wish;
+	size_t i;
+
+	json_array_foreach (op->error ? NULL : op->result, i, wish) {
+		struct attempt *a =
+		    attempt_find(get_int(wish, "id", 0), get_int(wish, "attempt", 0));
+
+		if (a)
+			attempt_stop(a, false, NO_WISH, NULL);
+	}
+	under_way = false;
+	if (timer)
+		evtimer_add(timer, &wait);
+	if (wanted && !op->error)
+		chores_wake();
+}
+
+void
+chores_wake(void)
+{
+	static const struct op_type chores_op = { LINE_WRITER, run_chores, .done = chores_done };
+
+	wanted = under_way;
+	if (under_way || !timer)
+		return;
+
+	struct chores *c = op_new(&chores_op, sizeof *c, NULL);
+
+	c->probe = store_trouble() != NULL;
+	c->fold = store_shared() && steady_now() - folded_at >= FOLD_EVERY;
+	if (c->fold)
+		folded_at = steady_now();
+	under_way = true;
+	op_post(&c->op);
+}
+
+static void
+on_timer(evutil_socket_t fd, short what, void *arg)
+{
+	chores_wake();
+}
+
+void
+chores_start(struct event_base *base)
+{
+	timer = evtimer_new(base, on_timer, NULL);
+}
+
+void
+chores_close(void)
+{
+	g_clear_pointer(&timer, event_free);
+}

@@ -1,0 +1,10 @@
+/* Attempts' output: the method "logs", and the files in output/. */
+#pragma once
+
+#include "supervisord/store/store.h"
+
+/* Removes the files of deleted jobs, then answers req if there is one.  Takes both. */
+void output_remove(GArray *attempts, struct request *req, json_t *answer);
+
+/* Looks for files whose jobs another host has deleted. */
+void output_sweep(void);

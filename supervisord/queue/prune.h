@@ -1,0 +1,4 @@
+/* Deleting finished jobs: the methods "delete" and "prune", and retention. */
+#pragma once
+
+void prune_tick(void);

@@ -1,0 +1,10 @@
+/* Jobs as clients see them: the methods "get" and "list". */
+#pragma once
+
+#include "supervisord/store/db.h"
+
+/* A job's fields, redacted, with the defaults that it would run under here. */
+json_t *view_spec(const json_t *spec);
+
+/* What "get" answers, or NULL if there is no such job. */
+json_t *view_job(struct db *db, int64_t id);

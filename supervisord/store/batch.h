@@ -1,0 +1,31 @@
+/* Runs ops as transactions, and decides what a fault means for each.  For a store thread. */
+#pragma once
+
+#include "supervisord/store/backend.h"
+
+/* What a thread hands back to the loop. */
+struct delivery {
+	GQueue ops;
+	struct audit_lines *audit;
+	unsigned news;
+	bool heard; /* the news is from other hosts */
+
+	bool has_health;
+	char *trouble; /* or NULL for well */
+	enum line line;
+};
+
+struct runner {
+	struct db *db;
+	enum line line;
+	GQueue later; /* ops that stepped out, or wait for the store to come back */
+	int64_t later_at, pause;
+	bool troubled;
+	unsigned owed; /* news of transactions that were rolled back */
+
+	void (*deliver)(struct delivery *d); /* takes it */
+	bool (*rest)(int64_t ms);	     /* false if the store is closing */
+};
+
+/* Empties ops: each is delivered, or put in later. */
+void batch_run(struct runner *r, GQueue *ops);

@@ -1,0 +1,276 @@
+#include <inttypes.h>
+#include <string.h>
+
+#include "supervisord/store/backend.h"
+
+struct kept {
+	void *p;
+	GDestroyNotify destroy;
+};
+
+static void
+statement_free(void *p)
+{
+	struct statement *s = p;
+
+	g_free(s->sql);
+	g_free(s);
+}
+
+struct db *
+db_new(const struct backend *backend, const struct place *place, enum line line)
+{
+	struct db *db = backend->create(place, line);
+
+	db->backend = backend;
+	db->writer = line == LINE_WRITER;
+	db->kept = g_array_new(false, false, sizeof(struct kept));
+	db->statements = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, statement_free);
+	return db;
+}
+
+void
+db_reset(struct db *db)
+{
+	for (guint i = 0; i < db->kept->len; i++) {
+		struct kept *k = &g_array_index(db->kept, struct kept, i);
+
+		k->destroy(k->p);
+	}
+	g_array_set_size(db->kept, 0);
+	g_clear_pointer(&db->audit, audit_lines_free);
+	g_clear_pointer(&db->why, g_free);
+	db->tally = NULL;
+	db->fault = FAULT_NONE;
+	db->news = 0;
+}
+
+void
+db_free(struct db *db)
+{
+	db_reset(db);
+	db->backend->destroy(db);
+	g_array_unref(db->kept);
+	g_hash_table_unref(db->statements);
+	g_free(db);
+}
+
+void
+db_fault(struct db *db, enum fault fault, const char *fmt, ...)
+{
+	va_list ap;
+
+	if (db->fault)
+		return;
+	va_start(ap, fmt);
+	db->why = g_strdup_vprintf(fmt, ap);
+	va_end(ap);
+	db->fault = fault;
+	db->faults++;
+}
+
+bool
+db_version_ok(struct db *db, int64_t version)
+{
+	if (version > SCHEMA_VERSION)
+		db_fault(db, FAULT_REFUSED,
+		    "the store has version %" PRId64
+		    " and this Drover knows up to %d, so it was left "
+		    "untouched; upgrade Drover",
+		    version, SCHEMA_VERSION);
+	return !db->fault;
+}
+
+void
+db_step_out(struct db *db)
+{
+	db_fault(db, FAULT_BUSY, "another transaction holds a lock");
+}
+
+void
+db_undo(struct db *db)
+{
+	db_fault(db, FAULT_UNDO, "the request was withdrawn");
+}
+
+void *
+db_keep(struct db *db, void *p, GDestroyNotify destroy)
+{
+	struct kept k = { p, destroy };
+
+	if (p)
+		g_array_append_val(db->kept, k);
+	return p;
+}
+
+const char *
+db_printf(struct db *db, const char *fmt, ...)
+{
+	va_list ap;
+
+	va_start(ap, fmt);
+	g_autofree char *s = g_strdup_vprintf(fmt, ap);
+	va_end(ap);
+	return db_keep(db, g_utf8_make_valid(s, -1), g_free);
+}
+
+static const struct sql_source *
+find_source(const struct db *db, const char *name)
+{
+	for (const struct sql_source *s = sql_sources; s->name; s++)
+		if (strcmp(s->name, name) == 0 &&
+		    (!s->store || strcmp(s->store, db->backend->name) == 0))
+			return s;
+	g_error("no statement is named %s", name);
+}
+
+static void
+expand(const struct db *db, const char *text, GString *out)
+{
+	for (const char *open; (open = strstr(text, "{{"));) {
+		size_t len = strcspn(open + 2, "}");
+		g_autofree char *name = g_strndup(open + 2, len);
+
+		g_string_append_len(out, text, open - text);
+		expand(db, find_source(db, name)->text, out);
+		text = open + len + 4;
+	}
+	g_string_append(out, text);
+}
+
+struct statement *
+db_statement(struct db *db, const char *name)
+{
+	struct statement *s = g_hash_table_lookup(db->statements, name);
+
+	if (s)
+		return s;
+
+	const struct sql_source *source = find_source(db, name);
+	GString *sql = g_string_new(NULL);
+
+	expand(db, source->text, sql);
+	s = g_new(struct statement, 1);
+	*s = (struct statement){ source->name, g_string_free(sql, false) };
+	g_hash_table_insert(db->statements, (char *)s->name, s);
+	return s;
+}
+
+static int64_t
+run(struct db *db, const char *name, const struct cell *args, struct sink *sink)
+{
+	static const struct cell none = { CELL_END };
+
+	return db->fault ? 0 :
+			   db->backend->exec(db, db_statement(db, name), args ? args : &none, sink);
+}
+
+int64_t
+db_exec(struct db *db, const char *name, const struct cell *args)
+{
+	return run(db, name, args, NULL);
+}
+
+void
+db_each(struct db *db, const char *name, const struct cell *args, row_fn *fn, void *arg)
+{
+	run(db, name, args, &(struct sink){ fn, arg });
+}
+
+static void
+add_id(const struct cell *column, void *ids)
+{
+	if (!column->null)
+		g_array_append_vals(ids, &column->n, 1);
+}
+
+GArray *
+db_ids(struct db *db, const char *name, const struct cell *args)
+{
+	GArray *ids = g_array_new(false, false, sizeof(int64_t));
+
+	db_each(db, name, args, add_id, ids);
+	return ids;
+}
+
+int64_t
+db_int(struct db *db, const char *name, const struct cell *args, int64_t fallback)
+{
+	g_autoptr(GArray) ids = db_ids(db, name, args);
+
+	return ids->len > 0 ? g_array_index(ids, int64_t, 0) : fallback;
+}
+
+struct collector {
+	struct sink sink;
+	json_t *rows;
+};
+
+static void
+collect(const struct cell *column, void *arg)
+{
+	struct collector *c = arg;
+	json_t *row = json_object();
+
+	for (int i = 0; i < c->sink.columns; i++, column++) {
+		json_t *value = json_null();
+
+		if (!column->null)
+			value = column->type == CELL_INT ? json_integer(column->n) :
+							   value_bytes(column->p, column->n);
+		json_object_set_new_nocheck(row, c->sink.names[i], value);
+	}
+	json_array_append_new(c->rows, row);
+}
+
+json_t *
+db_rows(struct db *db, const char *name, const struct cell *args)
+{
+	const char *names[COLUMNS_MAX];
+	struct collector c = { { collect, &c, 0, names }, json_array() };
+
+	run(db, name, args, &c.sink);
+	return c.rows;
+}
+
+json_t *
+db_row(struct db *db, const char *name, const struct cell *args)
+{
+	g_autoptr(json_t) rows = db_rows(db, name, args);
+
+	return json_incref(json_array_get(rows, 0));
+}
+
+GArray *
+cells_new(void)
+{
+	return g_array_new(false, false, sizeof(struct cell));
+}
+
+size_t
+cells_count(const struct cell *args)
+{
+	size_t n = 0;
+
+	while (args[n].type != CELL_END)
+		n++;
+	return n;
+}
+
+void
+cells_add(GArray *cells, const struct cell *args)
+{
+	g_array_append_vals(cells, args, cells_count(args));
+}
+
+void
+db_many(struct db *db, const char *name, const GArray *cells, size_t rows, int64_t *results)
+{
+	if (rows == 0)
+		return;
+	if (results)
+		memset(results, 0, rows * sizeof *results);
+	if (!db->fault)
+		db->backend->many(db, db_statement(db, name), &g_array_index(cells, struct cell, 0),
+		    cells->len / rows, rows, results);
+}

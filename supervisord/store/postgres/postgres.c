@@ -1,0 +1,324 @@
+/* The store that hosts share: connections, migrations and transactions. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "proto/clock.h"
+#include "supervisord/store/postgres/postgres.h"
+
+#define MIGRATION_DEADLINE (10 * MINUTE)
+#define BATCHES_KEPT 1000
+#define NOW "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
+
+static const int64_t deadlines[LINES] = {
+	[LINE_WRITER] = 5 * SECOND,
+	[LINE_READER] = 15 * SECOND,
+	[LINE_PULSE] = 3 * SECOND,
+};
+
+static void
+script(struct pg *pg, const char *sql)
+{
+	if (!pg->db.fault)
+		PQclear(pg_script(pg, sql));
+}
+
+static void
+pg_rollback(struct db *db)
+{
+	struct pg *pg = (struct pg *)db;
+
+	if (pg->conn && PQtransactionStatus(pg->conn) != PQTRANS_IDLE)
+		PQclear(pg_script(pg, "ROLLBACK"));
+}
+
+static int64_t
+schema_version(struct db *db)
+{
+	return db_int(db, "schema_exists", NULL, 0) ? db_int(db, "schema_version", NULL, 0) : 0;
+}
+
+static void
+migrate(struct pg *pg)
+{
+	struct db *db = &pg->db;
+	int64_t version = schema_version(db);
+
+	if (!db_version_ok(db, version) || version == SCHEMA_VERSION)
+		return;
+	pg->deadline = MIGRATION_DEADLINE;
+	script(pg,
+	    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = drover; "
+	    "SET LOCAL synchronous_commit = on; SET LOCAL statement_timeout = 0; "
+	    "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10s'");
+	script(pg, db_statement(db, "schema_prepare")->sql);
+	/* Again, now that it is ours alone. */
+	for (version = schema_version(db);
+	     db_version_ok(db, version) && version < SCHEMA_VERSION;) {
+		script(pg, db_statement(db, db_printf(db, "migration_%" PRId64, ++version))->sql);
+		db_exec(db, "schema_version_set", ARGS(INT(version)));
+	}
+	script(pg, "COMMIT");
+	pg->deadline = deadlines[pg->line];
+}
+
+/* libpq has no codes for these, and its message may quote a broken URL, password and all. */
+static void
+on_refusal(struct pg *pg)
+{
+	static const char *const lasting[] = { "does not exist", "authentication failed",
+		"no password supplied", "no pg_hba.conf entry", "invalid " };
+	const char *message = PQerrorMessage(pg->conn);
+	PQconninfoOption *options = PQconninfoParse(pg->place->url, NULL);
+
+	if (!options)
+		db_fault(&pg->db, FAULT_REFUSED,
+		    "database is not a libpq URL; write postgresql://USER@HOST/NAME");
+	PQconninfoFree(options);
+	for (size_t i = 0; i < G_N_ELEMENTS(lasting); i++)
+		if (strstr(message, lasting[i]))
+			db_fault(&pg->db, FAULT_REFUSED, "%.*s; check the setting \"database\"",
+			    (int)strcspn(message, "\n"), message);
+	pg_lost(pg, message);
+}
+
+static void
+ignore_notice(void *arg, const char *message)
+{
+}
+
+/* Blocking, since only that form gives up on a silent host and tries the next. */
+static void
+dial(struct pg *pg)
+{
+	/* The URL overrides what stands before it. */
+	const char *const keys[] = { "connect_timeout", "keepalives_idle", "keepalives_interval",
+		"keepalives_count", "tcp_user_timeout", "target_session_attrs", "dbname",
+		"application_name", "client_encoding", NULL };
+	const char *const values[] = { "2", "5", "2", "3", "15000", "read-write", pg->place->url,
+		"drover", "UTF8", NULL };
+
+	pg->conn = PQconnectdbParams(keys, values, true);
+	if (PQstatus(pg->conn) != CONNECTION_OK) {
+		on_refusal(pg);
+		return;
+	}
+	PQsetnonblocking(pg->conn, true);
+	PQsetNoticeProcessor(pg->conn, ignore_notice, NULL);
+
+	const char *encoding = PQparameterStatus(pg->conn, "server_encoding");
+
+	if (PQserverVersion(pg->conn) < 130000)
+		db_fault(&pg->db, FAULT_REFUSED, "this PostgreSQL is too old; use 13 or later");
+	if (encoding && strcmp(encoding, "UTF8") != 0 && strcmp(encoding, "SQL_ASCII") != 0)
+		db_fault(&pg->db, FAULT_REFUSED,
+		    "the database's encoding is %s; use one made with ENCODING 'UTF8'", encoding);
+}
+
+/*
+ * Settings last for the transaction, since a pooler's session is not ours.  The writer's lock on
+ * its node makes it wait for a transaction that a lost connection left behind.
+ */
+static char *
+begin_sql(const struct pg *pg)
+{
+	static const char *const modes[LINES] = { "READ COMMITTED", "REPEATABLE READ READ ONLY",
+		"READ COMMITTED" };
+	g_autofree char *locks =
+	    g_strdup_printf(", pg_advisory_xact_lock(lock_id('node', %s)), "
+			    "pg_advisory_xact_lock_shared(lock_id('queues', ''))",
+		pg->node_literal);
+
+	return g_strdup_printf("BEGIN ISOLATION LEVEL %s; %s"
+			       "SELECT " NOW "%s",
+	    modes[pg->line], pg->pooled ? pg->settings_sql : "", pg->db.writer ? locks : "");
+}
+
+/*
+ * Plans are made once, often while the tables are empty, so the choices that go wrong when they
+ * grow are taken away.  A stricter synchronous_commit than "on" is kept.
+ */
+static char *
+settings_sql(const struct pg *pg)
+{
+	const char *local = pg->pooled ? "true" : "false";
+	const char *plan_freely = pg->line == LINE_READER ? "on" : "off";
+	g_autofree char *deadline = g_strdup_printf("'%" PRId64 "'", 2 * pg->deadline);
+	g_autofree char *idle = g_strdup_printf("'%" PRId64 "'", pg->deadline);
+	const char *const settings[][2] = {
+		{ "search_path", "'drover'" },
+		{ "synchronous_commit",
+		    "CASE current_setting('synchronous_commit') "
+		    "WHEN 'off' THEN 'on' ELSE current_setting('synchronous_commit') END" },
+		{ "statement_timeout", deadline },
+		{ "idle_in_transaction_session_timeout", idle },
+		{ "lock_timeout", pg->db.writer ? "'50ms'" : "'1s'" },
+		{ "jit", "'off'" },
+		{ "plan_cache_mode",
+		    pg->line == LINE_READER ? "'force_custom_plan'" : "'force_generic_plan'" },
+	};
+	const char *const plans[] = { "seqscan", "bitmapscan", "hashjoin", "mergejoin", "sort" };
+	GString *sql = g_string_new("SELECT 1");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(settings); i++)
+		g_string_append_printf(
+		    sql, ", set_config('%s', %s, %s)", settings[i][0], settings[i][1], local);
+	for (size_t i = 0; i < G_N_ELEMENTS(plans); i++)
+		g_string_append_printf(
+		    sql, ", set_config('enable_%s', '%s', %s)", plans[i], plan_freely, local);
+	return g_string_free(g_string_append(sql, "; "), false);
+}
+
+/* A pooler makes up the backend's pid that it tells its clients. */
+static void
+settle_in(struct pg *pg)
+{
+	PGresult *pid = pg->db.fault ? NULL : pg_script(pg, "SELECT pg_backend_pid()");
+
+	pg->pooled =
+	    !pid || g_ascii_strtoll(PQgetvalue(pid, 0, 0), NULL, 10) != PQbackendPID(pg->conn);
+	PQclear(pid);
+	g_free(pg->settings_sql);
+	g_free(pg->begin_sql);
+	pg->settings_sql = settings_sql(pg);
+	pg->begin_sql = begin_sql(pg);
+}
+
+static void
+pg_connect(struct db *db)
+{
+	struct pg *pg = (struct pg *)db;
+
+	/* Reads the last words of a server that has shut down meanwhile. */
+	if (pg->conn && !PQconsumeInput(pg->conn))
+		pg_disconnect(pg);
+	if (pg->conn)
+		return;
+	dial(pg);
+	settle_in(pg);
+	if (!db->fault)
+		migrate(pg);
+	if (!pg->pooled)
+		script(pg, pg->settings_sql);
+	if (!pg->pooled && pg->line == LINE_PULSE)
+		script(pg, "LISTEN drover");
+	if (db->fault)
+		pg_disconnect(pg);
+	else if (db->writer)
+		db->news |= NEWS_CONNECTED;
+}
+
+static void
+pg_begin(struct db *db)
+{
+	struct pg *pg = (struct pg *)db;
+	PGresult *result = pg_script(pg, pg->begin_sql);
+
+	if (result)
+		db->now = g_ascii_strtoll(PQgetvalue(result, 0, 0), NULL, 10);
+	PQclear(result);
+	/* Numbers must grow from run to run, whatever the clock does. */
+	if (db->writer && pg->batch == 0)
+		pg->batch = db_int(db, "batch_last", ARGS(TEXT(pg->place->node)), 0);
+}
+
+/* A transaction that wrote nothing is not numbered, and so costs no flush. */
+static void
+pg_commit(struct db *db)
+{
+	struct pg *pg = (struct pg *)db;
+
+	db->proven = true;
+	if (!db->writer) {
+		script(pg, "COMMIT");
+		return;
+	}
+	if (pg->batch - pg->batches_forgotten > BATCHES_KEPT) {
+		db_exec(db, "batches_forget",
+		    ARGS(TEXT(pg->place->node), INT(pg->batches_forgotten), INT(pg->batch)));
+		pg->batches_forgotten = pg->batch;
+	}
+	if (db->fault)
+		return;
+	script(pg,
+	    db_printf(db,
+		"INSERT INTO batch SELECT %s, %" PRId64
+		" WHERE pg_current_xact_id_if_assigned() IS NOT NULL; COMMIT",
+		pg->node_literal, ++pg->batch));
+	if (db->fault == FAULT_DOWN)
+		db->fault = FAULT_DOUBT;
+}
+
+static bool
+pg_committed(struct db *db)
+{
+	struct pg *pg = (struct pg *)db;
+
+	return db_int(db, "batch_last", ARGS(TEXT(pg->place->node)), 0) == pg->batch;
+}
+
+static int
+pg_news_fd(struct db *db)
+{
+	struct pg *pg = (struct pg *)db;
+
+	return pg->conn && pg->line == LINE_PULSE ? PQsocket(pg->conn) : -1;
+}
+
+static unsigned
+pg_hear(struct db *db)
+{
+	struct pg *pg = (struct pg *)db;
+	unsigned news = 0;
+
+	if (pg_news_fd(db) < 0)
+		return 0;
+	if (!PQconsumeInput(pg->conn)) {
+		pg_disconnect(pg);
+		return 0;
+	}
+	for (PGnotify *n; (n = PQnotifies(pg->conn)); PQfreemem(n))
+		if (n->be_pid != PQbackendPID(pg->conn))
+			news |= g_ascii_strtoull(n->extra, NULL, 10);
+	return news & NEWS_SHARED;
+}
+
+static struct db *
+pg_create(const struct place *place, enum line line)
+{
+	struct pg *pg = g_new(struct pg, 1);
+
+	/* A node's id is hexadecimal. */
+	*pg = (struct pg){ .db.shared = true,
+		.place = place,
+		.line = line,
+		.deadline = deadlines[line],
+		.node_literal = g_strconcat("'", place->node, "'", NULL) };
+	return &pg->db;
+}
+
+static void
+pg_destroy(struct db *db)
+{
+	struct pg *pg = (struct pg *)db;
+
+	pg_disconnect(pg);
+	g_free(pg->node_literal);
+	g_free(pg->settings_sql);
+	g_free(pg->begin_sql);
+}
+
+const struct backend postgres_backend = {
+	.name = "postgres",
+	.create = pg_create,
+	.destroy = pg_destroy,
+	.connect = pg_connect,
+	.begin = pg_begin,
+	.commit = pg_commit,
+	.rollback = pg_rollback,
+	.exec = pg_exec,
+	.many = pg_many,
+	.admit = pg_admit,
+	.committed = pg_committed,
+	.news_fd = pg_news_fd,
+	.hear = pg_hear,
+};

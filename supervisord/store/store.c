@@ -1,0 +1,394 @@
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "proto/clock.h"
+#include "proto/error.h"
+#include "supervisord/log.h"
+#include "supervisord/store/batch.h"
+
+/* A batch ends at this many light ops, so that the loop and the store work side by side. */
+#define BATCH_MAX 2000
+#define HEAVY 10
+
+struct thread {
+	struct runner runner;
+	GThread *thread; /* started by its first op */
+	int bell;
+	GQueue staged; /* the loop's own */
+	GQueue inbox;  /* under the mutex */
+	char *trouble; /* the loop's own */
+};
+
+static struct {
+	const struct backend *backend;
+	struct place place;
+	const struct store_hooks *hooks;
+	struct thread threads[LINES];
+	struct event *flusher, *receiver;
+	size_t writing;
+	bool closing;
+
+	GMutex mutex;
+	GQueue outbox;
+	int bell;
+} store;
+
+static void
+ring(int bell)
+{
+	eventfd_write(bell, 1);
+}
+
+static void
+silence(int bell)
+{
+	eventfd_t count;
+
+	eventfd_read(bell, &count);
+}
+
+static void
+splice_onto(GQueue *to, GQueue *from)
+{
+	for (GList *link; (link = g_queue_pop_head_link(from));)
+		g_queue_push_tail_link(to, link);
+}
+
+/* On the store's threads. */
+
+static void
+deliver(struct delivery *d)
+{
+	g_mutex_lock(&store.mutex);
+	g_queue_push_tail(&store.outbox, d);
+	g_mutex_unlock(&store.mutex);
+	ring(store.bell);
+}
+
+static bool
+rest(int64_t ms)
+{
+	return poll(&(struct pollfd){ store.place.quit_fd, POLLIN }, 1, (int)ms) <= 0;
+}
+
+static int
+by_rank(const void *a, const void *b, void *arg)
+{
+	return ((const struct op *)a)->type->rank - ((const struct op *)b)->type->rank;
+}
+
+/* Only the writer's ops share a transaction; a slow read must not hold back a quick one's answer.
+ */
+static void
+take(struct thread *t, GQueue *ops)
+{
+	int room = t->runner.line == LINE_WRITER ? BATCH_MAX : 1;
+
+	g_mutex_lock(&store.mutex);
+	if (steady_now() >= t->runner.later_at)
+		for (GList *link; (link = g_queue_pop_tail_link(&t->runner.later));)
+			g_queue_push_head_link(&t->inbox, link);
+	for (GList *link; room > 0 && (link = g_queue_pop_head_link(&t->inbox));) {
+		room -= ((struct op *)link->data)->light ? 1 : HEAVY;
+		g_queue_push_tail_link(ops, link);
+	}
+	g_mutex_unlock(&store.mutex);
+	g_queue_sort(ops, by_rank, NULL);
+}
+
+static void
+hear(struct runner *r)
+{
+	unsigned news = r->db->shared ? r->db->backend->hear(r->db) : 0;
+
+	if (news)
+		deliver(g_memdup2(
+		    &(struct delivery){ .news = news, .heard = true }, sizeof(struct delivery)));
+}
+
+/* False when the store is closing. */
+static bool
+idle(struct thread *t)
+{
+	struct runner *r = &t->runner;
+	struct pollfd fds[] = { { store.place.quit_fd, POLLIN }, { t->bell, POLLIN },
+		{ r->db->shared ? r->db->backend->news_fd(r->db) : -1, POLLIN } };
+
+	poll(fds, G_N_ELEMENTS(fds),
+	    g_queue_is_empty(&r->later) ? -1 : (int)MAX(r->later_at - steady_now(), 0));
+	if (fds[1].revents)
+		silence(t->bell);
+	return !fds[0].revents;
+}
+
+static void *
+serve(void *arg)
+{
+	struct thread *t = arg;
+
+	for (;;) {
+		GQueue ops = G_QUEUE_INIT;
+
+		take(t, &ops);
+
+		bool worked = ops.length > 0;
+
+		batch_run(&t->runner, &ops);
+		hear(&t->runner);
+		if (worked ? __atomic_load_n(&store.closing, __ATOMIC_RELAXED) : !idle(t))
+			return NULL;
+	}
+}
+
+/* On the loop's thread. */
+
+void *
+op_new(const struct op_type *type, size_t size, struct request *req)
+{
+	struct op *op = g_malloc0(size);
+
+	op->type = type;
+	op->req = req;
+	op->link.data = op;
+	return op;
+}
+
+void
+op_post(struct op *op)
+{
+	op->posted = true;
+	op->posted_at = steady_now();
+	op->alone = false;
+	store.writing += op->type->line == LINE_WRITER;
+	g_queue_push_tail_link(&store.threads[op->type->line].staged, &op->link);
+	store_flush_soon();
+}
+
+void
+op_call(const struct op_type *type, struct request *req)
+{
+	op_post(op_new(type, sizeof(struct op), req));
+}
+
+void
+op_keep(struct op *op)
+{
+	op->posted = true;
+}
+
+void
+op_drop(struct op *op)
+{
+	if (op->type->clear)
+		op->type->clear(op);
+	if (op->req)
+		op->req->answer(
+		    op->req, op->error ? NULL : g_steal_pointer(&op->result), op->error);
+	json_decref(op->result);
+	g_clear_error(&op->error);
+	g_free(op);
+}
+
+static void
+op_end(struct op *op, enum line line)
+{
+	op->posted = false;
+	store.writing -= line == LINE_WRITER;
+	if (op->type->done)
+		op->type->done(op);
+	if (!op->posted)
+		op_drop(op);
+}
+
+static void
+note_health(const struct delivery *d)
+{
+	bool was_well = !store_trouble();
+
+	g_free(store.threads[d->line].trouble);
+	store.threads[d->line].trouble = g_strdup(d->trouble);
+	if (was_well && store_trouble())
+		log_warn("the store is unavailable: %s", store_trouble());
+	else if (!was_well && !store_trouble())
+		log_info("the store is back");
+	if (was_well != !store_trouble())
+		audit(AUDIT_SUPERVISOR, was_well ? "health_error" : "store_recovered", NULL,
+		    A_FIELDS(A_STR("reason", was_well ? "store_unavailable" : NULL),
+			A_STR("error", store_trouble())));
+}
+
+static void
+on_bell(evutil_socket_t fd, short what, void *arg)
+{
+	silence(store.bell);
+	g_mutex_lock(&store.mutex);
+
+	GQueue arrived = store.outbox;
+
+	g_queue_init(&store.outbox);
+	g_mutex_unlock(&store.mutex);
+	for (struct delivery *d; (d = g_queue_pop_head(&arrived)); g_free(d)) {
+		if (d->has_health)
+			note_health(d);
+		/* First, so that whoever is answered can find the line. */
+		if (d->audit) {
+			audit_write(d->audit);
+			audit_lines_free(d->audit);
+		}
+		for (GList *link; (link = g_queue_pop_head_link(&d->ops));)
+			op_end(link->data, d->line);
+		if (!store.closing)
+			store.hooks->news(d->news, !d->heard);
+		g_free(d->trouble);
+	}
+}
+
+static void
+start_thread(struct thread *t)
+{
+	static const char *const names[] = { "store-writer", "store-reader", "store-pulse" };
+	sigset_t all, old;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	t->thread = g_thread_try_new(names[t->runner.line], serve, t, NULL);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	if (!t->thread)
+		log_warn("cannot start a thread for the store; raise ulimit -u");
+}
+
+static void
+on_flush(evutil_socket_t fd, short what, void *arg)
+{
+	store.hooks->flushing();
+	for (struct thread *t = store.threads; t < store.threads + LINES; t++) {
+		if (g_queue_is_empty(&t->staged))
+			continue;
+		g_mutex_lock(&store.mutex);
+		splice_onto(&t->inbox, &t->staged);
+		g_mutex_unlock(&store.mutex);
+		if (!t->thread)
+			start_thread(t);
+		ring(t->bell);
+	}
+}
+
+struct event_base *
+store_loop(void)
+{
+	return event_get_base(store.receiver);
+}
+
+void
+store_flush_soon(void)
+{
+	if (store.flusher)
+		event_active(store.flusher, EV_TIMEOUT, 0);
+}
+
+bool
+store_open(struct event_base *base, const char *dir, const char *url, const char *node,
+    const struct store_hooks *hooks, GError **err)
+{
+	store.backend = url ? &postgres_backend : &sqlite_backend;
+	store.place = (struct place){ g_strdup(dir), g_strdup(url), g_strdup(node),
+		eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+	store.hooks = hooks;
+	store.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	store.flusher = event_new(base, -1, 0, on_flush, NULL);
+	store.receiver = event_new(base, store.bell, EV_READ | EV_PERSIST, on_bell, NULL);
+	event_add(store.receiver, NULL);
+	for (enum line line = 0; line < LINES; line++) {
+		store.threads[line].bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+		store.threads[line].runner =
+		    (struct runner){ db_new(store.backend, &store.place, line), line,
+			    .deliver = deliver, .rest = rest };
+	}
+
+	struct runner *writer = &store.threads[LINE_WRITER].runner;
+
+	store.backend->connect(writer->db);
+	if (writer->db->fault == FAULT_REFUSED) {
+		fail(err, ERR_STORE_UNAVAILABLE, "%s", writer->db->why);
+		store_close();
+		return false;
+	}
+	writer->troubled = writer->db->fault != FAULT_NONE;
+	note_health(&(struct delivery){ .line = LINE_WRITER, .trouble = writer->db->why });
+	return true;
+}
+
+static bool
+fail_pending(struct thread *t)
+{
+	splice_onto(&t->inbox, &t->runner.later);
+	splice_onto(&t->inbox, &t->staged);
+
+	bool any = t->inbox.length > 0;
+
+	for (GList *link; (link = g_queue_pop_head_link(&t->inbox));) {
+		struct op *op = link->data;
+
+		g_clear_error(&op->error);
+		fail(&op->error, ERR_STORE_UNAVAILABLE,
+		    "the supervisor is stopping; try again when it is back");
+		op_end(op, t->runner.line);
+	}
+	return any;
+}
+
+void
+store_close(void)
+{
+	__atomic_store_n(&store.closing, true, __ATOMIC_RELAXED);
+	ring(store.place.quit_fd);
+	for (struct thread *t = store.threads; t < store.threads + LINES; t++)
+		if (t->thread)
+			g_thread_join(t->thread);
+	g_clear_pointer(&store.flusher, event_free);
+	on_bell(store.bell, EV_READ, NULL);
+	while (fail_pending(&store.threads[LINE_WRITER]) ||
+	    fail_pending(&store.threads[LINE_READER]) || fail_pending(&store.threads[LINE_PULSE]))
+		;
+	/* The writer last, since on SQLite the last connection checkpoints. */
+	for (struct thread *t = store.threads + LINES; t-- > store.threads;) {
+		db_free(t->runner.db);
+		g_clear_pointer(&t->trouble, g_free);
+		close(t->bell);
+	}
+	event_free(store.receiver);
+	close(store.bell);
+	close(store.place.quit_fd);
+	g_free((char *)store.place.dir);
+	g_free((char *)store.place.url);
+	g_free((char *)store.place.node);
+}
+
+bool
+store_writing(void)
+{
+	return store.writing > 0;
+}
+
+/* The reader speaks too rarely for its last word to count. */
+const char *
+store_trouble(void)
+{
+	const char *writer = store.threads[LINE_WRITER].trouble;
+
+	return writer || !store_shared() ? writer : store.threads[LINE_PULSE].trouble;
+}
+
+bool
+store_shared(void)
+{
+	return store.backend == &postgres_backend;
+}
+
+const char *
+store_kind(void)
+{
+	return store_shared() ? "postgresql" : "sqlite";
+}
