@@ -348,7 +348,7 @@ close_down(void)
 		supervisor_answer(stoppers->data,
 		    json_pack("{sb si}", "stopped", true, "supervisor_pid", getpid()), NULL);
 	connections_close(again ? supervisor.clients : NULL);
-	queue_close(!again);
+	queue_close();
 	if (again)
 		return RUN_AGAIN;
 	log_info("stopped");
