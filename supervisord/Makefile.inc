@@ -38,3 +38,4 @@ EXTRA_DIST += supervisord/init
 
 include supervisord/queue/Makefile.inc
 include supervisord/store/Makefile.inc
+include supervisord/queue/diagnosis/Makefile.inc
