@@ -137,7 +137,7 @@ def page(name):
 
 
 def flags(text):
-    return set(re.findall(r"\bFl -([a-z][a-z-]*)", text))
+    return set(re.findall(r"(?:\bFl|\|) -([a-z][a-z-]*)", text))
 
 
 def test_the_manual_has_every_command_and_option(drover):
