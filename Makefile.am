@@ -20,4 +20,5 @@ include ctl/Makefile.inc
 include examples/Makefile.inc
 include man/Makefile.inc
 include tests/Makefile.inc
+include tests/bench/Makefile.inc
 include build-aux/Makefile.inc

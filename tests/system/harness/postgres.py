@@ -57,7 +57,7 @@ def template():
         if not link.exists():
             data = private_dir("initdb.")
             run(find("initdb"), "--no-sync", "--auth=trust", "--username=drover", "--encoding=UTF8",
-                "--locale=C", "--wal-segsize=1", data)
+                "--locale=C", "--wal-segsize", os.environ.get("TEST_WAL_SEGMENT_MB", "1"), data)
             link.symlink_to(data)
     return link.resolve()
 

@@ -1,0 +1,13 @@
+EXTRA_DIST += tests/bench/bench.py tests/bench/ours.py tests/bench/peers.py tests/bench/peers.js \
+	tests/bench/rig.py
+
+# make bench BENCH_FLAGS='--rounds 5 noop latency'
+BENCH_FLAGS =
+
+bench: all
+	$(srcdir)/build-aux/install-packages build check bench
+	test -d bench-peers/node_modules/pg-boss || npm install --prefix bench-peers --silent \
+	    --no-audit --no-fund graphile-worker@0.17 pg-boss@10
+	/usr/bin/python3 -B $(srcdir)/tests/bench/bench.py --build . $(BENCH_FLAGS)
+
+.PHONY: bench

@@ -1,0 +1,167 @@
+"""Drover's side of each measurement, with its history and its audit log on."""
+
+import json
+import os
+import signal
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from rig import command_ms, programs, seconds, wait_until
+
+MANY_SLOTS = ("--concurrency", 3000)
+NOOP = dict(name="noop")
+
+
+def load(drover, count, job=NOOP):
+    """Returns how long droverctl took."""
+    path = drover.scratch / "batch"
+    path.write_text((json.dumps(job) + "\n") * count)
+    return seconds(lambda: drover.ctl("submit", "--batch", path, stdout=subprocess.DEVNULL,
+                                      timeout=600))
+
+
+def completed(drover):
+    return drover.call("status")["jobs"]["completed"]
+
+
+def drain(drover, count, job=NOOP):
+    def run():
+        drover.call("queue.resume", queue="default")
+        drover.ctl("wait", "--all", timeout=600)
+
+    before = completed(drover)
+    drover.call("queue.pause", queue="default")
+    load(drover, count, job)
+    os.sync()
+    took = seconds(run)
+    assert completed(drover) == before + count
+    return count / took
+
+
+def noop_rate(rig, store, count):
+    with rig.drover(store, *MANY_SLOTS) as drover:
+        return drain(drover, count)
+
+
+def command_rate(rig, store, count):
+    with rig.drover(store, "--concurrency", 4, "--allow-shell-jobs") as drover:
+        return drain(drover, count, dict(argv=["/bin/true"]))
+
+
+def latency_ms(rig, store, count):
+    """From before the submit until a worker has the job in hand; both are this process."""
+    with rig.drover(store, "--no-worker", "--heartbeat-timeout", "5m") as drover:
+        client, worker, times = drover.client(), drover.client(), []
+        worker.call("worker.hello", version=1, slots=1, kinds=["noop"])
+        for _ in range(count):
+            worker.call("worker.heartbeat")
+            time.sleep(0.02)
+            began = time.perf_counter()
+            number = client.send("submit", **NOOP)
+            while (message := worker.receive())[1] != "job.run":
+                pass
+            times.append(time.perf_counter() - began)
+            client.reply(number)
+            job = message[2][0]
+            worker.call("job.done", id=job["id"], attempt=job["attempt"], outcome="succeeded")
+        return statistics.median(times) * 1000
+
+
+def serial_rate(rig, count):
+    with rig.drover("sqlite", "--no-worker") as drover:
+        client = drover.client()
+        return count / seconds(lambda: [client.call("submit", **NOOP) for _ in range(count)])
+
+
+def batch_rate(rig, store, count):
+    with rig.drover(store, "--no-worker") as drover:
+        took = load(drover, count)
+        assert drover.call("status")["jobs"]["waiting"] == count
+        return count / took
+
+
+def ctl_ms(drover, *args):
+    return command_ms([programs.program("droverctl"), *args], drover.env, drover.scratch)
+
+
+def submit_ms(rig):
+    with rig.drover("sqlite") as drover:
+        return ctl_ms(drover, "submit", "noop")
+
+
+def status_ms(rig, stored):
+    with rig.drover("sqlite", "--no-worker") as drover:
+        load(drover, stored)
+        os.sync()
+        return ctl_ms(drover, "status")
+
+
+def replacement_ms(rig, count):
+    """From the kill until a job submitted just after it has been completed."""
+    with rig.drover("sqlite", "--stable-after", "100ms") as drover:
+        client, times = drover.client(), []
+        for _ in range(count):
+            time.sleep(0.3)
+            [pid] = drover.worker_pids()
+            began = time.perf_counter()
+            os.kill(pid, signal.SIGKILL)
+            client.call("wait", id=client.call("submit", **NOOP)["id"])
+            times.append(time.perf_counter() - began)
+            assert drover.worker_pids() != [pid]
+        return statistics.median(times) * 1000
+
+
+def proc_field(path, name):
+    [line] = [line for line in Path(path).read_text().splitlines() if line.startswith(name + ":")]
+    return int(line.split()[1])
+
+
+def idle(rig, duration):
+    """PSS in MiB, and wake-ups a second, of every process and thread after one job."""
+    def sleeps():
+        return sum(proc_field(task / "status", "voluntary_ctxt_switches")
+                   for pid in pids for task in Path(f"/proc/{pid}/task").iterdir())
+
+    with rig.drover("sqlite") as drover:
+        drover.wait_state(drover.add(), "completed")
+        pids = [drover.pid, *drover.worker_pids()]
+        time.sleep(2)
+        before = sleeps()
+        time.sleep(duration)
+        return (sum(proc_field(f"/proc/{pid}/smaps_rollup", "Pss") for pid in pids) / 1024,
+                (sleeps() - before) / duration)
+
+
+def backlog(rig, store, stored, count):
+    """The rate of the first jobs of a long queue after a long history, and the peak RSS in MiB."""
+    def run():
+        drover.call("queue.resume", queue="default")
+        while completed(drover) < stored + count:
+            time.sleep(0.02)
+
+    with rig.drover(store, *MANY_SLOTS) as drover:
+        load(drover, stored)
+        drover.ctl("wait", "--all", timeout=600)
+        drover.call("queue.pause", queue="default")
+        load(drover, stored)
+        rig.settle()
+        took = seconds(run)
+        rate = (completed(drover) - stored) / took
+        return rate, proc_field(f"/proc/{drover.pid}/status", "VmHWM") / 1024
+
+
+def beside_transaction(rig, duration, window):
+    """Jobs a second in the first and the last window, with a client that keeps the queue fed."""
+    with rig.drover("postgres", *MANY_SLOTS) as drover:
+        other = drover.database.connect()
+        other.cursor().execute("SELECT txid_current()")
+        client, marks, began = drover.client(), [], time.monotonic()
+        for until in window, duration - window, duration:
+            while time.monotonic() - began < until:
+                client.call_many("submit", [NOOP] * 500)
+            marks.append(completed(drover))
+        wait_until(lambda: drover.call("status")["jobs"]["waiting"] == 0)
+        other.close()
+        return marks[0] / window, (marks[2] - marks[1]) / window

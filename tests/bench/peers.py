@@ -1,0 +1,107 @@
+"""The peers' side of each measurement, each at the best settings known for it."""
+
+import os
+import select
+import signal
+import sqlite3
+import statistics
+import subprocess
+import time
+from pathlib import Path
+
+from rig import command_ms, seconds, wait_until
+
+UNFINISHED = dict(graphile="SELECT count(*) FROM graphile_worker._private_jobs",
+                  boss="SELECT count(*) FROM pgboss.job WHERE state < 'completed'")
+
+
+def node(rig, database, role, number=0):
+    env = os.environ | {"NODE_PATH": str(rig.build / "bench-peers/node_modules")}
+    return subprocess.Popen(["node", Path(__file__).with_name("peers.js"), role, rig.postgres.dir,
+                             database.name, str(number)],
+                            env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+
+
+def node_figure(rig, database, role, number):
+    return float(node(rig, database, role, number).communicate()[0].split()[-1])
+
+
+def drain_rate(rig, peer, work, count, copies):
+    """Node has started before the clock does, and the store is asked only at the very end."""
+    def run():
+        handled = dict.fromkeys((worker.stdout for worker in workers), 0)
+        for worker in workers:
+            worker.stdin.write(b"go\n")
+        while sum(handled.values()) < count:
+            for pipe in select.select(handled, [], [])[0]:
+                handled[pipe] = int(pipe.readline())
+        while database.value(UNFINISHED[peer]):
+            time.sleep(0.005)
+
+    with rig.postgres.create_database() as database, rig.scratch():
+        node_figure(rig, database, f"{peer}-load", count)
+        database.sql("ANALYZE")
+        workers = [node(rig, database, f"{peer}-{work}") for _ in range(copies)]
+        assert all(worker.stdout.readline() == b"ready\n" for worker in workers)
+        rig.settle()
+        return count / seconds(run)
+
+
+def graphile_bulk_rate(rig, count):
+    with rig.postgres.create_database() as database:
+        rig.settle()
+        return count / node_figure(rig, database, "graphile-load", count)
+
+
+def graphile_latency_ms(rig, count):
+    with rig.postgres.create_database() as database:
+        return node_figure(rig, database, "graphile-latency", count)
+
+
+def xargs_rate(count):
+    return count / seconds(lambda: subprocess.run(["xargs", "-P4", "-n1", "/bin/true"],
+                                                  input=b"x\n" * count, check=True))
+
+
+def commit_rate(rig, count):
+    with rig.scratch() as scratch:
+        db = sqlite3.connect(scratch / "db", isolation_level=None)
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
+                         "CREATE TABLE job (id integer PRIMARY KEY, name text)")
+        rig.settle()
+        return count / seconds(lambda: [db.execute("INSERT INTO job (name) VALUES ('noop')")
+                                        for _ in range(count)])
+
+
+def tsp_ms(rig):
+    with rig.scratch() as scratch:
+        env = os.environ | {"TS_SOCKET": str(scratch / "socket"), "TMPDIR": str(scratch)}
+        subprocess.run(["tsp"], env=env, check=True, stdout=subprocess.DEVNULL)
+        return command_ms(["tsp", "-n", "/bin/true"], env, scratch)
+
+
+def runit_service(scratch):
+    """Returns a pipe to which each start of the service writes its pid."""
+    (scratch / "run").write_text("#!/bin/sh\necho $$\nexec sleep 1000\n")
+    (scratch / "run").chmod(0o755)
+    return subprocess.Popen(["runsv", scratch], stdout=subprocess.PIPE).stdout
+
+
+def sv_status_ms(rig):
+    with rig.scratch() as scratch:
+        runit_service(scratch).readline()
+        wait_until((scratch / "supervise/status").exists)
+        return command_ms(["sv", "status", scratch], os.environ, scratch)
+
+
+def runit_replacement_ms(rig, count):
+    with rig.scratch() as scratch:
+        starts, times = runit_service(scratch), []
+        pid = int(starts.readline())
+        for _ in range(count):
+            time.sleep(1.2)  # runsv holds back a service that ran for less than a second
+            began = time.perf_counter()
+            os.kill(pid, signal.SIGKILL)
+            pid = int(starts.readline())
+            times.append(time.perf_counter() - began)
+        return statistics.median(times) * 1000

@@ -1,0 +1,77 @@
+"""What every measurement stands on: scratch directories, one PostgreSQL, and a stopwatch."""
+
+import contextlib
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "system"))
+
+from harness import Drover, Postgres, processes, programs, wait_until  # noqa: E402, F401
+
+# The defaults that the tests' server departs from.
+DURABLE = dict(fsync="on", synchronous_commit="on", shared_buffers="128MB", timezone="UTC",
+               dynamic_shared_memory_type="posix")
+
+
+class Rig(contextlib.ExitStack):
+    def __init__(self, build):
+        super().__init__()
+        self.build = build
+        processes.adopt_orphans()
+        # Not /tmp, which may be in memory, where a flush costs nothing.
+        self.root = Path(self.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
+        self.root.chmod(0o755)
+        os.environ["TEST_RUN_DIR"] = str(self.root)
+        os.environ["TEST_WAL_SEGMENT_MB"] = "16"
+        self.callback(processes.kill_descendants)
+        programs.use_build(build, self.root / "build")
+        self.postgres = self.enter_context(Postgres(shared=True, **DURABLE))
+
+    @contextlib.contextmanager
+    def scratch(self):
+        path = Path(tempfile.mkdtemp(dir=self.root))
+        try:
+            yield path
+        finally:
+            processes.kill_descendants()
+            shutil.rmtree(path)
+
+    def settle(self):
+        """So that nobody pays for flushing what the one before wrote."""
+        self.postgres.sql("CHECKPOINT")
+        os.sync()
+
+    @contextlib.contextmanager
+    def drover(self, store, *flags):
+        with contextlib.ExitStack() as stack:
+            database = None
+            if store == "postgres":
+                database = stack.enter_context(self.postgres.create_database())
+            drover = Drover(stack.enter_context(self.scratch()), url=database and database.url)
+            del drover.env["G_SLICE"]
+            drover.database = database
+            drover.start(*flags)
+            self.settle()
+            yield drover
+            drover.stop("--drain", "0s")
+
+
+def seconds(action):
+    began = time.perf_counter()
+    action()
+    return time.perf_counter() - began
+
+
+def command_ms(argv, env, scratch):
+    """The median time of a whole process, started without a shell."""
+    report = scratch / "hyperfine.json"
+    subprocess.run(["hyperfine", "--shell=none", "--warmup=20", "--runs=300", "--export-json",
+                    report, shlex.join(map(str, argv))], env=env, check=True, capture_output=True)
+    return json.loads(report.read_text())["results"][0]["median"] * 1000
