@@ -36,6 +36,7 @@ drover_supervisord_SOURCES = \
 
 EXTRA_DIST += supervisord/init
 
+include supervisord/cron/Makefile.inc
 include supervisord/queue/Makefile.inc
 include supervisord/store/Makefile.inc
 include supervisord/queue/diagnosis/Makefile.inc

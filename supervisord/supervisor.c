@@ -13,6 +13,7 @@
 #include "supervisord/control/connection.h"
 #include "supervisord/control/listener.h"
 #include "supervisord/control/metrics.h"
+#include "supervisord/cron/cron.h"
 #include "supervisord/directory.h"
 #include "supervisord/log.h"
 #include "supervisord/notify.h"
@@ -101,6 +102,7 @@ supervisor_wind_up(void)
 	if (winding_up)
 		return;
 	winding_up = true;
+	cron_stop();
 	pools_hold();
 	listener_stop();
 	connections_hold();
@@ -138,6 +140,7 @@ stop(int64_t drain, const char *reason, const struct peer *who)
 		    A_FIELDS(
 			A_STR("reason", reason), A_INT_IF(drain != FOREVER, "drain_ms", drain)));
 		notify("STOPPING=1");
+		cron_stop();
 		pools_hold();
 	}
 	/* Too late for this program; the next one finds the signal waiting. */
@@ -323,6 +326,7 @@ serve(void)
 	impatience = evtimer_new(base, on_impatience, NULL);
 	announce();
 	reap();
+	cron_start(base);
 	connections_init(base);
 	listener_start(base, supervisor.socket_fd);
 	for (guint i = 0; i < supervisor.clients->len; i++)

@@ -4,11 +4,13 @@
 #include "proto/error.h"
 #include "proto/job.h"
 #include "proto/requests.h"
+#include "proto/schedule.h"
 #include "proto/settings.h"
 #include "proto/text.h"
 #include "supervisord/control/methods.h"
 #include "supervisord/control/metrics.h"
 #include "supervisord/control/status.h"
+#include "supervisord/cron/cron.h"
 #include "supervisord/pool/pool.h"
 #include "supervisord/queue/queue.h"
 #include "supervisord/supervisor.h"
@@ -56,6 +58,22 @@ static const struct method methods[] = {
 	{ "queue.pause", queue_pause, FIELD_TABLES(queue_fields) },
 	{ "queue.resume", queue_resume, FIELD_TABLES(queue_fields) },
 	{ "queue.set", queue_set, FIELD_TABLES(queue_fields, queue_limit_fields) },
+
+	{ "schedule.set", cron_set,
+	    FIELD_TABLES(
+		schedule_time_fields, schedule_policy_fields, job_fields, dry_run_fields) },
+	{ "schedule.list", cron_list, FIELD_TABLES(schedule_list_fields), METHOD_BULKY },
+	{ "schedule.get", cron_get, FIELD_TABLES(schedule_name_fields), METHOD_BULKY },
+	{ "schedule.runs", cron_runs, FIELD_TABLES(schedule_name_fields, schedule_runs_fields),
+	    METHOD_BULKY },
+	{ "schedule.pause", cron_pause, FIELD_TABLES(schedule_name_fields), METHOD_BULKY },
+	{ "schedule.resume", cron_resume, FIELD_TABLES(schedule_name_fields), METHOD_BULKY },
+	{ "schedule.run", cron_run, FIELD_TABLES(schedule_name_fields) },
+	{ "schedule.remove", cron_remove, FIELD_TABLES(schedule_name_fields) },
+	{ "schedule.next", cron_times, FIELD_TABLES(schedule_time_fields, schedule_next_fields),
+	    METHOD_BULKY },
+	{ "schedule.import", cron_import, FIELD_TABLES(schedule_import_fields, dry_run_fields),
+	    METHOD_BULKY },
 
 	{ "why", queue_why, FIELD_TABLES(why_fields), METHOD_BULKY },
 	{ "hosts", queue_hosts, NO_FIELDS, METHOD_BULKY },

@@ -11,6 +11,7 @@
 #include "supervisord/audit/audit.h"
 #include "supervisord/control/connection.h"
 #include "supervisord/control/metrics.h"
+#include "supervisord/cron/cron.h"
 #include "supervisord/pool/pools.h"
 #include "supervisord/queue/queue.h"
 #include "supervisord/supervisor.h"
@@ -101,7 +102,7 @@ supervisor_metrics(GString *out)
 /* Each part adds its text in turn. */
 typedef void source_fn(void (*done)(const GString *text, void *arg), void *arg);
 
-static source_fn *const sources[] = { queue_metrics, NULL };
+static source_fn *const sources[] = { queue_metrics, cron_metrics, NULL };
 
 struct scrape {
 	GString *text;

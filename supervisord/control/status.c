@@ -8,6 +8,7 @@
 #include "proto/text.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/control/status.h"
+#include "supervisord/cron/cron.h"
 #include "supervisord/pool/pools.h"
 #include "supervisord/queue/queue.h"
 #include "supervisord/supervisor.h"
@@ -99,7 +100,7 @@ check_audit(void)
 }
 
 /* Each part adds its checks in turn, answering a request that stands in for the client's. */
-static method_fn *const examiners[] = { queue_doctor, NULL };
+static method_fn *const examiners[] = { queue_doctor, cron_doctor, NULL };
 
 struct examination {
 	struct request request;

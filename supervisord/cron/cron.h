@@ -1,0 +1,19 @@
+/* Schedules, as the rest of the supervisor sees them.  All of this is for the loop's thread. */
+#pragma once
+
+#include <event2/event.h>
+
+#include "supervisord/request.h"
+
+/* Call it before the loop runs. */
+void cron_start(struct event_base *base);
+void cron_stop(void); /* this host makes no more ticks; harmless to repeat */
+
+/* Prometheus text about schedules; none while the store is away. */
+void cron_metrics(void (*done)(const GString *text, void *arg), void *arg);
+
+/* {checks: [...]} with schedules.  The answer is never an error. */
+method_fn cron_doctor;
+
+method_fn cron_set, cron_pause, cron_resume, cron_run, cron_remove, cron_import, cron_get,
+    cron_list, cron_runs, cron_times;

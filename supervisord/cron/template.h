@@ -1,0 +1,23 @@
+/*
+ * The job that a schedule submits.  Any host may make a tick, and the job must not depend on which:
+ * so what only the setting host can know is settled when the schedule is set.
+ *
+ * A template is {job, task}: the job's fields, and the defaults that its task had on that host.
+ */
+#pragma once
+
+#include "supervisord/cron/schedule.h"
+#include "supervisord/queue/admit.h"
+#include "supervisord/queue/site.h"
+
+/* From a checked request, on the loop's thread.  Readies a, for the shell guard; clear it always.
+ */
+json_t *template_new(const json_t *args, struct admission *a, const struct peer *who, GError **err);
+json_t *template_decode(const char *text, GError **err);
+
+const json_t *template_job(const json_t *template);
+const char *template_on_failure(const json_t *template, site_t *site);
+
+/* Readies the job of one tick.  Clear a even after a failure. */
+bool template_admission(
+    struct admission *a, const schedule_t *s, int64_t tick, const struct peer *who, GError **err);
