@@ -70,9 +70,24 @@ def test_a_locked_schedule_delays_no_other(drover, database):
         drover.call("schedule.set", name=name, expr="@every 1s", task="noop", overlap="allow",
                     catch_up="all")
     with database.connect() as other:
-        other.cursor().execute("BEGIN; SELECT FROM drover.schedules WHERE name = 'held' FOR UPDATE")
+        other.cursor().execute("BEGIN; SELECT FROM drover.schedule WHERE name = 'held' FOR UPDATE")
         before = len(drover.jobs("--name", "held"))
         wait_until(lambda: len(drover.jobs("--name", "free")) >= before + 2)
         assert len(drover.jobs("--name", "held")) == before
         other.cursor().execute("ROLLBACK")
     wait_until(lambda: len(drover.jobs("--name", "held")) >= before + 2)
+
+
+@pytest.mark.postgres
+def test_the_job_does_not_depend_on_who_makes_the_tick(hosts):
+    a, b = hosts("a"), hosts("b").start()
+    a.configure("[task backup]\ncommand = true\ntimeout = 2h\n")
+    a.start("--allow-shell-jobs")
+    (a.scratch / "only-on-a").mkdir()
+    a.ctl("schedule", "set", "task", "@yearly", "--task", "backup")
+    a.ctl("schedule", "set", "program", "@yearly", "--lock-path", "only-on-a", "--", "true")
+    a.stop()
+    (a.scratch / "only-on-a").rmdir()
+    assert b.get(b.call("schedule.run", name="task")["id"])["timeout_ms"] == 7_200_000
+    job = b.get(b.call("schedule.run", name="program")["id"])
+    assert (job["host"], job["lock_path"]) == ("a", str(a.scratch / "only-on-a"))

@@ -43,12 +43,14 @@ def test_next_needs_no_supervisor(drover):
 def test_bad_schedules_are_not_stored(drover):
     drover.start()
     for args, says in [(["61 * * * *"], "minute"), ([RARE, "--tz", "Mars/Olympus"], "time zone"),
-                       ([RARE, "--overlap", "never"], "overlap"), ([RARE, "--after", "1"], "--after"),
+                       ([RARE, "--overlap", "never"], "overlap"),
+                       ([RARE, "--after", "1"], "--after"),
                        ([RARE, "--url", "http://localhost/"], "--url")]:
         assert says in drover.ctl("schedule", "set", "s", *args, "--task", "noop", code=2).stderr
     with pytest.raises(RpcError, match="never fires"):
         drover.call("schedule.set", name="s", expr="0 0 31 4 *")
-    assert "allow-shell-jobs" in drover.ctl("schedule", "set", "s", RARE, "--", "true", code=4).stderr
+    refusal = drover.ctl("schedule", "set", "s", RARE, "--", "true", code=4).stderr
+    assert "allow-shell-jobs" in refusal
     assert drover.json("schedule", "set", "s", RARE, "--task", "noop", "--dry-run")["dry_run"]
     assert drover.lines("schedule", "list") == []
     for command in ("get", "runs", "pause", "resume", "run", "remove"):
@@ -60,7 +62,8 @@ def test_a_schedules_life(drover):
     name = "it's \"é\""
     drover.env["TZ"] = "Asia/Tokyo"
     drover.start("--allow-shell-jobs")
-    drover.ctl("schedule", "set", name, "@every 1s", "--env", "KEY=s3cret", "--shell", "pwd; exit 3")
+    drover.ctl("schedule", "set", name, "@every 1s", "--env", "KEY=s3cret",
+               "--shell", "pwd; exit 3")
     last = wait_until(lambda: [run for run in runs(drover, name) if run["state"] == "dead"])[-1]
     assert (last["outcome"], last["exit_code"], last["trigger"]) == ("failed", 3, "tick")
     assert last["duration_ms"] >= 0
@@ -118,7 +121,8 @@ def test_overlap(drover):
     [job] = drover.jobs("--name", "skip")
     skipped = runs(drover, "skip")[0]
     assert skipped["outcome"] == "skipped" and f"job {job['id']} " in skipped["reason"]
-    assert drover.json("schedule", "run", "skip").items() >= {"id": job["id"], "coalesced": True}.items()
+    assert drover.json("schedule", "run", "skip").items() >= \
+        {"id": job["id"], "coalesced": True}.items()
     assert check(drover)["status"] == "warn" and f"why {job['id']}" in check(drover)["message"]
 
     waiting, running = drover.jobs("--name", "queue")
@@ -191,7 +195,7 @@ def test_reboot_runs_once_for_each_boot(drover, database):
     drover.wait_state(drover.add(), "completed")
     assert runs(drover, "boot") == []
     drover.stop()
-    by_hand(drover, database, "UPDATE {}schedules SET boot_id = 'an earlier boot'")
+    by_hand(drover, database, "UPDATE {}schedule SET boot_id = 'an earlier boot'")
     drover.start()
     wait_until(lambda: runs(drover, "boot"))
     drover.stop()
@@ -209,7 +213,7 @@ def test_unreadable_schedules_harm_no_other(drover, database):
         drover.call("schedule.set", name=name, expr="@every 1s", task="noop", overlap="allow")
     drover.stop()
     for name, change in damage.items():
-        by_hand(drover, database, f"UPDATE {{}}schedules SET {change} WHERE name = '{name}'")
+        by_hand(drover, database, f"UPDATE {{}}schedule SET {change} WHERE name = '{name}'")
     drover.start()
     before = len(runs(drover, "good"))
     wait_until(lambda: len(runs(drover, "good")) >= before + 2)

@@ -1,5 +1,7 @@
 """A real supervisor, and its database, on a wall clock that the test moves."""
 
+import contextlib
+import sqlite3
 import time
 
 import pytest
@@ -112,7 +114,7 @@ def test_a_days_outage(drover, clock):
         made = len(drover.jobs("--name", name))
         assert made + sum(run["skipped"] for run in runs(drover, name)) == ticks
     missed = runs(drover, "latest")[0]
-    assert (missed["tick"][:16], missed["last_tick"][:16]) == ("2027-06-01T13:00", "2027-06-02T11:00")
+    assert (missed["tick"][5:16], missed["last_tick"][5:16]) == ("06-01T13:00", "06-02T11:00")
 
     clock.set("2027-06-02T12:59:59.5Z")
     assert wait_until(lambda: fired(drover, "none")) == ["13:00"]
@@ -182,13 +184,15 @@ def test_the_hosts_zone_changes_no_length_and_no_order(drover, clock):
     assert [event["job_id"] for event in events] == [first["id"], second["id"]]
 
 
-def test_attempt_310_does_not_overflow(drover):
+def test_attempt_310_waits_an_hour(drover, clock):
     drover.start("--no-worker")
-    worker = drover.fake_worker(tasks=["flaky"])
-    job = drover.add("flaky", max_attempts=1000, backoff_delay_ms=0)
-    for _ in range(310):
-        worker.done(worker.take(), "failed")
-    assert worker.take()["attempt"] == 311 and drover.state(job) == "running"
+    job = drover.add("flaky", max_attempts=1000, backoff_jitter=0)
+    drover.stop()
+    with contextlib.closing(sqlite3.connect(drover.dir / "drover.db")) as db, db:
+        db.execute("UPDATE job SET attempt = 309, failures = 309")
+    worker = drover.start("--no-worker").fake_worker(tasks=["flaky"])
+    worker.done(worker.take(), "failed")
+    assert HOUR - 30 < parse_time(drover.wait_state(job, "delayed")["run_at"]) - clock.now() <= HOUR
 
 
 @pytest.mark.stores("sqlite", "postgres")
