@@ -42,7 +42,8 @@ write_row(struct db *db, const struct definition *d, site_t *site)
 {
 	const json_t *args = d->args;
 	bool at_boot = d->cron->kind == CRON_REBOOT;
-	g_autofree char *job = spec_encode(d->template);
+	g_autofree char *job = spec_encode(template_job(d->template));
+	g_autofree char *task = spec_encode(json_object_get(d->template, "task"));
 
 	db_exec(db, "schedule_define",
 	    ARGS(TEXT(get_str(args, "name")), TEXT(get_str(args, "expr")),
@@ -50,7 +51,7 @@ write_row(struct db *db, const struct definition *d, site_t *site)
 		TEXT(get_str(args, "catch_up")), INT(get_int(args, "expect_success_ms", 0)),
 		TEXT(job), TEXT(d->source), TEXT(at_boot ? site->node : NULL),
 		TEXT(at_boot ? site->host : NULL), TEXT(db_printf(db, "%s", d->who->user)),
-		INT(db->now)));
+		INT(db->now), TEXT(task), TEXT(template_home(d->template))));
 }
 
 /* Its jobs will be submitted by nobody, so this is the line that says who gave the command. */

@@ -1,12 +1,10 @@
 #include <inttypes.h>
-#include <string.h>
 
 #include "proto/clock.h"
 #include "proto/error.h"
 #include "supervisord/cron/fire.h"
 #include "supervisord/cron/runs.h"
 #include "supervisord/cron/template.h"
-#include "supervisord/queue/site.h"
 
 #define CATCH_UP_MAX 100
 #define LATE_MAX MINUTE	   /* a tick that is found later than this was missed */
@@ -158,9 +156,7 @@ fire_ticks(struct db *db, schedule_t *s, int64_t up_since)
 static void
 raise_alarm(struct db *db, const schedule_t *s)
 {
-	g_autoptr(site_t) site = site_get();
-	const char *task =
-	    s->template != NULL ? template_on_failure(s->template, site) : site->on_failure;
+	g_autofree char *task = template_on_failure(s->template);
 	const char *message = db_printf(db, "schedule %s has had no success for %s", s->name,
 	    duration_text((db->now - schedule_dry_since(s)) / SECOND * SECOND).s);
 

@@ -1,6 +1,12 @@
-#include "supervisord/cron/runs.h"
+#include <stdatomic.h>
 
-#define EXPIRE_PAGE 5000
+#include "supervisord/cron/runs.h"
+#include "supervisord/store/store.h"
+
+#define EXPIRE_PAGE 2000
+
+static _Atomic int64_t backlog_before; /* not all runs older than this are forgotten yet; or 0 */
+static bool expiring;
 
 void
 runs_add(struct db *db, const char *schedule, const struct run *run)
@@ -77,5 +83,30 @@ runs_finish(struct db *db, struct job *job)
 void
 runs_expire(struct db *db, int64_t before)
 {
-	db_exec(db, "runs_expire", ARGS(INT(before), INT(EXPIRE_PAGE)));
+	bool more = db_exec(db, "runs_expire", ARGS(INT(before), INT(EXPIRE_PAGE))) == EXPIRE_PAGE;
+
+	atomic_store(&backlog_before, more ? before : 0);
+}
+
+static void
+expire_run(struct db *db, struct op *op)
+{
+	runs_expire(db, atomic_load(&backlog_before));
+}
+
+static void
+expire_done(struct op *op)
+{
+	expiring = false;
+}
+
+void
+runs_expire_more(void)
+{
+	static const struct op_type type = { LINE_WRITER, expire_run, .done = expire_done };
+
+	if (expiring || atomic_load(&backlog_before) == 0)
+		return;
+	expiring = true;
+	op_call(&type, NULL);
 }

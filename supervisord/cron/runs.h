@@ -23,3 +23,6 @@ json_t *runs_page(struct db *db, const char *schedule, int64_t cursor, int64_t l
 /* For queue_listener. */
 void runs_finish(struct db *db, struct job *job);
 void runs_expire(struct db *db, int64_t before);
+
+/* On the loop's thread: another page of what runs_expire() had to leave. */
+void runs_expire_more(void);

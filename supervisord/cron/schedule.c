@@ -27,7 +27,7 @@ read_definition(schedule_t *s, GError **err)
 		    text_of(s, overlap < 0 ? "overlap" : "catch_up"));
 	s->overlap = (enum overlap)overlap;
 	s->catch_up = (enum catch_up)catch_up;
-	s->template = template_decode(text_of(s, "job"), err);
+	s->template = template_decode(text_of(s, "job"), text_of(s, "task_defaults"), err);
 	if (s->template != NULL)
 		s->cron = cron_parse(text_of(s, "expr"), text_of(s, "tz"), err);
 	if (s->cron == NULL)

@@ -1,5 +1,7 @@
-#include "supervisord/cron/template.h"
+#include <string.h>
+
 #include "proto/error.h"
+#include "supervisord/cron/template.h"
 #include "supervisord/store/spec.h"
 
 static const json_t *
@@ -8,16 +10,17 @@ task_here(const json_t *job, site_t *site)
 	return job_task(job) != NULL ? json_object_get(site->tasks, job_task(job)) : NULL;
 }
 
-/* Without what concerns its process, which is for the host that runs it to say. */
+/* What admission has added to the job, and its lock's path as admission resolved it. */
 static json_t *
-task_defaults(const json_t *task)
+local_knowledge(const json_t *job, const json_t *admitted)
 {
-	static const char *const left_out[] = { "cwd", "env", "env_file", "lock_path" };
-	json_t *defaults = schedule_job(task);
+	json_t *added = schedule_job(admitted), *value;
+	const char *key;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(left_out); i++)
-		json_object_del(defaults, left_out[i]);
-	return defaults;
+	json_object_foreach ((json_t *)job, key, value)
+		if (strcmp(key, "lock_path") != 0)
+			json_object_del(added, key);
+	return added;
 }
 
 json_t *
@@ -33,25 +36,24 @@ template_new(const json_t *args, struct admission *a, const struct peer *who, GE
 		return NULL;
 	if (a->entry.lane.host[0] != '\0')
 		set_str(job, "host", a->entry.lane.host);
-	if (get_str(a->spec, "lock_path") != NULL)
-		set_str(job, "lock_path", get_str(a->spec, "lock_path"));
-	return json_pack("{so so}", "job", json_deep_copy(job), "task", task_defaults(task));
+	return json_pack(
+	    "{so so}", "job", json_deep_copy(job), "task", local_knowledge(job, a->spec));
 }
 
 json_t *
-template_decode(const char *text, GError **err)
+template_decode(const char *job_text, const char *task_text, GError **err)
 {
-	g_autoptr(json_t) template = spec_decode(text);
-	json_t *job = json_object_get(template, "job"), *task = json_object_get(template, "task");
+	g_autoptr(json_t) job = spec_decode(job_text);
+	g_autoptr(json_t) task = spec_decode(task_text);
 
-	if (!json_is_object(job) || !json_is_object(task)) {
+	if (job == NULL || task == NULL) {
 		fail(err, ERR_INVALID, "its job is not as Drover stored it");
 		return NULL;
 	}
 	if (!fields_check(FIELD_TABLES(job_fields), job, err) || !job_check(job, err) ||
 	    !fields_check(FIELD_TABLES(job_fields), task, err))
 		return NULL;
-	return g_steal_pointer(&template);
+	return json_pack("{sO sO}", "job", job, "task", task);
 }
 
 const json_t *
@@ -60,23 +62,40 @@ template_job(const json_t *template)
 	return json_object_get(template, "job");
 }
 
-/* This host's file is likely to be fresher than the template's copy. */
-static const char *
-text_option(const json_t *template, site_t *site, const char *key)
+const char *
+template_home(const json_t *template)
 {
-	const json_t *job = template_job(template), *task = task_here(job, site);
+	const char *host = get_str(template_job(template), "host");
+	bool has_path = get_str(json_object_get(template, "task"), "lock_path") != NULL;
 
-	if (get_str(job, key) != NULL)
-		return get_str(job, key);
-	return get_str(task != NULL ? task : json_object_get(template, "task"), key);
+	return has_path && g_strcmp0(host, "any") != 0 ? host : NULL;
 }
 
-const char *
-template_on_failure(const json_t *template, site_t *site)
+/* This host's file and file system are fresher than the template, where they apply. */
+static json_t *
+fields_here(const json_t *template, site_t *site)
 {
-	const char *task = text_option(template, site, "on_failure");
+	json_t *job = json_deep_copy(template_job(template));
+	json_t *known = json_object_get(template, "task");
+	const char *home = template_home(template);
 
-	return task != NULL ? task : site->on_failure;
+	if (task_here(job, site) == NULL)
+		json_object_update_missing(job, known);
+	if (home != NULL && strcmp(home, site->host) != 0)
+		set_str(job, "lock_path", get_str(known, "lock_path"));
+	return job;
+}
+
+char *
+template_on_failure(const json_t *template)
+{
+	g_autoptr(site_t) site = site_get();
+	g_autoptr(json_t) job = template != NULL ? fields_here(template, site) : NULL;
+	const char *task = get_str(job, "on_failure");
+
+	if (task == NULL && job != NULL)
+		task = get_str(task_here(job, site), "on_failure");
+	return g_strdup(task != NULL ? task : site->on_failure);
 }
 
 bool
@@ -84,19 +103,19 @@ template_admission(
     struct admission *a, const schedule_t *s, int64_t tick, const struct peer *who, GError **err)
 {
 	g_autoptr(site_t) site = site_get();
-	g_autoptr(json_t) job = json_deep_copy(template_job(s->template));
+	g_autoptr(json_t) job = fields_here(s->template, site);
 
-	if (task_here(job, site) == NULL)
-		json_object_update_missing(job, json_object_get(s->template, "task"));
 	set_str(job, "name", s->name);
 	set_str(job, "schedule", s->name);
 	set_time(job, "tick", tick);
+	if (!admission_init(a, job, who, err))
+		return false;
+	if (s->overlap != OVERLAP_QUEUE || a->lock != NULL)
+		return true;
 
-	/* A job that is let wait must wait for something.  A lock of its own serves as well. */
-	if (s->overlap == OVERLAP_QUEUE && get_str(job, "lock_path") == NULL &&
-	    text_option(s->template, site, "lock") == NULL) {
-		json_object_set_new(job, "lock", value_printf("schedule:%s", s->name));
-		set_str(job, "on_conflict", "wait");
-	}
+	/* A job that is let wait must have something to wait for. */
+	admission_clear(a);
+	json_object_set_new(job, "lock", value_printf("schedule:%s", s->name));
+	set_str(job, "on_conflict", "wait");
 	return admission_init(a, job, who, err);
 }

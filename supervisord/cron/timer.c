@@ -12,6 +12,7 @@
 #include "supervisord/store/store.h"
 
 #define PAGE 50
+#define HOME_PATIENCE (5 * SECOND)
 #define BUDGET 50 /* ms that ticks may hold the writer before others get a turn */
 
 struct round {
@@ -58,7 +59,10 @@ static void
 serve_run(struct db *db, struct op *op)
 {
 	struct round *r = round_begin(db, op);
-	g_autoptr(json_t) rows = db_rows(db, "schedules_due", ARGS(INT(db->now), INT(PAGE)));
+	g_autoptr(site_t) site = site_get();
+	g_autoptr(json_t) rows = db_rows(db, "schedules_due",
+	    ARGS(INT(db->now), INT(PAGE), TEXT(site->host),
+		INT(db->now - (db->shared ? HOME_PATIENCE : 0))));
 	size_t i;
 
 	for (i = 0; i < json_array_size(rows) && (i == 0 || steady_now() - r->when < BUDGET); i++) {
@@ -184,6 +188,7 @@ static void
 on_tick(bool stepped)
 {
 	boot();
+	runs_expire_more();
 	if (stale || store_shared())
 		look();
 	else

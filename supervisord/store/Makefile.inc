@@ -17,6 +17,7 @@ drover_supervisord_SOURCES += \
 SQL_FILES = \
 	supervisord/store/jobs.sql \
 	supervisord/store/queues.sql \
+	supervisord/store/schedules.sql \
 	supervisord/store/views.sql \
 	supervisord/store/postgres/dialect.sql \
 	supervisord/store/postgres/schema.sql \

@@ -16,7 +16,7 @@ CREATE INDEX run_age ON run (recorded_at);
 
 -- name: schedule_rows
 SELECT name, expr, tz, overlap, catch_up, expect_success, job, source, boot_host, boot_id, set_by,
-	set_at, paused, next_at, skips, watched_from, alarm_at, alarmed_for,
+	set_at, paused, next_at, skips, watched_from, alarm_at, alarmed_for, task_defaults,
 	{{last_success}} AS last_success_at
 FROM schedule
 
@@ -26,8 +26,11 @@ FROM schedule
 -- name: schedule_lock
 SELECT 1 FROM schedule WHERE name = $1 {{skip_locked}}
 
+-- One whose home is another host is left to that host, unless it has been due since $4.
 -- name: schedules_due
-{{schedule_rows}} WHERE due_at IS NOT NULL AND due_at <= $1 ORDER BY due_at LIMIT $2 {{skip_locked}}
+{{schedule_rows}}
+WHERE due_at IS NOT NULL AND due_at <= $1 AND (home IS NULL OR home = $3 OR due_at <= $4)
+ORDER BY due_at LIMIT $2 {{skip_locked}}
 
 -- name: schedules_next_due
 SELECT due_at FROM schedule WHERE due_at IS NOT NULL AND due_at > $1 ORDER BY due_at LIMIT 1
@@ -50,13 +53,14 @@ SELECT name FROM schedule WHERE source IS NOT NULL AND source = $1 ORDER BY name
 
 -- name: schedule_define
 INSERT INTO schedule (name, expr, tz, overlap, catch_up, expect_success, job, source, boot_node,
-	boot_host, set_by, set_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+	boot_host, set_by, set_at, task_defaults, home)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14)
 ON CONFLICT (name) DO UPDATE
 SET expr = excluded.expr, tz = excluded.tz, overlap = excluded.overlap,
 	catch_up = excluded.catch_up, expect_success = excluded.expect_success, job = excluded.job,
 	source = excluded.source, boot_node = excluded.boot_node, boot_host = excluded.boot_host,
-	set_by = excluded.set_by, set_at = excluded.set_at
+	set_by = excluded.set_by, set_at = excluded.set_at, task_defaults = excluded.task_defaults,
+	home = excluded.home
 
 -- name: schedule_save
 UPDATE schedule

@@ -8,7 +8,7 @@ import pytest
 
 from harness import kill, parse_time, wait_until
 
-SECONDS = float(os.environ.get("SCHEDULE_KILL_SECONDS", 4))
+SECONDS = int(os.environ.get("SCHEDULE_KILL_SECONDS", 4))
 
 
 @pytest.mark.slow
@@ -83,11 +83,13 @@ def test_the_job_does_not_depend_on_who_makes_the_tick(hosts):
     a, b = hosts("a"), hosts("b").start()
     a.configure("[task backup]\ncommand = true\ntimeout = 2h\n")
     a.start("--allow-shell-jobs")
-    (a.scratch / "only-on-a").mkdir()
+    (a.scratch / "current").symlink_to("one")
     a.ctl("schedule", "set", "task", "@yearly", "--task", "backup")
-    a.ctl("schedule", "set", "program", "@yearly", "--lock-path", "only-on-a", "--", "true")
-    a.stop()
-    (a.scratch / "only-on-a").rmdir()
+    a.ctl("schedule", "set", "program", "@yearly", "--overlap", "allow",
+          "--lock-path", "current", "--", "true")
+    (a.scratch / "current").unlink()
+    (a.scratch / "current").symlink_to("two")
     assert b.get(b.call("schedule.run", name="task")["id"])["timeout_ms"] == 7_200_000
-    job = b.get(b.call("schedule.run", name="program")["id"])
-    assert (job["host"], job["lock_path"]) == ("a", str(a.scratch / "only-on-a"))
+    for host, path in [(a, "two"), (b, "one")]:  # b cannot know where a's link points now
+        job = host.get(host.call("schedule.run", name="program")["id"])
+        assert (job["host"], job["lock_path"]) == ("a", str(a.scratch / path))

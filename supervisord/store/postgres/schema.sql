@@ -133,6 +133,55 @@ CREATE TABLE queue_start (
 );
 CREATE INDEX queue_start_at ON queue_start (queue, at);
 
+-- struct schedule in cron/schedule.h explains the columns.
+CREATE TABLE schedule (
+	name text COLLATE "C" PRIMARY KEY,
+	expr text NOT NULL,
+	tz text NOT NULL,
+	overlap text NOT NULL,
+	catch_up text NOT NULL,
+	expect_success bigint NOT NULL,
+	job text NOT NULL,
+	task_defaults text NOT NULL,
+	home text,
+	source text COLLATE "C",
+	boot_node text COLLATE "C",
+	boot_host text,
+	boot_id text,
+	set_by text NOT NULL,
+	set_at bigint NOT NULL,
+	paused smallint NOT NULL DEFAULT 0,
+	next_at bigint NOT NULL DEFAULT 0,
+	skips bigint NOT NULL DEFAULT 0,
+	watched_from bigint NOT NULL DEFAULT 0,
+	alarm_at bigint NOT NULL DEFAULT 0,
+	alarmed_for bigint NOT NULL DEFAULT 0,
+	-- When a supervisor should next look at it: for a tick, or for an alarm.
+	due_at bigint
+);
+
+-- A tick and its job, or a stretch of ticks that made none.  The job's ending is copied here.
+CREATE TABLE run (
+	id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+	schedule text COLLATE "C" NOT NULL,
+	cause text NOT NULL,
+	tick bigint NOT NULL,
+	recorded_at bigint NOT NULL,
+	job_id bigint,
+	skipped bigint NOT NULL,
+	last_tick bigint,
+	reason text,
+	state text,
+	finished_at bigint,
+	outcome text,
+	exit_code bigint,
+	signal bigint,
+	http_status bigint,
+	duration_ms bigint,
+	CHECK ((job_id IS NULL) = (skipped > 0))
+);
+{{schedule_indexes}}
+
 -- One for each supervisor's directory.
 CREATE TABLE node (
 	id text COLLATE "C" PRIMARY KEY,

@@ -114,3 +114,49 @@ CREATE TABLE queue_start (
 	n integer NOT NULL
 ) STRICT;
 CREATE INDEX queue_start_at ON queue_start (queue, at);
+
+CREATE TABLE schedule (
+	name text PRIMARY KEY,
+	expr text NOT NULL,
+	tz text NOT NULL,
+	overlap text NOT NULL,
+	catch_up text NOT NULL,
+	expect_success integer NOT NULL,
+	job text NOT NULL,
+	task_defaults text NOT NULL,
+	home text,
+	source text,
+	boot_node text,
+	boot_host text,
+	boot_id text,
+	set_by text NOT NULL,
+	set_at integer NOT NULL,
+	paused integer NOT NULL DEFAULT 0,
+	next_at integer NOT NULL DEFAULT 0,
+	skips integer NOT NULL DEFAULT 0,
+	watched_from integer NOT NULL DEFAULT 0,
+	alarm_at integer NOT NULL DEFAULT 0,
+	alarmed_for integer NOT NULL DEFAULT 0,
+	due_at integer
+) STRICT;
+
+CREATE TABLE run (
+	id integer PRIMARY KEY,
+	schedule text NOT NULL,
+	cause text NOT NULL,
+	tick integer NOT NULL,
+	recorded_at integer NOT NULL,
+	job_id integer,
+	skipped integer NOT NULL,
+	last_tick integer,
+	reason text,
+	state text,
+	finished_at integer,
+	outcome text,
+	exit_code integer,
+	signal integer,
+	http_status integer,
+	duration_ms integer,
+	CHECK ((job_id IS NULL) = (skipped > 0))
+) STRICT;
+{{schedule_indexes}}
