@@ -57,6 +57,9 @@ show_hosts(struct ctl *ctl, const json_t *result)
 		add_workers(table, json_object_get(host, "workers"));
 	}
 	table_print_or(table, "no host has joined the store yet");
+	if (get_str(result, "store_error"))
+		note("other hosts cannot be seen without the store: %s",
+		    get_str(result, "store_error"));
 }
 
 static bool

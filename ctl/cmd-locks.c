@@ -46,6 +46,8 @@ show_locks(struct ctl *ctl, const json_t *result)
 		add_waiters(table, lock);
 	}
 	table_print_or(table, "no job holds or wants a lock");
+	if (get_int(result, "omitted", 0) > 0)
+		note("%" PRId64 " less wanted locks are not shown", get_int(result, "omitted", 0));
 }
 
 static bool

@@ -1,4 +1,6 @@
 /* stats and metrics */
+#include <inttypes.h>
+
 #include "ctl/call.h"
 #include "ctl/table.h"
 
@@ -29,6 +31,8 @@ show_stats(struct ctl *ctl, const json_t *result)
 		table_text(table, relative_text(get_time(row, "last_finished_at")).s);
 	}
 	table_print_or(table, "no attempt has ended in the last 24 hours");
+	if (get_int(result, "omitted", 0) > 0)
+		note("%" PRId64 " less busy names are not shown", get_int(result, "omitted", 0));
 }
 
 static bool

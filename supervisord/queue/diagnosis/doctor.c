@@ -190,7 +190,7 @@ on_store(void *asker, json_t *check, const char *trouble, const GError *error)
 void
 queue_doctor(struct request *req)
 {
-	static const struct inquiry_type store = { read_store, on_store };
+	static const struct inquiry_type store = { read_store, on_store, .urgent = true };
 	struct visit *v = g_new0(struct visit, 1);
 
 	v->req = req;

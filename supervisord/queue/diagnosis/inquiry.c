@@ -1,7 +1,6 @@
 #include "supervisord/queue/diagnosis/inquiry.h"
 #include "proto/clock.h"
 #include "proto/error.h"
-#include "supervisord/supervisor.h"
 
 #define PATIENCE (4 * SECOND)
 #define OVERDUE_MAX 32
@@ -15,7 +14,14 @@ struct inquiry {
 	bool answered;
 };
 
-static int overdue; /* given up on, and still with the reader */
+static struct event_base *loop;
+static int overdue; /* given up on, and still with the store */
+
+void
+inquiries_start(struct event_base *base)
+{
+	loop = base;
+}
 
 static void
 give_up(const struct inquiry_type *type, void *asker)
@@ -61,23 +67,24 @@ done(struct op *op)
 		q->type->answer(q->asker, NULL, op->error->message, NULL);
 }
 
-static const struct op_type inquiry_op = { LINE_READER, .run = run, .done = done };
+static const struct op_type plain_op = { LINE_READER, .run = run, .done = done };
+static const struct op_type urgent_op = { LINE_PULSE, .run = run, .done = done };
 
 void
 inquire(const struct inquiry_type *type, const json_t *args, void *asker)
 {
-	if (store_trouble() || overdue >= OVERDUE_MAX) {
+	if (store_trouble() || overdue >= (type->urgent ? 2 * OVERDUE_MAX : OVERDUE_MAX)) {
 		give_up(type, asker);
 		return;
 	}
 
-	struct inquiry *q = op_new(&inquiry_op, sizeof(*q), NULL);
+	struct inquiry *q = op_new(type->urgent ? &urgent_op : &plain_op, sizeof(*q), NULL);
 	struct timeval patience = to_timeval(PATIENCE);
 
 	q->type = type;
 	q->args = json_deep_copy(args);
 	q->asker = asker;
-	q->timer = evtimer_new(supervisor.base, on_deadline, q);
+	q->timer = evtimer_new(loop, on_deadline, q);
 	evtimer_add(q->timer, &patience);
 	op_post(&q->op);
 }
