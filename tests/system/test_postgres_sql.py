@@ -138,8 +138,8 @@ def test_sql_knows_every_field_and_accepts_nothing_that_the_socket_refuses(drove
         base = dict(url="http://127.0.0.1:1/") if key in ("method", "headers", "body") else \
             dict(name="n")
         for value in values:
-            if "error" not in submit(app, **base | {key: value}) and \
-                    not socket_accepts(base | {key: value}):
-                differences.append((key, value))
+            accepted = "error" not in submit(app, **base | {key: value})
             app.rollback()
+            if accepted and not socket_accepts(base | {key: value}):
+                differences.append((key, value))
     assert differences == []

@@ -58,7 +58,8 @@ def test_a_lock_path_is_the_default_directory(drover, spellings, scratch):
     drover.start("--allow-shell-jobs")
     done = drover.ctl("submit", "--follow", "--lock-path", "deep/..", "--", "pwd")
     assert done.stdout == f"{scratch}/repo\n"
-    assert "missing" in drover.refused("invalid", "submit", "--lock-path", "missing", "--", "pwd")
+    unmade = drover.submit("noop", "--lock-path", "link/unmade/")
+    assert drover.get(unmade)["lock_path"] == f"{scratch}/repo/unmade"
 
 
 def test_the_refusal_fits_the_holders_state(drover):

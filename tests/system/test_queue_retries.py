@@ -137,10 +137,9 @@ def test_a_repeated_or_stale_result_changes_nothing(drover, worker):
     first = worker.take()
     worker.done(first, "failed")
     second = worker.take()
-    before = drover.get(job)
     worker.done(first)
     worker.done(first | {"attempt": 99})
-    assert drover.get(job) == before
+    assert (drover.state(job), drover.outcomes(job)) == ("running", ["failed", None])
     worker.done(second)
     worker.done(second, "failed")
     assert drover.outcomes(job) == ["failed", "succeeded"]

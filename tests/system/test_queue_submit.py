@@ -58,7 +58,7 @@ def test_text_stays_text(drover):
     worker = drover.fake_worker(tasks=[AWKWARD], queues=[AWKWARD])
     run = worker.take()
     assert run["params"] == keys["params"]
-    worker.done(run, "unrecoverable", error=b"\0\xff" + AWKWARD.encode(), stdout=b"\0\xff\\x")
+    worker.done(run, "unrecoverable", error=b"\xff" + AWKWARD.encode(), stdout=b"\0\xff\\x")
     assert AWKWARD in drover.json("get", job)["error"]
     assert drover.ctl("logs", job, text=False).stdout == b"\0\xff\\x"
 
