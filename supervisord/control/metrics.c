@@ -200,14 +200,11 @@ pause_listener(struct evconnlistener *l, void *arg)
 	evtimer_add(resume, &wait);
 }
 
+/* Our reference keeps the descriptor open, and so this client's, after evhttp is done with it. */
 static void
 cut_off(struct bufferevent *client)
 {
-	bufferevent_event_cb in_use = NULL; /* evhttp clears it when it closes the connection */
-
-	bufferevent_getcb(client, NULL, NULL, &in_use, NULL);
-	if (in_use)
-		shutdown(bufferevent_getfd(client), SHUT_RDWR);
+	shutdown(bufferevent_getfd(client), SHUT_RDWR);
 	bufferevent_decref(client);
 }
 
@@ -219,7 +216,7 @@ on_http_client(struct event_base *base, void *arg)
 	struct bufferevent **slot = &http_clients[arrivals++ % HTTP_CLIENTS_MAX];
 
 	g_clear_pointer(slot, cut_off);
-	*slot = bufferevent_socket_new(base, -1, 0);
+	*slot = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
 	bufferevent_incref(*slot);
 	bufferevent_setwatermark(*slot, EV_READ, 0, HTTP_HEADERS_MAX * (size_t)2);
 	/* The listener would take all that queue before one that was cut off is closed. */

@@ -138,8 +138,10 @@ def test_clients_that_stall_in_large_messages(drover):
 
 def test_a_flood_of_waits_starves_no_submit(drover):
     job = drover.start().add(delay_ms=3600000)
+    widest = b"\xcf" + job.to_bytes(8, "big")
+    request = pack([0, 1, "wait", [{"ids": [None] * 3000}]]).replace(b"\xc0", widest)
     for _ in range(6):
-        send_until_blocked(drover.client(), pack([0, 1, "wait", [{"ids": [job] * 30000}]]), 2 * MIB)
+        send_until_blocked(drover.client(), request, 2 * MIB)
     drover.wait_state(drover.add(params="x" * (MIB - 10)), "completed")
 
 
@@ -198,4 +200,7 @@ def test_metrics_over_http(drover):
         drover.configure(f"[supervisor]\nmetrics_listen = {taken.getsockname()[1]}\n")
         assert "in use" in drover.refused("invalid", "reload")
     drover.ctl("restart", "--metrics-listen", port)
-    assert fetch(port).status == 200
+    for _ in range(20):  # the two kinds of client take each other's descriptors in turn
+        assert fetch(port).read() and drover.answers()
+    drover.stop()
+    assert "[warn]" not in drover.log()
