@@ -107,7 +107,7 @@ order_for(struct job *job, const struct worker *worker)
 {
 	static const char *const keys[] = { "name", "params", "argv", "shell", "url", "method",
 		"headers", "body", "stdin", "cwd", "env", "env_file", "max_memory",
-		"max_cpu_time_ms", "nice", NULL };
+		"max_cpu_time_ms", "nice", "at_most_once", NULL };
 	const json_t *spec = job_spec(job);
 	const char *task = lane_task(&job->lane);
 	json_t *order = json_object();
