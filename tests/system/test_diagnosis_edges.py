@@ -24,6 +24,12 @@ def test_why_tells_apart_the_jobs_of_one_state(drover):
         assert group["message"].endswith(group["command"])
 
 
+def test_why_knows_the_default_timeout(drover):
+    worker = drover.start("--no-worker", "--default-timeout", "7m").fake_worker()
+    drover.add()
+    assert "a timeout of 7m" in drover.why(worker.take()["id"])["message"]
+
+
 def test_the_command_for_a_queue_named_like_an_option(drover):
     drover.start().call("queue.pause", queue="--json")
     job = drover.add(queue="--json")

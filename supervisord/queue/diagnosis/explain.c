@@ -3,6 +3,7 @@
 #include "proto/clock.h"
 #include "proto/text.h"
 #include "supervisord/queue/diagnosis/explain.h"
+#include "supervisord/queue/site.h"
 
 #define SHOWN_MAX 1000
 
@@ -212,7 +213,8 @@ host_is_alive(const struct survey *s, const char *name)
 static struct finding
 under_way(const struct survey *s, struct job *job)
 {
-	int64_t timeout = get_int(job_spec(job), "timeout_ms", 0);
+	g_autoptr(site_t) site = site_get();
+	int64_t timeout = site_timeout(site, job_spec(job));
 	const char *where = db_printf(s->db, "attempt %" PRId64 " has run for %s on %s",
 	    job->attempt, since(s, job->started_at).s, shown(s->db, job->ran_on));
 
