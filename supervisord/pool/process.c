@@ -193,10 +193,11 @@ check_silence(struct process *p, int64_t now)
 }
 
 static void
-allow_exit(struct process *p)
+allow_exit(struct process *p, int64_t patience)
 {
-	if (!p->kill_at)
-		p->kill_at = steady_now() + MAX(setup.kill_grace, TIME_TO_EXIT);
+	int64_t at = steady_now() + MAX(patience, TIME_TO_EXIT);
+
+	p->kill_at = p->kill_at ? MIN(p->kill_at, at) : at;
 }
 
 static void
@@ -206,8 +207,9 @@ check_drain(struct process *p)
 		p->told = true;
 		hooks.drain(p);
 	}
+	/* With no job left it may still hold results, for a store that is away. */
 	if (p->attached && hooks.running_jobs(p) == 0)
-		allow_exit(p);
+		allow_exit(p, MAX(setup.kill_grace, setup.lease));
 }
 
 static void
@@ -280,7 +282,7 @@ process_drain(struct process *p)
 	if (!p->speaker) {
 		p->terminated = true;
 		signal_group(p, SIGTERM);
-		allow_exit(p);
+		allow_exit(p, setup.kill_grace);
 	}
 	process_schedule(p);
 }
@@ -289,7 +291,7 @@ void
 process_stop(struct process *p)
 {
 	process_drain(p);
-	allow_exit(p);
+	allow_exit(p, setup.kill_grace);
 	process_schedule(p);
 }
 
