@@ -11,8 +11,11 @@
 #include <unistd.h>
 
 #include "ctl/call.h"
+#include "ctl/interrupt.h"
 #include "ctl/output.h"
 #include "proto/job.h"
+#include "proto/proc.h"
+#include "proto/record.h"
 #include "proto/requests.h"
 
 struct capture {
@@ -202,18 +205,53 @@ show_approval(struct ctl *ctl, const json_t *result)
 		puts(text);
 }
 
+/* Whether the session holds only this process and the keeper that leads it. */
+static bool
+last_of_job(void)
+{
+	g_autoptr(GArray) all = proc_list();
+	pid_t self = getpid(), session = getsid(0);
+	bool kept = false;
+
+	for (guint i = 0; all && i < all->len; i++) {
+		const struct proc *p = &g_array_index(all, struct proc, i);
+
+		if (p->pid == session && g_str_equal(p->name, KEEPER_NAME))
+			kept = true;
+		else if (p->session == session && p->pid != self && !p->dead)
+			return false;
+	}
+	return kept;
+}
+
+/*
+ * If TERM simply ended the wait, a script that traps it would go on through the gate.  So it
+ * takes effect only when nothing is left of the job; until then, KILL has to come.
+ */
+static void
+stay_shut(const sigset_t *term)
+{
+	while (sigwaitinfo(term, NULL) < 0)
+		continue;
+	for (int64_t pause = 1; !last_of_job(); pause = MIN(pause * 2, SECOND))
+		nap(pause);
+	_exit(128 + SIGTERM);
+}
+
 static bool
 run_gate(struct ctl *ctl, GError **err)
 {
+	sigset_t term;
+
 	if (!take_attempt(ctl, err))
 		return false;
-
-	/* If TERM ended the wait, a script that traps it would go on through the gate. */
-	signal(SIGTERM, SIG_IGN);
+	sigemptyset(&term);
+	sigaddset(&term, SIGTERM);
+	sigprocmask(SIG_BLOCK, &term, NULL);
 
 	json_t *result = call_from_job(ctl, "gate", ctl->options, err);
-	while (result && !get_bool(result, "approved"))
-		pause();
+	if (result && !get_bool(result, "approved"))
+		stay_shut(&term);
 	return show_result(ctl, result, show_approval);
 }
 

@@ -182,3 +182,10 @@ def test_a_script_that_traps_term_does_not_pass_a_gate(up, scratch):
     up.ctl("approve", job, "-m", "yes")
     assert (follow.stdout.read(), follow.wait()) == ("yes\n", 0)
     assert (scratch / "shipped").exists()
+
+
+def test_a_gate_does_not_wait_out_the_kill_grace(drover):
+    drover.start("--allow-shell-jobs", "--kill-grace", "1h")
+    for job in (drover.submit("--shell", "answer=$(droverctl gate ship); exit 1"),
+                drover.submit("--", "droverctl", "gate", "ship")):
+        drover.wait_state(job, "paused")
