@@ -54,7 +54,7 @@ def test_top_shows_it_all_and_follows_the_window(drover, terminal):
     terminal.tmux("resize-window", "-x", 120, "-y", 70)
     assert "more" not in terminal.shows(r"q39.*nightly")
     terminal.tmux("resize-window", "-x", 20, "-y", 5)
-    terminal.shows(r"\ADrover.*\nQUEUE +RUNNI?N?G?\n")
+    terminal.shows(r"\ADrover.*\nQUEUE +RUNNING  W\n")
     terminal.tmux("resize-window", "-x", 80, "-y", 24)
 
     drover.stop("--drain", "0s")
