@@ -5,6 +5,7 @@ It needs the machine to itself, and about ten minutes.  docs/performance.md expl
 
 import argparse
 import collections
+import signal
 import statistics
 import sys
 from pathlib import Path
@@ -138,6 +139,7 @@ def main():
     if unknown := set(args.work) - set(works):
         parser.error(f"no work is called {unknown.pop()}")
 
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     print("| Work | Drover | Against | Ratio | Target | |\n|---|---|---|---|---|---|")
     verdicts = []
     with Rig(args.build.resolve()) as rig:

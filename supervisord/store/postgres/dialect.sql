@@ -40,20 +40,18 @@ SELECT 1
 -- name: turn_take
 SELECT nextval('job_id')
 
+-- Arrays are unnested in the select list: in FROM, each would first be copied into a table.
 -- name: jobs_add
-WITH new AS MATERIALIZED (
-	SELECT nextval('job_id') AS id, * FROM
-	unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) WITH ORDINALITY
-	AS e(name, queue, host, need, state, awaits, priority, run_at, pinned, lock_key, idem_key,
-		schedule, submitter, spec, created_at, i)
-), added AS (
+WITH added AS (
 	INSERT INTO job (id, turn, name, queue, host, need, state, awaits, priority, run_at, pinned,
 		lock_key, idem_key, schedule, submitter, spec, created_at)
-	SELECT id, id, name, queue, host, need, state, awaits, priority, run_at, pinned, lock_key,
-		idem_key, schedule, submitter, spec, created_at
-	FROM new
+	SELECT id, * FROM (
+		SELECT nextval('job_id') AS id, unnest($1), unnest($2), unnest($3), unnest($4),
+			unnest($5), unnest($6), unnest($7), unnest($8), unnest($9), unnest($10),
+			unnest($11), unnest($12), unnest($13), unnest($14), unnest($15)) e
+	RETURNING id
 )
-SELECT i, id FROM new
+SELECT row_number() OVER (), id FROM added
 
 -- name: jobs_admit
 SELECT a.verdict, a.id, a.state, a.n FROM
@@ -70,7 +68,9 @@ ORDER BY i
 UPDATE job SET state = w.state, wish = w.wish, awaits = w.awaits, pinned = w.pinned, turn = w.turn,
 	run_at = w.run_at, finished_at = w.finished_at, started_at = w.started_at,
 	failures = w.failures, stalls = w.stalls, gate = w.gate, error = w.error
-FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16) WITH ORDINALITY
+FROM (SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
+		unnest($8), unnest($9), unnest($10), unnest($11), unnest($12), unnest($13),
+		unnest($14), unnest($15), unnest($16), generate_subscripts($1, 1))
 	AS w(id, attempt, old_state, old_wish, state, wish, awaits, pinned, turn, run_at,
 		finished_at, started_at, failures, stalls, gate, error, i)
 WHERE job.id = w.id AND job.attempt = w.attempt AND job.state = w.old_state
@@ -80,7 +80,9 @@ RETURNING w.i, 1
 -- name: attempts_add
 INSERT INTO attempt (job_id, number, host, outcome, started_at, finished_at, duration_ms,
 	exit_code, signal, http_status, error, result, stdout_bytes, stderr_bytes, stdout, stderr)
-SELECT * FROM unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
+	unnest($8), unnest($9), unnest($10), unnest($11), unnest($12), unnest($13), unnest($14),
+	unnest($15), unnest($16)
 
 -- name: tally_add
 INSERT INTO tally (queue, host, need, state, n) SELECT * FROM unnest($1, $2, $3, $4, $5)

@@ -16,7 +16,8 @@ CREATE SEQUENCE job_id;
 
 -- struct job in store/job.h explains the columns.
 CREATE TABLE job (
-	id bigint PRIMARY KEY,
+	-- With room for the versions that a job's claim and its result add.
+	id bigint PRIMARY KEY WITH (fillfactor = 30),
 	priority bigint NOT NULL,
 	turn bigint NOT NULL,
 	run_at bigint NOT NULL,
