@@ -73,6 +73,7 @@ def test_a_promoted_replica_takes_over(hosts, private_postgres, latch, old_prima
     pid = drover.pid
     job = drover.add(shell=latch.script)
     latch.pids()
+    assert drover.state(job) == "running"  # so that the connection for reads is open too
     [(position,)] = primary.sql("SELECT pg_current_wal_lsn()")
     wait_until(lambda: replica.sql("SELECT pg_last_wal_replay_lsn() >= %s", position)[0][0])
 

@@ -15,6 +15,8 @@ static const int64_t deadlines[LINES] = {
 	[LINE_PULSE] = 3 * SECOND,
 };
 
+static int writer_dials;
+
 static void
 script(struct pg *pg, const char *sql)
 {
@@ -183,16 +185,26 @@ settle_in(struct pg *pg)
 	pg->begin_sql = begin_sql(pg);
 }
 
+/* A demoted primary never refuses a read, so the reader moves whenever the writer has. */
+static bool
+is_left_behind(struct pg *pg)
+{
+	return pg->line == LINE_READER && pg->writer_dials != g_atomic_int_get(&writer_dials);
+}
+
 static void
 pg_connect(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
 
 	/* Reads the last words of a server that has shut down meanwhile. */
-	if (pg->conn && !PQconsumeInput(pg->conn))
+	if (pg->conn && (!PQconsumeInput(pg->conn) || is_left_behind(pg)))
 		pg_disconnect(pg);
 	if (pg->conn)
 		return;
+	if (db->writer)
+		g_atomic_int_inc(&writer_dials);
+	pg->writer_dials = g_atomic_int_get(&writer_dials);
 	dial(pg);
 	settle_in(pg);
 	if (!db->fault)

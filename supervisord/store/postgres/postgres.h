@@ -12,6 +12,7 @@ struct pg {
 	bool pooled; /* so the session is not ours: no named statements, no LISTEN */
 	char *settings_sql, *begin_sql, *node_literal;
 	int64_t deadline; /* for each call */
+	int writer_dials; /* how often the writer had connected when this did */
 	int64_t batch, batches_forgotten;
 };
 
