@@ -38,14 +38,24 @@ def pytest_addoption(parser):
                      help="also run PostgreSQL tests through PgBouncer in transaction mode")
 
 
+def roomy_memory():
+    """Hundreds of databases come and go, which is far quicker off the disk."""
+    if os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 4 << 30:
+        return "/dev/shm"
+
+
+def make_run_dir(config, variable, parent):
+    """xdist's workers inherit the variable, and so share what is costly to make."""
+    path = os.environ[variable] = tempfile.mkdtemp(prefix="drover-test.", dir=parent)
+    os.chmod(path, 0o755)
+    config.add_cleanup(lambda: shutil.rmtree(path, ignore_errors=True))
+
+
 def pytest_configure(config):
     processes.adopt_orphans()
     if not hasattr(config, "workerinput"):
-        # xdist's workers inherit the variable, and share what is costly to make.
-        run_dir = tempfile.mkdtemp(prefix="drover-test.")
-        os.chmod(run_dir, 0o755)
-        os.environ["TEST_RUN_DIR"] = run_dir
-        config.add_cleanup(lambda: shutil.rmtree(run_dir, ignore_errors=True))
+        make_run_dir(config, "TEST_RUN_DIR", None)
+        make_run_dir(config, "TEST_SERVERS_DIR", roomy_memory())
         config.add_cleanup(processes.kill_descendants)
     programs.use_build(Path(config.getoption("--build")).resolve(),
                        Path(os.environ["TEST_RUN_DIR"], "build"))

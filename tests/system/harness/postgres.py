@@ -43,7 +43,7 @@ def run(*argv):
 
 
 def private_dir(prefix):
-    path = Path(tempfile.mkdtemp(prefix=prefix, dir=os.environ["TEST_RUN_DIR"]))
+    path = Path(tempfile.mkdtemp(prefix=prefix, dir=os.environ["TEST_SERVERS_DIR"]))
     if os.geteuid() == 0:
         os.chown(path, unprivileged()["user"], unprivileged()["group"])
     return path
@@ -51,7 +51,7 @@ def private_dir(prefix):
 
 def template():
     """initdb is slow, so it runs once and every server starts from a copy."""
-    link = Path(os.environ["TEST_RUN_DIR"], "template")
+    link = Path(os.environ["TEST_SERVERS_DIR"], "template")
     with open(link.with_suffix(".lock"), "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not link.exists():
