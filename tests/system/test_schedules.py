@@ -232,13 +232,23 @@ def test_unreadable_schedules_harm_no_other(drover, database):
     assert check(drover)["status"] == "ok"
 
 
-@pytest.mark.slow
 @pytest.mark.all_stores
-def test_ten_thousand_idle_schedules_cost_nothing(drover):
+def test_ten_thousand_idle_schedules_cost_nothing(drover, database):
     drover.start()
-    drover.client().call_many("schedule.set", [
-        {"name": f"s{n}", "expr": RARE, "tz": "UTC", "task": "noop"} for n in range(10_000)])
-    assert len(drover.lines("schedule", "list")) == 10_000
+    drover.call("schedule.set", name="s", expr=RARE, tz="Europe/Berlin", task="noop")
+    drover.stop()
+    same = "expr, tz, overlap, catch_up, expect_success, job, task_defaults, set_by, set_at, " \
+        "next_at, due_at"
+    by_hand(drover, database, f"""
+        INSERT INTO {{0}}schedule (name, {same})
+        WITH RECURSIVE copy(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copy WHERE n < 9999)
+        SELECT 's' || n, {same} FROM {{0}}schedule, copy""")
+    drover.start()
+    assert check(drover)["message"] == "10000 active, 0 paused"
+    page = drover.call("schedule.list")
+    following = drover.call("schedule.list", cursor=page["next"])
+    assert [s["name"] for s in page["schedules"] + following["schedules"]] == \
+        ["s", *sorted(f"s{n}" for n in range(1, 10_000))][:400]
     supervisor = psutil.Process(drover.pid)
     before = sum(supervisor.cpu_times()[:2])
     stays(lambda: sum(supervisor.cpu_times()[:2]) - before < 0.05, 2)
