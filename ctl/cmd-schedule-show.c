@@ -24,7 +24,7 @@ schedule_next_text(const json_t *schedule, bool in_full)
 	if (next == 0)
 		return g_strdup("never");
 	if (in_full)
-		return g_strdup_printf("%s, at %s", relative_text(next).s, local_text(next).s);
+		return g_strdup_printf("%s (%s)", local_text(next).s, relative_text(next).s);
 	return g_strdup(relative_text(next).s);
 }
 

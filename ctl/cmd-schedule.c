@@ -26,7 +26,7 @@ show_change(struct ctl *ctl, const json_t *schedule)
 	else if (get_bool(schedule, "paused"))
 		print_line("schedule %s is paused", get_str(schedule, "name"));
 	else
-		print_line("schedule %s (%s, %s) runs next %s", get_str(schedule, "name"),
+		print_line("schedule %s (%s, %s); next: %s", get_str(schedule, "name"),
 		    get_str(schedule, "expr"), get_str(schedule, "tz"), next);
 }
 

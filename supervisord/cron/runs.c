@@ -77,7 +77,8 @@ void
 runs_finish(struct db *db, struct job *job)
 {
 	db_exec(db, "run_finish",
-	    ARGS(INT(job->id), INT(job->attempt), TEXT(job_state_names[job->state]), INT(db->now)));
+	    ARGS(INT(job->id), INT(job->attempt), TEXT(job_state_names[job->state]), INT(db->now),
+		TEXT(job->schedule)));
 }
 
 void

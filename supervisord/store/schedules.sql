@@ -6,7 +6,6 @@ CREATE INDEX schedule_source ON schedule (source) WHERE source IS NOT NULL;
 CREATE INDEX schedule_boot ON schedule (boot_node) WHERE boot_node IS NOT NULL;
 CREATE UNIQUE INDEX run_tick ON run (schedule, tick) WHERE cause = 'tick';
 CREATE INDEX run_order ON run (schedule, id);
-CREATE INDEX run_job ON run (job_id) WHERE job_id IS NOT NULL;
 CREATE INDEX run_made ON run (schedule, job_id) WHERE job_id IS NOT NULL;
 CREATE INDEX run_success ON run (schedule, finished_at) WHERE state = 'completed';
 CREATE INDEX run_age ON run (recorded_at);
@@ -94,7 +93,7 @@ UPDATE run
 SET state = $3, finished_at = $4, (outcome, exit_code, signal, http_status, duration_ms) = (
 	SELECT outcome, exit_code, signal, http_status, duration_ms FROM attempt
 	WHERE attempt.job_id = $1 AND number = $2)
-WHERE job_id IS NOT NULL AND job_id = $1
+WHERE schedule = $5 AND job_id IS NOT NULL AND job_id = $1
 
 -- name: run_rows
 SELECT id, cause, tick, job_id, skipped, last_tick, reason, state, finished_at, outcome, exit_code,
