@@ -1,6 +1,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -10,7 +11,7 @@
 #include "proto/text.h"
 #include "supervisord/log.h"
 
-static GMutex report_lock;
+static pthread_mutex_t report_lock = PTHREAD_MUTEX_INITIALIZER;
 static int report_fd = -1;
 static bool in_file; /* until then, a detached start has its report for standard error */
 
@@ -33,12 +34,12 @@ say(const char *level, const char *fmt, va_list ap)
 	g_autofree char *line = g_strconcat(level, text, "\n", NULL);
 	g_autofree char *stamped = g_strconcat(time_text(wall_now()).s, " ", line, NULL);
 
-	g_mutex_lock(&report_lock);
+	pthread_mutex_lock(&report_lock);
 	if (report_fd < 0 || in_file)
 		put(STDERR_FILENO, stamped);
 	if (*level)
 		put(report_fd, line);
-	g_mutex_unlock(&report_lock);
+	pthread_mutex_unlock(&report_lock);
 }
 
 void
@@ -81,9 +82,9 @@ log_to_file(const char *dir)
 		log_warn("cannot write to %s: %s", path, g_strerror(errno));
 	if (fd < 0 && (in_file || (fd = open("/dev/null", O_WRONLY | O_CLOEXEC)) < 0))
 		return;
-	g_mutex_lock(&report_lock);
+	pthread_mutex_lock(&report_lock);
 	in_file = true;
-	g_mutex_unlock(&report_lock);
+	pthread_mutex_unlock(&report_lock);
 	dup2(fd, STDOUT_FILENO);
 	dup2(fd, STDERR_FILENO);
 	close(fd);
@@ -98,11 +99,11 @@ log_report_to(int fd)
 void
 log_report_ready(void)
 {
-	g_mutex_lock(&report_lock);
+	pthread_mutex_lock(&report_lock);
 	if (report_fd >= 0) {
 		put(report_fd, "ready\n");
 		close(report_fd);
 		report_fd = -1;
 	}
-	g_mutex_unlock(&report_lock);
+	pthread_mutex_unlock(&report_lock);
 }

@@ -1,3 +1,4 @@
+#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -9,7 +10,7 @@
 #define HTTP_TIMEOUT (30 * SECOND)
 
 static struct site *current;
-static GMutex mutex;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static void
 site_clear(void *p)
@@ -28,11 +29,11 @@ site_clear(void *p)
 site_t *
 site_get(void)
 {
-	g_mutex_lock(&mutex);
+	pthread_mutex_lock(&mutex);
 
 	site_t *site = g_atomic_rc_box_acquire(current);
 
-	g_mutex_unlock(&mutex);
+	pthread_mutex_unlock(&mutex);
 	return site;
 }
 
@@ -60,9 +61,9 @@ replace(struct site *next)
 {
 	struct site *old = current;
 
-	g_mutex_lock(&mutex);
+	pthread_mutex_lock(&mutex);
 	current = next;
-	g_mutex_unlock(&mutex);
+	pthread_mutex_unlock(&mutex);
 	if (old)
 		site_unref(old);
 }

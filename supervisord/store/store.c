@@ -1,4 +1,5 @@
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -30,10 +31,10 @@ static struct {
 	size_t writing;
 	bool closing;
 
-	GMutex mutex;
+	pthread_mutex_t mutex; /* not a GMutex, which ThreadSanitizer cannot see */
 	GQueue outbox;
 	int bell;
-} store;
+} store = { .mutex = PTHREAD_MUTEX_INITIALIZER };
 
 static void
 ring(int bell)
@@ -61,9 +62,9 @@ splice_onto(GQueue *to, GQueue *from)
 static void
 deliver(struct delivery *d)
 {
-	g_mutex_lock(&store.mutex);
+	pthread_mutex_lock(&store.mutex);
 	g_queue_push_tail(&store.outbox, d);
-	g_mutex_unlock(&store.mutex);
+	pthread_mutex_unlock(&store.mutex);
 	ring(store.bell);
 }
 
@@ -86,7 +87,7 @@ take(struct thread *t, GQueue *ops)
 {
 	int room = t->runner.line == LINE_WRITER ? BATCH_MAX : 1;
 
-	g_mutex_lock(&store.mutex);
+	pthread_mutex_lock(&store.mutex);
 	if (steady_now() >= t->runner.later_at)
 		for (GList *link; (link = g_queue_pop_tail_link(&t->runner.later));)
 			g_queue_push_head_link(&t->inbox, link);
@@ -94,7 +95,7 @@ take(struct thread *t, GQueue *ops)
 		room -= ((struct op *)link->data)->light ? 1 : HEAVY;
 		g_queue_push_tail_link(ops, link);
 	}
-	g_mutex_unlock(&store.mutex);
+	pthread_mutex_unlock(&store.mutex);
 	g_queue_sort(ops, by_rank, NULL);
 }
 
@@ -223,12 +224,12 @@ static void
 on_bell(evutil_socket_t fd, short what, void *arg)
 {
 	silence(store.bell);
-	g_mutex_lock(&store.mutex);
+	pthread_mutex_lock(&store.mutex);
 
 	GQueue arrived = store.outbox;
 
 	g_queue_init(&store.outbox);
-	g_mutex_unlock(&store.mutex);
+	pthread_mutex_unlock(&store.mutex);
 	for (struct delivery *d; (d = g_queue_pop_head(&arrived)); g_free(d)) {
 		if (d->has_health)
 			note_health(d);
@@ -266,9 +267,9 @@ on_flush(evutil_socket_t fd, short what, void *arg)
 	for (struct thread *t = store.threads; t < store.threads + LINES; t++) {
 		if (g_queue_is_empty(&t->staged))
 			continue;
-		g_mutex_lock(&store.mutex);
+		pthread_mutex_lock(&store.mutex);
 		splice_onto(&t->inbox, &t->staged);
-		g_mutex_unlock(&store.mutex);
+		pthread_mutex_unlock(&store.mutex);
 		if (!t->thread)
 			start_thread(t);
 		ring(t->bell);
