@@ -35,3 +35,5 @@ SYSTEM_TESTS = check-system
 check-local: $(SYSTEM_TESTS)
 
 .PHONY: check-unit check-system
+
+include tests/fuzz/Makefile.inc

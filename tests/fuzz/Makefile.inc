@@ -1,0 +1,21 @@
+# make fuzz [FUZZ_SECONDS=600] [FUZZERS=tests/fuzz/cron]
+# libFuzzer needs clang, so the programs are made in a build directory of their own.
+FUZZERS = tests/fuzz/request tests/fuzz/config tests/fuzz/cron tests/fuzz/crontab \
+	tests/fuzz/duration
+FUZZ_SECONDS = 600
+FUZZ_CFLAGS = -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
+
+EXTRA_PROGRAMS = tests/fuzz/request tests/fuzz/config tests/fuzz/cron tests/fuzz/crontab \
+	tests/fuzz/duration
+tests_fuzz_config_SOURCES = tests/fuzz/config.c supervisord/config/file.c supervisord/config/ini.c
+EXTRA_DIST += tests/fuzz/corpus tests/fuzz/fuzz.h tests/fuzz/run
+
+fuzz/Makefile:
+	mkdir -p fuzz
+	cd fuzz && $(abs_srcdir)/configure --quiet CC=clang CFLAGS='$(FUZZ_CFLAGS)'
+
+fuzz: fuzz/Makefile
+	$(MAKE) $(AM_MAKEFLAGS) -C fuzz LDADD='$(PROTO_LIBS)' LDFLAGS=-fsanitize=fuzzer $(FUZZERS)
+	cd fuzz && $(abs_srcdir)/tests/fuzz/run $(FUZZ_SECONDS) $(FUZZERS)
+
+.PHONY: fuzz

@@ -1,0 +1,16 @@
+/* The configuration file. */
+#include "proto/text.h"
+#include "supervisord/config/file.h"
+#include "tests/fuzz/fuzz.h"
+
+int
+LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	GError *err = NULL;
+	g_auto(GStrv) lines = text_split_lines("/x.conf", (const char *)data, size, &err);
+	g_autoptr(json_t) file = lines ? config_file_parse("/x.conf", lines, &err) : NULL;
+
+	g_assert(file || g_str_has_prefix(err->message, "/x.conf:"));
+	accepted(file, &err);
+	return 0;
+}
