@@ -2,8 +2,9 @@ AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) \
 	$(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(MSGPACK_CFLAGS) $(EVENT_CFLAGS) \
 	$(SQLITE_CFLAGS) $(PQ_CFLAGS) $(CURL_CFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
-	-Wformat-security -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
-AM_LDFLAGS = -Wl,--as-needed
+	-Wformat-security -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR) \
+	$(HARDEN_CFLAGS)
+AM_LDFLAGS = -Wl,--as-needed $(HARDEN_LDFLAGS)
 ARFLAGS = cr
 
 bin_PROGRAMS =
@@ -11,7 +12,7 @@ noinst_LIBRARIES =
 dist_man_MANS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST =
+EXTRA_DIST = README.md docs
 
 include proto/Makefile.inc
 include supervisord/Makefile.inc
@@ -22,3 +23,4 @@ include man/Makefile.inc
 include tests/Makefile.inc
 include tests/bench/Makefile.inc
 include build-aux/Makefile.inc
+include debian/Makefile.inc

@@ -23,5 +23,31 @@ AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as er
 AS_IF([test "$enable_werror" = yes], [WERROR=-Werror])
 AC_SUBST([WERROR])
 
+# DROVER_HARDEN(VARIABLE, FLAG...) adds each flag that the compiler and the linker take in silence.
+AC_DEFUN([DROVER_HARDEN], [
+	for flag in $2; do
+		AC_MSG_CHECKING([whether $CC takes $flag])
+		given_CFLAGS=$CFLAGS
+		CFLAGS="$HARDEN_CFLAGS $flag $CFLAGS -Werror"
+		AC_LINK_IFELSE([AC_LANG_PROGRAM([#include <string.h>])], [takes=yes], [takes=no])
+		CFLAGS=$given_CFLAGS
+		AS_IF([test $takes = yes], [$1="$$1 $flag"])
+		AC_MSG_RESULT([$takes])
+	done
+	AC_SUBST([$1])
+])
+
+AC_ARG_ENABLE([hardening], [AS_HELP_STRING([--disable-hardening], [add no hardening flags])])
+AS_IF([test "$enable_hardening" != no], [
+	DROVER_HARDEN([HARDEN_CFLAGS], [-fstack-protector-strong -fstack-clash-protection -fcf-protection -fPIE])
+	DROVER_HARDEN([HARDEN_LDFLAGS], [-pie -Wl,-z,relro -Wl,-z,now])
+	# It needs the optimiser, hides calls from ASan, and may have been chosen already.
+	AC_COMPILE_IFELSE([AC_LANG_SOURCE([
+#if !defined __OPTIMIZE__ || defined __SANITIZE_ADDRESS__ || defined _FORTIFY_SOURCE
+#error
+#endif
+	])], [DROVER_HARDEN([HARDEN_CFLAGS], [-D_FORTIFY_SOURCE=2])])
+])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
