@@ -1,0 +1,72 @@
+"""The commands of docs/recipes.md and the SQL of drover(7), taken from those files."""
+
+import json
+import re
+import tarfile
+
+import psycopg2
+import pytest
+
+from harness.programs import SOURCE
+
+SECTIONS = re.split(r"(?m)^## (.*)\n", (SOURCE / "docs/recipes.md").read_text())
+RECIPES = dict(zip(SECTIONS[1::2], SECTIONS[2::2]))
+
+
+def follow(drover, title, **env):
+    """Runs a recipe's blocks in one shell, and returns what they printed."""
+    script = "".join(re.findall(r"(?ms)^```sh\n(.*?)^```$", RECIPES[title]))
+    return drover.run("sh", "-exc", script, env=env).stdout
+
+
+def test_every_recipe_has_a_test():
+    assert {"test_" + title.lower().replace(" ", "_") for title in RECIPES} <= globals().keys()
+
+
+def test_from_cron_and_flock(drover, scratch):
+    assert follow(drover, "From cron and flock").endswith("repairing\n")
+    assert len(drover.lines("schedule", "list")) == 2
+    job = drover.jobs("--name", "sync")[-1]
+    assert (job["state"], job["lock_path"]) == ("completed", str(scratch / "site"))
+
+
+def test_a_nightly_backup_with_an_alert(drover, scratch):
+    assert "it failed, as it should" in follow(drover, "A nightly backup with an alert")
+    with tarfile.open(scratch / "backup.tar.gz") as backup:
+        assert backup.getnames() == ["data"]
+    alert = json.loads((scratch / "alerts").read_text())
+    assert (alert["name"], alert["state"], alert["attempts_made"]) == ("nightly", "dead", 2)
+
+
+def test_an_approval(drover):
+    said = follow(drover, "An approval")
+    assert "Ship 1.4.2?" in said
+    assert said.endswith("\nbuilt\nshipped 1.4.2\n") and said.count("built") == 1
+
+
+@pytest.mark.stores("postgres")
+def test_many_hosts(drover, database):
+    said = follow(drover, "Many hosts", DATABASE=database.url, DROVER_DATABASE=None)
+    assert re.search(r'resizing {"image": ?21}\n$', said)
+    assert database.sql("SELECT state, count(*) FROM drover.jobs GROUP BY 1") == [("completed", 21)]
+    drover.ctl("stop", "--dir", "two")
+
+
+def test_the_manual_grants_enough_and_no_more(private_postgres, hosts):
+    def manual(start):
+        return "".join(re.findall(rf"(?m)^{start} .*;$", (SOURCE / "man/drover.7").read_text()))
+
+    server = private_postgres()
+    # The harness's superuser has the name that the manual gives to an ordinary role.
+    server.sql(re.sub(r"(ROLE|AUTHORIZATION) drover", r"\1 plain", manual("CREATE")))
+    host = hosts("a", url=server.url().replace("user=drover", "user=plain")).start()
+    host.wait_state(host.add(), "completed")
+    server.sql("CREATE ROLE app; " + manual("GRANT"))
+
+    [(answer,)] = server.sql("SET ROLE app; " + manual("SELECT"))
+    assert host.get(answer["id"])["params"] == {"to": 7}
+    assert server.sql("SET ROLE app; SELECT count(*) FROM drover.jobs") == [(2,)]
+    assert server.sql("SET ROLE app; SELECT drover.submit('[]') #>> '{error,code}'") == [
+        ("invalid",)]
+    with pytest.raises(psycopg2.errors.InsufficientPrivilege):
+        server.sql("SET ROLE app; SELECT * FROM drover.job")
