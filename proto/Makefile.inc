@@ -13,6 +13,7 @@ libproto_a_SOURCES = \
 	proto/error.c proto/error.h \
 	proto/field.c proto/field.h proto/field_check.c \
 	proto/job.c proto/job.h \
+	proto/library.c proto/library.h \
 	proto/owner.c proto/owner.h \
 	proto/proc.c proto/proc.h \
 	proto/record.c proto/record.h \

@@ -1,5 +1,5 @@
 bin_PROGRAMS += drover-supervisord
-drover_supervisord_LDADD = $(PROTO_LIBS) $(EVENT_LIBS) $(EVHTTP_LIBS) $(SQLITE_LIBS) $(PQ_LIBS) -lm
+drover_supervisord_LDADD = $(PROTO_LIBS) $(EVENT_LIBS) $(EVHTTP_LIBS) $(SQLITE_LIBS) -lm
 drover_supervisord_LDFLAGS = $(AM_LDFLAGS) -pthread
 
 drover_supervisord_SOURCES = \

@@ -1,9 +1,7 @@
 #include "workerd/curl.h"
 
-#include <dlfcn.h>
-#include <string.h>
-
 #include "proto/error.h"
+#include "proto/library.h"
 #include "workerd/worker.h"
 
 struct curl curl;
@@ -16,23 +14,14 @@ static bool
 load(GError **err)
 {
 #define ROW(name) { "curl_" #name, &curl.name },
-	static const struct {
-		const char *name;
-		void *slot;
-	} functions[] = { CURL_FUNCTIONS(ROW) };
+	static const struct symbol symbols[] = { CURL_FUNCTIONS(ROW){ 0 } };
 #undef ROW
-	void *library = dlopen("libcurl.so.4", RTLD_LAZY);
+	static const char *const files[] = { "libcurl.so.4", "libcurl-gnutls.so.4", NULL };
 
-	if (!library)
-		library = dlopen("libcurl-gnutls.so.4", RTLD_LAZY);
-	for (size_t i = 0; i < G_N_ELEMENTS(functions); i++) {
-		void *function = library ? dlsym(library, functions[i].name) : NULL;
-
-		if (!function)
-			return fail(err, ERR_INTERNAL, "HTTP jobs need libcurl: %s", dlerror());
-		memcpy(functions[i].slot, &function, sizeof function);
-	}
-	return true;
+	if (library_load(files, symbols, err))
+		return true;
+	g_prefix_error(err, "HTTP jobs need libcurl: ");
+	return false;
 }
 
 static void

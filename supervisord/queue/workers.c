@@ -58,12 +58,33 @@ worker_unref(struct worker *w)
 	g_rc_box_release_full(w, worker_clear);
 }
 
+/*
+ * A pool's slots are shared with the workers that it is draining, and with the last supervisor's
+ * until they say what they run.  So a restart never runs more at once than the pool allows.
+ */
+static int
+room_in_pool(const struct worker *w)
+{
+	int room = w->pool_slots, unclaimed = (int)attempts_alive();
+
+	for (const GList *l = workers; l; l = l->next) {
+		const struct worker *other = l->data;
+
+		unclaimed -= other->busy;
+		if (g_strcmp0(pool_name(other->process), pool_name(w->process)) == 0)
+			room -= other->busy + other->offered;
+	}
+	return pool_missing() > 0 ? room - unclaimed : room;
+}
+
 int
 worker_room(const struct worker *w)
 {
+	int room = w->slots - w->busy - w->offered;
+
 	if (w->draining || w->leased_until - steady_now() < DEADLINE_NEAR)
 		return 0;
-	return w->slots - w->busy - w->offered;
+	return room > 0 && w->pool_slots > 0 ? MIN(room, room_in_pool(w)) : room;
 }
 
 bool
@@ -109,10 +130,21 @@ pool_is_present(const char *pool)
 	return false;
 }
 
-static void
-add_planned(json_t *roster)
+static int
+slots_of(const json_t *pools, const char *name)
 {
-	g_autoptr(json_t) pools = pool_planned();
+	for (size_t i = 0; i < json_array_size(pools); i++) {
+		const json_t *pool = json_array_get(pools, i);
+
+		if (str_is(pool, "pool", name) && !get_bool(pool, "custom"))
+			return (int)get_int(pool, "slots", 0);
+	}
+	return 0;
+}
+
+static void
+add_planned(json_t *roster, const json_t *pools)
+{
 	json_t *pool;
 	size_t i;
 
@@ -138,16 +170,18 @@ publish(void)
 	if (closed)
 		return;
 
+	g_autoptr(json_t) pools = pool_planned();
 	json_t *roster = json_array();
 
 	for (const GList *l = workers; l; l = l->next) {
-		const struct worker *w = l->data;
+		struct worker *w = l->data;
 		json_t *entry = json_copy(w->abilities);
 
+		w->pool_slots = slots_of(pools, pool_name(w->process));
 		set_bool(entry, "draining", w->draining);
 		json_array_append_new(roster, entry);
 	}
-	add_planned(roster);
+	add_planned(roster, pools);
 	site_set_workers(roster);
 	lease_renew();
 	guard_wake();

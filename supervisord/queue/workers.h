@@ -11,6 +11,7 @@ struct worker {
 	json_t *hello;
 	json_t *abilities; /* see roster.h */
 	int slots, busy, offered;
+	int pool_slots; /* of its whole pool, or 0 if that is not known */
 	bool draining;
 	int64_t leased_until; /* steady; its own deadline is no later */
 };

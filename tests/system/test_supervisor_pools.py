@@ -217,3 +217,18 @@ def test_an_external_worker_is_shown_and_left_alone(drover):
     the_worker(drover, pid=external.pid)
     external.kill()
     wait_until(lambda: not os.listdir(drover.dir / "run/workers"))
+
+
+@pytest.mark.all_stores
+@pytest.mark.parametrize("how", [["restart"], ["restart", "--pool", "default"]], ids=" ".join)
+def test_replacing_a_worker_does_not_raise_the_concurrency(drover, latch, how):
+    drover.start("--allow-shell-jobs", "--concurrency", 1)
+    long = drover.add(shell=latch.script)
+    latch.pids()
+    behind = drover.add()
+    drover.ctl(*how)
+    wait_until(lambda: {w["state"] for w in drover.status()["workers"]} == {"running", "draining"})
+    stays(lambda: drover.state(behind) == "waiting", 0.3)
+    assert drover.why(behind)["reason"] == "no_slot"
+    latch.open()
+    drover.ctl("wait", long, behind, "--timeout", "30s")

@@ -21,7 +21,7 @@ static void
 script(struct pg *pg, const char *sql)
 {
 	if (!pg->db.fault)
-		PQclear(pg_script(pg, sql));
+		pq.clear(pg_script(pg, sql));
 }
 
 static void
@@ -29,8 +29,8 @@ pg_rollback(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
 
-	if (pg->conn && PQtransactionStatus(pg->conn) != PQTRANS_IDLE)
-		PQclear(pg_script(pg, "ROLLBACK"));
+	if (pg->conn && pq.transactionStatus(pg->conn) != PQTRANS_IDLE)
+		pq.clear(pg_script(pg, "ROLLBACK"));
 }
 
 static int64_t
@@ -69,13 +69,13 @@ on_refusal(struct pg *pg)
 {
 	static const char *const lasting[] = { "does not exist", "authentication failed",
 		"no password supplied", "no pg_hba.conf entry", "invalid " };
-	const char *message = PQerrorMessage(pg->conn);
-	PQconninfoOption *options = PQconninfoParse(pg->place->url, NULL);
+	const char *message = pq.errorMessage(pg->conn);
+	PQconninfoOption *options = pq.conninfoParse(pg->place->url, NULL);
 
 	if (!options)
 		db_fault(&pg->db, FAULT_REFUSED,
 		    "database is not a libpq URL; write postgresql://USER@HOST/NAME");
-	PQconninfoFree(options);
+	pq.conninfoFree(options);
 	for (size_t i = 0; i < G_N_ELEMENTS(lasting); i++)
 		if (strstr(message, lasting[i]))
 			db_fault(&pg->db, FAULT_REFUSED, "%.*s; check the setting \"database\"",
@@ -99,17 +99,17 @@ dial(struct pg *pg)
 	const char *const values[] = { "2", "5", "2", "3", "15000", "read-write", pg->place->url,
 		"drover", "UTF8", NULL };
 
-	pg->conn = PQconnectdbParams(keys, values, true);
-	if (PQstatus(pg->conn) != CONNECTION_OK) {
+	pg->conn = pq.connectdbParams(keys, values, true);
+	if (pq.status(pg->conn) != CONNECTION_OK) {
 		on_refusal(pg);
 		return;
 	}
-	PQsetnonblocking(pg->conn, true);
-	PQsetNoticeProcessor(pg->conn, ignore_notice, NULL);
+	pq.setnonblocking(pg->conn, true);
+	pq.setNoticeProcessor(pg->conn, ignore_notice, NULL);
 
-	const char *encoding = PQparameterStatus(pg->conn, "server_encoding");
+	const char *encoding = pq.parameterStatus(pg->conn, "server_encoding");
 
-	if (PQserverVersion(pg->conn) < 130000)
+	if (pq.serverVersion(pg->conn) < 130000)
 		db_fault(&pg->db, FAULT_REFUSED, "this PostgreSQL is too old; use 13 or later");
 	if (encoding && strcmp(encoding, "UTF8") != 0 && strcmp(encoding, "SQL_ASCII") != 0)
 		db_fault(&pg->db, FAULT_REFUSED,
@@ -177,8 +177,8 @@ settle_in(struct pg *pg)
 	PGresult *pid = pg->db.fault ? NULL : pg_script(pg, "SELECT pg_backend_pid()");
 
 	pg->pooled =
-	    !pid || g_ascii_strtoll(PQgetvalue(pid, 0, 0), NULL, 10) != PQbackendPID(pg->conn);
-	PQclear(pid);
+	    !pid || g_ascii_strtoll(pq.getvalue(pid, 0, 0), NULL, 10) != pq.backendPID(pg->conn);
+	pq.clear(pid);
 	g_free(pg->settings_sql);
 	g_free(pg->begin_sql);
 	pg->settings_sql = settings_sql(pg);
@@ -196,9 +196,15 @@ static void
 pg_connect(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
+	g_autoptr(GError) err = NULL;
 
+	if (!pq_load(&err)) {
+		db_fault(
+		    db, FAULT_REFUSED, "PostgreSQL needs libpq; install it (%s)", err->message);
+		return;
+	}
 	/* Reads the last words of a server that has shut down meanwhile. */
-	if (pg->conn && (!PQconsumeInput(pg->conn) || is_left_behind(pg)))
+	if (pg->conn && (!pq.consumeInput(pg->conn) || is_left_behind(pg)))
 		pg_disconnect(pg);
 	if (pg->conn)
 		return;
@@ -226,8 +232,8 @@ pg_begin(struct db *db)
 	PGresult *result = pg_script(pg, pg->begin_sql);
 
 	if (result)
-		db->now = g_ascii_strtoll(PQgetvalue(result, 0, 0), NULL, 10);
-	PQclear(result);
+		db->now = g_ascii_strtoll(pq.getvalue(result, 0, 0), NULL, 10);
+	pq.clear(result);
 	/* Numbers must grow from run to run, whatever the clock does. */
 	if (db->writer && pg->batch == 0)
 		pg->batch = db_int(db, "batch_last", ARGS(TEXT(pg->place->node)), 0);
@@ -273,7 +279,7 @@ pg_news_fd(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
 
-	return pg->conn && pg->line == LINE_PULSE ? PQsocket(pg->conn) : -1;
+	return pg->conn && pg->line == LINE_PULSE ? pq.socket(pg->conn) : -1;
 }
 
 static unsigned
@@ -284,12 +290,12 @@ pg_hear(struct db *db)
 
 	if (pg_news_fd(db) < 0)
 		return 0;
-	if (!PQconsumeInput(pg->conn)) {
+	if (!pq.consumeInput(pg->conn)) {
 		pg_disconnect(pg);
 		return 0;
 	}
-	for (PGnotify *n; (n = PQnotifies(pg->conn)); PQfreemem(n))
-		if (n->be_pid != PQbackendPID(pg->conn))
+	for (PGnotify *n; (n = pq.notifies(pg->conn)); pq.freemem(n))
+		if (n->be_pid != pq.backendPID(pg->conn))
 			news |= g_ascii_strtoull(n->extra, NULL, 10);
 	return news & NEWS_SHARED;
 }

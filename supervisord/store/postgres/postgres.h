@@ -1,8 +1,7 @@
 #pragma once
 
-#include <libpq-fe.h>
-
 #include "supervisord/store/backend.h"
+#include "supervisord/store/postgres/pq.h"
 
 struct pg {
 	struct db db;

@@ -40,7 +40,8 @@ pg_disconnect(struct pg *pg)
 	for (g_hash_table_iter_init(&i, pg->db.statements);
 	     g_hash_table_iter_next(&i, NULL, &value);)
 		((struct statement *)value)->prepared = NULL;
-	g_clear_pointer(&pg->conn, PQfinish);
+	if (pg->conn)
+		pq.finish(g_steal_pointer(&pg->conn));
 }
 
 void
@@ -67,15 +68,15 @@ static const struct {
 static void
 on_error(struct pg *pg, const PGresult *result)
 {
-	const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-	const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+	const char *state = pq.resultErrorField(result, PG_DIAG_SQLSTATE);
+	const char *message = pq.resultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
 	enum fault fault = state && message ? FAULT_REFUSED : FAULT_DOWN;
 
 	for (size_t i = 0; state && i < G_N_ELEMENTS(faults); i++)
 		if (g_str_has_prefix(state, faults[i].prefix))
 			fault = faults[i].fault;
 	if (fault == FAULT_DOWN)
-		pg_lost(pg, message ? message : PQresultErrorMessage(result));
+		pg_lost(pg, message ? message : pq.resultErrorMessage(result));
 	else
 		db_fault(&pg->db, fault, "%s", message);
 }
@@ -84,8 +85,8 @@ on_error(struct pg *pg, const PGresult *result)
 static bool
 await(struct pg *pg, int64_t until)
 {
-	for (int unsent; (unsent = PQflush(pg->conn)) != 0 || PQisBusy(pg->conn);) {
-		struct pollfd fds[] = { { PQsocket(pg->conn), POLLIN | (unsent ? POLLOUT : 0) },
+	for (int unsent; (unsent = pq.flush(pg->conn)) != 0 || pq.isBusy(pg->conn);) {
+		struct pollfd fds[] = { { pq.socket(pg->conn), POLLIN | (unsent ? POLLOUT : 0) },
 			{ pg->place->quit_fd, POLLIN } };
 		int ready = unsent < 0 ? 1 : poll(fds, 2, (int)MAX(until - steady_now(), 0));
 
@@ -95,8 +96,8 @@ await(struct pg *pg, int64_t until)
 				duration_text(pg->deadline).s));
 			return false;
 		}
-		if (unsent < 0 || !PQconsumeInput(pg->conn)) {
-			pg_lost(pg, PQerrorMessage(pg->conn));
+		if (unsent < 0 || !pq.consumeInput(pg->conn)) {
+			pg_lost(pg, pq.errorMessage(pg->conn));
 			return false;
 		}
 	}
@@ -112,24 +113,24 @@ collect(struct pg *pg, bool sent)
 	bool failed = false;
 
 	if (!sent)
-		pg_lost(pg, PQerrorMessage(pg->conn));
-	while (pg->conn && await(pg, until) && (next = PQgetResult(pg->conn))) {
-		PQclear(last);
+		pg_lost(pg, pq.errorMessage(pg->conn));
+	while (pg->conn && await(pg, until) && (next = pq.getResult(pg->conn))) {
+		pq.clear(last);
 		last = next;
-		if (PQresultStatus(last) == PGRES_FATAL_ERROR) {
+		if (pq.resultStatus(last) == PGRES_FATAL_ERROR) {
 			failed = true;
 			on_error(pg, last);
 		}
 	}
 	if (failed || !pg->conn)
-		g_clear_pointer(&last, PQclear);
+		pq.clear(g_steal_pointer(&last));
 	return last;
 }
 
 PGresult *
 pg_script(struct pg *pg, const char *sql)
 {
-	return pg->conn ? collect(pg, PQsendQuery(pg->conn, sql)) : NULL;
+	return pg->conn ? collect(pg, pq.sendQuery(pg->conn, sql)) : NULL;
 }
 
 static void
@@ -203,11 +204,11 @@ add_param(struct params *p, const struct cell *c)
 static struct cell
 column(const PGresult *result, int row, int i)
 {
-	const char *p = PQgetvalue(result, row, i);
-	int length = PQgetlength(result, row, i);
-	Oid type = PQftype(result, i);
+	const char *p = pq.getvalue(result, row, i);
+	int length = pq.getlength(result, row, i);
+	Oid type = pq.ftype(result, i);
 
-	if (PQgetisnull(result, row, i))
+	if (pq.getisnull(result, row, i))
 		return (struct cell){ CELL_INT, true };
 	if (type != OID_INT8 && type != OID_INT4 && type != OID_INT2 && type != OID_BOOL &&
 	    type != OID_OID)
@@ -225,10 +226,10 @@ emit(const PGresult *result, struct sink *sink)
 {
 	struct cell row[COLUMNS_MAX];
 
-	sink->columns = MIN(PQnfields(result), COLUMNS_MAX);
+	sink->columns = MIN(pq.nfields(result), COLUMNS_MAX);
 	for (int i = 0; sink->names && i < sink->columns; i++)
-		sink->names[i] = PQfname(result, i);
-	for (int r = 0; r < PQntuples(result); r++) {
+		sink->names[i] = pq.fname(result, i);
+	for (int r = 0; r < pq.ntuples(result); r++) {
 		for (int i = 0; i < sink->columns; i++)
 			row[i] = column(result, r, i);
 		sink->fn(row, sink->arg);
@@ -247,15 +248,15 @@ send_statement(struct pg *pg, struct statement *s, const struct params *p)
 	}
 	if (pg->pooled)
 		return collect(pg,
-		    PQsendQueryParams(
+		    pq.sendQueryParams(
 			pg->conn, s->sql, p->n, p->types, values, p->lengths, binary, 1));
 	if (!s->prepared)
-		PQclear(collect(pg, PQsendPrepare(pg->conn, s->name, s->sql, p->n, p->types)));
+		pq.clear(collect(pg, pq.sendPrepare(pg->conn, s->name, s->sql, p->n, p->types)));
 	if (pg->db.fault)
 		return NULL;
 	s->prepared = pg;
 	return collect(
-	    pg, PQsendQueryPrepared(pg->conn, s->name, p->n, values, p->lengths, binary, 1));
+	    pg, pq.sendQueryPrepared(pg->conn, s->name, p->n, values, p->lengths, binary, 1));
 }
 
 /* Frees the parameters. */
@@ -263,12 +264,12 @@ static int64_t
 run(struct pg *pg, struct statement *s, struct params *p, struct sink *sink)
 {
 	PGresult *result = send_statement(pg, s, p);
-	bool changes = result && !g_str_has_prefix(PQcmdStatus(result), "SELECT");
-	int64_t changed = changes ? g_ascii_strtoll(PQcmdTuples(result), NULL, 10) : 0;
+	bool changes = result && !g_str_has_prefix(pq.cmdStatus(result), "SELECT");
+	int64_t changed = changes ? g_ascii_strtoll(pq.cmdTuples(result), NULL, 10) : 0;
 
 	if (result && sink)
 		emit(result, sink);
-	PQclear(result);
+	pq.clear(result);
 	g_string_free(p->bytes, true);
 	return changed;
 }

@@ -1,0 +1,54 @@
+/* libpq, loaded on first use: with all that it brings, it would double a SQLite host's memory. */
+#pragma once
+
+#include <glib.h>
+#include <libpq-fe.h>
+#include <stdbool.h>
+
+#define PQ_FUNCTIONS(X) \
+	X(backendPID) \
+	X(clear) \
+	X(cmdStatus) \
+	X(cmdTuples) \
+	X(connectdbParams) \
+	X(conninfoFree) \
+	X(conninfoParse) \
+	X(consumeInput) \
+	X(errorMessage) \
+	X(finish) \
+	X(flush) \
+	X(fname) \
+	X(freemem) \
+	X(ftype) \
+	X(getisnull) \
+	X(getlength) \
+	X(getResult) \
+	X(getvalue) \
+	X(isBusy) \
+	X(nfields) \
+	X(notifies) \
+	X(ntuples) \
+	X(parameterStatus) \
+	X(resultErrorField) \
+	X(resultErrorMessage) \
+	X(resultStatus) \
+	X(sendPrepare) \
+	X(sendQuery) \
+	X(sendQueryParams) \
+	X(sendQueryPrepared) \
+	X(serverVersion) \
+	X(setnonblocking) \
+	X(setNoticeProcessor) \
+	X(socket) \
+	X(status) \
+	X(transactionStatus)
+
+/* pq.status() is PQstatus(), and so on. */
+extern struct pq {
+#define DECLARE(name) __typeof__(PQ##name) *(name);
+	PQ_FUNCTIONS(DECLARE)
+#undef DECLARE
+} pq;
+
+/* The first call must come before any other thread uses it. */
+bool pq_load(GError **err);
