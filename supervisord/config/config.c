@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <grp.h>
-#include <libpq-fe.h>
 #include <sched.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,6 +11,7 @@
 #include "supervisord/config/config.h"
 #include "supervisord/config/file.h"
 #include "supervisord/log.h"
+#include "supervisord/store/store.h"
 
 #define SYSTEM_CONFIG "/etc/drover/drover.conf"
 
@@ -59,20 +59,6 @@ fill_defaults(json_t *settings)
 			json_object_del(settings, optional[i]);
 	if (str_is(settings, "database", "") || str_is(settings, "database", "sqlite"))
 		json_object_del(settings, "database");
-}
-
-/* libpq's own complaint is not passed on: it quotes the URL, password and all. */
-static bool
-check_database(const char *url, GError **err)
-{
-	PQconninfoOption *options = PQconninfoParse(url, NULL);
-
-	PQconninfoFree(options);
-	if (!options)
-		return fail(err, ERR_INVALID,
-		    "database: libpq cannot read this URL; write it as "
-		    "postgresql://USER@HOST:PORT/NAME, or leave it out to use SQLite");
-	return true;
 }
 
 gid_t
@@ -128,7 +114,7 @@ check_settings(struct config *config, GError **err)
 			return false;
 		freeaddrinfo(address);
 	}
-	return !url || check_database(url, err);
+	return !url || store_check_url(url, err);
 }
 
 /* A named pool takes after the default one, except in its size and its queues. */

@@ -68,7 +68,10 @@ struct store_hooks {
 	void (*news)(unsigned news, bool ours); /* after each transaction's ops, even if 0 */
 };
 
-/* url is NULL for SQLite in dir.  Fails only for what waiting cannot mend. */
+bool store_check_url(const char *url, GError **err);
+
+/* url has passed that check, or is NULL for SQLite in dir.  Fails only for what waiting cannot
+ * mend. */
 bool store_open(struct event_base *base, const char *dir, const char *url, const char *node,
     const struct store_hooks *hooks, GError **err);
 void store_close(void); /* fails what is pending */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "proto/clock.h"
+#include "proto/error.h"
 #include "supervisord/store/postgres/postgres.h"
 
 #define MIGRATION_DEADLINE (10 * MINUTE)
@@ -63,19 +64,32 @@ migrate(struct pg *pg)
 	pg->deadline = deadlines[pg->line];
 }
 
-/* libpq has no codes for these, and its message may quote a broken URL, password and all. */
+/* libpq's own complaint is not passed on: it quotes the URL, password and all. */
+bool
+store_check_url(const char *url, GError **err)
+{
+	if (!pq_load(err)) {
+		g_prefix_error(err, "database: PostgreSQL needs libpq: ");
+		return false;
+	}
+
+	PQconninfoOption *options = pq.conninfoParse(url, NULL);
+
+	pq.conninfoFree(options);
+	return options ||
+	    fail(err, ERR_INVALID,
+		"database: libpq cannot read this URL; write it as "
+		"postgresql://USER@HOST:PORT/NAME, or leave it out to use SQLite");
+}
+
+/* libpq has no codes for these. */
 static void
 on_refusal(struct pg *pg)
 {
 	static const char *const lasting[] = { "does not exist", "authentication failed",
 		"no password supplied", "no pg_hba.conf entry", "invalid " };
 	const char *message = pq.errorMessage(pg->conn);
-	PQconninfoOption *options = pq.conninfoParse(pg->place->url, NULL);
 
-	if (!options)
-		db_fault(&pg->db, FAULT_REFUSED,
-		    "database is not a libpq URL; write postgresql://USER@HOST/NAME");
-	pq.conninfoFree(options);
 	for (size_t i = 0; i < G_N_ELEMENTS(lasting); i++)
 		if (strstr(message, lasting[i]))
 			db_fault(&pg->db, FAULT_REFUSED, "%.*s; check the setting \"database\"",
@@ -196,13 +210,7 @@ static void
 pg_connect(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
-	g_autoptr(GError) err = NULL;
 
-	if (!pq_load(&err)) {
-		db_fault(
-		    db, FAULT_REFUSED, "PostgreSQL needs libpq; install it (%s)", err->message);
-		return;
-	}
 	/* Reads the last words of a server that has shut down meanwhile. */
 	if (pg->conn && (!pq.consumeInput(pg->conn) || is_left_behind(pg)))
 		pg_disconnect(pg);
