@@ -28,7 +28,7 @@ class Rig(contextlib.ExitStack):
         # Not /tmp, which may be in memory, where a flush costs nothing.
         self.root = Path(self.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
         self.root.chmod(0o755)
-        os.environ["TEST_RUN_DIR"] = str(self.root)
+        os.environ["TEST_RUN_DIR"] = os.environ["TEST_SERVERS_DIR"] = str(self.root)
         os.environ["TEST_WAL_SEGMENT_MB"] = "16"
         self.callback(processes.kill_descendants)
         programs.use_build(build, self.root / "build")
