@@ -62,15 +62,18 @@ SELECT id, attempt, wish FROM job WHERE wish IS NOT NULL AND {{node_is_1}}
 -- name: key_holder
 SELECT {{job_columns}} FROM job WHERE idem_key = $1 AND {{key_is_live}}
 
+-- Not a join, which PostgreSQL may plan the wrong way round while the tables are small.
+-- name: lock_owner_id
+(SELECT job_id FROM lock WHERE lock.lock_key = $1)
+
 -- The holder if there is one, else any unfinished job with the lock.
 -- name: lock_user
 SELECT coalesce(
-	(SELECT job_id FROM lock JOIN job ON job.id = job_id
-	 WHERE lock.lock_key = $1 AND {{unfinished}}),
+	(SELECT id FROM job WHERE id = {{lock_owner_id}} AND {{unfinished}}),
 	(SELECT id FROM job WHERE lock_key = $1 AND {{unfinished}} LIMIT 1))
 
 -- name: lock_owner
-SELECT {{job_columns}} FROM lock JOIN job ON job.id = job_id WHERE lock.lock_key = $1
+SELECT {{job_columns}} FROM job WHERE id = {{lock_owner_id}}
 
 -- name: lock_waiters
 SELECT {{job_columns}} FROM job
@@ -101,8 +104,7 @@ ON CONFLICT DO NOTHING
 DELETE FROM dependency WHERE child {{in_ids}}
 
 -- name: dependents_recheck
-INSERT INTO recheck (job_id) SELECT DISTINCT child FROM dependency WHERE parent {{in_ids}}
-ORDER BY child
+INSERT INTO recheck (job_id) SELECT child FROM dependency WHERE parent {{in_ids}}
 
 -- name: dependents_forget
 DELETE FROM dependency WHERE parent {{in_ids}}

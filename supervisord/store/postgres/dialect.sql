@@ -64,6 +64,7 @@ unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $1
 		max_pending, sole = 1, dry_run = 1) a
 ORDER BY i
 
+-- With = for BETWEEN, a plan made while the table was tiny may walk the whole index of ids.
 -- name: jobs_write
 UPDATE job SET state = w.state, wish = w.wish, awaits = w.awaits, pinned = w.pinned, turn = w.turn,
 	run_at = w.run_at, finished_at = w.finished_at, started_at = w.started_at,
@@ -73,7 +74,7 @@ FROM (SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest(
 		unnest($14), unnest($15), unnest($16), generate_subscripts($1, 1))
 	AS w(id, attempt, old_state, old_wish, state, wish, awaits, pinned, turn, run_at,
 		finished_at, started_at, failures, stalls, gate, error, i)
-WHERE job.id = w.id AND job.attempt = w.attempt AND job.state = w.old_state
+WHERE job.id BETWEEN w.id AND w.id AND job.attempt = w.attempt AND job.state = w.old_state
 	AND job.wish IS NOT DISTINCT FROM w.old_wish
 RETURNING w.i, 1
 

@@ -61,7 +61,7 @@ BEGIN
 	END IF;
 	IF verdict IS NULL AND _after IS NOT NULL THEN
 		SELECT parent::bigint INTO other FROM jsonb_array_elements_text(_after) parent
-		WHERE NOT EXISTS (SELECT FROM job WHERE id = parent::bigint) LIMIT 1;
+		WHERE (SELECT id FROM job WHERE id = parent::bigint) IS NULL LIMIT 1;
 		IF other IS NOT NULL THEN verdict := 2; END IF;
 	END IF;
 	IF verdict IS NULL AND max_waiting > 0 THEN
@@ -76,8 +76,8 @@ BEGIN
 	END IF;
 	IF verdict IS NULL AND sole THEN
 		other := coalesce(
-			(SELECT job_id FROM lock JOIN job ON id = job_id
-			 WHERE lock.lock_key = _lock AND {{unfinished}}),
+			(SELECT id FROM job WHERE {{unfinished}}
+				AND id = (SELECT job_id FROM lock WHERE lock.lock_key = _lock)),
 			(SELECT id FROM job WHERE lock_key = _lock AND {{unfinished}} LIMIT 1));
 		IF other IS NOT NULL THEN verdict := 5; END IF;
 	END IF;
@@ -253,7 +253,7 @@ BEGIN
 END $$;
 
 CREATE FUNCTION submit(job jsonb) RETURNS jsonb LANGUAGE plpgsql
-SECURITY DEFINER SET search_path = drover, pg_temp AS $$
+SECURITY DEFINER SET search_path = drover, pg_temp SET enable_seqscan = off SET jit = off AS $$
 DECLARE
 	j jsonb;
 	_now bigint := extract(epoch FROM clock_timestamp()) * 1000;
