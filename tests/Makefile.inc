@@ -6,6 +6,7 @@ UNIT_TESTS =
 UNIT_TESTS += tests/unit/envfile tests/unit/proc
 UNIT_TESTS += tests/unit/audit tests/unit/backoff tests/unit/config
 UNIT_TESTS += tests/unit/cron tests/unit/crontab
+UNIT_TESTS += tests/unit/clock tests/unit/job tests/unit/text tests/unit/transition tests/unit/wire
 
 if HAVE_CHECK
 check_PROGRAMS = $(UNIT_TESTS)
@@ -17,6 +18,7 @@ LDADD = tests/unit/libmain.a $(PROTO_LIBS) $(CHECK_LIBS)
 
 tests_unit_audit_SOURCES = tests/unit/audit.c supervisord/audit/audit.c supervisord/log.c
 tests_unit_backoff_SOURCES = tests/unit/backoff.c supervisord/pool/backoff.c
+tests_unit_transition_SOURCES = tests/unit/transition.c supervisord/queue/transition.c
 tests_unit_config_SOURCES = tests/unit/config.c supervisord/config/file.c \
 	supervisord/config/ini.c supervisord/options.c
 
