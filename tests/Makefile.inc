@@ -39,3 +39,4 @@ check-local: $(SYSTEM_TESTS)
 .PHONY: check-unit check-system
 
 include tests/fuzz/Makefile.inc
+include tests/chaos/Makefile.inc

@@ -1,0 +1,243 @@
+"""The checker.  Each function takes the Evidence, and yields what is wrong with it."""
+
+import bisect
+import collections
+import itertools
+from datetime import datetime
+
+from clients import CAP
+from cluster import RATE
+from evidence import group
+
+FINAL = ("completed", "dead", "cancelled")
+REFUSALS = ("store_unavailable", "queue_full", "lock_in_use")
+CHECKS = []
+
+
+def check(function):
+    CHECKS.append(function)
+    return function
+
+
+def is_new(answer):
+    return "id" in answer and not answer["duplicate"] and not answer["coalesced"]
+
+
+@check
+def acknowledged_jobs_are_stored(e):
+    for token, submit in e.submits.items():
+        answer = submit["answer"]
+        if is_new(answer) and e.specs.get(answer["id"], {}).get("params") != token:
+            yield f"submit {token} was acknowledged as job {answer['id']}, which is lost"
+        elif "id" in answer and (answer["id"] not in e.jobs
+                                 or e.jobs[answer["id"]].name != submit["request"]["name"]):
+            yield f"submit {token} was answered with a job that is not its like: {answer}"
+        elif answer.get("error") not in (None, "outcome_unknown", *REFUSALS):
+            yield f"submit {token} got an answer that no fault explains: {answer}"
+
+
+@check
+def nothing_else_is_stored(e):
+    submitted = (job.id for job in e.jobs.values() if not job.schedule)
+    for token, jobs in group(submitted, lambda job: e.specs[job].get("params")).items():
+        answer = e.submits[token]["answer"]
+        if len(jobs) > 1 or not (is_new(answer) or answer.get("error") == "outcome_unknown"):
+            yield f"submit {token} was answered {answer}, yet made jobs {jobs}"
+
+
+def may_end_as(e, job):
+    spec, outcomes = e.specs[job.id], [attempt.outcome for attempt in e.attempts[job.id]]
+    if job.state == "completed":
+        return outcomes[-1:] == ["succeeded"] and outcomes.count("succeeded") == 1
+    if job.state == "dead":
+        failures = sum(outcome in ("failed", "timed_out") for outcome in outcomes)
+        return "succeeded" not in outcomes and (
+            failures >= spec.get("max_attempts", 3) or "evicted" in outcomes[-1:]
+            or spec.get("at_most_once") and outcomes)
+    return job.state == "cancelled" and "succeeded" not in outcomes and (
+        e.may_have("cancel", job.id) or e.may_have("reject", job.id)
+        or any(e.jobs[parent].state != "completed" or e.may_have("retry", parent)
+               for parent in spec.get("after", [])))
+
+
+@check
+def every_job_ends_once_and_for_a_reason(e):
+    for job in e.jobs.values():
+        attempts = e.attempts[job.id]
+        if [attempt.number for attempt in attempts] != list(range(1, job.attempt + 1)):
+            yield f"job {job.id} had {job.attempt} attempts, but these are recorded: {attempts}"
+        elif not may_end_as(e, job):
+            yield f"job {job.id} ({job.name}) is {job.state} after {[a.outcome for a in attempts]}"
+    stored = collections.Counter(job.state for job in e.jobs.values())
+    if +collections.Counter(e.counts) != stored:
+        yield f"status counts {e.counts}, and the store holds {dict(stored)}"
+
+
+@check
+def the_store_agrees_with_the_jobs(e):
+    for note, times in collections.Counter(e.journal).items():
+        if times > 1 or note.job not in e.jobs or note.attempt > e.jobs[note.job].attempt:
+            yield f"{note} happened {times} times, which the store does not know"
+    for job, attempts in e.attempts.items():
+        for attempt in attempts if "argv" in e.specs.get(job, {}) else []:
+            own, said = f"{job} {attempt.number}\n".encode(), bytes(attempt.stdout or b"")
+            if said and not said.startswith(own):
+                yield f"attempt {attempt.number} of job {job} has the result of {said}"
+            if attempt.outcome == "succeeded" and (job, attempt.number, "end") not in e.notes[job]:
+                yield f"attempt {attempt.number} of job {job} succeeded without reaching its end"
+
+
+@check
+def nothing_overlaps(e):
+    for note in e.journal:
+        if note.what.startswith("overlapped"):
+            yield f"attempt {note.attempt} of job {note.job} {note.what.replace('-', ' ')}"
+    for job, notes in e.notes.items():
+        if notes != sorted(notes, key=lambda note: note.attempt):
+            yield f"attempts of job {job} ran out of order: {notes}"
+
+
+@check
+def a_lock_is_held_from_first_start_to_end(e):
+    notes = (note for note in e.journal if note.job in e.jobs and e.jobs[note.job].lock_key)
+    for lock, own in group(notes, lambda note: e.jobs[note.job].lock_key).items():
+        turns = collections.Counter(job for job, _ in itertools.groupby(note.job for note in own))
+        for job, count in turns.items():
+            if count > 1 + e.may_have("retry", job):
+                yield f"another job had lock {lock} between two attempts of job {job}"
+    if e.locks:
+        yield f"locks are left: {e.locks}"
+
+
+@check
+def at_most_once_is_at_most_once(e):
+    for job, notes in e.notes.items():
+        starts = sum(note.what == "start" for note in notes)
+        if e.specs.get(job, {}).get("at_most_once") and starts > 1 + e.may_have("retry", job):
+            yield f"job {job} started {starts} times"
+
+
+@check
+def limits_are_exact(e):
+    """--max-running is witnessed by the jobs themselves: see nothing_overlaps."""
+    jobs = e.jobs.values()
+    for key, same in group((job for job in jobs if job.idem_key), lambda j: j.idem_key).items():
+        if len(same) > 1:
+            yield f"jobs {[job.id for job in same]} have the key {key}"
+    held = group((job for job in jobs if job.queue == "held"), lambda job: job.name)
+    for name, same in held.items():
+        if len(same) > CAP:
+            yield f"{len(same)} jobs named {name} were let in"
+    for token, submit in e.submits.items():
+        full = submit["answer"].get("coalesced") or submit["answer"].get("error") == "queue_full"
+        if full and len(held[submit["request"]["name"]]) < CAP:
+            yield f"submit {token} was turned away though there was room"
+    starts = sorted(a.started_at for job in jobs if job.queue == "rated"
+                    for a in e.attempts[job.id])
+    for first, last in zip(starts, starts[RATE:]):
+        if last - first < 1000:
+            yield f"{RATE + 1} rated jobs started from {first} to {last}"
+
+
+@check
+def jobs_wait_for_their_parents_and_their_time(e):
+    last = {note.job: place for place, note in enumerate(e.journal)}
+    first = {note.job: place for place, note in reversed(list(enumerate(e.journal)))}
+    for job in first.keys() & e.jobs.keys():
+        for parent in e.specs[job].get("after", []):
+            if e.jobs[parent].state != "completed" or last[parent] > first[job]:
+                yield f"job {job} started before job {parent} had completed"
+        due = e.jobs[job].created_at + e.specs[job].get("delay_ms", 0)
+        if e.jobs[job].name == "delayed" and not e.may_have("retry", job):
+            if any(attempt.started_at < due for attempt in e.attempts[job]):
+                yield f"job {job} started before its time"
+
+
+@check
+def steps_gates_and_cancels_hold(e):
+    for job, notes in e.notes.items():
+        story = [note.what for note in notes]
+        if "past-step" in story and "in-step" in story[story.index("past-step"):]:
+            yield f"job {job} ran a finished step again"
+        if "past-gate" in story and not e.may_have("approve", job):
+            yield f"job {job} passed its gate unapproved"
+    for order in e.orders:
+        job, method = order["id"], order["method"]
+        if order.get("left_processes"):
+            yield f"the cancel of job {job} returned while it had processes"
+        if method in ("cancel", "reject") and order["answer"].get("count", 1) == 1:
+            if "error" not in order["answer"] and not e.may_have("retry", job):
+                ended_itself = e.jobs[job].state == "completed" and method == "cancel"
+                if e.jobs[job].state != "cancelled" and not ended_itself:
+                    yield f"job {job} is {e.jobs[job].state} after an acknowledged {method}"
+
+
+@check
+def every_tick_is_accounted_for_once(e):
+    schedules = group(sorted(e.runs, key=lambda run: run.tick), lambda run: run.schedule)
+    if len(schedules) != 3:
+        yield f"only these schedules fired: {list(schedules)}"
+    for name, runs in schedules.items():
+        ticks = [tick for run in runs for tick in range(run.tick, (run.last_tick or run.tick) + 1,
+                                                        1000)]
+        for before, tick in zip(ticks, ticks[1:]):
+            if tick != before + 1000:
+                yield f"{name} went from tick {before} to {tick}"
+        made = sorted(job.id for job in e.jobs.values() if job.schedule == name)
+        if made != sorted(run.job_id for run in runs if run.job_id):
+            yield f"the jobs of {name} are not those of its ticks"
+
+
+@check
+def no_process_is_left(e):
+    yield from (f"still alive: {command}" for command in e.left)
+
+
+@check
+def the_audit_log_is_true(e):
+    seen = set()
+    for line in itertools.chain(*e.audit.values()):
+        if line["event"] not in ("submitted", "claimed", "finished"):
+            continue
+        job, number = line["job_id"], line.get("attempt", 0)
+        attempts = e.attempts[job][number - 1:number]
+        if (line["event"], job, number) in seen:
+            yield f"audited twice: {line}"
+        elif job not in e.jobs or number and not attempts:
+            yield f"audited but not stored: {line}"
+        elif line["event"] == "finished" and attempts[0].outcome != line["outcome"]:
+            yield f"audited as {line}, but stored as {attempts[0]}"
+        seen.add((line["event"], job, number))
+
+
+def expected_lines(e, host):
+    """(event, job, attempt), and about when."""
+    for submit in e.submits.values():
+        if submit["host"] == host and is_new(submit["answer"]) and submit["answer"]["id"] in e.jobs:
+            job = e.jobs[submit["answer"]["id"]]
+            yield ("submitted", job.id, 0), job.created_at / 1000
+    for attempt in itertools.chain(*e.attempts.values()):
+        if attempt.host == host:
+            yield ("claimed", attempt.job_id, attempt.number), attempt.started_at / 1000
+            if attempt.outcome == "succeeded":
+                yield ("finished", attempt.job_id, attempt.number), attempt.finished_at / 1000
+
+
+@check
+def the_audit_log_is_whole(e):
+    """But for what came while the disk was full, and the last lines before a supervisor's end."""
+    lossy = ("fill_disk", "kill_supervisor", "kill_host", "kill_all_but_jobs")
+    if len(e.audit) > 1:  # it may leave before it learns the fate of a commit
+        lossy += ("restart", "stop_and_start")
+    for host, lines in e.audit.items():
+        present = {(line["event"], line.get("job_id"), line.get("attempt", 0)) for line in lines}
+        times = sorted(datetime.fromisoformat(ts.replace("Z", "+00:00")).timestamp()
+                       for ts in {line["ts"] for line in lines})
+        faults = [f for f in e.faults if f["host"] == host and f["fault"] in lossy]
+        for line, at in expected_lines(e, host):
+            if line in present:
+                continue
+            fault = next((f for f in faults if f["ended"] >= at), None)
+            later = times[bisect.bisect(times, at + 0.5):][:1]
+            if not fault or later and later[0] < fault["began"]:
+                yield f"{host} did not audit {line}"

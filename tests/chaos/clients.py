@@ -1,0 +1,160 @@
+"""The clients, and their ledger of what they asked and what they were told."""
+
+import collections
+import contextlib
+import fcntl
+import itertools
+import json
+import time
+from pathlib import Path
+
+import psycopg2
+
+from harness import Client, RpcError
+
+JOB = str(Path(__file__).with_name("job.sh").resolve())
+CAP = 3  # --max-waiting and --max-pending in the queue "held", which is paused until the end
+UNKNOWN = dict(error="outcome_unknown")
+NOOP = dict(task="noop", max_stalled=1000)
+
+
+def ask(host, method, /, **keys):
+    """The result, {error: code}, or UNKNOWN if the connection broke."""
+    try:
+        return host.call(method, **keys)
+    except RpcError as error:
+        return dict(error=error.code, message=error.message)
+    except (OSError, EOFError):
+        return UNKNOWN
+
+
+class Clients:
+    """
+    submits  {token: {request, host, at, answer}}; the token is also the job's params
+    orders   [{method, id, answer}] for each cancel, retry, approve and reject
+    """
+
+    def __init__(self, cluster, over):
+        self.cluster = cluster
+        self.over = over
+        self.submits = {}
+        self.orders = []
+        self.acknowledged = 0
+        self._tokens = itertools.count(1)
+        self._recent = collections.deque(maxlen=20)
+
+    def _enter(self, request, host):
+        token = next(self._tokens)
+        self.submits[token] = dict(request=request, host=host and host.name, at=time.time(),
+                                   answer=UNKNOWN)
+        return self.submits[token], request | dict(params=token)
+
+    def _command(self, name, work="sleep", seconds=0.02, **keys):
+        argv = ["/bin/sh", JOB, str(self.cluster.records), keys.get("lock", ""),
+                "2" if keys.get("queue") == "limited" else "", work, str(seconds)]
+        return dict(name=name, argv=argv, host="any", max_stalled=1000, backoff_delay_ms=50) | keys
+
+    def _choose(self, chance):
+        """Keys and names change each second, so that clients contend for the new ones."""
+        second, lock = int(time.time()), f"k{chance.randrange(3)}"
+        work = chance.choice(["sleep", "scatter", "flaky"])
+        place, recent = chance.random(), list(self._recent)
+        parents = recent[int(place * len(recent)):][:2]
+        weighted = [
+            (4, self._command("plain", work)),
+            (2, self._command("long", "scatter", round(chance.uniform(1, 4), 1))),
+            (1, self._command("failing", "fail", max_attempts=2)),
+            (1, self._command("overdue", "scatter", 3600, timeout_ms=200, max_attempts=1)),
+            (2, self._command("once", seconds=0.3, at_most_once=True)),
+            (6, self._command("locked", work, 0.1, lock=lock, priority=chance.randrange(2))),
+            (2, self._command("sole", seconds=0.1, lock="sole", on_conflict="reject")),
+            (4, self._command("limited", work, 0.1, queue="limited")),
+            (1, self._command("gated", "gate", max_attempts=1000)),
+            (3, self._command("dependent", after=parents, **{"lock": lock} if place < 0.3 else {})),
+            (1, self._command("delayed", delay_ms=500)),
+            (2, NOOP | dict(name="rated", queue="rated")),
+            (4, NOOP | dict(name="keyed", idempotency_key=f"key{second}")),
+            (4, NOOP | dict(name=f"capped{second // 3}", queue="held", max_waiting=CAP)),
+            (3, NOOP | dict(name=f"full{second // 3}", queue="held", max_pending=CAP,
+                            on_full="reject")),
+        ]
+        weights, requests = zip(*weighted)
+        return chance.choices(requests, weights)[0]
+
+    def _submit_in_sql(self, keys):
+        try:
+            answer = self.cluster.database.value("SELECT drover.submit(%s)", json.dumps(keys))
+        except psycopg2.Error:
+            return UNKNOWN
+        return dict(error=answer["error"]["code"]) if "error" in answer else answer
+
+    def _backlog(self, host, *queues):
+        answer = ask(host, "queue.list")
+        return sum(queue["jobs"][state] for queue in answer.get("queues", [])
+                   if queue["queue"] in queues for state in ("waiting", "blocked"))
+
+    def submit_mix(self, chance, host):
+        while not self.over.wait(chance.uniform(0, 0.5)):
+            if self._backlog(host, "default", "limited", "rated") > 40:
+                continue
+            for _ in range(3):
+                request = self._choose(chance)
+                in_sql = chance.random() < 0.3 and self.cluster.database and "task" in request
+                entry, keys = self._enter(request, None if in_sql else host)
+                entry["answer"] = self._submit_in_sql(keys) if in_sql else ask(host, "submit",
+                                                                               **keys)
+                if "argv" in request and "id" in entry["answer"]:
+                    self._recent.append(entry["answer"]["id"])
+
+    def _pipeline(self, host, count):
+        request, entries = NOOP | dict(name="bulk", queue="bulk"), {}
+        with contextlib.suppress(OSError, EOFError), Client(host.dir) as client:
+            for _ in range(count):
+                entry, keys = self._enter(request, host)
+                entries[client.send("submit", **keys)] = entry
+            while entries:
+                _, number, error, result = client.receive()
+                entries.pop(number)["answer"] = dict(error=error["code"]) if error else result
+                self.acknowledged += not error
+
+    def submit_bulk(self, chance, host, wanted):
+        """wanted() is how many there should be by now."""
+        while not self.over.wait(0.05):
+            if self._backlog(host, "bulk") < 2000:
+                self._pipeline(host, chance.randrange(400 if self.acknowledged < wanted() else 5))
+
+    def _order(self, chance, method, job):
+        order = dict(method=method, id=job, answer=UNKNOWN)
+        self.orders.append(order)
+        order["answer"] = ask(chance.choice(self.cluster.hosts), method, id=job)
+        return order
+
+    def _has_processes(self, job):
+        with open(self.cluster.records / f"job.{job}", "a") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
+    def cancel_some(self, chance):
+        seen = set()
+        while not self.over.wait(chance.uniform(0, 1)):
+            if not (fresh := [job for job in list(self._recent) if job not in seen]):
+                continue
+            seen.add(job := chance.choice(fresh))
+            order = self._order(chance, "cancel", job)
+            if "error" not in order["answer"]:
+                order["left_processes"] = self._has_processes(job)
+            if chance.random() < 0.4:
+                self._order(chance, "retry", job)
+
+    def answer_gates(self, chance):
+        paused = ask(chance.choice(self.cluster.hosts), "why").get("groups", [])
+        for group in paused:
+            if group["reason"] == "gate":
+                self._order(chance, "approve" if chance.random() < 0.8 else "reject", group["id"])
+
+    def keep_answering_gates(self, chance):
+        while not self.over.wait(0.5):
+            self.answer_gates(chance)

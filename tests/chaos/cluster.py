@@ -1,0 +1,121 @@
+"""What is put to the test: one host on SQLite, or three on PostgreSQL."""
+
+import contextlib
+import os
+import signal
+
+import psutil
+import psycopg2
+
+from disk import Disk
+from harness import Drover, Postgres, Proxy, processes, wait_until
+
+LEASE = 3  # seconds
+RATE = 5  # starts a second in the queue "rated"
+CONFIG = f"""
+[supervisor]
+allow_shell_jobs = yes
+workers = 2
+concurrency = 6
+queue = default,limited,rated,held
+lease = {LEASE}s
+heartbeat_timeout = 2s
+restart_delay = 50ms
+restart_delay_max = 200ms
+kill_grace = 200ms
+drain = 200ms
+
+[pool bulk]
+concurrency = 200
+queue = bulk
+"""
+
+
+class Host(Drover):
+    def __init__(self, scratch, name, database):
+        self.link = database and Proxy(database)
+        super().__init__(scratch, name, database and self.link.url)
+        self.disk = Disk(self.dir, "700")
+        self.configure(CONFIG)
+        self.supervisor = None
+
+    def boot(self):
+        self.supervisor = self.supervisord()
+
+    def named(self, name):
+        """The pids of the supervisor's descendants that have this name."""
+        found = []
+        for pid in processes.descendants(self.supervisor.pid):
+            with contextlib.suppress(psutil.Error, ProcessLookupError):
+                if psutil.Process(pid).name() == name:
+                    found.append(pid)
+        return found
+
+    def shut_down(self):
+        self.supervisor.terminate()
+        code = self.supervisor.wait(60)
+        assert code == 0, f"{self.name}'s supervisor answered TERM with exit code {code}"
+
+
+class Cluster:
+    def __init__(self, scratch, store):
+        self.records = scratch / "records"
+        self.records.mkdir()
+        self.disks = []
+        self.postgres = self.database = None
+        if store == "postgres":
+            self.disks.append(Disk(scratch / "postgres", "755"))
+            os.environ["TEST_SERVERS_DIR"] = str(self.disks[0].path)
+            self.postgres = Postgres(wal_recycle="off", max_wal_size="64MB").start()
+            self.database = self.postgres.create_database()
+        self.hosts = [Host(scratch, name, self.database)
+                      for name in ("abc" if self.database else "a")]
+        self.disks += [host.disk for host in self.hosts]
+
+    def start(self):
+        for host in self.hosts:
+            host.boot()
+        first = self.hosts[0]
+        first.call("queue.set", queue="limited", max_running=2)
+        first.call("queue.set", queue="rated", rate=f"{RATE}/1s")
+        first.call("queue.pause", queue="held")
+        for name, overlap, catch_up in [("tick-all", "allow", "all"), ("tick-skip", "skip", "none"),
+                                        ("tick-queue", "queue", "latest")]:
+            first.call("schedule.set", name=name, expr="@every 1s", task="noop", overlap=overlap,
+                       catch_up=catch_up, max_stalled=1000)
+
+    def revive_postgres(self):
+        """A full disk can end it, at once or a little later."""
+        def is_up():
+            if self.postgres.process.poll() is not None:
+                self.reap()
+                with contextlib.suppress(AssertionError):
+                    self.postgres.start()
+            with contextlib.suppress(psycopg2.Error):
+                return self.database.value("SELECT true")
+
+        wait_until(is_up, 60, self.postgres.log)
+
+    def reap(self):
+        """Does for orphans what init would."""
+        own = {host.supervisor.pid for host in self.hosts}
+        own |= {self.postgres.process.pid} if self.postgres else set()
+        for pid in set(processes.children(os.getpid())) - own:
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(pid, os.WNOHANG)
+
+    def strangers(self):
+        """The command lines of all that lives, PostgreSQL apart."""
+        pids = set(processes.descendants(os.getpid()))
+        if self.postgres:
+            pids -= {self.postgres.process.pid, *processes.descendants(self.postgres.process.pid)}
+        found = []
+        for pid in pids:
+            with contextlib.suppress(psutil.Error, ProcessLookupError):
+                found.append(psutil.Process(pid).cmdline())
+        return [line for line in found if line]
+
+    def close(self):
+        if self.postgres:
+            self.postgres.stop(signal.SIGQUIT)
+        processes.kill_descendants()
