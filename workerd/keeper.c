@@ -298,7 +298,7 @@ run_job(json_t *job)
 	for (enum stream stream = 0; stream < STREAMS; stream++)
 		take_last_output(&r, stream);
 
-	result = r.ended ? result_ended(r.ending, job) : child_result(&r.child, job);
+	result = r.ended ? result_ended(r.ending, job) : child_result(&r.child, job, &r.output);
 	if (WIFEXITED(r.child.status))
 		set_int(result, "exit_code", WEXITSTATUS(r.child.status));
 	else

@@ -198,8 +198,8 @@ start_failure(const struct plan *p)
 	    error == ENFILE)
 		return result_unstarted(OUTCOME_INTERRUPTED, "cannot start a process: %s", why);
 	if (p->step == STEP_CHDIR)
-		return result_unstarted(
-		    OUTCOME_UNRECOVERABLE, "cannot enter %s: %s; check --cwd", p->cwd, why);
+		return result_unstarted(OUTCOME_UNRECOVERABLE,
+		    "cannot enter %s: %s; check --cwd or --lock-path", p->cwd, why);
 	if (p->step == STEP_NICE)
 		return result_unstarted(OUTCOME_UNRECOVERABLE,
 		    "cannot apply --nice %d: %s; a value below 0 needs root", p->nice, why);
@@ -251,19 +251,39 @@ child_start(struct child *c, const json_t *job)
 	return start_failure(&p);
 }
 
+/* A shell passes on its child's signal as 128 and the number. */
+static int
+signal_of(const struct child *c)
+{
+	return WIFSIGNALED(c->status) ? WTERMSIG(c->status) : WEXITSTATUS(c->status) - 128;
+}
+
 static bool
 ran_out_of_cpu(const struct child *c, const json_t *job)
 {
 	int64_t limit = cpu_limit_seconds(job);
-	/* A shell passes on its child's signal as 128 and the number. */
-	int sig = WIFSIGNALED(c->status) ? WTERMSIG(c->status) : WEXITSTATUS(c->status) - 128;
+	int sig = signal_of(c);
 	int64_t used = c->usage.ru_utime.tv_sec + c->usage.ru_stime.tv_sec;
 
 	return limit > 0 && (sig == SIGXCPU || (sig == SIGKILL && used + 1 >= limit));
 }
 
+/* The kernel does not say that it refused an allocation; the program crashes, or complains. */
+static bool
+ran_out_of_memory(const struct child *c, const json_t *job, const GString *complaints)
+{
+	int sig = signal_of(c);
+
+	if (get_int(job, "max_memory", 0) == 0)
+		return false;
+	if (sig == SIGSEGV || sig == SIGABRT || sig == SIGBUS || sig == SIGTRAP)
+		return true;
+	return complaints &&
+	    (strcasestr(complaints->str, "memory") || strcasestr(complaints->str, "alloc"));
+}
+
 json_t *
-child_result(const struct child *c, const json_t *job)
+child_result(const struct child *c, const json_t *job, const struct output *o)
 {
 	if (c->status == 0)
 		return result_new(OUTCOME_SUCCEEDED);
@@ -272,8 +292,9 @@ child_result(const struct child *c, const json_t *job)
 		    "used up its %s of CPU time; allow more with --max-cpu-time",
 		    duration_text(cpu_limit_seconds(job) * SECOND).s);
 
-	/* A refused allocation can end a program in any way at all. */
-	const char *hint = get_int(job, "max_memory", 0) > 0 ? ", perhaps for --max-memory" : "";
+	const char *hint = ran_out_of_memory(c, job, o->streams[STREAM_ERR].tail) ?
+	    ", perhaps for want of memory; allow more with --max-memory" :
+	    "";
 
 	if (WIFEXITED(c->status))
 		return result_error(

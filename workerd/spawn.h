@@ -16,5 +16,5 @@ struct child {
 /* NULL once it runs; otherwise the attempt's result.  The caller has no signal handlers. */
 json_t *child_start(struct child *c, const json_t *job);
 
-/* The result of a job that ended by itself. */
-json_t *child_result(const struct child *c, const json_t *job);
+/* The result of a job that ended by itself, given what it printed. */
+json_t *child_result(const struct child *c, const json_t *job, const struct output *o);

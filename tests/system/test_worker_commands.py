@@ -158,6 +158,7 @@ def test_max_memory(host):
     finish(host, **allocate(20))
     assert "--max-memory" in finish(host, "dead", **allocate(200))["error"]
     finish(host, **allocate(200) | {"max_memory": None})
+    assert finish(host, "dead", shell="exit 3", max_memory=100 * MIB)["error"].endswith("code 3")
 
 
 def test_max_cpu_time(host):
