@@ -263,10 +263,13 @@ shell_program(const char *command)
 
 	g_shell_parse_argv(command, NULL, &words, NULL);
 	for (char **word = words; word && *word; word++) {
-		const char *start = *word + strspn(*word, "({");
+		const char *start = *word + strspn(*word, "({"), *value = strchr(start, '=');
 		size_t len = strcspn(start, ";|&<>()");
 
-		if (len > 0 && !strchr(start, '='))
+		/* With a substitution in it, only a shell can tell where the value ends. */
+		if (value && strpbrk(value, "(`{"))
+			break;
+		if (len > 0 && !value)
 			return g_strndup(start, len);
 	}
 	return g_strdup("sh");

@@ -189,3 +189,9 @@ def test_a_gate_does_not_wait_out_the_kill_grace(drover):
     for job in (drover.submit("--shell", "answer=$(droverctl gate ship); exit 1"),
                 drover.submit("--", "droverctl", "gate", "ship")):
         drover.wait_state(job, "paused")
+
+
+def test_a_shell_job_is_never_named_for_part_of_a_variable(up):
+    for command, name in [("A=1 B=$C /bin/make all", "make"), ("x=$(droverctl gate g)", "sh"),
+                          ("KEY=`echo hunter2` make", "sh"), ("KEY=${A:-a hunter2} make", "sh")]:
+        assert up.json("submit", "--dry-run", "--shell", command)["job"]["name"] == name
