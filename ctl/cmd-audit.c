@@ -106,12 +106,15 @@ run_audit(struct ctl *ctl, GError **err)
 		return false;
 
 	struct auditlog *log = auditlog_open(&query);
+	bool found = false;
 
 	for (;;) {
 		g_autoptr(json_t) event = auditlog_next(log);
 
-		if (event && is_wanted(ctl->options, event))
+		if (event && is_wanted(ctl->options, event)) {
 			ctl->json ? print_json(event) : print_event(event);
+			found = true;
+		}
 		if (event)
 			continue;
 		if (!query.follow || fflush(stdout) != 0 ||
@@ -120,6 +123,8 @@ run_audit(struct ctl *ctl, GError **err)
 		nap(FOLLOW_PAUSE);
 	}
 	auditlog_close(log);
+	if (!found && !ctl->json && json_object_get(ctl->options, "event"))
+		note("no event matches; drover-audit(5) lists their names");
 	return true;
 }
 

@@ -17,6 +17,22 @@ static const struct column columns[] = {
 };
 
 static void
+add_blockers(table_t *table, const json_t *job)
+{
+	g_autofree char *after = join_strings(json_object_get(job, "after"), " ");
+	const char *lock = get_str(job, get_str(job, "lock") ? "lock" : "lock_path");
+
+	if (*after && lock)
+		table_printf(table, "after %s, with lock %s", after, lock);
+	else if (*after)
+		table_printf(table, "after %s", after);
+	else if (lock)
+		table_printf(table, "wants lock %s", lock);
+	else
+		table_text(table, NULL);
+}
+
+static void
 add_note(table_t *table, const json_t *job)
 {
 	const char *error = str_is(job, "state", "completed") ? NULL : get_str(job, "error");
@@ -27,6 +43,8 @@ add_note(table_t *table, const json_t *job)
 		table_printf(table, "at gate %s", gate);
 	else if (str_is(job, "state", "delayed"))
 		table_printf(table, "due %s%s%s", due.s, error ? ": " : "", error ? error : "");
+	else if (str_is(job, "state", "blocked"))
+		add_blockers(table, job);
 	else
 		table_text(table, error);
 }

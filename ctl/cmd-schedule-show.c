@@ -279,5 +279,6 @@ const struct command cmd_schedule_next = {
 	.options = FIELD_TABLES(schedule_time_fields, schedule_next_fields),
 	.min_operands = 1,
 	.max_operands = 1,
+	.if_too_many = "put the expression in quotes",
 	.run = run_next,
 };

@@ -119,6 +119,7 @@ const struct command cmd_schedule_set = {
 	.min_operands = 2,
 	.max_operands = 2,
 	.operand = OPERAND_SCHEDULE,
+	.if_too_many = "put the expression in quotes, and a program after \"--\"",
 	.takes_program = true,
 	.run = run_set,
 };

@@ -265,6 +265,7 @@ const struct command cmd_step = {
 	.example = "version=$(droverctl step build -- ./build.sh)",
 	.min_operands = 1,
 	.max_operands = 1,
+	.if_too_many = "a program and its arguments go after \"--\"",
 	.takes_program = true,
 	.run = run_step,
 };

@@ -104,6 +104,7 @@ const struct command cmd_submit = {
 	.options = FIELD_TABLES(job_fields, submit_fields, dry_run_fields),
 	.max_operands = 1,
 	.operand = OPERAND_JOB_NAME,
+	.if_too_many = "a program and its arguments go after \"--\"",
 	.takes_program = true,
 	.run = run_submit,
 };

@@ -8,9 +8,13 @@
 static void
 show_one(struct ctl *ctl, const json_t *why)
 {
-	print_line("job %" PRId64 " is %s (%s)", get_int(why, "id", 0), get_str(why, "state"),
-	    get_str(why, "reason"));
-	print_indented(2, get_str(why, "message"));
+	const char *state = get_str(why, "state"), *reason = get_str(why, "reason");
+
+	if (str_is(why, "reason", state) || str_is(why, "reason", "finished"))
+		print_line("job %" PRId64 " is %s", get_int(why, "id", 0), state);
+	else
+		print_line("job %" PRId64 " is %s (%s)", get_int(why, "id", 0), state, reason);
+	print_line("  %s", get_str(why, "message"));
 }
 
 static void
@@ -30,7 +34,7 @@ show_groups(struct ctl *ctl, const json_t *result)
 			    count, plural(count), count == 1 ? "id" : "such as", id);
 		else
 			print_line("%s:", get_str(group, "reason"));
-		print_indented(2, get_str(group, "message"));
+		print_line("  %s", get_str(group, "message"));
 	}
 }
 

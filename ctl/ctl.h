@@ -52,6 +52,7 @@ struct command {
 	const char *example; /* whole command lines */
 	field_tables options;
 	int min_operands, max_operands;
+	const char *if_too_many; /* the likely mistake, or NULL */
 	enum operand operand;
 	bool takes_program;
 	bool (*run)(struct ctl *ctl, GError **err);

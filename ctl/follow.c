@@ -237,6 +237,20 @@ exit_status_of(const json_t *job)
 	return str_is(last, "outcome", "failed") ? 1 : FOLLOW_FAILED;
 }
 
+static void
+note_failure(const json_t *job)
+{
+	const char *state = get_str(job, "state"), *error = get_str(job, "error");
+	int64_t id = get_int(job, "id", 0);
+
+	/* As "cancelled by ann" does. */
+	if (error && g_str_has_prefix(error, state))
+		note("job %" PRId64 " was %s", id, error);
+	else
+		note("job %" PRId64 " is %s: %s", id, state,
+		    error ? error : "no reason was recorded");
+}
+
 static bool
 conclude(struct reader *r, const json_t *submitted, GError **err)
 {
@@ -250,8 +264,7 @@ conclude(struct reader *r, const json_t *submitted, GError **err)
 		json_object_update_missing(job, (json_t *)submitted);
 		print_with_output(r, job);
 	} else if (r->ctl->status != 0) {
-		note("job %" PRId64 " is %s: %s", r->id, get_str(job, "state"),
-		    get_str(job, "error") ? get_str(job, "error") : "no reason was recorded");
+		note_failure(job);
 	}
 	return true;
 }

@@ -311,9 +311,11 @@ check_usage(const struct ctl *ctl, GError **err)
 	const struct command *c = ctl->command;
 	const char *extra = ctl_operand(ctl, (unsigned)c->max_operands);
 
+	if (extra && c->if_too_many)
+		return ctl_misused(
+		    ctl, err, "unexpected argument \"%s\": %s", extra, c->if_too_many);
 	if (extra)
-		return ctl_misused(ctl, err, "unexpected argument \"%s\"%s", extra,
-		    c->takes_program ? ": a program and its arguments go after \"--\"" : "");
+		return ctl_misused(ctl, err, "unexpected argument \"%s\"", extra);
 	if ((int)ctl->operands->len < c->min_operands)
 		return ctl_misused(ctl, err, "an argument is missing: droverctl %s %.*s", c->name,
 		    (int)strcspn(c->usage, "\n"), c->usage);

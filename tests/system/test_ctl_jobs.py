@@ -195,3 +195,29 @@ def test_a_shell_job_is_never_named_for_part_of_a_variable(up):
     for command, name in [("A=1 B=$C /bin/make all", "make"), ("x=$(droverctl gate g)", "sh"),
                           ("KEY=`echo hunter2` make", "sh"), ("KEY=${A:-a hunter2} make", "sh")]:
         assert up.json("submit", "--dry-run", "--shell", command)["job"]["name"] == name
+
+
+def test_a_line_break_in_a_name_splits_no_finding(up):
+    job = up.add("a\nb")
+    assert len(up.check("queue_health")["message"].splitlines()) == 1
+    assert len(up.ctl("why", job).stdout.splitlines()) == 2
+
+
+def test_list_says_what_blocks_a_job(up):
+    first = up.add("unserved", lock="key")
+    up.add(after=[first])
+    up.add(lock="key")
+    locked, dependent = up.ctl("list", "--state", "blocked").stdout.splitlines()[1:]
+    assert locked.endswith("wants lock key") and dependent.endswith(f"after {first}")
+
+
+def test_follow_says_once_that_the_job_was_cancelled(up):
+    first = up.add("unserved")
+    up.ctl("cancel", first)
+    done = up.ctl("submit", "noop", "--follow", "--after", first, code=125)
+    assert " was cancelled because " in done.stderr
+
+
+def test_audit_says_when_no_event_has_the_name(up):
+    assert "drover-audit(5)" in up.ctl("audit", "--event", "strated").stderr
+    assert up.ctl("audit", "--event", "started").stderr == ""

@@ -66,6 +66,8 @@ def test_help_for_a_family_and_the_version(drover):
     ("submit noop --follow --dry-run", "--follow"),
     ("submit --batch - --follow", "--follow"),
     ("get", "droverctl get ID"),
+    ("schedule set a 0 2 1 1 1 --task noop", "in quotes"),
+    ("schedule next 0 2 1 1 1", "in quotes"),
     ("get 1 2", 'unexpected argument "2"'),
     ("get abc", '"abc" is not a job id'),
     ("get 0", "not a job id"),

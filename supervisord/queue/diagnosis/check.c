@@ -1,4 +1,5 @@
 #include "supervisord/queue/diagnosis/check.h"
+#include "proto/text.h"
 
 void
 check_add(struct check *c, enum status status, const char *fmt, ...)
@@ -8,8 +9,12 @@ check_add(struct check *c, enum status status, const char *fmt, ...)
 	c->lines = c->lines ? g_string_append_c(c->lines, '\n') : g_string_new(NULL);
 	c->status = MAX(c->status, status);
 	va_start(ap, fmt);
-	g_string_append_vprintf(c->lines, fmt, ap);
+	g_autofree char *finding = g_strdup_vprintf(fmt, ap);
 	va_end(ap);
+
+	g_autofree char *one_line = text_escape(finding);
+
+	g_string_append(c->lines, one_line);
 }
 
 json_t *
