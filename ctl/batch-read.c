@@ -7,27 +7,6 @@
 #include "proto/job.h"
 #include "proto/requests.h"
 
-/* Ways to say one thing.  A line that uses any of them takes none from the defaults. */
-static const char *const rivals[][5] = {
-	{ "task", "argv", "shell", "url" },
-	{ "delay_ms", "at" },
-	{ "lock_path", "lock" },
-};
-
-static bool
-has_rival(const json_t *spec, const char *key)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(rivals); i++) {
-		if (text_index(rivals[i], key) < 0)
-			continue;
-		for (const char *const *rival = rivals[i]; *rival; rival++) {
-			if (json_object_get(spec, *rival))
-				return true;
-		}
-	}
-	return false;
-}
-
 static void
 apply_defaults(json_t *spec, json_t *defaults)
 {
@@ -39,7 +18,7 @@ apply_defaults(json_t *spec, json_t *defaults)
 
 		if (own && strcmp(key, "env") == 0)
 			json_object_update_missing(own, value);
-		else if (!own && !has_rival(spec, key))
+		else if (!own && !job_has_rival(spec, key))
 			json_object_set(spec, key, value);
 	}
 }

@@ -24,8 +24,7 @@ run_verdict(struct ctl *ctl, GError **err)
 	if (job && *job)
 		return fail(err, ERR_FORBIDDEN,
 		    "%s is refused inside a job (DROVER_JOB_ID is set), since a gate is for a "
-		    "person "
-		    "to answer; run it from your own shell",
+		    "person to answer; run it from your own shell",
 		    method);
 	return show_result(ctl, call_change(ctl, method, ctl->options, err), show_verdict);
 }

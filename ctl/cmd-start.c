@@ -18,8 +18,7 @@
 static char *
 find_supervisord(void)
 {
-	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-	g_autofree char *folder = g_path_get_dirname(self ? self : "/");
+	g_autofree char *folder = dir_of_programs();
 	g_autofree char *beside = g_build_filename(folder, SUPERVISORD, NULL);
 	char *on_path = access(beside, F_OK) == 0 ? NULL : g_find_program_in_path(SUPERVISORD);
 

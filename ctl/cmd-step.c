@@ -144,8 +144,7 @@ replay(struct ctl *ctl, const json_t *step, GError **err)
 
 		return fail(err, ERR_TOO_LARGE,
 		    "step %s is done, but printed more than the 1 MiB that can be replayed; have "
-		    "it "
-		    "write to a file, and start over with: %s retry --fresh %" PRId64,
+		    "it write to a file, and start over with: %s retry --fresh %" PRId64,
 		    ctl_operand(ctl, 0), self, get_int(ctl->options, "id", 0));
 	}
 	if (ctl->json)

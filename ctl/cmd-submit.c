@@ -1,4 +1,4 @@
-/* submit: one job.  batch.c sends many, and follow.c stays with one. */
+/* submit: one job.  batch-send.c sends many, and follow.c stays with one. */
 #include <inttypes.h>
 
 #include "ctl/batch.h"

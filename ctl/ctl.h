@@ -14,7 +14,6 @@ struct ctl {
 	bool json;	     /* --json */
 	json_t *globals;     /* the options in global_fields */
 	json_t *options;     /* the command's own, as on the wire; no defaults are filled in */
-	GPtrArray *typed;    /* the same as they were typed, each as "--option[=value]" */
 	GPtrArray *operands; /* the words after the command's name */
 	char **program;	     /* the words after "--", if the command takes them; or NULL */
 	struct link *link;   /* NULL until the first call */

@@ -26,7 +26,7 @@ static void
 report(const struct ctl *ctl, const GError *error)
 {
 	if (!ctl->json) {
-		print_error(error);
+		note("%s", error->message);
 		return;
 	}
 

@@ -22,7 +22,6 @@ ctl_init(struct ctl *ctl)
 	*ctl = (struct ctl){
 		.globals = json_object(),
 		.options = json_object(),
-		.typed = g_ptr_array_new_with_free_func(g_free),
 		.operands = g_ptr_array_new(),
 	};
 }
@@ -33,7 +32,6 @@ ctl_clear(struct ctl *ctl)
 	link_close(ctl->link);
 	json_decref(ctl->globals);
 	json_decref(ctl->options);
-	g_ptr_array_unref(ctl->typed);
 	g_ptr_array_unref(ctl->operands);
 	g_free(ctl->dir);
 }
@@ -266,9 +264,6 @@ set_option(struct ctl *ctl, const struct field *f, const char *value, GError **e
 	if (earlier && (f->type == FIELD_NAME || f->type == FIELD_PATH) &&
 	    !json_equal(earlier, json_object_get(map, f->key)))
 		return ctl_misused(ctl, err, "--%s can be given only once", option);
-	if (!global)
-		g_ptr_array_add(
-		    ctl->typed, g_strconcat("--", option, value ? "=" : NULL, value, NULL));
 	return true;
 }
 

@@ -165,12 +165,6 @@ note(const char *fmt, ...)
 }
 
 void
-print_error(const GError *error)
-{
-	note("%s", error->message);
-}
-
-void
 print_indented(int column, const char *lines)
 {
 	g_auto(GStrv) each = g_strsplit(lines ? lines : "", "\n", 0);
@@ -205,12 +199,6 @@ print_fieldf(const char *label, const char *fmt, ...)
 	g_autofree char *value = g_strdup_vprintf(fmt, ap);
 	va_end(ap);
 	print_field(label, PLAIN, value);
-}
-
-const char *
-plural(int64_t n)
-{
-	return n == 1 ? "" : "s";
 }
 
 int64_t

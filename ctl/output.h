@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "proto/clock.h"
+#include "proto/text.h"
 #include "proto/value.h"
 
 enum colour {
@@ -32,14 +33,12 @@ void wrap(GString *out, const char *text, int column, int width);
 void print_json(const json_t *value);			   /* and a newline */
 void print_line(const char *fmt, ...) G_GNUC_PRINTF(1, 2); /* on stdout; adds the newline */
 void note(const char *fmt, ...) G_GNUC_PRINTF(1, 2);	   /* on stderr, after "droverctl: " */
-void print_error(const GError *error);
-void print_indented(int column, const char *lines); /* a message of one finding a line */
+void print_indented(int column, const char *lines);	   /* a message of one finding a line */
 
 /* One line of a record: "label       value".  A NULL or empty value prints nothing. */
 void print_field(const char *label, enum colour colour, const char *value);
 void print_fieldf(const char *label, const char *fmt, ...) G_GNUC_PRINTF(2, 3);
 
-const char *plural(int64_t n);				     /* "" or "s" */
 int64_t get_time(const json_t *map, const char *key);	     /* 0 if it has none */
 struct clock_text local_text(int64_t wall_ms);		     /* 2027-01-01 09:30:00; "-" for 0 */
 struct clock_text relative_text(int64_t wall_ms);	     /* "2m 5s ago", "in 1h"; "-" for 0 */

@@ -9,6 +9,7 @@
 #include "ctl/link.h"
 #include "ctl/output.h"
 #include "ctl/smoke.h"
+#include "proto/dir.h"
 
 #define WORKERD "drover-workerd"
 #define END_PATIENCE (10 * SECOND)
@@ -44,12 +45,7 @@ fork_worker(struct smoke_worker *w, GError **err)
 bool
 smoke_worker_start(struct smoke_worker *w, const char *dir, const char *queue, GError **err)
 {
-	g_autofree char *self = g_file_read_link("/proc/self/exe", err);
-
-	if (!self)
-		return false;
-
-	g_autofree char *bin = g_path_get_dirname(self);
+	g_autofree char *bin = dir_of_programs();
 	g_autofree char *path = g_build_filename(bin, WORKERD, NULL);
 	pid_t pid = fork_worker(w, err);
 

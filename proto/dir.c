@@ -72,3 +72,11 @@ dir_output_path(const char *dir, int64_t job, int64_t attempt, const char *strea
 	return g_strdup_printf("%s/output/%" PRId64 "/%" PRId64 ".%" PRId64 ".%s", dir, job / 1000,
 	    job, attempt, stream);
 }
+
+char *
+dir_of_programs(void)
+{
+	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+
+	return self ? g_path_get_dirname(self) : g_strdup("/usr/bin");
+}

@@ -19,3 +19,6 @@ int dir_bind(int fd, const char *dir);
 
 /* Where an attempt's "stdout" or "stderr" is kept.  Whoever writes it makes the parents. */
 char *dir_output_path(const char *dir, int64_t job, int64_t attempt, const char *stream);
+
+/* Where the running program lies, and the other two beside it. */
+char *dir_of_programs(void);

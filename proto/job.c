@@ -100,6 +100,15 @@ first_of(const json_t *spec, const char *const *keys)
 	return NULL;
 }
 
+bool
+job_has_rival(const json_t *spec, const char *key)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(exclusive); i++)
+		if (text_index(exclusive[i], key) >= 0)
+			return first_of(spec, exclusive[i]) != NULL;
+	return false;
+}
+
 static char *
 option_of(const char *key)
 {

@@ -50,6 +50,9 @@ state_is_final(enum job_state state)
 /* What no single field can tell: whether they make one job.  Run fields_check() first. */
 bool job_check(const json_t *spec, GError **err);
 
+/* Whether it already says, in one way or another, what this key would. */
+bool job_has_rival(const json_t *spec, const char *key);
+
 /* The name given, else the task's, the program's or the URL's host. */
 char *job_name(const json_t *spec);
 

@@ -194,3 +194,9 @@ text_read_lines(const char *path, GError **err)
 	fail(err, ERR_INVALID, "cannot read %s: %s", name, g_strerror(error));
 	return NULL;
 }
+
+const char *
+plural(int64_t n)
+{
+	return n == 1 ? "" : "s";
+}

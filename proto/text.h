@@ -17,6 +17,8 @@ const char *text_nearest(const char *word, const char *const *candidates);
 /* printf("%d") is slow where a line is written for each job. */
 void text_append_int(GString *out, int64_t n);
 
+const char *plural(int64_t n); /* "" or "s" */
+
 /* The position of a word in a NULL-terminated list, or -1. */
 int text_index(const char *const *words, const char *word);
 

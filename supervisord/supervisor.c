@@ -7,6 +7,7 @@
 
 #include "proto/auditlog.h"
 #include "proto/clock.h"
+#include "proto/dir.h"
 #include "proto/error.h"
 #include "proto/settings.h"
 #include "supervisord/audit/audit.h"
@@ -381,8 +382,7 @@ int
 supervisor_run(void)
 {
 	struct event_config *options = event_config_new();
-	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-	g_autofree char *folder = g_path_get_dirname(self ? self : supervisor.program);
+	g_autofree char *folder = dir_of_programs();
 	g_autofree char *workerd = g_build_filename(folder, "drover-workerd", NULL);
 	g_autoptr(GError) err = NULL;
 	int status = EXIT_SETTINGS;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "proto/dir.h"
 #include "proto/envfile.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -16,14 +17,9 @@ search_path(void)
 {
 	const char *given = g_getenv("PATH"), *path = given && *given ? given : DEFAULT_PATH;
 	g_autofree char *found = g_find_program_in_path("droverctl");
-	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+	g_autofree char *beside = dir_of_programs();
 
-	if (found || !self)
-		return value_str(path);
-
-	g_autofree char *beside = g_path_get_dirname(self);
-
-	return value_printf("%s:%s", path, beside);
+	return found ? value_str(path) : value_printf("%s:%s", path, beside);
 }
 
 void

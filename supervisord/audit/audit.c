@@ -6,6 +6,7 @@
 
 #include "proto/auditlog.h"
 #include "proto/clock.h"
+#include "proto/text.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/log.h"
 
@@ -35,20 +36,6 @@ static int64_t lost;
 #define APPEND(out, literal) g_string_append_len(out, literal, sizeof(literal) - 1)
 
 static void
-append_int(GString *out, int64_t n)
-{
-	char digits[24], *end = digits + sizeof digits, *p = end;
-	uint64_t left = n < 0 ? -(uint64_t)n : (uint64_t)n;
-
-	do
-		*--p = (char)('0' + left % 10);
-	while (left /= 10);
-	if (n < 0)
-		*--p = '-';
-	g_string_append_len(out, p, end - p);
-}
-
-static void
 append_fields(GString *out, const struct audit_field *f)
 {
 	for (; f && f->key; f++) {
@@ -56,7 +43,7 @@ append_fields(GString *out, const struct audit_field *f)
 		g_string_append(out, f->key);
 		APPEND(out, "\":");
 		if (f->type == AUDIT_INT)
-			append_int(out, f->n);
+			text_append_int(out, f->n);
 		else if (f->type == AUDIT_BOOL)
 			g_string_append(out, f->n ? "true" : "false");
 		else if (f->type == AUDIT_STR && f->s)

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "proto/text.h"
 #include "supervisord/queue/diagnosis/survey.h"
 
 /* The texts belong to the transaction.  The message ends with the command, if there is one. */
@@ -16,9 +17,3 @@ struct finding explain_lane(const struct survey *s, const struct lane *lane); /*
 
 /* A user's text, on one line and not too long. */
 const char *shown(struct db *db, const char *text);
-
-static inline const char *
-plural(int64_t n)
-{
-	return n == 1 ? "" : "s";
-}
