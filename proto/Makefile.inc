@@ -12,6 +12,7 @@ libproto_a_SOURCES = \
 	proto/envfile.c proto/envfile.h \
 	proto/error.c proto/error.h \
 	proto/field.c proto/field.h proto/field_check.c \
+	proto/flags.c proto/flags.h \
 	proto/job.c proto/job.h \
 	proto/library.c proto/library.h \
 	proto/owner.c proto/owner.h \

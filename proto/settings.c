@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <sched.h>
 #include <string.h>
 
 #include "proto/clock.h"
@@ -258,4 +259,13 @@ settings_redact(const json_t *map)
 		set_str(copy, "database", shown);
 	}
 	return copy;
+}
+
+int64_t
+default_concurrency(void)
+{
+	cpu_set_t set;
+
+	return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) :
+							     g_get_num_processors();
 }

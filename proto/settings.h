@@ -41,3 +41,6 @@ char *setting_text(const struct field *f, const json_t *value);
 
 /* A copy with no password. */
 json_t *settings_redact(const json_t *map);
+
+/* The cores that this process may run on. */
+int64_t default_concurrency(void);

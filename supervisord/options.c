@@ -1,7 +1,6 @@
 #include <stdio.h>
-#include <string.h>
 
-#include "proto/error.h"
+#include "proto/flags.h"
 #include "proto/settings.h"
 #include "supervisord/options.h"
 
@@ -15,47 +14,19 @@ static const struct field own_fields[] = {
 	{ 0 },
 };
 
-static bool
-parse_one(char ***words, json_t *own, json_t *flags, GError **err)
-{
-	const char *word = strcmp(**words, "-h") == 0 ? "--help" : **words;
-	const char *equals = strchrnul(word, '=');
-	g_autofree char *name = g_strndup(word, equals - word);
-	g_autofree char *nearest = NULL;
-
-	if (!g_str_has_prefix(name, "--"))
-		return fail(err, ERR_INVALID,
-		    "drover-supervisord takes only --options; for commands, use droverctl");
-
-	const struct field *f =
-	    field_by_option(FIELD_TABLES(own_fields, SETTINGS), name + 2, &nearest);
-
-	if (!f && nearest)
-		return fail(
-		    err, ERR_INVALID, "unknown option %s; did you mean --%s?", name, nearest);
-	if (!f)
-		return fail(err, ERR_INVALID, "unknown option %s; see --help", name);
-
-	const char *value = *equals ? equals + 1 : f->type == FIELD_BOOL ? "yes" : *++*words;
-
-	if (!value)
-		return fail(err, ERR_INVALID, "%s needs a value: %s %s", name, name, f->arg);
-	if (field_parse(
-		f, value, NULL, field_by_key(FIELD_TABLES(own_fields), f->key) ? own : flags, err))
-		return true;
-	g_prefix_error(err, "%s: ", name);
-	return false;
-}
-
 bool
 options_parse(char **words, json_t **own, json_t **flags, GError **err)
 {
 	*own = json_object();
 	*flags = json_object();
-	for (; *words; words++)
-		if (!parse_one(&words, *own, *flags, err))
-			return false;
-	return true;
+
+	bool parsed = flags_parse(FIELD_TABLES(own_fields, SETTINGS), words, *flags, err);
+
+	for (const struct field *f = own_fields; f->key; f++) {
+		json_object_set(*own, f->key, json_object_get(*flags, f->key));
+		json_object_del(*flags, f->key);
+	}
+	return parsed;
 }
 
 void
@@ -64,15 +35,6 @@ options_help(void)
 	puts("usage: drover-supervisord [OPTIONS]\n\n"
 	     "Runs Drover's supervisor in the foreground; droverctl start runs it detached.\n"
 	     "Settings also come from DROVER_* variables and from drover.conf(5).\n");
-	for (field_tables t = FIELD_TABLES(own_fields, SETTINGS); *t; t++) {
-		for (const struct field *f = *t; f->key; f++) {
-			g_autofree char *option = field_option(f);
-			g_autofree char *usage = g_strjoin(" ", option, f->arg, NULL);
-			bool preset = f->preset && f->type != FIELD_BOOL;
-
-			printf("  --%-27s %s", usage, f->help);
-			printf(preset ? " (default: %s)\n" : "\n", f->preset);
-		}
-	}
+	flags_help(FIELD_TABLES(own_fields, SETTINGS));
 	puts("\nExample:\n  drover-supervisord --dir ./queue --concurrency 4 --allow-shell-jobs");
 }

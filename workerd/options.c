@@ -1,10 +1,9 @@
 #include "workerd/options.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "proto/dir.h"
-#include "proto/error.h"
+#include "proto/flags.h"
 #include "proto/settings.h"
 #include "proto/text.h"
 #include "workerd/worker.h"
@@ -36,44 +35,8 @@ static void
 print_help(void)
 {
 	puts("usage: drover-workerd [OPTION]...\n\nRuns jobs for the Drover supervisor.\n");
-	for (field_tables t = OPTIONS; *t; t++) {
-		for (const struct field *f = *t; f->key; f++) {
-			g_autofree char *option = field_option(f);
-			g_autofree char *usage = g_strjoin(" ", option, f->arg, NULL);
-
-			printf("  --%-17s %s\n", usage, f->help);
-		}
-	}
+	flags_help(OPTIONS);
 	puts("\nExample:\n  drover-workerd --queue video --concurrency 2");
-}
-
-/* Reads the option at *args, and leaves *args at the last word that it used. */
-static bool
-read_option(char ***args, json_t *map, GError **err)
-{
-	const char *word = **args;
-
-	if (!g_str_has_prefix(word, "--"))
-		return fail(err, ERR_INVALID, "unexpected argument '%s'", word);
-
-	g_auto(GStrv) parts = g_strsplit(word, "=", 2);
-	g_autofree char *nearest = NULL;
-	const struct field *f = field_by_option(OPTIONS, parts[0] + 2, &nearest);
-	const char *value = parts[1];
-
-	if (!f && nearest)
-		return fail(
-		    err, ERR_INVALID, "unknown option %s; did you mean --%s?", parts[0], nearest);
-	if (!f)
-		return fail(err, ERR_INVALID, "unknown option %s", parts[0]);
-	if (!value)
-		value = f->type == FIELD_BOOL ? "yes" : *++*args;
-	if (!value)
-		return fail(err, ERR_INVALID, "%s needs a value, %s", parts[0], f->arg);
-	if (field_parse(f, value, NULL, map, err))
-		return true;
-	g_prefix_error(err, "%s: ", parts[0]);
-	return false;
 }
 
 static bool
@@ -81,9 +44,8 @@ read_all(char **args, json_t *map, GError **err)
 {
 	g_autofree char *warning = NULL;
 
-	for (; *args; args++)
-		if (!read_option(&args, map, err))
-			return false;
+	if (!flags_parse(OPTIONS, args, map, err))
+		return false;
 	/* The supervisor has weighed its environment against its file already. */
 	for (const struct field *f = pool_options; f->key && !get_bool(map, "supervised"); f++)
 		if (!setting_from_env(f, map, &warning, err))
@@ -113,7 +75,7 @@ options_read(char **argv)
 	if (!read_all(argv + 1, map, &err)) {
 		g_autofree char *message = text_escape(err->message);
 
-		fprintf(stderr, "drover-workerd: %s\nSee drover-workerd --help.\n", message);
+		fprintf(stderr, "drover-workerd: %s\n", message);
 		worker.exit_status = EXIT_USAGE;
 		return false;
 	}
@@ -121,7 +83,7 @@ options_read(char **argv)
 	json_t *queues = json_object_get(map, "queue");
 
 	worker.dir = dir_choose(get_str(map, "dir"), get_bool(map, "system"));
-	worker.slots = get_int(map, "concurrency", g_get_num_processors());
+	worker.slots = get_int(map, "concurrency", default_concurrency());
 	worker.queues = queues ? json_incref(queues) : json_array();
 	worker.allow_shell_jobs = get_bool(map, "allow_shell_jobs");
 	worker.supervised = get_bool(map, "supervised");

@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <grp.h>
-#include <sched.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -32,15 +31,6 @@ read_file(const char *dir, json_t *settings, GError **err)
 	return lines ? config_file_parse(path, lines, err) : NULL;
 }
 
-static int64_t
-cores(void)
-{
-	cpu_set_t set;
-
-	return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) :
-							     g_get_num_processors();
-}
-
 static void
 fill_defaults(json_t *settings)
 {
@@ -50,7 +40,7 @@ fill_defaults(json_t *settings)
 	fields_fill(pool_settings, settings);
 	settings_split_queues(settings);
 	if (!json_object_get(settings, "concurrency"))
-		set_int(settings, "concurrency", cores());
+		set_int(settings, "concurrency", default_concurrency());
 	if (!json_object_get(settings, "host_name"))
 		set_str(settings, "host_name", g_get_host_name());
 	/* This is how a flag undoes a line of the file, or an earlier flag. */
