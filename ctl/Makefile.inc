@@ -8,8 +8,10 @@ droverctl_SOURCES = \
 	ctl/ctl.h \
 	ctl/follow.c ctl/follow.h \
 	ctl/interrupt.c ctl/interrupt.h \
+	ctl/jobids.c ctl/jobids.h \
 	ctl/jobspec.c ctl/jobspec.h \
 	ctl/link.c ctl/link.h \
+	ctl/listing.c ctl/listing.h \
 	ctl/main.c \
 	ctl/options.c \
 	ctl/output.c ctl/output.h \
@@ -27,12 +29,14 @@ droverctl_SOURCES += \
 	ctl/cmd-complete.c \
 	ctl/cmd-doctor.c \
 	ctl/cmd-get.c \
+	ctl/cmd-help.c \
 	ctl/cmd-hosts.c \
 	ctl/cmd-list.c \
 	ctl/cmd-locks.c \
 	ctl/cmd-logs.c \
 	ctl/cmd-queue.c \
 	ctl/cmd-restart.c \
+	ctl/cmd-schedule.c ctl/cmd-schedule-import.c ctl/cmd-schedule-show.c ctl/schedule.h \
 	ctl/cmd-smoke.c \
 	ctl/cmd-start.c \
 	ctl/cmd-stats.c \
@@ -42,12 +46,7 @@ droverctl_SOURCES += \
 	ctl/cmd-submit.c \
 	ctl/cmd-top.c \
 	ctl/cmd-wait.c \
-	ctl/cmd-why.c \
-	ctl/cmd-help.c
-
-
-droverctl_SOURCES += \
-	ctl/cmd-schedule.c ctl/cmd-schedule-import.c ctl/cmd-schedule-show.c ctl/schedule.h
+	ctl/cmd-why.c
 
 bashcompdir = $(datadir)/bash-completion/completions
 dist_bashcomp_DATA = ctl/droverctl.bash

@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "ctl/call.h"
+#include "ctl/jobids.h"
 #include "ctl/jobspec.h"
-#include "ctl/table.h"
+#include "ctl/views.h"
 
 static void
 print_time(const char *label, const json_t *job, const char *key)
@@ -15,8 +16,8 @@ print_time(const char *label, const json_t *job, const char *key)
 		print_fieldf(label, "%s (%s)", local_text(when).s, relative_text(when).s);
 }
 
-static void
-add_exit(table_t *table, const json_t *attempt)
+void
+attempt_add_exit(table_t *table, const json_t *attempt)
 {
 	int signal = (int)get_int(attempt, "signal", 0);
 
@@ -55,7 +56,7 @@ print_attempts(const json_t *attempts)
 
 		table_int(table, get_int(attempt, "number", 0));
 		table_state(table, outcome ? outcome : "running");
-		add_exit(table, attempt);
+		attempt_add_exit(table, attempt);
 		table_text(table, local_text(started).s);
 		table_text(table,
 		    outcome ? duration_text(get_int(attempt, "duration_ms", 0)).s :

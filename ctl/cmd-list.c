@@ -1,8 +1,7 @@
 /* list */
 #include <inttypes.h>
 
-#include "ctl/call.h"
-#include "ctl/table.h"
+#include "ctl/listing.h"
 #include "proto/requests.h"
 
 static const struct column columns[] = {
@@ -70,38 +69,19 @@ add_row(table_t *table, const json_t *job)
 static bool
 run_list(struct ctl *ctl, GError **err)
 {
-	g_autoptr(table_t) table = table_new(columns);
-	bool filtered = json_object_size(ctl->options) > !!json_object_get(ctl->options, "limit");
 	bool limited = json_object_get(ctl->options, "limit");
-	int64_t shown = 0, next;
+	bool filtered = json_object_size(ctl->options) > (limited ? 1 : 0);
+	struct listing listing = { "list", "jobs", columns, add_row,
+		filtered ? "no job matches" : "there are no jobs" };
 
 	fields_fill(list_fields, ctl->options);
+
 	int64_t limit = get_int(ctl->options, "limit", 0);
-	do {
-		g_autoptr(json_t) page = call_query(ctl, "list", ctl->options, err);
-		json_t *job;
-		size_t i;
+	int64_t shown = listing_print(ctl, &listing, err);
 
-		if (!page)
-			return false;
-		json_array_foreach (json_object_get(page, "jobs"), i, job) {
-			if (ctl->json)
-				print_json(job);
-			else
-				add_row(table, job);
-			shown++;
-		}
-		next = get_int(page, "next", 0);
-		set_int(ctl->options, "cursor", next);
-		set_int(ctl->options, "limit", limit ? limit - shown : 0);
-	} while (next && (!limit || shown < limit) && !ferror(stdout));
-
-	if (ctl->json)
-		return true;
-	table_print_or(table, filtered ? "no job matches" : "there are no jobs");
-	if (shown == limit && shown > 0 && !limited && is_terminal(stdout))
+	if (shown == limit && !limited && !ctl->json && is_terminal(stdout))
 		note("these are the newest %" PRId64 "; --limit 0 shows all", shown);
-	return true;
+	return shown >= 0;
 }
 
 const struct command cmd_list = {

@@ -1,6 +1,6 @@
 /* logs */
 #include "ctl/follow.h"
-#include "ctl/jobspec.h"
+#include "ctl/jobids.h"
 #include "proto/requests.h"
 
 static const struct field follow_fields[] = {

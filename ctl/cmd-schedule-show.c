@@ -3,8 +3,10 @@
 
 #include "ctl/call.h"
 #include "ctl/jobspec.h"
+#include "ctl/listing.h"
 #include "ctl/schedule.h"
 #include "ctl/table.h"
+#include "ctl/views.h"
 #include "proto/cron.h"
 #include "proto/job.h"
 #include "proto/schedule.h"
@@ -33,18 +35,6 @@ static const char *
 run_result(const json_t *run)
 {
 	return get_str(run, get_str(run, "outcome") != NULL ? "outcome" : "state");
-}
-
-static char *
-run_status(const json_t *run)
-{
-	if (get_int(run, "http_status", 0) != 0)
-		return g_strdup_printf("HTTP %" PRId64, get_int(run, "http_status", 0));
-	if (get_int(run, "signal", 0) != 0)
-		return g_strdup_printf("signal %" PRId64, get_int(run, "signal", 0));
-	if (get_int(run, "exit_code", -1) >= 0)
-		return g_strdup_printf("exit %" PRId64, get_int(run, "exit_code", 0));
-	return NULL;
 }
 
 static char *
@@ -101,47 +91,6 @@ run_get(struct ctl *ctl, GError **err)
 	return show_result(ctl, call_query(ctl, "schedule.get", ctl->options, err), show_schedule);
 }
 
-struct listing {
-	const char *method, *key;
-	const struct column *columns;
-	void (*add_row)(table_t *table, const json_t *item);
-	const char *if_empty;
-};
-
-/* Asks for page after page, until there is no more or the limit, if it has one, is reached. */
-static bool
-list_pages(struct ctl *ctl, const struct listing *listing, GError **err)
-{
-	g_autoptr(table_t) table = table_new(listing->columns);
-	int64_t limit = get_int(ctl->options, "limit", 0), shown = 0;
-	bool more = true;
-
-	while (more) {
-		g_autoptr(json_t) page = call_query(ctl, listing->method, ctl->options, err);
-		json_t *next = json_object_get(page, "next"), *item;
-		size_t i;
-
-		if (page == NULL)
-			return false;
-		json_array_foreach (json_object_get(page, listing->key), i, item) {
-			if (ctl->json)
-				print_json(item);
-			else
-				listing->add_row(table, item);
-			shown++;
-		}
-		more = next != NULL && !json_is_null(next) && (limit == 0 || shown < limit);
-		json_object_set(ctl->options, "cursor", next);
-		if (limit != 0)
-			set_int(ctl->options, "limit", limit - shown);
-	}
-	if (!ctl->json && shown == 0)
-		note("%s", listing->if_empty);
-	else if (!ctl->json)
-		table_print(table);
-	return true;
-}
-
 static void
 add_schedule(table_t *table, const json_t *schedule)
 {
@@ -168,14 +117,14 @@ run_list(struct ctl *ctl, GError **err)
 	static const struct listing listing = { "schedule.list", "schedules", columns, add_schedule,
 		"there are no schedules; see: droverctl schedule set --help" };
 
-	return list_pages(ctl, &listing, err);
+	return listing_print(ctl, &listing, err) >= 0;
 }
 
 static void
 add_run(table_t *table, const json_t *run)
 {
 	int64_t duration = get_int(run, "duration_ms", -1);
-	g_autofree char *status = run_status(run), *remark = run_note(run);
+	g_autofree char *remark = run_note(run);
 
 	table_text(table, local_text(get_time(run, "tick")).s);
 	if (get_int(run, "job_id", 0) != 0)
@@ -183,7 +132,7 @@ add_run(table_t *table, const json_t *run)
 	else
 		table_text(table, NULL);
 	table_state(table, run_result(run));
-	table_text(table, status);
+	attempt_add_exit(table, run);
 	table_text(table, duration >= 0 ? duration_text(duration).s : NULL);
 	table_text(table, remark);
 }
@@ -192,13 +141,13 @@ static bool
 run_runs(struct ctl *ctl, GError **err)
 {
 	static const struct column columns[] = { { "TICK" }, { "JOB", COLUMN_RIGHT }, { "OUTCOME" },
-		{ "STATUS" }, { "TOOK", COLUMN_RIGHT }, { "NOTE", COLUMN_OPTIONAL }, { 0 } };
+		{ "EXIT" }, { "TOOK", COLUMN_RIGHT }, { "NOTE", COLUMN_OPTIONAL }, { 0 } };
 	static const struct listing listing = { "schedule.runs", "runs", columns, add_run,
 		"it has no runs to show" };
 
 	set_str(ctl->options, "name", ctl_operand(ctl, 0));
 	fields_fill(schedule_runs_fields, ctl->options);
-	return list_pages(ctl, &listing, err);
+	return listing_print(ctl, &listing, err) >= 0;
 }
 
 static void

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "ctl/call.h"
-#include "ctl/jobspec.h"
+#include "ctl/jobids.h"
 #include "ctl/output.h"
 
 static void

@@ -1,4 +1,4 @@
-/* Jobs on a command line: one that is described, as submit takes it, or some that are chosen. */
+/* A job as submit takes it on a command line, and as it is shown. */
 #pragma once
 
 #include "ctl/ctl.h"
@@ -17,10 +17,3 @@ void jobspec_add_cwd(json_t *spec);
 
 /* Prints what a redacted job runs and each option that it has, with print_field(). */
 void jobspec_print(const json_t *job);
-
-/* Adds the first operand to the options as "id", or all of them as "ids". */
-bool take_id(struct ctl *ctl, GError **err);
-bool take_ids(struct ctl *ctl, GError **err);
-
-/* As take_ids(), for a command that needs either ids or FILTERS (or --all, if it has that). */
-bool take_ids_or_filters(struct ctl *ctl, GError **err);
