@@ -1,5 +1,6 @@
 /* The commands that show schedules, their runs and an expression's ticks. */
 #include <inttypes.h>
+#include <time.h>
 
 #include "ctl/call.h"
 #include "ctl/jobspec.h"
@@ -11,6 +12,15 @@
 #include "proto/job.h"
 #include "proto/schedule.h"
 #include "proto/zone.h"
+
+/* Beside the schedule's own zone, a bare time would seem to be in that one. */
+static const char *
+local_zone(int64_t wall_ms)
+{
+	struct tm tm;
+
+	return localtime_r(&(time_t){ wall_ms / SECOND }, &tm) ? tm.tm_zone : "";
+}
 
 char *
 schedule_next_text(const json_t *schedule, bool in_full)
@@ -26,7 +36,8 @@ schedule_next_text(const json_t *schedule, bool in_full)
 	if (next == 0)
 		return g_strdup("never");
 	if (in_full)
-		return g_strdup_printf("%s (%s)", local_text(next).s, relative_text(next).s);
+		return g_strdup_printf(
+		    "%s %s (%s)", local_text(next).s, local_zone(next), relative_text(next).s);
 	return g_strdup(relative_text(next).s);
 }
 

@@ -221,3 +221,9 @@ def test_follow_says_once_that_the_job_was_cancelled(up):
 def test_audit_says_when_no_event_has_the_name(up):
     assert "drover-audit(5)" in up.ctl("audit", "--event", "strated").stderr
     assert up.ctl("audit", "--event", "started").stderr == ""
+
+
+def test_a_schedules_next_time_names_the_zone_that_it_is_shown_in(up):
+    done = up.ctl("schedule", "set", "s", "30 2 1 1 *", "--tz", "UTC", "--task", "noop",
+                  env={"TZ": "Asia/Tokyo"})
+    assert "11:30:00 JST" in done.stdout
