@@ -9,15 +9,16 @@
 
 #define THRIFT 4 /* times as long between looks as the last one took */
 #define LOOK_GAP 2
+#define PRECISION 100 /* a long wait may end this fraction of its length late */
 #define FAULT_GAP 250
 
 struct wait {
 	struct op op;
-	GArray *ids;		     /* or NULL for a filter */
-	json_t *answer;		     /* a cancel's */
-	int64_t asked_at;	     /* by the store's clock */
-	int64_t deadline, next_look; /* steady */
-	uint64_t wakes;		     /* when it last looked */
+	GArray *ids;			    /* or NULL for a filter */
+	json_t *answer;			    /* a cancel's */
+	int64_t asked_at;		    /* by the store's clock */
+	int64_t began, deadline, next_look; /* steady */
+	uint64_t wakes;			    /* when it last looked */
 	bool over;
 };
 
@@ -125,6 +126,14 @@ look_at(int64_t at)
 	evtimer_add(timer, &delay);
 }
 
+/* The least time from one look to the next, however many jobs end meanwhile. */
+static int64_t
+gap(const struct wait *w, int64_t now)
+{
+	return LOOK_GAP + MIN(THRIFT * (now - w->op.posted_at), 2 * SECOND) +
+	    MIN((now - w->began) / PRECISION, 100);
+}
+
 /* It rides out a store that is away. */
 static void
 wait_done(struct op *op)
@@ -138,8 +147,7 @@ wait_done(struct op *op)
 		time_out(w);
 		return;
 	}
-	w->next_look = now +
-	    (op->error ? FAULT_GAP : LOOK_GAP + MIN(THRIFT * (now - op->posted_at), 2 * SECOND));
+	w->next_look = now + (op->error ? FAULT_GAP : gap(w, now));
 	op_keep(op);
 	g_queue_push_tail(&parked, w);
 	look_at(due_at(w));
@@ -194,7 +202,8 @@ wait_new(const struct op_type *type, struct request *req)
 	struct wait *w = op_new(type, sizeof *w, req);
 	int64_t timeout = get_int(req->args, "timeout_ms", -1);
 
-	w->deadline = timeout < 0 ? INT64_MAX : steady_now() + timeout;
+	w->began = steady_now();
+	w->deadline = timeout < 0 ? INT64_MAX : w->began + timeout;
 	w->wakes = wakes;
 	return w;
 }

@@ -143,24 +143,44 @@ wish_name(enum outcome wish)
 	return wish == NO_WISH ? NULL : outcome_names[wish];
 }
 
+static void
+add_row(GArray *cells, const struct job *j)
+{
+	cells_add(cells,
+	    ARGS(INT(j->id), INT(j->attempt), TEXT(job_state_names[j->stored_state]),
+		TEXT(wish_name(j->stored_wish)), TEXT(job_state_names[j->state]),
+		TEXT(wish_name(j->wish)), INT(j->awaits), INT(j->pinned), INT(j->turn),
+		INT(j->run_at), INT_IF(state_is_final(j->state), j->finished_at),
+		INT_IF(j->started_at, j->started_at), INT(j->failures), INT(j->stalls),
+		TEXT(j->gate), TEXT(j->error)));
+}
+
+/* The commonest change by far, which has a cheaper statement. */
+static bool
+all_complete(struct job **jobs, size_t n)
+{
+	for (size_t i = 0; i < n; i++)
+		if (jobs[i]->state != JOB_COMPLETED || jobs[i]->stored_wish != NO_WISH)
+			return false;
+	return true;
+}
+
 void
 jobs_write(struct db *db, struct job **jobs, size_t n)
 {
 	g_autoptr(GArray) cells = cells_new();
 	g_autofree int64_t *written = g_new(int64_t, n);
+	bool completing = all_complete(jobs, n);
 
 	for (size_t i = 0; i < n; i++) {
-		const struct job *j = jobs[i];
-
-		cells_add(cells,
-		    ARGS(INT(j->id), INT(j->attempt), TEXT(job_state_names[j->stored_state]),
-			TEXT(wish_name(j->stored_wish)), TEXT(job_state_names[j->state]),
-			TEXT(wish_name(j->wish)), INT(j->awaits), INT(j->pinned), INT(j->turn),
-			INT(j->run_at), INT_IF(state_is_final(j->state), j->finished_at),
-			INT_IF(j->started_at, j->started_at), INT(j->failures), INT(j->stalls),
-			TEXT(j->gate), TEXT(j->error)));
+		if (completing)
+			cells_add(cells,
+			    ARGS(INT(jobs[i]->id), INT(jobs[i]->attempt),
+				INT(jobs[i]->finished_at)));
+		else
+			add_row(cells, jobs[i]);
 	}
-	db_many(db, "jobs_write", cells, n, written);
+	db_many(db, completing ? "jobs_complete" : "jobs_write", cells, n, written);
 	for (size_t i = 0; i < n; i++) {
 		struct job *j = jobs[i];
 

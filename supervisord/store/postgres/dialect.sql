@@ -78,6 +78,15 @@ WHERE job.id BETWEEN w.id AND w.id AND job.attempt = w.attempt AND job.state = w
 	AND job.wish IS NOT DISTINCT FROM w.old_wish
 RETURNING w.i, 1
 
+-- The state is compared in a way that cannot choose job_running, where dead entries pile up.
+-- name: jobs_complete
+UPDATE job SET state = 'completed', finished_at = w.finished_at, error = NULL
+FROM (SELECT unnest($1), unnest($2), unnest($3), generate_subscripts($1, 1))
+	AS w(id, attempt, finished_at, i)
+WHERE job.id BETWEEN w.id AND w.id AND job.attempt = w.attempt
+	AND job.state IS NOT DISTINCT FROM 'running' AND job.wish IS NULL
+RETURNING w.i, 1
+
 -- name: attempts_add
 INSERT INTO attempt (job_id, number, host, outcome, started_at, finished_at, duration_ms,
 	exit_code, signal, http_status, error, result, stdout_bytes, stderr_bytes, stdout, stderr)

@@ -62,6 +62,10 @@ UPDATE job SET state = $5, wish = $6, awaits = $7, pinned = $8, turn = $9, run_a
 	finished_at = $11, started_at = $12, failures = $13, stalls = $14, gate = $15, error = $16
 WHERE id = $1 AND attempt = $2 AND state = $3 AND wish IS $4
 
+-- name: jobs_complete
+UPDATE job SET state = 'completed', finished_at = $3, error = NULL
+WHERE id = $1 AND attempt = $2 AND state = 'running' AND wish IS NULL
+
 -- name: attempts_add
 INSERT INTO attempt (job_id, number, host, outcome, started_at, finished_at, duration_ms,
 	exit_code, signal, http_status, error, result, stdout_bytes, stderr_bytes, stdout, stderr)
