@@ -8,7 +8,8 @@
 struct parents {
 	GArray *unfinished;
 	int64_t failed; /* the first that ended without completing */
-	enum job_state failed_as;
+	const char *failed_as;
+	guint found;
 };
 
 static void
@@ -17,11 +18,12 @@ note_parent(const struct cell *column, void *arg)
 	struct parents *p = arg;
 	enum job_state state = text_index(job_state_names, column[1].p);
 
+	p->found++;
 	if (!state_is_final(state)) {
 		g_array_append_vals(p->unfinished, &column[0].n, 1);
 	} else if (state != JOB_COMPLETED && !p->failed) {
 		p->failed = column[0].n;
-		p->failed_as = state;
+		p->failed_as = job_state_names[state];
 	}
 }
 
@@ -49,13 +51,13 @@ cancel(struct db *db, struct job *job, const struct parents *p)
 {
 	job_end(db, job, JOB_CANCELLED,
 	    db_printf(db, "cancelled because job %" PRId64 ", which it was to run after, is %s",
-		p->failed, job_state_names[p->failed_as]));
+		p->failed, p->failed_as));
 	audit_add(db->audit, AUDIT_JOBS, "cancelled", NULL,
 	    A_FIELDS(
 		A_INT("job_id", job->id), A_STR("name", job->name), A_STR("reason", job->error)));
 }
 
-/* A parent that has been deleted no longer counts. */
+/* A parent that has been deleted no longer counts, unless it failed while the job waited. */
 void
 after_settle(struct db *db, struct job *job)
 {
@@ -64,6 +66,10 @@ after_settle(struct db *db, struct job *job)
 	struct parents p = { unfinished };
 
 	db_each(db, "jobs_states", ARGS(IDS(ids->data, ids->len)), note_parent, &p);
+	if (!p.failed && p.found < ids->len) {
+		p.failed = db_int(db, "parent_lost", ARGS(INT(job->id)), 0);
+		p.failed_as = "deleted, and did not complete";
+	}
 	if (p.failed) {
 		cancel(db, job, &p);
 	} else if (unfinished->len > 0) {

@@ -106,8 +106,14 @@ DELETE FROM dependency WHERE child {{in_ids}}
 -- name: dependents_recheck
 INSERT INTO recheck (job_id) SELECT child FROM dependency WHERE parent {{in_ids}}
 
+-- The rows of one that did not complete stay, so that its dependents know even if it is deleted.
 -- name: dependents_forget
-DELETE FROM dependency WHERE parent {{in_ids}}
+DELETE FROM dependency
+WHERE parent IN (SELECT id FROM job WHERE id {{in_ids}} AND state = 'completed')
+
+-- name: parent_lost
+SELECT parent FROM dependency
+WHERE child = $1 AND NOT EXISTS (SELECT 1 FROM job WHERE id = parent) LIMIT 1
 
 -- name: recheck_add
 INSERT INTO recheck (job_id, lock_key) VALUES ($1, $2)
