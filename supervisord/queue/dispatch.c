@@ -136,8 +136,15 @@ order_for(struct job *job, const struct worker *worker)
 static void
 hand_out(struct job *job, struct worker *worker, bool leased)
 {
-	struct attempt *a = attempt_new(job->id, job->attempt);
+	struct attempt *a = attempt_find(job->id, job->attempt);
 
+	/* A promoted replica gave the number out again.  The first one's end stands for both. */
+	if (a) {
+		attempt_stop(a, true, OUTCOME_STALLED, "the store no longer had it running");
+		job_free(job);
+		return;
+	}
+	a = attempt_new(job->id, job->attempt);
 	attempt_set_job(a, job, 0);
 	if (json_object_size(job_spec(job)) == 0) {
 		attempt_give_back(
