@@ -52,7 +52,7 @@ look_again(struct db *db)
 	db->news = before | (db->news & ~NEWS_CHORES);
 	if (!more)
 		return NEVER;
-	return progress || done >= RECHECK_PAGE ? 0 : STUCK_RETRY;
+	return progress || done > 0 ? 0 : STUCK_RETRY;
 }
 
 /* After a step of the clock, an old heartbeat proves nothing until a lease has passed. */

@@ -5,6 +5,8 @@
 #include "supervisord/queue/site.h"
 #include "supervisord/queue/view.h"
 
+static size_t put_off; /* calls of recheck_later() so far */
+
 void
 job_announce(
     struct db *db, const struct lane *lane, enum job_state state, int64_t priority, int64_t turn)
@@ -95,12 +97,13 @@ jobs_move(struct db *db, struct job **jobs, size_t n)
 void
 recheck_later(struct db *db, int64_t id, const char *lock)
 {
+	put_off++;
 	db_exec(db, "recheck_add", ARGS(INT_IF(id, id), TEXT(lock)));
 	db->news |= NEWS_CHORES;
 }
 
 static void
-recheck(struct db *db, int64_t id, const char *lock)
+recheck(struct db *db, int64_t id, const char *lock, GHashTable *settled)
 {
 	bool busy = false;
 	struct job *job = id ? job_take(db, id, &busy) : NULL;
@@ -110,8 +113,8 @@ recheck(struct db *db, int64_t id, const char *lock)
 	else if (job && job->awaits)
 		after_settle(db, job);
 	else if (job && job->lock)
-		lock_settle(db, job->lock);
-	if (lock)
+		lock = job->lock;
+	if (lock && g_hash_table_add(settled, (char *)lock))
 		lock_settle(db, lock);
 }
 
@@ -127,7 +130,8 @@ rechecks_run(struct db *db)
 	}
 
 	g_autoptr(json_t) rows = db_rows(db, "rechecks_take", ARGS(INT(RECHECK_PAGE)));
-	size_t n = json_array_size(rows);
+	g_autoptr(GHashTable) settled = g_hash_table_new(g_str_hash, g_str_equal);
+	size_t n = json_array_size(rows), before = put_off;
 	int64_t ids[RECHECK_PAGE];
 
 	for (size_t i = 0; i < n; i++)
@@ -137,9 +141,9 @@ rechecks_run(struct db *db)
 	under_way = true;
 	for (size_t i = 0; i < n; i++)
 		recheck(db, get_int(json_array_get(rows, i), "job_id", 0),
-		    get_str(json_array_get(rows, i), "lock_key"));
+		    get_str(json_array_get(rows, i), "lock_key"), settled);
 	under_way = false;
 	if (n == RECHECK_PAGE)
 		db->news |= NEWS_CHORES;
-	return n;
+	return n - MIN(put_off - before, n);
 }

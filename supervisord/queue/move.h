@@ -22,8 +22,8 @@ void lock_settle(struct db *db, const char *lock);
 /* Frees or cancels a job that waits for others, if it is time.  The caller holds its row. */
 void after_settle(struct db *db, struct job *job);
 
-/* For what cannot be settled without waiting: a job, a lock or both.  0 and NULL are none. */
+/* For what cannot be settled without waiting: a job or a lock.  The other is 0 or NULL. */
 void recheck_later(struct db *db, int64_t id, const char *lock);
 
-/* Does some of what was left for later.  It gives NEWS_CHORES if more is left. */
+/* Does some of what was left, and returns by how much that shrank.  NEWS_CHORES if more is left. */
 size_t rechecks_run(struct db *db);
