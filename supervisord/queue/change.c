@@ -31,6 +31,7 @@ struct change {
 
 struct action {
 	const char *past;
+	const char *take; /* the statement that locks and reads its jobs */
 	unsigned states;
 	bool (*check)(struct db *db, struct job *job, GError **err);
 	void (*apply)(struct db *db, struct change *c, struct job **jobs, size_t n);
@@ -124,9 +125,10 @@ retry_jobs(struct db *db, struct change *c, struct job **jobs, size_t n)
 	rechecks_run(db);
 }
 
-static const struct action cancelling = { "cancelled", UNFINISHED, NULL, cancel_jobs };
-static const struct action retrying = { "retried", STATE_BIT(JOB_DEAD) | STATE_BIT(JOB_CANCELLED),
-	may_return, retry_jobs };
+static const struct action cancelling = { "cancelled", "outlines_take", UNFINISHED, NULL,
+	cancel_jobs };
+static const struct action retrying = { "retried", "jobs_take",
+	STATE_BIT(JOB_DEAD) | STATE_BIT(JOB_CANCELLED), may_return, retry_jobs };
 
 static bool
 is_fit(struct db *db, const struct action *action, struct job *job, GError **err)
@@ -196,7 +198,7 @@ run_change(struct db *db, struct op *op)
 	g_array_set_size(c->stopping, c->committed.stopping);
 
 	g_autoptr(GArray) ids = c->ids ? g_array_ref(c->ids) : next_page(db, c);
-	GPtrArray *jobs = jobs_query(db, "jobs_take", ARGS(IDS(ids->data, ids->len)));
+	GPtrArray *jobs = jobs_query(db, c->action->take, ARGS(IDS(ids->data, ids->len)));
 
 	if (jobs->len == ids->len)
 		change_all(db, c, jobs);

@@ -67,7 +67,7 @@ static void
 run_delete(struct db *db, struct op *op)
 {
 	struct prune *p = (struct prune *)op;
-	GPtrArray *jobs = jobs_query(db, "jobs_take", ARGS(IDS(p->ids->data, p->ids->len)));
+	GPtrArray *jobs = jobs_query(db, "outlines_take", ARGS(IDS(p->ids->data, p->ids->len)));
 
 	begin_page(p);
 	if (jobs->len < p->ids->len) {
@@ -138,7 +138,7 @@ run_prune(struct db *db, struct op *op)
 	if (p->dry_run)
 		p->latest.count += old->len;
 	else if (old->len > 0)
-		delete_jobs(db, p, jobs_query(db, "jobs_take", ARGS(IDS(old->data, old->len))));
+		delete_jobs(db, p, jobs_query(db, "outlines_take", ARGS(IDS(old->data, old->len))));
 
 	/* Ids follow time but for steps of the clock, which retention can leave to a later round.
 	 */

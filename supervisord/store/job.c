@@ -46,7 +46,6 @@ job_from_row(const struct cell *c)
 	job->lock = stow(c++, &room);
 	job->key = stow(c++, &room);
 	job->schedule = stow(c++, &room);
-	job->spec_text = stow(c++, &room);
 	job->created_at = c++->n;
 	job->attempt = c++->n;
 	job->ran_on = stow(c++, &room);
@@ -61,7 +60,8 @@ job_from_row(const struct cell *c)
 	job->failures = c++->n;
 	job->stalls = c++->n;
 	job->gate = stow(c++, &room);
-	job->error = stow(c, &room);
+	job->error = stow(c++, &room);
+	job->spec_text = stow(c, &room);
 	return job;
 }
 

@@ -19,10 +19,10 @@ struct job {
 	const char *name;
 	struct lane lane;
 	int64_t priority;
-	const char *lock;     /* or NULL */
-	const char *key;      /* for idempotency, or NULL */
-	const char *schedule; /* or NULL */
-	const char *spec_text;
+	const char *lock;      /* or NULL */
+	const char *key;       /* for idempotency, or NULL */
+	const char *schedule;  /* or NULL */
+	const char *spec_text; /* NULL from {{job_outline}} */
 	int64_t created_at;
 	int64_t attempt; /* the latest one's number */
 	const char *ran_on;

@@ -21,11 +21,18 @@ CREATE INDEX job_locking ON job (lock_key, state, awaits, priority, turn)
 	WHERE lock_key IS NOT NULL AND {{unfinished}};
 CREATE UNIQUE INDEX job_key ON job (idem_key) WHERE {{key_is_live}};
 
--- name: job_columns
+-- name: job_facts
 job.id, job.name, job.queue, job.host, job.need, job.priority, job.lock_key, job.idem_key,
-job.schedule, job.spec, job.created_at, job.attempt, job.ran_on, job.state, job.wish, job.awaits,
+job.schedule, job.created_at, job.attempt, job.ran_on, job.state, job.wish, job.awaits,
 job.pinned, job.turn, job.run_at, job.finished_at, job.started_at, job.failures, job.stalls,
 job.gate, job.error
+
+-- name: job_columns
+{{job_facts}}, job.spec
+
+-- A spec can take megabytes, and most moves need none.  A move to dead does, for --on-failure.
+-- name: job_outline
+{{job_facts}}, NULL
 
 -- name: store_id
 SELECT id FROM meta
@@ -39,11 +46,14 @@ SELECT {{job_columns}} FROM job WHERE id = $1 {{skip_locked}}
 -- name: jobs_take
 SELECT {{job_columns}} FROM job WHERE id {{in_ids}} ORDER BY id {{skip_locked}}
 
+-- name: outlines_take
+SELECT {{job_outline}} FROM job WHERE id {{in_ids}} ORDER BY id {{skip_locked}}
+
 -- name: jobs_present
 SELECT id FROM job WHERE id {{in_ids}} ORDER BY id
 
 -- name: jobs_due
-SELECT {{job_columns}} FROM job WHERE state = 'delayed' AND run_at <= $1
+SELECT {{job_outline}} FROM job WHERE state = 'delayed' AND run_at <= $1
 ORDER BY run_at LIMIT $2 {{skip_locked}}
 
 -- name: next_due
@@ -73,10 +83,10 @@ SELECT coalesce(
 	(SELECT id FROM job WHERE lock_key = $1 AND {{unfinished}} LIMIT 1))
 
 -- name: lock_owner
-SELECT {{job_columns}} FROM job WHERE id = {{lock_owner_id}}
+SELECT {{job_outline}} FROM job WHERE id = {{lock_owner_id}}
 
 -- name: lock_waiters
-SELECT {{job_columns}} FROM job
+SELECT {{job_outline}} FROM job
 WHERE lock_key = $1 AND {{unfinished}} AND state = 'blocked' AND awaits = 0
 ORDER BY priority, turn LIMIT $2
 
