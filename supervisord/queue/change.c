@@ -149,6 +149,15 @@ flush(struct db *db, struct change *c, GPtrArray *set)
 	g_ptr_array_set_size(set, 0);
 }
 
+/* Another host may have moved it since the filter chose it. */
+static bool
+is_in_state_asked(const struct change *c, const struct job *job)
+{
+	const json_t *asked = json_object_get(c->op.req->args, "state");
+
+	return json_array_size(asked) == 0 || list_has(asked, job_state_names[job->state]);
+}
+
 static void
 change_all(struct db *db, struct change *c, GPtrArray *jobs)
 {
@@ -157,6 +166,8 @@ change_all(struct db *db, struct change *c, GPtrArray *jobs)
 	for (guint i = 0; i < jobs->len && !c->op.error; i++) {
 		struct job *job = jobs->pdata[i];
 
+		if (!is_in_state_asked(c, job))
+			continue;
 		/* Its check must see the jobs before it. */
 		if (c->action->check && (job->key || is_sole(job)))
 			flush(db, c, set);
