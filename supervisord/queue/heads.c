@@ -85,7 +85,9 @@ heads_begin(struct db *db, bool doubt)
 	if (!heads)
 		return list;
 	for (g_hash_table_iter_init(&i, heads); g_hash_table_iter_next(&i, &head, NULL);)
-		if (!((struct head *)head)->empty)
+		if (((struct head *)head)->empty)
+			g_hash_table_iter_remove(&i);
+		else
 			g_ptr_array_add(list, head);
 	return list;
 }
