@@ -1,4 +1,5 @@
 #include "supervisord/queue/guard.h"
+#include "proto/clock.h"
 #include "supervisord/log.h"
 #include "supervisord/queue/move.h"
 #include "supervisord/queue/recover.h"
@@ -9,6 +10,7 @@
 #include "supervisord/store/tally.h"
 
 #define PAGE 500
+#define HOSTS_RETURN (10 * SECOND) /* for the others to reconnect after an outage */
 
 struct survey {
 	struct op op;
@@ -16,6 +18,7 @@ struct survey {
 };
 
 static bool wanted, under_way, warned;
+static int64_t not_before; /* steady */
 
 void
 guard_wake(void)
@@ -91,8 +94,10 @@ guard_tick(void)
 
 	if (workers_all())
 		warned = false;
-	/* The worker that allows them may be on its way back. */
-	if (!wanted || under_way || !recovered() || pool_missing() > 0)
+	if (store_shared() && store_trouble())
+		not_before = steady_now() + HOSTS_RETURN;
+	/* The worker that allows them, or its host, may be on its way back. */
+	if (!wanted || under_way || !recovered() || pool_missing() > 0 || steady_now() < not_before)
 		return;
 	wanted = false;
 	under_way = true;
