@@ -179,6 +179,18 @@ BEGIN
 	RETURN NULL;
 END $$;
 
+-- Not jsonb_path_query(), whose time grows with the square of its rows.
+CREATE FUNCTION count_of(j jsonb, path jsonpath) RETURNS integer LANGUAGE sql IMMUTABLE AS $$
+	SELECT jsonb_array_length(jsonb_path_query_array(j, path))
+$$;
+
+-- check_weight() of proto/job.c: more would not fit into a message.  A map's keys count too.
+CREATE FUNCTION has_too_many_values(j jsonb) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+	SELECT count_of(j, 'strict $.** ? (@.type() == "array" || @.type() == "object").type()') > 180000
+		OR count_of(j, 'strict $.**.type()')
+			+ count_of(j, 'strict $.** ? (@.type() == "object").*.type()') > 540000
+$$;
+
 -- fields_check() and job_check().  NULL if the job is well formed.
 CREATE FUNCTION check_job(j jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
@@ -186,7 +198,13 @@ DECLARE
 	f job_field;
 	wrong jsonb;
 	clash text;
+	size bigint := octet_length(j::text);
 BEGIN
+	-- A value takes a byte at least, and a map or an array two.
+	IF size > 3145728 OR (size > 360000 AND has_too_many_values(j)) THEN
+		RETURN refusal('too_large',
+			'the job is over 3 MiB, or has too many values; put its data in a file');
+	END IF;
 	FOR given IN SELECT * FROM jsonb_each(j) LOOP
 		SELECT * INTO f FROM job_field WHERE key = given.key;
 		IF NOT FOUND THEN
@@ -218,8 +236,6 @@ BEGIN
 		refusal('invalid', 'method, headers and body need url')
 	WHEN j ? 'url' AND j ?| '{stdin,cwd,env,env_file,max_memory,max_cpu_time_ms,nice}' THEN
 		refusal('invalid', 'the options of a process do not go with url')
-	WHEN octet_length(j::text) > 3145728 THEN
-		refusal('too_large', 'the job is over 3 MiB; put its data in a file')
 	END;
 END $$;
 
