@@ -49,6 +49,7 @@ subscribe(struct db *db, const struct job *job, const GArray *parents)
 static void
 cancel(struct db *db, struct job *job, const struct parents *p)
 {
+	db_exec(db, "dependencies_forget", ARGS(IDS(&job->id, 1)));
 	job_end(db, job, JOB_CANCELLED,
 	    db_printf(db, "cancelled because job %" PRId64 ", which it was to run after, is %s",
 		p->failed, p->failed_as));

@@ -42,12 +42,15 @@ cancel_jobs(struct db *db, struct change *c, struct job **jobs, size_t n)
 {
 	const struct request *req = c->op.req;
 	const char *message = get_str(req->args, "message");
+	g_autoptr(GArray) dependents = g_array_new(false, false, sizeof(int64_t));
 	const char *error = db_printf(db, "cancelled by %s%s%s", req->peer->user,
 	    message ? ": " : "", message ? message : "");
 
 	for (size_t i = 0; i < n; i++) {
 		struct job *job = jobs[i];
 
+		if (job->awaits)
+			g_array_append_val(dependents, job->id);
 		if (job->state == JOB_RUNNING) {
 			job->wish = OUTCOME_CANCELLED;
 			job->error = error;
@@ -59,6 +62,7 @@ cancel_jobs(struct db *db, struct change *c, struct job **jobs, size_t n)
 		    A_FIELDS(A_INT("job_id", job->id), A_STR("name", job->name),
 			A_STR("reason", message)));
 	}
+	db_exec(db, "dependencies_forget", ARGS(IDS(dependents->data, dependents->len)));
 	jobs_move(db, jobs, n);
 }
 
@@ -114,7 +118,6 @@ retry_jobs(struct db *db, struct change *c, struct job **jobs, size_t n)
 		    A_FIELDS(A_INT("job_id", job->id), A_STR("name", job->name),
 			A_BOOL("fresh", fresh)));
 	}
-	db_exec(db, "dependencies_forget", ARGS(IDS(ids->data, ids->len)));
 	if (fresh)
 		db_exec(db, "steps_delete", ARGS(IDS(ids->data, ids->len)));
 	jobs_move(db, jobs, n);

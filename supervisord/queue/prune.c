@@ -51,7 +51,6 @@ delete_jobs(struct db *db, struct prune *p, const GPtrArray *jobs)
 	db_exec(db, "ids_retire", NULL);
 	db_exec(db, "attempts_delete", args);
 	db_exec(db, "steps_delete", args);
-	db_exec(db, "dependencies_forget", args);
 	p->latest.count += db_exec(db, "jobs_delete", args);
 	db->news |= NEWS_ENDED;
 }
