@@ -8,6 +8,7 @@
 #include "supervisord/queue/site.h"
 
 #define STOP_PATIENCE (2 * SECOND) /* past the kill grace */
+#define RESEND_TIME 500		   /* for a worker that is back to send the results that it holds */
 #define KILL_TIME 200		   /* for a keeper to act on its deadline */
 
 static GHashTable *attempts;
@@ -99,7 +100,8 @@ attempt_set_job(struct attempt *a, struct job *job, int64_t age)
 
 	a->job = job;
 	a->began -= age;
-	a->evict_at = timeout ? a->began + 2 * timeout + here()->kill_grace : 0;
+	a->allowed = 2 * timeout + here()->kill_grace;
+	a->evict_at = timeout ? a->began + a->allowed : 0;
 	review_at(a->evict_at);
 }
 
@@ -178,6 +180,16 @@ on_stored(void *arg)
 	g_hash_table_remove(attempts, arg);
 }
 
+/* An eviction is a mistake if the attempt had ended in time, and only the news of it was late. */
+static bool
+verdict_stands(const struct attempt *a, const struct result *result)
+{
+	if (a->verdict == OUTCOME_EVICTED && result->duration >= a->allowed)
+		return true;
+	/* The worker only knows that it was told to stop. */
+	return a->verdict != NO_WISH && result->end.outcome == OUTCOME_INTERRUPTED;
+}
+
 static void
 end(struct attempt *a, struct result *result, struct request *req)
 {
@@ -187,9 +199,7 @@ end(struct attempt *a, struct result *result, struct request *req)
 	result->job = a->job;
 	if (result->duration < 0)
 		result->duration = steady_now() - a->began;
-	/* The worker only knows that it was told to stop. */
-	if (a->verdict == OUTCOME_EVICTED ||
-	    (a->verdict != NO_WISH && result->end.outcome == OUTCOME_INTERRUPTED)) {
+	if (verdict_stands(a, result)) {
 		result->end.outcome = a->verdict;
 		result->end.error = a->reason;
 	}
@@ -265,10 +275,13 @@ attempts_adopt(struct worker *w, const json_t *running)
 		struct attempt *a = attempt_find(id.job, id.number);
 
 		unknown |= !a;
-		if (!a || a->phase <= ATTEMPT_ADRIFT)
-			attempt_attach(a ? a : attempt_new(id.job, id.number), w);
-		else
+		if (a && a->phase > ATTEMPT_ADRIFT) {
 			send_stop(w->peer, id, true);
+			continue;
+		}
+		a = a ? a : attempt_new(id.job, id.number);
+		a->excused_until = steady_now() + RESEND_TIME;
+		attempt_attach(a, w);
 	}
 
 	g_autoptr(GList) all = attempts_all();
@@ -370,7 +383,9 @@ is_due(int64_t at, int64_t now)
 static void
 review(struct attempt *a, GList *all, int64_t now)
 {
-	if (a->phase <= ATTEMPT_ADRIFT && is_due(a->evict_at, now))
+	/* One that is adrift may be long dead; if its worker comes back, that says. */
+	if (a->phase == ATTEMPT_HELD && is_due(a->evict_at, now) &&
+	    (!a->excused_until || is_due(a->excused_until, now)))
 		evict(a);
 	if (a->phase == ATTEMPT_HELD && is_due(a->stop_by, now))
 		on_defiance(a, all);

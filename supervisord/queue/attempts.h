@@ -24,10 +24,13 @@ struct attempt {
 	struct worker *worker;	 /* while it is held */
 	struct process *process; /* NULL if that is dead, or was the last supervisor's */
 
+	int64_t allowed; /* how long it may run before it is evicted */
+
 	/* Steady times, or 0. */
 	int64_t began, evict_at;
-	int64_t stop_by; /* its worker was told to end it, and has until then */
-	int64_t lost_at; /* while it is adrift: its worker's deadline has surely passed */
+	int64_t excused_until; /* from eviction, since its worker has just come back */
+	int64_t stop_by;       /* its worker was told to end it, and has until then */
+	int64_t lost_at;       /* while it is adrift: its worker's deadline has surely passed */
 
 	/* What this supervisor did to it: stalled, interrupted or evicted; or NO_WISH. */
 	enum outcome verdict;

@@ -1,6 +1,8 @@
 """A hung job blocks a one-slot queue while duplicates pile up; the queue must clear itself."""
 
+import signal
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -113,3 +115,30 @@ def test_a_job_that_kills_its_worker_dies_at_max_stalled(drover, latch):
         kill(wait_until(drover.worker_pids)[0])
     assert drover.wait_state(job, "dead")["stalls"] == 2
     drover.wait_state(drover.add(), "completed")
+
+
+def outlast_the_sweep(began):
+    """For a timeout of 1 s and a kill grace of 100 ms."""
+    wait_until(lambda: time.monotonic() > began + 2.2)
+
+
+@pytest.mark.parametrize("how", ["KILL", "STOP"])
+def test_a_job_that_ended_while_its_supervisor_was_away_is_not_evicted(drover, scratch, how):
+    flags = "--allow-shell-jobs", "--kill-grace", "100ms"
+    pid = drover.start(*flags).pid
+    drover.client().send("submit", shell=f"kill -{how} {pid}; >{scratch}/ended", timeout_ms=1000)
+    wait_until((scratch / "ended").exists)
+    outlast_the_sweep(time.monotonic())
+    kill(pid, signal.SIGCONT)
+    drover.start(*flags).wait_state(1, "completed")
+    assert drover.outcomes(1) == ["succeeded"]
+
+
+def test_a_job_that_died_with_its_host_is_not_evicted(drover, latch):
+    flags = "--allow-shell-jobs", "--kill-grace", "100ms"
+    job = drover.start(*flags).add(shell=latch.script, timeout_ms=1000)
+    latch.pids()
+    drover.crash()
+    outlast_the_sweep(time.monotonic())
+    latch.open()
+    drover.start(*flags).wait_state(job, "completed")
