@@ -10,6 +10,7 @@
 #define HTTP_TIMEOUT (30 * SECOND)
 
 static struct site *current;
+/* Guards current, and the count of references to each site. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static void
@@ -31,7 +32,7 @@ site_get(void)
 {
 	pthread_mutex_lock(&mutex);
 
-	site_t *site = g_atomic_rc_box_acquire(current);
+	site_t *site = g_rc_box_acquire(current);
 
 	pthread_mutex_unlock(&mutex);
 	return site;
@@ -40,7 +41,9 @@ site_get(void)
 void
 site_unref(site_t *site)
 {
-	g_atomic_rc_box_release_full((void *)site, site_clear);
+	pthread_mutex_lock(&mutex);
+	g_rc_box_release_full((void *)site, site_clear);
+	pthread_mutex_unlock(&mutex);
 }
 
 int64_t
@@ -68,7 +71,7 @@ replace(struct site *next)
 		site_unref(old);
 }
 
-/* Copies what the draft only borrows. */
+/* Copies what the draft only borrows.  Values too: Jansson reads their counts without a lock. */
 static void
 publish(struct site draft)
 {
@@ -77,9 +80,9 @@ publish(struct site draft)
 	draft.node = g_strdup(draft.node);
 	draft.ctl = g_strdup(draft.ctl);
 	draft.on_failure = g_strdup(draft.on_failure);
-	json_incref(draft.tasks);
-	json_incref(draft.workers);
-	replace(g_atomic_rc_box_dup(sizeof draft, &draft));
+	draft.tasks = json_deep_copy(draft.tasks);
+	draft.workers = json_deep_copy(draft.workers);
+	replace(g_rc_box_dup(sizeof draft, &draft));
 }
 
 static char *
@@ -98,7 +101,7 @@ void
 site_configure(const struct queue_config *c, const char *node)
 {
 	g_autofree char *ctl = ctl_for(current ? current->dir : c->dir);
-	g_autoptr(json_t) tasks = c->tasks ? json_deep_copy(c->tasks) : json_object();
+	g_autoptr(json_t) no_tasks = json_object();
 	g_autoptr(json_t) nobody = json_array();
 
 	publish((struct site){
@@ -113,7 +116,7 @@ site_configure(const struct queue_config *c, const char *node)
 	    .retention = c->retention,
 	    .on_failure = (char *)c->on_failure,
 	    .no_worker = c->no_worker,
-	    .tasks = tasks,
+	    .tasks = c->tasks ? (json_t *)c->tasks : no_tasks,
 	    .workers = current ? current->workers : nobody,
 	});
 }

@@ -1,16 +1,22 @@
+#include <pthread.h>
+
 #include "supervisord/queue/transition.h"
+
+static json_t *defaults;
+
+static void
+make_defaults(void)
+{
+	defaults = json_object();
+	fields_fill(job_fields, defaults);
+}
 
 const json_t *
 job_defaults(void)
 {
-	static json_t *defaults;
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	if (g_once_init_enter(&defaults)) {
-		json_t *map = json_object();
-
-		fields_fill(job_fields, map);
-		g_once_init_leave(&defaults, map);
-	}
+	pthread_once(&once, make_defaults);
 	return defaults;
 }
 
