@@ -1,10 +1,30 @@
-# make chaos [CHAOS_FLAGS='--seed 7 --jobs 100000 --faults 500']
+# The proof of the promises: see docs/reliability.md.
 CHAOS_FLAGS =
+SOAK_JOBS = 1000000
 EXTRA_DIST += tests/chaos
 
+# make chaos [CHAOS_FLAGS='--seed 7 --jobs 100000 --faults 500']
 chaos: chaos-sqlite chaos-postgres
 
 chaos-sqlite chaos-postgres: all
 	/usr/bin/python3 -B $(srcdir)/tests/chaos $(@:chaos-%=%) --build . $(CHAOS_FLAGS)
 
-.PHONY: chaos chaos-sqlite chaos-postgres
+soak: soak-sqlite soak-postgres
+
+soak-sqlite soak-postgres: all
+	/usr/bin/python3 -B $(srcdir)/tests/chaos/soak.py $(@:soak-%=%) . $(SOAK_JOBS)
+
+tsan/Makefile:
+	mkdir -p tsan
+	cd tsan && $(abs_srcdir)/configure --quiet CC='$(CC)' CFLAGS='-O1 -g -fsanitize=thread'
+
+# Only the supervisor has threads, so the other two programs are the plain ones.
+tsan: all tsan/Makefile
+	$(MAKE) $(AM_MAKEFLAGS) -C tsan drover-supervisord
+	cp droverctl drover-workerd tsan/
+	/usr/bin/python3 -B $(srcdir)/tests/chaos sqlite --build tsan $(CHAOS_FLAGS)
+	/usr/bin/python3 -B $(srcdir)/tests/chaos postgres --build tsan $(CHAOS_FLAGS)
+	$(srcdir)/build-aux/system-tests tsan -k 'test_queue or test_postgres or test_schedule' \
+	    $(PYTEST_FLAGS)
+
+.PHONY: chaos chaos-sqlite chaos-postgres soak soak-sqlite soak-postgres tsan

@@ -88,21 +88,24 @@ class Clients:
             return UNKNOWN
         return dict(error=answer["error"]["code"]) if "error" in answer else answer
 
-    def _backlog(self, host, *queues):
-        answer = ask(host, "queue.list")
-        return sum(queue["jobs"][state] for queue in answer.get("queues", [])
-                   if queue["queue"] in queues for state in ("waiting", "blocked"))
+    def _backlog(self, host):
+        """{(queue, state): count}"""
+        return collections.Counter({(queue["queue"], state): count
+                                    for queue in ask(host, "queue.list").get("queues", [])
+                                    for state, count in queue["jobs"].items()})
 
     def submit_mix(self, chance, host):
         while not self.over.wait(chance.uniform(0, 0.5)):
-            if self._backlog(host, "default", "limited", "rated") > 40:
-                continue
-            for _ in range(3):
-                request = self._choose(chance)
+            backlog = self._backlog(host)
+            for request in [self._choose(chance) for _ in range(4)]:
+                queue = request.get("queue", "default")
+                state = "blocked" if request.keys() & {"lock", "after"} else "waiting"
+                if backlog[queue, state] > 15 and queue != "held":
+                    continue
                 in_sql = chance.random() < 0.3 and self.cluster.database and "task" in request
                 entry, keys = self._enter(request, None if in_sql else host)
-                entry["answer"] = self._submit_in_sql(keys) if in_sql else ask(host, "submit",
-                                                                               **keys)
+                entry["answer"] = (self._submit_in_sql(keys) if in_sql
+                                   else ask(host, "submit", **keys))
                 if "argv" in request and "id" in entry["answer"]:
                     self._recent.append(entry["answer"]["id"])
 
@@ -120,7 +123,7 @@ class Clients:
     def submit_bulk(self, chance, host, wanted):
         """wanted() is how many there should be by now."""
         while not self.over.wait(0.05):
-            if self._backlog(host, "bulk") < 2000:
+            if self._backlog(host)["bulk", "waiting"] < 2000:
                 self._pipeline(host, chance.randrange(400 if self.acknowledged < wanted() else 5))
 
     def _order(self, chance, method, job):
@@ -150,10 +153,8 @@ class Clients:
                 self._order(chance, "retry", job)
 
     def answer_gates(self, chance):
-        paused = ask(chance.choice(self.cluster.hosts), "why").get("groups", [])
-        for group in paused:
-            if group["reason"] == "gate":
-                self._order(chance, "approve" if chance.random() < 0.8 else "reject", group["id"])
+        for job in ask(chance.choice(self.cluster.hosts), "list", state="paused").get("jobs", []):
+            self._order(chance, "approve" if chance.random() < 0.8 else "reject", job["id"])
 
     def keep_answering_gates(self, chance):
         while not self.over.wait(0.5):
