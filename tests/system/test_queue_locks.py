@@ -47,10 +47,15 @@ def test_of_50_submits_with_reject_exactly_one_is_stored(fleet, spellings, latch
 
 
 @pytest.mark.slow
-def test_50_submits_with_wait_all_run_in_order_and_alone(fleet, spellings, exclusive):
-    jobs = race(fleet, spellings, shell=exclusive.script("sleep 0.01"))
+def test_50_submits_with_wait_all_run_in_order_and_alone(fleet, spellings, exclusive, latch):
+    # Whichever host commits first gets the free lock, even if a rival drew a lower id.
+    jobs = race(fleet, spellings, shell=exclusive.script(f"{latch.script}; sleep 0.01"))
+    latch.pids()
+    latch.open()
     fleet[0].ctl("wait", "--all", "--timeout", "55s")
-    assert exclusive.starts() == sorted(jobs)
+    starts = exclusive.starts()
+    assert sorted(starts) == sorted(jobs) and starts[1:] == sorted(starts[1:])
+    assert len(fleet) > 1 or starts[0] == min(jobs)
     assert fleet[0].json("locks")["locks"] == []
 
 
