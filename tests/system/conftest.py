@@ -53,6 +53,9 @@ def make_run_dir(config, variable, parent):
 
 def pytest_configure(config):
     processes.adopt_orphans()
+    # A shell ignores these in a background command, and every process would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
     if not hasattr(config, "workerinput"):
         make_run_dir(config, "TEST_RUN_DIR", None)
         make_run_dir(config, "TEST_SERVERS_DIR", roomy_memory())

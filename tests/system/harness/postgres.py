@@ -14,7 +14,7 @@ from pathlib import Path
 import psycopg2
 
 from . import processes
-from .waiting import wait_until
+from .waiting import PATIENCE, wait_until
 
 PORT = 5432  # only names the socket
 SETTINGS = dict(listen_addresses="", fsync="off", shared_buffers="32MB", max_connections=100,
@@ -63,6 +63,8 @@ def template():
 
 
 class Server:
+    QUICK_END = signal.SIGQUIT
+
     def __init__(self, prefix, shared):
         self.dir = private_dir(prefix)
         self.dir.chmod(0o755)
@@ -107,11 +109,11 @@ class Server:
         """For PostgreSQL, INT is a fast shutdown and QUIT is a crash."""
         if self.process:
             self.process.send_signal(signum)
-            self.process.wait()
+            self.process.wait(PATIENCE)
             processes.spared.discard(self.process.pid)
 
     def close(self):
-        self.stop(signal.SIGQUIT)
+        self.stop(self.QUICK_END)
         shutil.rmtree(self.dir)
 
 
@@ -148,6 +150,8 @@ class Postgres(Server):
 
 class PgBouncer(Server):
     """In transaction mode, with few enough server connections that clients must share them."""
+
+    QUICK_END = signal.SIGKILL
 
     def __init__(self, postgres):
         super().__init__("bouncer.", shared=True)
