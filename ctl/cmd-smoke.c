@@ -11,8 +11,8 @@
 #include "proto/proc.h"
 
 #define PATIENCE (30 * SECOND)
-#define RESCUE_PATIENCE (5 * MINUTE) /* an eviction takes twice the kill grace, whatever that is \
-				      */
+/* An eviction takes twice the kill grace, whatever that is. */
+#define RESCUE_PATIENCE (5 * MINUTE)
 #define LOOK_INTERVAL 10
 
 /* On its first attempt: leaves an orphan, prints both pids, and hangs. */
