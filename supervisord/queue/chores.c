@@ -78,8 +78,10 @@ run_chores(struct db *db, struct op *op)
 	op->result = db_rows(db, "wishes", ARGS(TEXT(site->node)));
 	if (c->probe)
 		db_exec(db, "probe", NULL);
-	if (c->fold)
-		db_exec(db, "tally_fold", NULL);
+	if (!c->fold)
+		return;
+	db_exec(db, "tally_fold", NULL);
+	db_exec(db, "leases_rewind", NULL);
 }
 
 static void

@@ -109,3 +109,25 @@ def test_the_first_host_back_from_an_outage_buries_no_shell_job(hosts, database,
     slow_link.restore()
     plain.call("queue.resume", queue="default")
     plain.wait_state(job, "completed")
+
+
+@pytest.mark.slow
+@pytest.mark.postgres
+@pytest.mark.parametrize("dies", ["before", "after"])
+def test_a_step_back_of_the_databases_clock_does_not_lengthen_a_lease(hosts, database, dies):
+    def set_clock_back():
+        database.sql("UPDATE drover.node SET heartbeat_at = heartbeat_at + 3600000, "
+                     "expires_at = expires_at + 3600000")
+
+    a = hosts("a").start("--no-worker", "--lease", "2s")
+    worker = a.fake_worker()
+    job = a.add()
+    worker.take()
+    if dies == "after":
+        set_clock_back()
+        wait_until(lambda: database.value(
+            "SELECT heartbeat_at <= extract(epoch FROM now()) * 1000 FROM drover.node"))
+    a.crash()
+    if dies == "before":
+        set_clock_back()
+    hosts("b").start().wait_state(job, "completed", timeout=15)

@@ -118,7 +118,13 @@ INSERT INTO node (id, host, pid, version, lease_ms, heartbeat_at, expires_at, wo
 VALUES ($1, $2, $3, $4, $5, $6, $6 + $5, $7)
 ON CONFLICT (id) DO UPDATE
 SET host = $2, pid = $3, version = $4, lease_ms = $5, heartbeat_at = $6,
-	expires_at = greatest(node.expires_at, $6 + $5), workers = $7
+	expires_at = $6 + greatest($5, node.expires_at - greatest(node.heartbeat_at, $6)), workers = $7
+
+-- A heartbeat from the future was written before the clock went back.  Its lease runs from now.
+-- name: leases_rewind
+UPDATE node SET heartbeat_at = clock.now, expires_at = clock.now + expires_at - heartbeat_at
+FROM (SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now) clock
+WHERE id IN (SELECT id FROM node WHERE heartbeat_at > clock.now FOR UPDATE SKIP LOCKED)
 
 -- name: nodes
 SELECT id AS node, host, pid, version, heartbeat_at, expires_at, workers FROM node
