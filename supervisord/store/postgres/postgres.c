@@ -167,6 +167,8 @@ settings_sql(const struct pg *pg)
 		    "WHEN 'off' THEN 'on' ELSE current_setting('synchronous_commit') END" },
 		{ "statement_timeout", deadline },
 		{ "idle_in_transaction_session_timeout", idle },
+		/* No other timeout ends a backend that is sending to a host that has vanished. */
+		{ "tcp_user_timeout", "'15s'" },
 		{ "lock_timeout", pg->db.writer ? "'50ms'" : "'1s'" },
 		{ "jit", "'off'" },
 		{ "plan_cache_mode",
