@@ -8,6 +8,8 @@ drover_supervisord_SOURCES = \
 	supervisord/main.c \
 	supervisord/notify.c supervisord/notify.h \
 	supervisord/options.c supervisord/options.h \
+	supervisord/prometheus.c supervisord/prometheus.h \
+	supervisord/reload.c supervisord/reload.h \
 	supervisord/request.h \
 	supervisord/restart.c supervisord/restart.h \
 	supervisord/spawn.c supervisord/spawn.h \
@@ -17,6 +19,7 @@ drover_supervisord_SOURCES = \
 	supervisord/config/file.c supervisord/config/file.h \
 	supervisord/config/ini.c supervisord/config/ini.h \
 	supervisord/control/connection.c supervisord/control/connection.h \
+	supervisord/control/exporter.c supervisord/control/exporter.h \
 	supervisord/control/identity.c supervisord/control/identity.h \
 	supervisord/control/listener.c supervisord/control/listener.h \
 	supervisord/control/methods.c supervisord/control/methods.h \

@@ -1,11 +1,9 @@
-/* Prometheus text, on the socket and over HTTP. */
+/* Prometheus text, gathered from all the parts. */
 #pragma once
-
-#include <event2/event.h>
 
 #include "supervisord/request.h"
 
 method_fn control_metrics;
 
-/* Moves the HTTP listener to this address, or ends it if NULL.  A failure leaves it as it was. */
-bool metrics_listen(struct event_base *base, const char *address, GError **err);
+/* Lends the text to done, at once or when the store has answered. */
+void metrics_scrape(void (*done)(const GString *text, void *arg), void *arg);

@@ -5,12 +5,14 @@
 #include "proto/text.h"
 #include "supervisord/cron/cron.h"
 #include "supervisord/cron/schedule.h"
+#include "supervisord/prometheus.h"
 #include "supervisord/queue/site.h"
 #include "supervisord/store/store.h"
 
 #define FINDINGS_MAX 5
 #define SKIPS_WARN 2
 #define LATE_WARN MINUTE
+#define LAST_SUCCESS "schedule_last_success_timestamp_seconds"
 #define PAGE 20 /* small, since a job can hold megabytes */
 
 struct findings {
@@ -189,18 +191,10 @@ struct scrape {
 };
 
 static void
-add_sample(const struct cell *column, void *arg)
+add_sample(const struct cell *column, void *out)
 {
-	GString *out = arg;
-	g_autofree char *name = g_utf8_make_valid(column[0].p, -1);
-
-	g_string_append(out, "drover_schedule_last_success_timestamp_seconds{schedule=\"");
-	for (const char *p = name; *p != '\0'; p++) {
-		if (*p == '"' || *p == '\\' || *p == '\n')
-			g_string_append_c(out, '\\');
-		g_string_append_c(out, *p == '\n' ? 'n' : *p);
-	}
-	g_string_append_printf(out, "\"} %" PRId64 "\n", column[1].null ? 0 : column[1].n / SECOND);
+	metric_begin(out, LAST_SUCCESS, "schedule", column[0].p);
+	g_string_append_printf(out, "} %" PRId64 "\n", column[1].null ? 0 : column[1].n / SECOND);
 }
 
 static void
@@ -208,10 +202,8 @@ metrics_run(struct db *db, struct op *op)
 {
 	GString *text = ((struct scrape *)op)->text;
 
-	g_string_assign(text,
-	    "# HELP drover_schedule_last_success_timestamp_seconds When a run last succeeded; 0 if "
-	    "none has.\n"
-	    "# TYPE drover_schedule_last_success_timestamp_seconds gauge\n");
+	g_string_truncate(text, 0);
+	metric_heading(text, LAST_SUCCESS, "gauge", "When a run last succeeded; 0 if none has.");
 	db_each(db, "schedule_successes", NULL, add_sample, text);
 }
 

@@ -1,0 +1,145 @@
+#include <errno.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/http.h>
+#include <event2/listener.h>
+
+#include "proto/clock.h"
+#include "proto/error.h"
+#include "supervisord/config/config.h"
+#include "supervisord/control/exporter.h"
+#include "supervisord/control/metrics.h"
+
+#define HTTP_CLIENTS_MAX 16
+#define HTTP_HEADERS_MAX 8192
+#define HTTP_TIMEOUT_S 5
+#define HTTP_PAUSE 50
+
+static struct evhttp *http;
+static struct evconnlistener *listener;
+static struct event *resume;
+static char *listening_on;
+static GSList *scrapers; /* requests that the scrape under way will answer */
+static bool scraping;
+static struct bufferevent *http_clients[HTTP_CLIENTS_MAX]; /* the latest, in a ring */
+
+static void
+answer_http(const GString *text, void *arg)
+{
+	scraping = false;
+	for (; scrapers; scrapers = g_slist_delete_link(scrapers, scrapers)) {
+		struct evhttp_request *req = scrapers->data;
+
+		evhttp_add_header(evhttp_request_get_output_headers(req), "Content-Type",
+		    "text/plain; version=0.0.4; charset=utf-8");
+		if (text && evhttp_request_get_command(req) == EVHTTP_REQ_GET)
+			evbuffer_add(evhttp_request_get_output_buffer(req), text->str, text->len);
+		evhttp_send_reply(req, text ? HTTP_OK : HTTP_SERVUNAVAIL, NULL, NULL);
+	}
+}
+
+static void
+on_http_request(struct evhttp_request *req, void *arg)
+{
+	evhttp_add_header(evhttp_request_get_output_headers(req), "Connection", "close");
+	scrapers = g_slist_prepend(scrapers, req);
+	if (!scraping) {
+		scraping = true;
+		metrics_scrape(answer_http, NULL);
+	}
+}
+
+static void
+on_resume(evutil_socket_t fd, short what, void *arg)
+{
+	evconnlistener_enable(listener);
+}
+
+static void
+pause_listener(struct evconnlistener *l, void *arg)
+{
+	struct timeval wait = to_timeval(HTTP_PAUSE);
+
+	evconnlistener_disable(l);
+	evtimer_add(resume, &wait);
+}
+
+/* Our reference keeps the descriptor open, and so this client's, after evhttp is done with it. */
+static void
+cut_off(struct bufferevent *client)
+{
+	shutdown(bufferevent_getfd(client), SHUT_RDWR);
+	bufferevent_decref(client);
+}
+
+/* evhttp cannot limit its connections, so each new one ends the oldest. */
+static struct bufferevent *
+on_http_client(struct event_base *base, void *arg)
+{
+	static unsigned arrivals;
+	struct bufferevent **slot = &http_clients[arrivals++ % HTTP_CLIENTS_MAX];
+
+	g_clear_pointer(slot, cut_off);
+	*slot = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
+	bufferevent_incref(*slot);
+	bufferevent_setwatermark(*slot, EV_READ, 0, HTTP_HEADERS_MAX * (size_t)2);
+	/* The listener would take all that queue before one that was cut off is closed. */
+	if (arrivals % HTTP_CLIENTS_MAX == 0)
+		pause_listener(listener, NULL);
+	return *slot;
+}
+
+static struct evconnlistener *
+bind_address(struct event_base *base, const char *address, GError **err)
+{
+	struct addrinfo *found = config_address(address, err);
+
+	if (!found)
+		return NULL;
+
+	struct evconnlistener *l = evconnlistener_new_bind(base, NULL, NULL,
+	    LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE, -1, found->ai_addr,
+	    (int)found->ai_addrlen);
+
+	if (!l)
+		fail(err, ERR_INVALID,
+		    "metrics-listen: cannot listen on %s: %s; choose another port", address,
+		    g_strerror(errno));
+	freeaddrinfo(found);
+	return l;
+}
+
+bool
+exporter_listen(struct event_base *base, const char *address, GError **err)
+{
+	if (g_strcmp0(address, listening_on) == 0)
+		return true;
+
+	struct evconnlistener *fresh = address ? bind_address(base, address, err) : NULL;
+	bool under_way = scraping;
+
+	if (address && !fresh)
+		return false;
+	answer_http(NULL, NULL);
+	scraping = under_way;
+	g_clear_pointer(&http, evhttp_free);
+	for (int i = 0; i < HTTP_CLIENTS_MAX; i++)
+		g_clear_pointer(&http_clients[i], cut_off);
+	g_clear_pointer(&resume, event_free);
+	g_free(listening_on);
+	listening_on = g_strdup(address);
+	listener = fresh;
+	if (!address)
+		return true;
+	resume = evtimer_new(base, on_resume, NULL);
+	http = evhttp_new(base);
+	evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+	evhttp_set_max_headers_size(http, HTTP_HEADERS_MAX);
+	evhttp_set_max_body_size(http, 0);
+	evhttp_set_timeout(http, HTTP_TIMEOUT_S);
+	evhttp_set_bevcb(http, on_http_client, NULL);
+	evhttp_set_cb(http, "/metrics", on_http_request, NULL);
+	evhttp_bind_listener(http, listener);
+	evconnlistener_set_error_cb(listener, pause_listener);
+	return true;
+}
