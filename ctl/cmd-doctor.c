@@ -3,17 +3,11 @@
 
 #include "ctl/call.h"
 #include "ctl/views.h"
+#include "proto/doctor.h"
 #include "proto/requests.h"
 
 #define THRESHOLD_VARIABLE "DROVER_QUEUE_WAITING_THRESHOLD"
 #define MESSAGE_COLUMN 6
-
-json_t *
-check_new(const char *name, const char *status, const char *message)
-{
-	return json_pack(
-	    "{ss ss so}", "name", name, "status", status, "message", value_str(message));
-}
 
 void
 check_print(const json_t *check)

@@ -7,6 +7,7 @@
 #include "ctl/interrupt.h"
 #include "ctl/smoke.h"
 #include "ctl/views.h"
+#include "proto/doctor.h"
 #include "proto/job.h"
 #include "proto/proc.h"
 

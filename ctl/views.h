@@ -15,6 +15,5 @@ void queue_add_counts(table_t *table, const json_t *queue);
 /* cmd-get.c: a cell with the exit code, signal or HTTP status, for a schedule's runs too. */
 void attempt_add_exit(table_t *table, const json_t *attempt);
 
-/* cmd-doctor.c: {name, status, message}, for smoke too. */
-json_t *check_new(const char *name, const char *status, const char *message);
+/* cmd-doctor.c: one check, for smoke too. */
 void check_print(const json_t *check);

@@ -9,6 +9,7 @@ libproto_a_SOURCES = \
 	proto/schedule.c proto/schedule.h \
 	proto/zone.c proto/zone.h \
 	proto/dir.c proto/dir.h \
+	proto/doctor.c proto/doctor.h \
 	proto/envfile.c proto/envfile.h \
 	proto/error.c proto/error.h \
 	proto/field.c proto/field.h proto/field_check.c \

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -88,14 +89,22 @@ proc_getenv(pid_t pid, const char *name)
 	return NULL;
 }
 
+static char boot_id[40] = "unknown";
+
+static void
+read_boot_id(void)
+{
+	if (read_small_file("/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id))
+		g_strchomp(boot_id);
+}
+
 const char *
 proc_boot_id(void)
 {
-	static char id[40];
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	if (id[0] == '\0' && read_small_file("/proc/sys/kernel/random/boot_id", id, sizeof id))
-		g_strchomp(id);
-	return id;
+	pthread_once(&once, read_boot_id);
+	return boot_id;
 }
 
 const char *

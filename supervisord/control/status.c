@@ -4,6 +4,7 @@
 
 #include "proto/clock.h"
 #include "proto/dir.h"
+#include "proto/doctor.h"
 #include "proto/settings.h"
 #include "proto/text.h"
 #include "supervisord/audit/audit.h"
@@ -39,17 +40,6 @@ void
 control_status(struct request *req)
 {
 	queue_status(on_queue_status, req);
-}
-
-static json_t *
-check_new(const char *name, const char *status, const char *message)
-{
-	json_t *check = json_object();
-
-	set_str(check, "name", name);
-	set_str(check, "status", status);
-	set_str(check, "message", message);
-	return check;
 }
 
 static json_t *

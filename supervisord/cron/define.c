@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "proto/proc.h"
 #include "proto/zone.h"
 #include "supervisord/cron/define.h"
 #include "supervisord/cron/fire.h"
@@ -86,7 +87,7 @@ definition_store(struct db *db, const struct definition *d)
 	const char *name = get_str(d->args, "name");
 	g_autoptr(site_t) site = site_get();
 	g_autoptr(schedule_t) old = schedule_take(db, name, NULL);
-	g_autofree char *boot_id = d->cron->kind == CRON_REBOOT ? boot_id_read() : NULL;
+	const char *boot_id = d->cron->kind == CRON_REBOOT ? proc_boot_id() : NULL;
 	bool goes_on = old != NULL && old->next_at > 0 && same_times(old, d);
 
 	if (old != NULL && old->error == NULL && !goes_on)

@@ -224,13 +224,3 @@ fire_by_hand(struct db *db, const schedule_t *s, const struct peer *who, GError 
 		runs_add(db, s->name, &run);
 	return answer;
 }
-
-char *
-boot_id_read(void)
-{
-	char *id = NULL;
-
-	if (!g_file_get_contents("/proc/sys/kernel/random/boot_id", &id, NULL, NULL))
-		return g_strdup("unknown");
-	return g_strchomp(id);
-}

@@ -14,6 +14,3 @@ json_t *fire_by_hand(struct db *db, const schedule_t *s, const struct peer *who,
 
 /* Records the ticks until now as skipped, and moves past them. */
 void fire_pass_over(struct db *db, schedule_t *s, const char *reason);
-
-/* The kernel's name for this boot.  The caller frees it. */
-char *boot_id_read(void);

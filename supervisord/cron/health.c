@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "proto/clock.h"
+#include "proto/doctor.h"
 #include "proto/text.h"
 #include "supervisord/cron/cron.h"
 #include "supervisord/cron/schedule.h"
@@ -122,10 +123,9 @@ examine_all(struct report *r)
 }
 
 static json_t *
-check_new(const char *status, const char *message)
+report_new(const char *status, const char *message)
 {
-	return json_pack("{s[{ss ss so}]}", "checks", "name", "schedules", "status", status,
-	    "message", value_str(message));
+	return json_pack("{s[o]}", "checks", check_new("schedules", status, message));
 }
 
 static void
@@ -148,9 +148,9 @@ doctor_run(struct db *db, struct op *op)
 	if (text->len == 0)
 		g_string_printf(text, "%" PRId64 " active, %" PRId64 " paused",
 		    r.schedules - r.paused, r.paused);
-	op->result = check_new(r.failures.count > 0 ? "fail" :
-		r.warnings.count > 0		    ? "warn" :
-						      "ok",
+	op->result = report_new(r.failures.count > 0 ? "fail" :
+		r.warnings.count > 0		     ? "warn" :
+						       "ok",
 	    g_strchomp(text->str));
 }
 
@@ -159,7 +159,7 @@ not_checked(const char *why)
 {
 	g_autofree char *message = g_strconcat("not checked: ", why, NULL);
 
-	return check_new("warn", message);
+	return report_new("warn", message);
 }
 
 static void

@@ -71,8 +71,7 @@ check_user(const char *user, GError **err)
 		return true;
 	return fail(err, ERR_INVALID,
 	    "this line is for the user %s, and jobs here run as %s; take it out, or import it into "
-	    "a "
-	    "supervisor that runs as %s",
+	    "a supervisor that runs as %s",
 	    user, g_get_user_name(), user);
 }
 

@@ -4,6 +4,7 @@
  * the work.
  */
 #include "proto/clock.h"
+#include "proto/proc.h"
 #include "supervisord/cron/cron.h"
 #include "supervisord/cron/fire.h"
 #include "supervisord/cron/runs.h"
@@ -145,7 +146,7 @@ static void
 boot_run(struct db *db, struct op *op)
 {
 	g_autoptr(site_t) site = site_get();
-	g_autofree char *boot_id = boot_id_read();
+	const char *boot_id = proc_boot_id();
 	g_autoptr(json_t) rows =
 	    db_rows(db, "schedules_of_boot", ARGS(TEXT(site->node), TEXT(boot_id)));
 
