@@ -3,7 +3,7 @@
 
 #include "ctl/call.h"
 #include "ctl/supervisor.h"
-#include "ctl/table.h"
+#include "ctl/views.h"
 #include "proto/auditlog.h"
 #include "proto/dir.h"
 
@@ -29,16 +29,29 @@ status_from_files(const struct ctl *ctl)
 	return status;
 }
 
+void
+worker_add_cells(table_t *table, const json_t *worker)
+{
+	const char *pool = get_str(worker, "pool");
+	int64_t pid = get_int(worker, "pid", 0), backoff = get_int(worker, "backoff_ms", 0);
+
+	table_text(table, pool ? pool : "(external)");
+	if (pid)
+		table_int(table, pid);
+	else
+		table_text(table, NULL);
+	table_state(table, get_str(worker, "state"));
+	table_int(table, get_int(worker, "running_jobs", 0));
+	table_alarm(table, get_int(worker, "crash_count", 0));
+	table_text(table, backoff ? duration_text(backoff).s : NULL);
+}
+
 static void
 show_workers(const json_t *workers)
 {
 	static const struct column columns[] = {
 		{ "POOL", COLUMN_SHRINKS },
-		{ "PID", COLUMN_RIGHT },
-		{ "STATE" },
-		{ "JOBS", COLUMN_RIGHT },
-		{ "CRASHES", COLUMN_RIGHT },
-		{ "BACKOFF", COLUMN_OPTIONAL },
+		WORKER_COLUMNS,
 		{ "LAST ERROR", COLUMN_SHRINKS | COLUMN_OPTIONAL },
 		{ 0 },
 	};
@@ -47,17 +60,7 @@ show_workers(const json_t *workers)
 	size_t i;
 
 	json_array_foreach (workers, i, w) {
-		int64_t backoff = get_int(w, "backoff_ms", 0);
-
-		table_text(table, get_str(w, "pool") ? get_str(w, "pool") : "(external)");
-		if (get_int(w, "pid", 0))
-			table_int(table, get_int(w, "pid", 0));
-		else
-			table_text(table, NULL);
-		table_state(table, get_str(w, "state"));
-		table_int(table, get_int(w, "running_jobs", 0));
-		table_int(table, get_int(w, "crash_count", 0));
-		table_text(table, backoff ? duration_text(backoff).s : NULL);
+		worker_add_cells(table, w);
 		table_text(table, get_str(w, "last_error"));
 	}
 	putchar('\n');

@@ -23,19 +23,7 @@ add_queue(table_t *table, const json_t *queue, const struct top_frame *frame)
 static void
 add_worker(table_t *table, const json_t *worker, const struct top_frame *frame)
 {
-	const json_t *running = json_object_get(worker, "running_jobs");
-	const char *pool = get_str(worker, "pool");
-	int64_t pid = get_int(worker, "pid", 0), backoff = get_int(worker, "backoff_ms", 0);
-
-	table_text(table, pool ? pool : "(external)");
-	if (pid)
-		table_int(table, pid);
-	else
-		table_text(table, NULL);
-	table_state(table, get_str(worker, "state"));
-	table_int(table, json_integer_value(running) + (int64_t)json_array_size(running));
-	table_alarm(table, get_int(worker, "crash_count", 0));
-	table_text(table, str_is(worker, "state", "backoff") ? duration_text(backoff).s : NULL);
+	worker_add_cells(table, worker);
 }
 
 static void
@@ -78,11 +66,7 @@ static const struct section {
 	bool whole; /* the sample has all its rows, so those that do not fit can be counted */
 } sections[] = {
 	{ "queues", add_queue, COLUMNS(QUEUE_COLUMNS, { "DONE/S", COLUMN_RIGHT }), true },
-	{ "workers", add_worker,
-	    COLUMNS({ "WORKER", COLUMN_SHRINKS }, { "PID", COLUMN_RIGHT }, { "STATE" },
-		{ "JOBS", COLUMN_RIGHT }, { "CRASHES", COLUMN_RIGHT },
-		{ "BACKOFF", COLUMN_OPTIONAL }),
-	    true },
+	{ "workers", add_worker, COLUMNS({ "WORKER", COLUMN_SHRINKS }, WORKER_COLUMNS), true },
 	{ "running", add_running,
 	    COLUMNS({ "RUNNING", COLUMN_RIGHT }, { "NAME", COLUMN_SHRINKS },
 		{ "QUEUE", COLUMN_SHRINKS }, { "FOR", COLUMN_RIGHT },

@@ -55,10 +55,7 @@ next_path(const struct auditlog *log, const struct cursor *c)
 {
 	const struct auditlog_query *q = &log->query;
 	g_autofree char *folder = g_strconcat(q->dir, "/audit", NULL);
-	g_autofree char *pattern = g_strconcat(c->stream,
-	    "-????"
-	    "-W??.jsonl",
-	    NULL);
+	g_autofree char *pattern = g_strdup_printf("%s-%s-W%s.jsonl", c->stream, "????", "??");
 	g_autofree char *first = auditlog_path(q->dir, c->stream, MAX(q->since, 0));
 	g_autofree char *last = q->until ? auditlog_path(q->dir, c->stream, q->until) : NULL;
 	g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);

@@ -4,6 +4,7 @@
 #include "proto/clock.h"
 #include "proto/cron.h"
 #include "proto/error.h"
+#include "proto/text.h"
 #include "proto/zone.h"
 
 /* 2030: what fires at all under the zones' present rules fires after this. */
@@ -125,9 +126,8 @@ parse_calendar(struct cron *cron, const char *expr, GError **err)
 	if (words->len != CRON_FIELDS)
 		return fail(err, ERR_INVALID,
 		    "\"%s\" has %u field%s, not five: minute, hour, day of the month, month and "
-		    "day "
-		    "of the week, as in '30 2 * * mon'",
-		    expr, words->len, words->len == 1 ? "" : "s");
+		    "day of the week, as in '30 2 * * mon'",
+		    expr, words->len, plural(words->len));
 
 	for (int i = 0; i < CRON_FIELDS; i++) {
 		char *item = words->pdata[i];
