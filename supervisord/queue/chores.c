@@ -9,6 +9,7 @@
 #define PAGE 500
 #define NEVER INT64_MAX
 #define STUCK_RETRY 100 /* for rows that someone else has locked */
+#define THRIFT 4	/* times as long a rest as a look took that settled nothing */
 #define FOLD_EVERY SECOND
 
 struct chores {
@@ -41,8 +42,12 @@ wake_delayed(struct db *db)
 static int64_t
 look_again(struct db *db)
 {
+	static int64_t rest_until;
+	int64_t began = steady_now();
 	unsigned before = db->news;
 
+	if (began < rest_until)
+		return rest_until - began;
 	db->news = 0;
 
 	size_t done = rechecks_run(db);
@@ -52,7 +57,10 @@ look_again(struct db *db)
 	db->news = before | (db->news & ~NEWS_CHORES);
 	if (!more)
 		return NEVER;
-	return progress || done > 0 ? 0 : STUCK_RETRY;
+	if (progress || done > 0)
+		return 0;
+	rest_until = steady_now() + MIN(THRIFT * (steady_now() - began), 5 * SECOND);
+	return STUCK_RETRY;
 }
 
 /* After a step of the clock, an old heartbeat proves nothing until a lease has passed. */
