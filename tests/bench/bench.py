@@ -70,7 +70,9 @@ def idle(rig):
 
 def backlog(rig):
     for store in STORES:
-        yield f"fresh {store}", ours.noop_rate(rig, store, MANY)
+        for _ in range(3):
+            yield f"fresh {store}", ours.noop_rate(rig, store, MANY)
+        yield f"blocked {store}", ours.past_blocked_rate(rig, store, MANY)
         yield from zip((store, f"RSS {store}"), ours.backlog(rig, store, MILLION, MANY))
 
 
@@ -97,7 +99,8 @@ ROWS = {
     idle: [Row("Idle", "PSS", " MiB", [], "<=", 10), Row("Idle", "wake-ups", "/s", [], "<=", 3)],
     backlog: [row for store in STORES for row in (
         Row("Drain with a backlog", store, "/s", [f"fresh {store}"], ">=", 0.8),
-        Row("Drain with a backlog", f"RSS {store}", " MiB", [], "<=", 48))],
+        Row("Drain with a backlog", f"RSS {store}", " MiB", [], "<=", 48),
+        Row("Drain beside 100,000 jobs", f"blocked {store}", "/s", [f"fresh {store}"], ">=", 0.8))],
     transaction: [Row("Beside an open transaction", "last 10 s", "/s", ["first 10 s"], ">=", 0.7)],
 }
 # These take medians of their own, or minutes.

@@ -26,15 +26,15 @@ def completed(drover):
     return drover.call("status")["jobs"]["completed"]
 
 
-def drain(drover, count, job=NOOP):
+def drain(rig, drover, count, job=NOOP):
     def run():
         drover.call("queue.resume", queue="default")
-        drover.ctl("wait", "--all", timeout=600)
+        drover.ctl("wait", "--queue", "default", timeout=600)
 
     before = completed(drover)
     drover.call("queue.pause", queue="default")
     load(drover, count, job)
-    os.sync()
+    rig.settle()
     took = seconds(run)
     assert completed(drover) == before + count
     return count / took
@@ -42,12 +42,20 @@ def drain(drover, count, job=NOOP):
 
 def noop_rate(rig, store, count):
     with rig.drover(store, *MANY_SLOTS) as drover:
-        return drain(drover, count)
+        return drain(rig, drover, count)
+
+
+def past_blocked_rate(rig, store, count):
+    with rig.drover(store, *MANY_SLOTS) as drover:
+        locked = dict(name="unserved", queue="locked", lock="l")
+        load(drover, count + 1, locked)
+        assert drover.call("status")["jobs"]["blocked"] == count
+        return drain(rig, drover, count)
 
 
 def command_rate(rig, store, count):
     with rig.drover(store, "--concurrency", 4, "--allow-shell-jobs") as drover:
-        return drain(drover, count, dict(argv=["/bin/true"]))
+        return drain(rig, drover, count, dict(argv=["/bin/true"]))
 
 
 def latency_ms(rig, store, count):

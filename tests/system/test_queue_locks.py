@@ -1,6 +1,5 @@
 """One holder at a time."""
 
-import time
 
 import pytest
 
@@ -155,23 +154,16 @@ def test_retry_is_refused_while_its_reject_lock_is_in_use(drover):
 
 @pytest.mark.slow
 @pytest.mark.time_limit(240)
-def test_100000_blocked_jobs_do_not_slow_the_others(drover):
-    def cost():
-        """The best of several, so that a busy machine does not decide."""
-        def once():
-            began = time.monotonic()
-            drover.call("wait", ids=drover.add_many(20))
-            return time.monotonic() - began
-        return min(once() for _ in range(10))
-
+def test_others_run_past_100000_blocked_jobs(drover):
+    """How fast they run is a row of the benchmark."""
     count = 10000 if sanitized() else 100000
     drover.start()
     holder = drover.add("unserved", lock="l")
-    before = cost()
     drover.ctl("submit", "--batch", "-", input='{"name": "noop", "lock": "l"}\n' * count,
                timeout=200)
     wait_until(lambda: drover.status()["jobs"]["blocked"] == count)
-    wait_until(lambda: cost() < 5 * before)
+    drover.ctl("wait", *drover.add_many(200), "--timeout", "60s")
+    assert drover.status()["jobs"]["waiting"] == 1
     assert drover.json("locks")["locks"][0]["holder"]["id"] == holder
     drover.ctl("cancel", holder)
     wait_until(lambda: drover.status()["jobs"]["blocked"] < count - 20)

@@ -241,6 +241,10 @@ finished(const struct survey *s, const struct job *job)
 	if (job->state == JOB_COMPLETED)
 		return found(s, REASON_FINISHED, on_job(s, "logs", job->id),
 		    "it completed %s ago; to see its output", since(s, job->finished_at).s);
+	if (job->state == JOB_CANCELLED && job->error)
+		return found(s, REASON_FINISHED, on_job(s, "retry", job->id),
+		    "%s ago it was %s; to run it again", since(s, job->finished_at).s,
+		    shown(s->db, job->error));
 	return found(s, REASON_FINISHED, on_job(s, "retry", job->id),
 	    "it has been %s for %s%s; to run it again", job_state_names[job->state],
 	    since(s, job->finished_at).s,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "proto/clock.h"
+#include "supervisord/prometheus.h"
 #include "supervisord/queue/counters.h"
 #include "supervisord/queue/diagnosis/inquiry.h"
 #include "supervisord/queue/diagnosis/survey.h"
@@ -12,6 +13,8 @@
 #define LABEL_BUDGET (64 << 10)
 #define LABEL_COST(queue) (80 + 2 * strlen(queue))
 #define OTHER_QUEUES "(other)"
+
+#define DURATIONS "attempt_duration_seconds"
 
 /* The oldest job of a lane is the first of some priority; each costs a look-up. */
 #define PRIORITIES_MAX 32
@@ -94,19 +97,6 @@ counters_free(void)
 	ledger_clear(&counters);
 }
 
-/* Writes a sample up to its second label. */
-static void
-begin(GString *out, const char *name, const char *suffix, const char *queue)
-{
-	g_string_append_printf(out, "drover_%s%s{queue=\"", name, suffix);
-	for (; *queue; queue++) {
-		if (strchr("\"\\\n", *queue))
-			g_string_append_c(out, '\\');
-		g_string_append_c(out, *queue == '\n' ? 'n' : *queue);
-	}
-	g_string_append_c(out, '"');
-}
-
 static void
 end_in_seconds(GString *out, int64_t ms)
 {
@@ -117,7 +107,7 @@ static void
 write_jobs(GString *out, const char *name, const char *queue, const struct series *s)
 {
 	for (int state = 0; state < JOB_STATES; state++) {
-		begin(out, name, "", queue);
+		metric_begin(out, name, "queue", queue);
 		g_string_append_printf(
 		    out, ",state=\"%s\"} %" PRId64 "\n", job_state_names[state], s->jobs[state]);
 	}
@@ -126,14 +116,14 @@ write_jobs(GString *out, const char *name, const char *queue, const struct serie
 static void
 write_oldest(GString *out, const char *name, const char *queue, const struct series *s)
 {
-	begin(out, name, "", queue);
+	metric_begin(out, name, "queue", queue);
 	end_in_seconds(out, s->oldest);
 }
 
 static void
 write_paused(GString *out, const char *name, const char *queue, const struct series *s)
 {
-	begin(out, name, "", queue);
+	metric_begin(out, name, "queue", queue);
 	g_string_append_printf(out, "} %d\n", s->paused);
 }
 
@@ -141,7 +131,7 @@ static void
 write_outcomes(GString *out, const char *name, const char *queue, const struct series *s)
 {
 	for (int i = 0; i < OUTCOMES; i++) {
-		begin(out, name, "", queue);
+		metric_begin(out, name, "queue", queue);
 		g_string_append_printf(
 		    out, ",outcome=\"%s\"} %" PRId64 "\n", outcome_names[i], s->outcomes[i]);
 	}
@@ -158,12 +148,12 @@ write_durations(GString *out, const char *name, const char *queue, const struct 
 		if (i < G_N_ELEMENTS(bounds))
 			g_ascii_formatd(bound, sizeof(bound), "%g", (double)bounds[i] / SECOND);
 		count += s->buckets[i];
-		begin(out, name, "_bucket", queue);
+		metric_begin(out, DURATIONS "_bucket", "queue", queue);
 		g_string_append_printf(out, ",le=\"%s\"} %" PRId64 "\n", bound, count);
 	}
-	begin(out, name, "_sum", queue);
+	metric_begin(out, DURATIONS "_sum", "queue", queue);
 	end_in_seconds(out, s->duration);
-	begin(out, name, "_count", queue);
+	metric_begin(out, DURATIONS "_count", "queue", queue);
 	g_string_append_printf(out, "} %" PRId64 "\n", count);
 }
 
@@ -183,8 +173,7 @@ static const struct family stored[] = {
 static const struct family counted[] = {
 	{ "attempts_total", "counter", "Attempts that this supervisor ended, by outcome.",
 	    write_outcomes },
-	{ "attempt_duration_seconds", "histogram", "How long those attempts ran.",
-	    write_durations },
+	{ DURATIONS, "histogram", "How long those attempts ran.", write_durations },
 	{ 0 },
 };
 
@@ -192,8 +181,7 @@ static void
 write_families(GString *out, const struct family *f, const struct ledger *l)
 {
 	for (; l->queues && f->name; f++) {
-		g_string_append_printf(out, "# HELP drover_%s %s\n# TYPE drover_%s %s\n", f->name,
-		    f->help, f->name, f->type);
+		metric_heading(out, f->name, f->type, f->help);
 		for (GTreeNode *n = g_tree_node_first(l->queues); n; n = g_tree_node_next(n))
 			f->write(out, f->name, g_tree_node_key(n), g_tree_node_value(n));
 	}
