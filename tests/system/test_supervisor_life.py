@@ -124,7 +124,9 @@ def test_a_dirty_start(drover, scratch, signum):
     wait_until(lambda: sorted(os.listdir(f"/proc/{plain}/fd")) == ["0", "1", "2"])
     with open(f"/proc/{plain}/status") as file:
         status = dict(line.split(":\t") for line in file if ":\t" in line)
-    assert (int(status["SigBlk"], 16), int(status["SigIgn"], 16)) == (0, 0)
+    # Not libc's own two, which make leaves ignored, and which no program can set or see.
+    ours = sum(1 << (number - 1) for number in signal.valid_signals())
+    assert (int(status["SigBlk"], 16), int(status["SigIgn"], 16) & ours) == (0, 0)
     assert status["Umask"].strip() == "0027"
     child.send_signal(signum)
     assert child.wait(30) == 0
