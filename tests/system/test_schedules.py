@@ -80,7 +80,7 @@ def test_a_schedules_life(drover):
     assert listed["last_run"]["outcome"] == "failed" and listed["last_success_at"] is None
     shown = drover.ctl("schedule", "get", name).stdout + drover.ctl("schedule", "list").stdout
     assert "pwd; exit 3" in shown and "s3cret" not in shown + str(listed)
-    assert "exit 3" in drover.ctl("schedule", "runs", name).stdout
+    assert drover.ctl("schedule", "runs", name).stdout.split()[-3:-1] == ["failed", "3"]
     stays(lambda: len(drover.jobs()) == count, 1.1)
 
     assert drover.json("schedule", "set", name, "@every 1s", "--", "true")["paused"]
