@@ -63,6 +63,7 @@ class Run:
             self.actor(self.clients.submit_mix, host)
         if self.cluster.postgres:
             self.actor(self.saboteur.harass_postgres)
+            self.actor(self.clients.submit_in_sql)
         self.actor(self.clients.cancel_some)
         self.actor(self.clients.keep_answering_gates)
         progress, progress_at = None, time.monotonic()

@@ -81,50 +81,54 @@ class Clients:
         weights, requests = zip(*weighted)
         return chance.choices(requests, weights)[0]
 
-    def _submit_in_sql(self, keys):
-        try:
-            answer = self.cluster.database.value("SELECT drover.submit(%s)", json.dumps(keys))
-        except psycopg2.Error:
-            return UNKNOWN
-        return dict(error=answer["error"]["code"]) if "error" in answer else answer
-
     def _backlog(self, host):
         """{(queue, state): count}"""
         return collections.Counter({(queue["queue"], state): count
                                     for queue in ask(host, "queue.list").get("queues", [])
                                     for state, count in queue["jobs"].items()})
 
-    def submit_mix(self, chance, host):
-        while not self.over.wait(chance.uniform(0, 0.5)):
-            backlog = self._backlog(host)
-            for request in [self._choose(chance) for _ in range(4)]:
-                queue = request.get("queue", "default")
-                state = "blocked" if request.keys() & {"lock", "after"} else "waiting"
-                if backlog[queue, state] > 15 and queue != "held":
-                    continue
-                in_sql = chance.random() < 0.3 and self.cluster.database and "task" in request
-                entry, keys = self._enter(request, None if in_sql else host)
-                entry["answer"] = (self._submit_in_sql(keys) if in_sql
-                                   else ask(host, "submit", **keys))
-                if "argv" in request and "id" in entry["answer"]:
-                    self._recent.append(entry["answer"]["id"])
-
-    def _pipeline(self, host, count):
-        request, entries = NOOP | dict(name="bulk", queue="bulk"), {}
+    def _pipeline(self, host, requests):
+        entries = {}
         with contextlib.suppress(OSError, EOFError), Client(host.dir) as client:
-            for _ in range(count):
+            for request in requests:
                 entry, keys = self._enter(request, host)
                 entries[client.send("submit", **keys)] = entry
             while entries:
                 _, number, error, result = client.receive()
-                entries.pop(number)["answer"] = dict(error=error["code"]) if error else result
-                self.acknowledged += not error
+                entry = entries.pop(number)
+                entry["answer"] = dict(error=error["code"]) if error else result
+                if error or result["duplicate"] or result["coalesced"]:
+                    continue
+                self.acknowledged += 1
+                if "argv" in entry["request"]:
+                    self._recent.append(result["id"])
+
+    def submit_mix(self, chance, host):
+        def has_room(request):
+            queue = request.get("queue", "default")
+            state = "blocked" if request.keys() & {"lock", "after"} else "waiting"
+            return queue == "held" or backlog[queue, state] < 10
+
+        while not self.over.wait(chance.uniform(0, 1)):
+            backlog = self._backlog(host)
+            self._pipeline(host, filter(has_room, [self._choose(chance) for _ in range(15)]))
+
+    def submit_in_sql(self, chance):
+        """As an application does, in contention with the supervisors."""
+        while not self.over.wait(chance.uniform(0, 0.2)):
+            request = self._choose(chance)
+            if "task" in request and request["name"] != "rated":
+                entry, keys = self._enter(request, None)
+                with contextlib.suppress(psycopg2.Error):
+                    said = self.cluster.database.value("SELECT drover.submit(%s)", json.dumps(keys))
+                    entry["answer"] = dict(error=said["error"]["code"]) if "error" in said else said
 
     def submit_bulk(self, chance, host, wanted):
         """wanted() is how many there should be by now."""
         while not self.over.wait(0.05):
             if self._backlog(host)["bulk", "waiting"] < 2000:
-                self._pipeline(host, chance.randrange(400 if self.acknowledged < wanted() else 5))
+                count = chance.randrange(400 if self.acknowledged < wanted() else 5)
+                self._pipeline(host, [NOOP | dict(name="bulk", queue="bulk")] * count)
 
     def _order(self, chance, method, job):
         order = dict(method=method, id=job, answer=UNKNOWN)

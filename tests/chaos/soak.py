@@ -51,7 +51,8 @@ def soak(host, jobs):
     for name in pids:
         memory, fds = zip(*(sample[name] for sample in samples))
         assert min(memory[-2:]) <= max(memory[:WARM]) + SLACK, f"the {name}'s memory grows"
-        assert min(fds[-2:]) <= max(fds[:WARM]), f"the {name}'s descriptors grow"
+        # A connection or two may not be closed yet.
+        assert min(fds[-2:]) <= max(fds[:WARM]) + 2, f"the {name}'s descriptors grow"
 
 
 def main(store, build, jobs):
