@@ -203,6 +203,22 @@ answer_unknown(struct runner *r, GQueue *ops, bool all)
 	}
 }
 
+static bool
+is_overdue(const struct op *op)
+{
+	return op->type->rank != RANK_CLAIM && !can_wait(op, AWAY_PATIENCE);
+}
+
+/* Nothing else can be committed until a doubt is resolved, which may take the whole outage. */
+static void
+refuse_overdue(struct runner *r)
+{
+	GQueue overdue = G_QUEUE_INIT;
+
+	r->withdraw(r, is_overdue, &overdue);
+	on_down(r, &overdue);
+}
+
 /* Asks until the store can tell whether the commit happened.  False if it did not, or never told.
  */
 static bool
@@ -223,7 +239,7 @@ resolve_doubt(struct runner *r, GQueue *ops)
 		db->backend->rollback(db);
 		if (known)
 			return committed;
-		report_health(r, db->why);
+		refuse_overdue(r);
 		if (steady_now() - since > DOUBT_PATIENCE)
 			answer_unknown(r, ops, false);
 		if (!r->rest(next_pause(r)))

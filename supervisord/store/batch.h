@@ -25,6 +25,8 @@ struct runner {
 
 	void (*deliver)(struct delivery *d); /* takes it */
 	bool (*rest)(int64_t ms);	     /* false if the store is closing */
+	/* Moves to ops those that await their turn and are chosen. */
+	void (*withdraw)(struct runner *r, bool (*chosen)(const struct op *), GQueue *ops);
 };
 
 /* Empties ops: each is delivered, or put in later. */

@@ -100,6 +100,27 @@ take(struct thread *t, GQueue *ops)
 }
 
 static void
+move_chosen(GQueue *to, GQueue *from, bool (*chosen)(const struct op *))
+{
+	for (GList *link = from->head, *next; link; link = next) {
+		next = link->next;
+		if (!chosen(link->data))
+			continue;
+		g_queue_unlink(from, link);
+		g_queue_push_tail_link(to, link);
+	}
+}
+
+static void
+withdraw(struct runner *r, bool (*chosen)(const struct op *), GQueue *ops)
+{
+	move_chosen(ops, &r->later, chosen);
+	pthread_mutex_lock(&store.mutex);
+	move_chosen(ops, &store.threads[r->line].inbox, chosen);
+	pthread_mutex_unlock(&store.mutex);
+}
+
+static void
 hear(struct runner *r)
 {
 	unsigned news = r->db->shared ? r->db->backend->hear(r->db) : 0;
@@ -305,7 +326,7 @@ store_open(struct event_base *base, const char *dir, const char *url, const char
 		store.threads[line].bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 		store.threads[line].runner =
 		    (struct runner){ db_new(store.backend, &store.place, line), line,
-			    .deliver = deliver, .rest = rest };
+			    .deliver = deliver, .rest = rest, .withdraw = withdraw };
 	}
 
 	struct runner *writer = &store.threads[LINE_WRITER].runner;

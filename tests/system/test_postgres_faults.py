@@ -109,6 +109,21 @@ def test_a_broken_link_delays_results_and_loses_none(hosts, database, proxy, lat
 
 @pytest.mark.slow
 @pytest.mark.postgres
+def test_requests_are_refused_while_a_commit_is_in_doubt(hosts, database, proxy):
+    link = proxy(database)
+    drover = hosts("a", link.url).start("--no-worker")
+    lost = link.lose_commit(b"in-doubt", then=link.cut)
+    drover.client().send("submit", name="in-doubt")
+    assert lost.wait(30)
+    drover.refused("store_unavailable", "submit", "behind-it", timeout=20)
+    link.restore()
+    wait_store(drover, True)
+    drover.add("later")
+    assert [job["name"] for job in drover.jobs()] == ["later", "in-doubt"]
+
+
+@pytest.mark.slow
+@pytest.mark.postgres
 def test_stop_does_not_hang_on_a_store_that_is_away(hosts, database, proxy, latch):
     link = proxy(database)
     drover = hosts("a", link.url).start("--allow-shell-jobs", "--lease", "3s")
