@@ -167,6 +167,28 @@ launch(struct plan *p)
 	return pid;
 }
 
+/* execvp() gives EACCES for a closed directory in PATH, as it does for a file that it may not run.
+ */
+static bool
+is_missing(const struct plan *p)
+{
+	const char *search = g_environ_getenv(p->env, "PATH");
+
+	if (p->error != EACCES || strchr(p->argv[0], '/') || !search)
+		return p->error == ENOENT;
+
+	g_auto(GStrv) dirs = g_strsplit(search, ":", -1);
+
+	for (char **dir = dirs; *dir; dir++) {
+		g_autofree char *place = g_canonicalize_filename(*dir, p->cwd);
+		g_autofree char *path = g_build_filename(place, p->argv[0], NULL);
+
+		if (access(path, F_OK) == 0)
+			return false;
+	}
+	return true;
+}
+
 static json_t *
 missing_program(const struct plan *p)
 {
@@ -203,7 +225,7 @@ start_failure(const struct plan *p)
 	if (p->step == STEP_NICE)
 		return result_unstarted(OUTCOME_UNRECOVERABLE,
 		    "cannot apply --nice %d: %s; a value below 0 needs root", p->nice, why);
-	if (error == ENOENT)
+	if (is_missing(p))
 		return missing_program(p);
 	/* A program that is being written just now is worth another attempt. */
 	return result_unstarted(error == ETXTBSY ? OUTCOME_FAILED : OUTCOME_UNRECOVERABLE,

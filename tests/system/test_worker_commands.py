@@ -110,8 +110,12 @@ def test_what_can_never_start_is_dead_at_once(host, scratch):
     (scratch / "dos").write_bytes(b"#!/bin/sh\r\n")
     (scratch / "dos").chmod(0o755)
     os.mkfifo(scratch / "fifo")
+    (scratch / "closed").mkdir(mode=0o600)
+    search = dict(PATH=f"{scratch}/closed:{scratch}")
     for keys, said in [
             (dict(argv=["no-such"]), "no-such: not found in the job's PATH"),
+            (dict(argv=["no-such"], env=search), "no-such: not found in the job's PATH"),
+            (dict(argv=["plain"], env=search), "Permission denied"),
             (dict(argv=["./no-such"]), f"{scratch}/no-such: No such file"),
             (dict(argv=["./plain"]), "Permission denied"),
             (dict(argv=["./dos"]), "interpreter"),
