@@ -9,7 +9,7 @@
 #define CATCH_UP_MAX 100
 #define LATE_MAX MINUTE	   /* a tick that is found later than this was missed */
 #define RESTART_GAP SECOND /* one that fell this shortly before a start was not */
-#define BUSY_PAUSE 20
+#define BUSY_PAUSE 200
 #define UNREADABLE_PAUSE (10 * SECOND)
 
 /* The job that --overlap does not let a new one join, as {id, state}; or NULL. */

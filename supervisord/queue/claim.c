@@ -246,7 +246,7 @@ take(struct round *r)
 		start(r, c->job);
 	}
 	if (ids->len > 0)
-		db_exec(r->db, "jobs_start",
+		db_send(r->db, "jobs_start",
 		    ARGS(IDS(ids->data, ids->len), TEXT(r->site->node), TEXT(r->site->host),
 			INT(r->db->now)));
 	for (guint i = 0; i < r->sources->len; i++) {

@@ -55,8 +55,8 @@ limits_spend(struct db *db, const json_t *limits, int64_t started)
 	if (started == 0 || !rate_of(limits, &count, &period))
 		return;
 	/* Twice the period, for a host whose transaction began before this one. */
-	db_exec(db, "starts_forget", ARGS(TEXT(queue), INT(db->now - 2 * period)));
-	db_exec(db, "starts_add", ARGS(TEXT(queue), INT(db->now), INT(started)));
+	db_send(db, "starts_forget", ARGS(TEXT(queue), INT(db->now - 2 * period)));
+	db_send(db, "starts_add", ARGS(TEXT(queue), INT(db->now), INT(started)));
 }
 
 static json_t *

@@ -4,6 +4,7 @@
 #include "supervisord/queue/queue.h"
 #include "supervisord/queue/view.h"
 #include "supervisord/store/store.h"
+#include "supervisord/store/tally.h"
 
 struct submit {
 	struct op op;
@@ -32,13 +33,19 @@ run_submits(struct db *db, struct op **ops, size_t n)
 {
 	g_autoptr(GPtrArray) allowed = g_ptr_array_sized_new(n);
 	g_autoptr(json_t) roster = NULL;
+	const struct submit *passed = NULL;
 
 	for (size_t i = 0; i < n; i++) {
 		struct submit *s = (struct submit *)ops[i];
 
 		g_clear_pointer(&s->warning, g_free);
-		if (admission_guard(db, &s->admission, &roster, &s->warning, &s->op.error))
-			g_ptr_array_add(allowed, &s->admission);
+		/* The guard judges a lane, and most batches are of one. */
+		if (passed && lane_equal(&passed->admission.entry.lane, &s->admission.entry.lane))
+			s->warning = g_strdup(passed->warning);
+		else if (!admission_guard(db, &s->admission, &roster, &s->warning, &s->op.error))
+			continue;
+		passed = s;
+		g_ptr_array_add(allowed, &s->admission);
 	}
 	admit(db, (struct admission **)allowed->pdata, allowed->len);
 	for (size_t i = 0; i < n; i++)

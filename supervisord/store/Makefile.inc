@@ -12,6 +12,7 @@ drover_supervisord_SOURCES += \
 	supervisord/store/postgres/postgres.c supervisord/store/postgres/postgres.h \
 	supervisord/store/postgres/pq.c supervisord/store/postgres/pq.h \
 	supervisord/store/postgres/query.c \
+	supervisord/store/postgres/trip.c \
 	supervisord/store/sqlite/admit.c \
 	supervisord/store/sqlite/sqlite.c supervisord/store/sqlite/sqlite.h
 

@@ -57,6 +57,7 @@ struct backend {
 	void (*admit)(struct db *db, struct entry **entries, size_t n);
 
 	/* For shared stores only. */
+	void (*send)(struct db *db, struct statement *s, const struct cell *args);
 	bool (*committed)(struct db *db); /* after FAULT_DOUBT and a new begin: did it happen? */
 	int (*news_fd)(struct db *db);	  /* or -1 */
 	unsigned (*hear)(struct db *db);

@@ -307,7 +307,9 @@ attempt(struct runner *r, GQueue *ops)
 		return;
 	}
 	db->backend->rollback(db);
-	if (fault != FAULT_DOWN && culprit.n > 0)
+	if (fault != FAULT_DOWN && db->late)
+		db->prompt = true; /* once more, to see whose it is */
+	else if (fault != FAULT_DOWN && culprit.n > 0)
 		blame(r, ops, culprit);
 	else if (fault == FAULT_BUSY)
 		for (struct op *op; (op = pop(ops));)
@@ -321,5 +323,6 @@ batch_run(struct runner *r, GQueue *ops)
 {
 	while (!g_queue_is_empty(ops))
 		attempt(r, ops);
+	r->db->prompt = false;
 	db_reset(r->db);
 }

@@ -42,6 +42,7 @@ db_reset(struct db *db)
 	g_clear_pointer(&db->why, g_free);
 	db->tally = NULL;
 	db->fault = FAULT_NONE;
+	db->late = false;
 	db->news = 0;
 }
 
@@ -169,6 +170,15 @@ int64_t
 db_exec(struct db *db, const char *name, const struct cell *args)
 {
 	return run(db, name, args, NULL);
+}
+
+void
+db_send(struct db *db, const char *name, const struct cell *args)
+{
+	if (db->shared && !db->fault)
+		db->backend->send(db, db_statement(db, name), args);
+	else
+		run(db, name, args, NULL);
 }
 
 void

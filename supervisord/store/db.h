@@ -58,6 +58,7 @@ struct db {
 	const struct backend *backend;
 	bool shared; /* other hosts may write too */
 	bool writer;
+	bool prompt;	 /* db_send() is to wait for each statement */
 	unsigned faults; /* so far; what was learnt before one may have been rolled back */
 
 	/* Of the transaction. */
@@ -65,6 +66,7 @@ struct db {
 	int64_t began_at; /* steady, and no later than now was read */
 	enum fault fault;
 	char *why;
+	bool late;   /* the fault is that of a statement whose caller had gone on */
 	bool proven; /* its commit shows that the store is well */
 	unsigned news;
 	struct audit_lines *audit;
@@ -79,6 +81,9 @@ typedef void row_fn(const struct cell *column, void *arg);
 int64_t db_exec(struct db *db, const char *name, const struct cell *args);
 void db_each(struct db *db, const char *name, const struct cell *args, row_fn *fn, void *arg);
 
+/* A change whose outcome nobody reads.  It may travel with a later call, and fail only then. */
+void db_send(struct db *db, const char *name, const struct cell *args);
+
 /* The first column: of the first row, unless there is none or it is null; or of all rows. */
 int64_t db_int(struct db *db, const char *name, const struct cell *args, int64_t fallback);
 GArray *db_ids(struct db *db, const char *name, const struct cell *args);
@@ -92,7 +97,7 @@ json_t *db_row(struct db *db, const char *name, const struct cell *args);
 /*
  * Runs a statement for each row of a table of cells, in one round trip: PostgreSQL's form gets
  * each column as an array.  If results is given, it gets a number for each row, 0 if it changed
- * nothing; PostgreSQL's form returns (row number from 1, result).
+ * nothing; PostgreSQL's form returns (row number from 1, result).  If not, it is as db_send().
  */
 void db_many(struct db *db, const char *name, const GArray *cells, size_t rows, int64_t *results);
 GArray *cells_new(void);

@@ -31,6 +31,14 @@ SELECT 1 FROM pg_advisory_xact_lock(lock_id($1, $2))
 -- name: queues_lock
 SELECT 1 FROM pg_advisory_xact_lock(lock_id('queues', ''))
 
+-- name: clock_read
+SELECT (date_part('epoch', clock_timestamp()) * 1000)::bigint AS now
+
+-- The lock on its node makes a writer wait for a transaction that a lost connection left behind.
+-- name: begin_writing
+{{clock_read}}, pg_advisory_xact_lock(lock_id('node', $1)),
+	pg_advisory_xact_lock_shared(lock_id('queues', ''))
+
 -- name: probe
 SELECT 1
 
@@ -123,7 +131,7 @@ SET host = $2, pid = $3, version = $4, lease_ms = $5, heartbeat_at = $6,
 -- A heartbeat from the future was written before the clock went back.  Its lease runs from now.
 -- name: leases_rewind
 UPDATE node SET heartbeat_at = clock.now, expires_at = clock.now + expires_at - heartbeat_at
-FROM (SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint AS now) clock
+FROM ({{clock_read}}) clock
 WHERE id IN (SELECT id FROM node WHERE heartbeat_at > clock.now FOR UPDATE SKIP LOCKED)
 
 -- name: nodes
@@ -147,6 +155,9 @@ DELETE FROM node WHERE id IN (
 	SELECT id FROM node WHERE expires_at < $1
 		AND NOT EXISTS (SELECT FROM job WHERE state = 'running' AND job.node = node.id)
 	FOR UPDATE SKIP LOCKED)
+
+-- name: batch_add
+INSERT INTO batch SELECT $1, $2 WHERE pg_current_xact_id_if_assigned() IS NOT NULL
 
 -- name: batch_last
 SELECT number FROM batch WHERE node = $1 ORDER BY number DESC LIMIT 1

@@ -8,7 +8,6 @@
 
 #define MIGRATION_DEADLINE (10 * MINUTE)
 #define BATCHES_KEPT 1000
-#define NOW "(extract(epoch FROM clock_timestamp()) * 1000)::bigint"
 
 static const int64_t deadlines[LINES] = {
 	[LINE_WRITER] = 5 * SECOND,
@@ -131,25 +130,6 @@ dial(struct pg *pg)
 }
 
 /*
- * Settings last for the transaction, since a pooler's session is not ours.  The writer's lock on
- * its node makes it wait for a transaction that a lost connection left behind.
- */
-static char *
-begin_sql(const struct pg *pg)
-{
-	static const char *const modes[LINES] = { "READ COMMITTED", "REPEATABLE READ READ ONLY",
-		"READ COMMITTED" };
-	g_autofree char *locks =
-	    g_strdup_printf(", pg_advisory_xact_lock(lock_id('node', %s)), "
-			    "pg_advisory_xact_lock_shared(lock_id('queues', ''))",
-		pg->node_literal);
-
-	return g_strdup_printf("BEGIN ISOLATION LEVEL %s; %s"
-			       "SELECT " NOW "%s",
-	    modes[pg->line], pg->pooled ? pg->settings_sql : "", pg->db.writer ? locks : "");
-}
-
-/*
  * Plans are made once, often while the tables are empty, so the choices that go wrong when they
  * grow are taken away.  A stricter synchronous_commit than "on" is kept.
  */
@@ -183,7 +163,7 @@ settings_sql(const struct pg *pg)
 	for (size_t i = 0; i < G_N_ELEMENTS(plans); i++)
 		g_string_append_printf(
 		    sql, ", set_config('enable_%s', '%s', %s)", plans[i], plan_freely, local);
-	return g_string_free(g_string_append(sql, "; "), false);
+	return g_string_free(sql, false);
 }
 
 /* A pooler makes up the backend's pid that it tells its clients. */
@@ -196,9 +176,7 @@ settle_in(struct pg *pg)
 	    !pid || g_ascii_strtoll(pq.getvalue(pid, 0, 0), NULL, 10) != pq.backendPID(pg->conn);
 	pq.clear(pid);
 	g_free(pg->settings_sql);
-	g_free(pg->begin_sql);
 	pg->settings_sql = settings_sql(pg);
-	pg->begin_sql = begin_sql(pg);
 }
 
 /* A demoted primary never refuses a read, so the reader moves whenever the writer has. */
@@ -239,11 +217,15 @@ static void
 pg_begin(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
-	PGresult *result = pg_script(pg, pg->begin_sql);
 
-	if (result)
-		db->now = g_ascii_strtoll(pq.getvalue(result, 0, 0), NULL, 10);
-	pq.clear(result);
+	pg_queue_text(pg,
+	    pg->line == LINE_READER ? "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" :
+				      "BEGIN ISOLATION LEVEL READ COMMITTED");
+	/* A pooler's session is not ours, so there the settings last for the transaction. */
+	if (pg->pooled)
+		pg_queue_text(pg, pg->settings_sql);
+	db->now = db->writer ? db_int(db, "begin_writing", ARGS(TEXT(pg->place->node)), db->now) :
+			       db_int(db, "clock_read", NULL, db->now);
 	/* Numbers must grow from run to run, whatever the clock does. */
 	if (db->writer && pg->batch == 0)
 		pg->batch = db_int(db, "batch_last", ARGS(TEXT(pg->place->node)), 0);
@@ -265,13 +247,11 @@ pg_commit(struct db *db)
 		    ARGS(TEXT(pg->place->node), INT(pg->batches_forgotten), INT(pg->batch)));
 		pg->batches_forgotten = pg->batch;
 	}
+	db_send(db, "batch_add", ARGS(TEXT(pg->place->node), INT(++pg->batch)));
 	if (db->fault)
 		return;
-	script(pg,
-	    db_printf(db,
-		"INSERT INTO batch SELECT %s, %" PRId64
-		" WHERE pg_current_xact_id_if_assigned() IS NOT NULL; COMMIT",
-		pg->node_literal, ++pg->batch));
+	pg_queue_text(pg, "COMMIT");
+	pq.clear(pg_sync(pg));
 	if (db->fault == FAULT_DOWN)
 		db->fault = FAULT_DOUBT;
 }
@@ -315,12 +295,9 @@ pg_create(const struct place *place, enum line line)
 {
 	struct pg *pg = g_new(struct pg, 1);
 
-	/* A node's id is hexadecimal. */
-	*pg = (struct pg){ .db.shared = true,
-		.place = place,
-		.line = line,
-		.deadline = deadlines[line],
-		.node_literal = g_strconcat("'", place->node, "'", NULL) };
+	*pg = (struct pg){
+		.db.shared = true, .place = place, .line = line, .deadline = deadlines[line]
+	};
 	return &pg->db;
 }
 
@@ -330,9 +307,7 @@ pg_destroy(struct db *db)
 	struct pg *pg = (struct pg *)db;
 
 	pg_disconnect(pg);
-	g_free(pg->node_literal);
 	g_free(pg->settings_sql);
-	g_free(pg->begin_sql);
 }
 
 const struct backend postgres_backend = {
@@ -344,6 +319,7 @@ const struct backend postgres_backend = {
 	.commit = pg_commit,
 	.rollback = pg_rollback,
 	.exec = pg_exec,
+	.send = pg_send,
 	.many = pg_many,
 	.admit = pg_admit,
 	.committed = pg_committed,

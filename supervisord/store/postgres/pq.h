@@ -14,7 +14,9 @@
 	X(conninfoFree) \
 	X(conninfoParse) \
 	X(consumeInput) \
+	X(enterPipelineMode) \
 	X(errorMessage) \
+	X(exitPipelineMode) \
 	X(finish) \
 	X(flush) \
 	X(fname) \
@@ -29,6 +31,7 @@
 	X(notifies) \
 	X(ntuples) \
 	X(parameterStatus) \
+	X(pipelineSync) \
 	X(resultErrorField) \
 	X(resultErrorMessage) \
 	X(resultStatus) \

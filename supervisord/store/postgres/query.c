@@ -1,8 +1,6 @@
-/* Statements over libpq, each with a deadline.  Values go in binary, which no setting can bend. */
-#include <poll.h>
+/* Statements, their parameters and their rows.  Values go in binary, which no setting can bend. */
 #include <string.h>
 
-#include "proto/clock.h"
 #include "supervisord/store/postgres/postgres.h"
 
 enum {
@@ -31,106 +29,16 @@ struct params {
 	GString *bytes;
 };
 
-void
-pg_disconnect(struct pg *pg)
+/* Inline while there is room: a call of GLib's costs more than copying a number does. */
+static inline void
+put(GString *out, const void *bytes, size_t n)
 {
-	GHashTableIter i;
-	void *value;
-
-	for (g_hash_table_iter_init(&i, pg->db.statements);
-	     g_hash_table_iter_next(&i, NULL, &value);)
-		((struct statement *)value)->prepared = NULL;
-	if (pg->conn)
-		pq.finish(g_steal_pointer(&pg->conn));
-}
-
-void
-pg_lost(struct pg *pg, const char *message)
-{
-	db_fault(&pg->db, FAULT_DOWN, "%.*s", (int)strcspn(message, "\n"), message);
-	pg_disconnect(pg);
-}
-
-/* By SQLSTATE or its class.  Any other error is the statement's own. */
-static const struct {
-	const char *prefix;
-	enum fault fault;
-} faults[] = {
-	{ "55P03", FAULT_BUSY }, /* lock_timeout */
-	{ "40", FAULT_BUSY },	 /* a deadlock */
-	{ "23505", FAULT_BUSY }, /* a race for a key, whose winner the next try will see */
-	{ "25", FAULT_DOWN },	 /* read-only: the primary is elsewhere now */
-	{ "08", FAULT_DOWN }, { "53", FAULT_DOWN }, /* out of disk or memory */
-	{ "57", FAULT_DOWN }, { "58", FAULT_DOWN },
-	{ "26", FAULT_DOWN }, /* a pooler has lost a prepared statement */
-};
-
-static void
-on_error(struct pg *pg, const PGresult *result)
-{
-	const char *state = pq.resultErrorField(result, PG_DIAG_SQLSTATE);
-	const char *message = pq.resultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-	enum fault fault = state && message ? FAULT_REFUSED : FAULT_DOWN;
-
-	for (size_t i = 0; state && i < G_N_ELEMENTS(faults); i++)
-		if (g_str_has_prefix(state, faults[i].prefix))
-			fault = faults[i].fault;
-	if (fault == FAULT_DOWN)
-		pg_lost(pg, message ? message : pq.resultErrorMessage(result));
-	else
-		db_fault(&pg->db, fault, "%s", message);
-}
-
-/* Waits until a result can be had without blocking. */
-static bool
-await(struct pg *pg, int64_t until)
-{
-	for (int unsent; (unsent = pq.flush(pg->conn)) != 0 || pq.isBusy(pg->conn);) {
-		struct pollfd fds[] = { { pq.socket(pg->conn), POLLIN | (unsent ? POLLOUT : 0) },
-			{ pg->place->quit_fd, POLLIN } };
-		int ready = unsent < 0 ? 1 : poll(fds, 2, (int)MAX(until - steady_now(), 0));
-
-		if (ready == 0 || (fds[1].revents && poll(fds, 1, 200) == 0)) {
-			pg_lost(pg,
-			    db_printf(&pg->db, "PostgreSQL did not answer within %s",
-				duration_text(pg->deadline).s));
-			return false;
-		}
-		if (unsent < 0 || !pq.consumeInput(pg->conn)) {
-			pg_lost(pg, pq.errorMessage(pg->conn));
-			return false;
-		}
+	if (out->len + n < out->allocated_len) {
+		memcpy(out->str + out->len, bytes, n);
+		out->len += n;
+	} else {
+		g_string_append_len(out, bytes, (gssize)n);
 	}
-	return true;
-}
-
-/* The last result of what was just sent, or NULL after a fault. */
-static PGresult *
-collect(struct pg *pg, bool sent)
-{
-	int64_t until = steady_now() + pg->deadline;
-	PGresult *last = NULL, *next;
-	bool failed = false;
-
-	if (!sent)
-		pg_lost(pg, pq.errorMessage(pg->conn));
-	while (pg->conn && await(pg, until) && (next = pq.getResult(pg->conn))) {
-		pq.clear(last);
-		last = next;
-		if (pq.resultStatus(last) == PGRES_FATAL_ERROR) {
-			failed = true;
-			on_error(pg, last);
-		}
-	}
-	if (failed || !pg->conn)
-		pq.clear(g_steal_pointer(&last));
-	return last;
-}
-
-PGresult *
-pg_script(struct pg *pg, const char *sql)
-{
-	return pg->conn ? collect(pg, pq.sendQuery(pg->conn, sql)) : NULL;
 }
 
 static void
@@ -138,7 +46,7 @@ put32(GString *out, int32_t n)
 {
 	uint32_t big = GUINT32_TO_BE(n);
 
-	g_string_append_len(out, (const char *)&big, sizeof big);
+	put(out, &big, sizeof big);
 }
 
 static int
@@ -154,8 +62,10 @@ put_cell(GString *out, const struct cell *c, int length)
 {
 	uint64_t big = GUINT64_TO_BE(c->n);
 
-	if (length > 0)
-		g_string_append_len(out, c->type == CELL_INT ? (const char *)&big : c->p, length);
+	if (length > 0 && c->type == CELL_INT)
+		put(out, &big, sizeof big);
+	else if (length > 0)
+		put(out, c->p, length);
 }
 
 static void
@@ -202,14 +112,15 @@ add_param(struct params *p, const struct cell *c)
 }
 
 static struct cell
-column(const PGresult *result, int row, int i)
+column(const PGresult *result, int row, int i, Oid type)
 {
-	const char *p = pq.getvalue(result, row, i);
 	int length = pq.getlength(result, row, i);
-	Oid type = pq.ftype(result, i);
 
-	if (pq.getisnull(result, row, i))
+	if (length == 0 && pq.getisnull(result, row, i))
 		return (struct cell){ CELL_INT, true };
+
+	const char *p = pq.getvalue(result, row, i);
+
 	if (type != OID_INT8 && type != OID_INT4 && type != OID_INT2 && type != OID_BOOL &&
 	    type != OID_OID)
 		return (struct cell){ type == OID_BYTEA ? CELL_BLOB : CELL_TEXT, false, length, p };
@@ -225,63 +136,84 @@ static void
 emit(const PGresult *result, struct sink *sink)
 {
 	struct cell row[COLUMNS_MAX];
+	Oid types[COLUMNS_MAX];
 
 	sink->columns = MIN(pq.nfields(result), COLUMNS_MAX);
-	for (int i = 0; sink->names && i < sink->columns; i++)
-		sink->names[i] = pq.fname(result, i);
+	for (int i = 0; i < sink->columns; i++) {
+		types[i] = pq.ftype(result, i);
+		if (sink->names)
+			sink->names[i] = pq.fname(result, i);
+	}
 	for (int r = 0; r < pq.ntuples(result); r++) {
 		for (int i = 0; i < sink->columns; i++)
-			row[i] = column(result, r, i);
+			row[i] = column(result, r, i, types[i]);
 		sink->fn(row, sink->arg);
 	}
 }
 
-static PGresult *
-send_statement(struct pg *pg, struct statement *s, const struct params *p)
+/* Frees the parameters. */
+static void
+queue_statement(struct pg *pg, struct statement *s, struct params *p)
 {
 	const char *values[COLUMNS_MAX];
 	int binary[COLUMNS_MAX];
+	size_t size = p->bytes->len + strlen(pg->pooled ? s->sql : s->name);
 
 	for (int i = 0; i < p->n; i++) {
 		values[i] = p->lengths[i] < 0 ? NULL : p->bytes->str + p->starts[i];
 		binary[i] = 1;
 	}
-	if (pg->pooled)
-		return collect(pg,
-		    pq.sendQueryParams(
-			pg->conn, s->sql, p->n, p->types, values, p->lengths, binary, 1));
-	if (!s->prepared)
-		pq.clear(collect(pg, pq.sendPrepare(pg->conn, s->name, s->sql, p->n, p->types)));
-	if (pg->db.fault)
-		return NULL;
-	s->prepared = pg;
-	return collect(
-	    pg, pq.sendQueryPrepared(pg->conn, s->name, p->n, values, p->lengths, binary, 1));
+	if (!pg->pooled && !s->prepared && pg_can_queue(pg)) {
+		pg_queued(pg, pq.sendPrepare(pg->conn, s->name, s->sql, p->n, p->types), 0);
+		pq.clear(pg_sync(pg));
+		s->prepared = pg->db.fault ? NULL : pg;
+	}
+	if (pg_can_queue(pg))
+		pg_queued(pg,
+		    pg->pooled ? pq.sendQueryParams(pg->conn, s->sql, p->n, p->types, values,
+				     p->lengths, binary, 1) :
+				 pq.sendQueryPrepared(
+				     pg->conn, s->name, p->n, values, p->lengths, binary, 1),
+		    size);
+	g_string_free(p->bytes, true);
 }
 
-/* Frees the parameters. */
+/* Of the statement that was queued last. */
 static int64_t
-run(struct pg *pg, struct statement *s, struct params *p, struct sink *sink)
+outcome(struct pg *pg, struct sink *sink)
 {
-	PGresult *result = send_statement(pg, s, p);
+	PGresult *result = pg_sync(pg);
 	bool changes = result && !g_str_has_prefix(pq.cmdStatus(result), "SELECT");
 	int64_t changed = changes ? g_ascii_strtoll(pq.cmdTuples(result), NULL, 10) : 0;
 
 	if (result && sink)
 		emit(result, sink);
 	pq.clear(result);
-	g_string_free(p->bytes, true);
 	return changed;
 }
 
-int64_t
-pg_exec(struct db *db, struct statement *s, const struct cell *args, struct sink *sink)
+static void
+queue_args(struct pg *pg, struct statement *s, const struct cell *args)
 {
 	struct params p = { .bytes = g_string_new(NULL) };
 
 	for (; args->type != CELL_END; args++)
 		add_param(&p, args);
-	return run((struct pg *)db, s, &p, sink);
+	queue_statement(pg, s, &p);
+}
+
+int64_t
+pg_exec(struct db *db, struct statement *s, const struct cell *args, struct sink *sink)
+{
+	queue_args((struct pg *)db, s, args);
+	return outcome((struct pg *)db, sink);
+}
+
+void
+pg_send(struct db *db, struct statement *s, const struct cell *args)
+{
+	queue_args((struct pg *)db, s, args);
+	pg_defer((struct pg *)db);
 }
 
 void
@@ -296,7 +228,11 @@ pg_many_rows(struct db *db, struct statement *s, const struct cell *cells, size_
 			add_element(&p, &cells[r * columns + c]);
 		end_array(&p);
 	}
-	run((struct pg *)db, s, &p, sink);
+	queue_statement((struct pg *)db, s, &p);
+	if (sink)
+		outcome((struct pg *)db, sink);
+	else
+		pg_defer((struct pg *)db);
 }
 
 static void
