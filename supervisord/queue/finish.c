@@ -17,7 +17,7 @@ struct finish {
 	void (*stored)(void *);
 	void *arg;
 
-	bool recorded;
+	bool recorded, passed_on; /* the second, from the spare line to the writer */
 	enum outcome outcome;
 };
 
@@ -216,9 +216,13 @@ run_finishes(struct db *db, struct op **ops, size_t n)
 			add_record(records, f->result.job, &f->result, f);
 	}
 	store_records(db, records);
-	for (size_t i = 0; i < n; i++)
-		if (!((struct finish *)ops[i])->recorded)
-			finish_from_row(db, (struct finish *)ops[i]);
+	for (size_t i = 0; i < n; i++) {
+		struct finish *f = (struct finish *)ops[i];
+
+		f->passed_on = !f->recorded && db->line == LINE_SPARE;
+		if (!f->recorded && !f->passed_on)
+			finish_from_row(db, f);
+	}
 }
 
 static void
@@ -226,6 +230,11 @@ finish_done(struct op *op)
 {
 	struct finish *f = (struct finish *)op;
 
+	if (f->passed_on && !op->error) {
+		op->spare = false;
+		op_post(op);
+		return;
+	}
 	if (f->recorded && !op->error && f->result.job)
 		counters_note(f->result.job->lane.queue, f->outcome, MAX(f->result.duration, 0));
 	if (f->stored)
@@ -243,5 +252,8 @@ finish(const struct result *result, struct request *req, void (*stored)(void *),
 	f->stored = stored;
 	f->arg = arg;
 	f->op.light = result->job && !result->job->lock;
+	/* A plain success touches nothing that is the writer's alone. */
+	f->op.spare = f->op.light && result->end.outcome == OUTCOME_SUCCEEDED &&
+	    result->job->wish == NO_WISH && !result->job->schedule;
 	op_post(&f->op);
 }

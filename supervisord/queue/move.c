@@ -124,7 +124,8 @@ rechecks_run(struct db *db)
 	/* A chain of dependents goes a link at a time, not down the stack. */
 	static bool under_way;
 
-	if (under_way) {
+	/* Only the writer may make a job ready for a claim: the lanes' heads are its own. */
+	if (db->line != LINE_WRITER || under_way) {
 		db->news |= NEWS_CHORES;
 		return 0;
 	}

@@ -58,7 +58,11 @@ take_on(struct job **job, int64_t now)
 	return a;
 }
 
-/* Ops come back in the order in which they ran, so the two lists are of the same moment. */
+/*
+ * Ops come back in the order in which they ran, so the two lists are of the same moment.  An
+ * attempt that the spare line has finished since is taken on again, and its second result changes
+ * nothing.
+ */
 static void
 recovery_done(struct op *op)
 {

@@ -153,7 +153,7 @@ transact(struct runner *r, GQueue *ops)
 	db->began_at = steady_now();
 	if (!db->fault)
 		db->backend->begin(db);
-	if (db->writer)
+	if (r->line == LINE_WRITER)
 		store_clock_read(db);
 	for (struct group g = { ops->head }; g.first && !db->fault;
 	     g.first = g_list_nth(g.first, g.n)) {
@@ -172,7 +172,7 @@ on_committed(struct runner *r, GQueue *ops, struct delivery *d)
 {
 	d->news |= r->owed;
 	r->owed = 0;
-	if (r->db->writer)
+	if (r->line == LINE_WRITER)
 		store_clock_keep();
 	for (struct op *op; (op = pop(ops));) {
 		if (op->busy)

@@ -23,7 +23,8 @@ db_new(const struct backend *backend, const struct place *place, enum line line)
 	struct db *db = backend->create(place, line);
 
 	db->backend = backend;
-	db->writer = line == LINE_WRITER;
+	db->line = line;
+	db->writer = line == LINE_WRITER || line == LINE_SPARE;
 	db->kept = g_array_new(false, false, sizeof(struct kept));
 	db->statements = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, statement_free);
 	return db;

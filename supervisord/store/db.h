@@ -35,6 +35,15 @@ struct cell {
 #define ARGS(...) ((const struct cell[]){ __VA_ARGS__, { CELL_END } })
 /* clang-format on */
 
+/* Each has a thread and a connection. */
+enum line {
+	LINE_WRITER, /* every change, in group commits */
+	LINE_READER, /* reads that may be long */
+	LINE_PULSE,  /* the heartbeat and status, which must not wait behind either */
+	LINE_SPARE,  /* helps the writer under load, since one PostgreSQL backend uses one core */
+	LINES
+};
+
 enum fault {
 	FAULT_NONE,
 	FAULT_BUSY,    /* someone else holds a lock; try again */
@@ -56,8 +65,9 @@ enum news {
 
 struct db {
 	const struct backend *backend;
-	bool shared; /* other hosts may write too */
-	bool writer;
+	enum line line;
+	bool shared;	 /* other hosts may write too */
+	bool writer;	 /* or its spare */
 	bool prompt;	 /* db_send() is to wait for each statement */
 	unsigned faults; /* so far; what was learnt before one may have been rolled back */
 

@@ -12,6 +12,7 @@
 /* A batch ends at this many light ops, so that the loop and the store work side by side. */
 #define BATCH_MAX 2000
 #define HEAVY 10
+#define CROWD 50 /* fewer are not worth a commit of their own */
 
 struct thread {
 	struct runner runner;
@@ -28,7 +29,7 @@ static struct {
 	const struct store_hooks *hooks;
 	struct thread threads[LINES];
 	struct event *flusher, *receiver;
-	size_t writing;
+	size_t writing, spared; /* the second are among the first */
 	bool closing;
 
 	pthread_mutex_t mutex; /* not a GMutex, which ThreadSanitizer cannot see */
@@ -85,7 +86,7 @@ by_rank(const void *a, const void *b, void *arg)
 static void
 take(struct thread *t, GQueue *ops)
 {
-	int room = t->runner.line == LINE_WRITER ? BATCH_MAX : 1;
+	int room = t->runner.db->writer ? BATCH_MAX : 1;
 
 	pthread_mutex_lock(&store.mutex);
 	if (steady_now() >= t->runner.later_at)
@@ -217,7 +218,8 @@ static void
 op_end(struct op *op, enum line line)
 {
 	op->posted = false;
-	store.writing -= line == LINE_WRITER;
+	store.writing -= op->type->line == LINE_WRITER;
+	store.spared -= line == LINE_SPARE;
 	if (op->type->done)
 		op->type->done(op);
 	if (!op->posted)
@@ -270,7 +272,8 @@ on_bell(evutil_socket_t fd, short what, void *arg)
 static void
 start_thread(struct thread *t)
 {
-	static const char *const names[] = { "store-writer", "store-reader", "store-pulse" };
+	static const char *const names[] = { "store-writer", "store-reader", "store-pulse",
+		"store-spare" };
 	sigset_t all, old;
 
 	sigfillset(&all);
@@ -281,10 +284,34 @@ start_thread(struct thread *t)
 		log_warn("cannot start a thread for the store; raise ulimit -u");
 }
 
+static bool
+is_spare(const struct op *op)
+{
+	return op->spare;
+}
+
+/* When the spare line is behind, the writer does the work, and so claims no more than is stored. */
+static void
+share_load(void)
+{
+	GQueue *staged = &store.threads[LINE_WRITER].staged;
+	size_t n = 0;
+
+	if (!store_shared() || store.spared >= BATCH_MAX)
+		return;
+	for (const GList *l = staged->head; l; l = l->next)
+		n += is_spare(l->data);
+	if (n < CROWD)
+		return;
+	move_chosen(&store.threads[LINE_SPARE].staged, staged, is_spare);
+	store.spared += n;
+}
+
 static void
 on_flush(evutil_socket_t fd, short what, void *arg)
 {
 	store.hooks->flushing();
+	share_load();
 	for (struct thread *t = store.threads; t < store.threads + LINES; t++) {
 		if (g_queue_is_empty(&t->staged))
 			continue;
@@ -342,14 +369,11 @@ store_open(struct event_base *base, const char *dir, const char *url, const char
 	return true;
 }
 
-static bool
+static void
 fail_pending(struct thread *t)
 {
 	splice_onto(&t->inbox, &t->runner.later);
 	splice_onto(&t->inbox, &t->staged);
-
-	bool any = t->inbox.length > 0;
-
 	for (GList *link; (link = g_queue_pop_head_link(&t->inbox));) {
 		struct op *op = link->data;
 
@@ -358,7 +382,15 @@ fail_pending(struct thread *t)
 		    "the supervisor is stopping; try again when it is back");
 		op_end(op, t->runner.line);
 	}
-	return any;
+}
+
+static struct thread *
+with_pending(void)
+{
+	for (struct thread *t = store.threads; t < store.threads + LINES; t++)
+		if (t->inbox.head || t->runner.later.head || t->staged.head)
+			return t;
+	return NULL;
 }
 
 void
@@ -371,9 +403,8 @@ store_close(void)
 			g_thread_join(t->thread);
 	g_clear_pointer(&store.flusher, event_free);
 	on_bell(store.bell, EV_READ, NULL);
-	while (fail_pending(&store.threads[LINE_WRITER]) ||
-	    fail_pending(&store.threads[LINE_READER]) || fail_pending(&store.threads[LINE_PULSE]))
-		;
+	for (struct thread *t; (t = with_pending());)
+		fail_pending(t);
 	/* The writer last, since on SQLite the last connection checkpoints. */
 	for (struct thread *t = store.threads + LINES; t-- > store.threads;) {
 		db_free(t->runner.db);

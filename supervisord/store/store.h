@@ -9,13 +9,6 @@
 #include "supervisord/request.h"
 #include "supervisord/store/db.h"
 
-enum line {
-	LINE_WRITER, /* every change, in group commits */
-	LINE_READER, /* reads that may be long */
-	LINE_PULSE,  /* the heartbeat and status, which must not wait behind either */
-	LINES
-};
-
 struct op;
 
 struct op_type {
@@ -48,6 +41,8 @@ struct op {
 	json_t *result;
 	GError *error;
 	bool light; /* costs a row of a set, not statements of its own: more fit in a batch */
+	bool spare; /* the writer's, but in a crowd it may go by LINE_SPARE, in no order with the
+		       rest */
 	bool busy;  /* set by run, having written nothing: try again shortly */
 	bool alone; /* it met a fault in company, and now runs by itself */
 

@@ -34,10 +34,12 @@ SELECT 1 FROM pg_advisory_xact_lock(lock_id('queues', ''))
 -- name: clock_read
 SELECT (date_part('epoch', clock_timestamp()) * 1000)::bigint AS now
 
--- The lock on its node makes a writer wait for a transaction that a lost connection left behind.
+-- The lock makes a writer wait for a transaction that a lost connection left behind.
 -- name: begin_writing
-{{clock_read}}, pg_advisory_xact_lock(lock_id('node', $1)),
-	pg_advisory_xact_lock_shared(lock_id('queues', ''))
+{{clock_read}}, pg_advisory_xact_lock(lock_id('node', $1))
+
+-- name: begin_claiming
+{{begin_writing}}, pg_advisory_xact_lock_shared(lock_id('queues', ''))
 
 -- name: probe
 SELECT 1
@@ -166,7 +168,7 @@ SELECT number FROM batch WHERE node = $1 ORDER BY number DESC LIMIT 1
 DELETE FROM batch WHERE node = $1 AND number >= $2 AND number < $3
 
 -- name: batches_orphaned
-DELETE FROM batch WHERE node NOT IN (SELECT id FROM node) AND node <> $1
+DELETE FROM batch WHERE rtrim(node, '+') NOT IN (SELECT id FROM node UNION ALL SELECT $1)
 
 -- name: notify
 SELECT 1 FROM pg_notify('drover', $1)

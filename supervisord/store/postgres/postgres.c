@@ -13,6 +13,7 @@ static const int64_t deadlines[LINES] = {
 	[LINE_WRITER] = 5 * SECOND,
 	[LINE_READER] = 15 * SECOND,
 	[LINE_PULSE] = 3 * SECOND,
+	[LINE_SPARE] = 5 * SECOND,
 };
 
 static int writer_dials;
@@ -60,7 +61,7 @@ migrate(struct pg *pg)
 		db_exec(db, "schema_version_set", ARGS(INT(version)));
 	}
 	script(pg, "COMMIT");
-	pg->deadline = deadlines[pg->line];
+	pg->deadline = deadlines[pg->db.line];
 }
 
 /* libpq's own complaint is not passed on: it quotes the URL, password and all. */
@@ -137,7 +138,7 @@ static char *
 settings_sql(const struct pg *pg)
 {
 	const char *local = pg->pooled ? "true" : "false";
-	const char *plan_freely = pg->line == LINE_READER ? "on" : "off";
+	const char *plan_freely = pg->db.line == LINE_READER ? "on" : "off";
 	g_autofree char *deadline = g_strdup_printf("'%" PRId64 "'", 2 * pg->deadline);
 	g_autofree char *idle = g_strdup_printf("'%" PRId64 "'", pg->deadline);
 	const char *const settings[][2] = {
@@ -152,7 +153,7 @@ settings_sql(const struct pg *pg)
 		{ "lock_timeout", pg->db.writer ? "'50ms'" : "'1s'" },
 		{ "jit", "'off'" },
 		{ "plan_cache_mode",
-		    pg->line == LINE_READER ? "'force_custom_plan'" : "'force_generic_plan'" },
+		    pg->db.line == LINE_READER ? "'force_custom_plan'" : "'force_generic_plan'" },
 	};
 	const char *const plans[] = { "seqscan", "bitmapscan", "hashjoin", "mergejoin", "sort" };
 	GString *sql = g_string_new("SELECT 1");
@@ -183,7 +184,7 @@ settle_in(struct pg *pg)
 static bool
 is_left_behind(struct pg *pg)
 {
-	return pg->line == LINE_READER && pg->writer_dials != g_atomic_int_get(&writer_dials);
+	return pg->db.line == LINE_READER && pg->writer_dials != g_atomic_int_get(&writer_dials);
 }
 
 static void
@@ -196,7 +197,7 @@ pg_connect(struct db *db)
 		pg_disconnect(pg);
 	if (pg->conn)
 		return;
-	if (db->writer)
+	if (db->line == LINE_WRITER)
 		g_atomic_int_inc(&writer_dials);
 	pg->writer_dials = g_atomic_int_get(&writer_dials);
 	dial(pg);
@@ -205,11 +206,11 @@ pg_connect(struct db *db)
 		migrate(pg);
 	if (!pg->pooled)
 		script(pg, pg->settings_sql);
-	if (!pg->pooled && pg->line == LINE_PULSE)
+	if (!pg->pooled && pg->db.line == LINE_PULSE)
 		script(pg, "LISTEN drover");
 	if (db->fault)
 		pg_disconnect(pg);
-	else if (db->writer)
+	else if (db->line == LINE_WRITER)
 		db->news |= NEWS_CONNECTED;
 }
 
@@ -219,16 +220,19 @@ pg_begin(struct db *db)
 	struct pg *pg = (struct pg *)db;
 
 	pg_queue_text(pg,
-	    pg->line == LINE_READER ? "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" :
-				      "BEGIN ISOLATION LEVEL READ COMMITTED");
+	    pg->db.line == LINE_READER ? "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" :
+					 "BEGIN ISOLATION LEVEL READ COMMITTED");
 	/* A pooler's session is not ours, so there the settings last for the transaction. */
 	if (pg->pooled)
 		pg_queue_text(pg, pg->settings_sql);
-	db->now = db->writer ? db_int(db, "begin_writing", ARGS(TEXT(pg->place->node)), db->now) :
-			       db_int(db, "clock_read", NULL, db->now);
+	if (db->writer)
+		db->now = db_int(db, db->line == LINE_WRITER ? "begin_claiming" : "begin_writing",
+		    ARGS(TEXT(pg->series)), db->now);
+	else
+		db->now = db_int(db, "clock_read", NULL, db->now);
 	/* Numbers must grow from run to run, whatever the clock does. */
 	if (db->writer && pg->batch == 0)
-		pg->batch = db_int(db, "batch_last", ARGS(TEXT(pg->place->node)), 0);
+		pg->batch = db_int(db, "batch_last", ARGS(TEXT(pg->series)), 0);
 }
 
 /* A transaction that wrote nothing is not numbered, and so costs no flush. */
@@ -244,10 +248,10 @@ pg_commit(struct db *db)
 	}
 	if (pg->batch - pg->batches_forgotten > BATCHES_KEPT) {
 		db_exec(db, "batches_forget",
-		    ARGS(TEXT(pg->place->node), INT(pg->batches_forgotten), INT(pg->batch)));
+		    ARGS(TEXT(pg->series), INT(pg->batches_forgotten), INT(pg->batch)));
 		pg->batches_forgotten = pg->batch;
 	}
-	db_send(db, "batch_add", ARGS(TEXT(pg->place->node), INT(++pg->batch)));
+	db_send(db, "batch_add", ARGS(TEXT(pg->series), INT(++pg->batch)));
 	if (db->fault)
 		return;
 	pg_queue_text(pg, "COMMIT");
@@ -261,7 +265,7 @@ pg_committed(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
 
-	return db_int(db, "batch_last", ARGS(TEXT(pg->place->node)), 0) == pg->batch;
+	return db_int(db, "batch_last", ARGS(TEXT(pg->series)), 0) == pg->batch;
 }
 
 static int
@@ -269,7 +273,7 @@ pg_news_fd(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
 
-	return pg->conn && pg->line == LINE_PULSE ? pq.socket(pg->conn) : -1;
+	return pg->conn && pg->db.line == LINE_PULSE ? pq.socket(pg->conn) : -1;
 }
 
 static unsigned
@@ -295,9 +299,10 @@ pg_create(const struct place *place, enum line line)
 {
 	struct pg *pg = g_new(struct pg, 1);
 
-	*pg = (struct pg){
-		.db.shared = true, .place = place, .line = line, .deadline = deadlines[line]
-	};
+	*pg = (struct pg){ .db.shared = true,
+		.place = place,
+		.series = g_strconcat(place->node, line == LINE_SPARE ? "+" : "", NULL),
+		.deadline = deadlines[line] };
 	return &pg->db;
 }
 
@@ -308,6 +313,7 @@ pg_destroy(struct db *db)
 
 	pg_disconnect(pg);
 	g_free(pg->settings_sql);
+	g_free(pg->series);
 }
 
 const struct backend postgres_backend = {

@@ -6,10 +6,10 @@
 struct pg {
 	struct db db;
 	const struct place *place;
-	enum line line;
 	PGconn *conn;
 	bool pooled; /* so the session is not ours: no named statements, no LISTEN */
 	char *settings_sql;
+	char *series;	  /* under which it numbers its commits */
 	int64_t deadline; /* for each call */
 	int writer_dials; /* how often the writer had connected when this did */
 	int64_t batch, batches_forgotten;

@@ -197,7 +197,8 @@ CREATE TABLE node (
 );
 
 -- A node's recent commits, by which it learns the fate of one whose reply was lost.  They are not
--- in the node's row, whose versions would pile up beside a long transaction.
+-- in the node's row, whose versions would pile up beside a long transaction.  Those of its spare
+-- line have a + after the node's id.
 CREATE TABLE batch (
 	node text COLLATE "C" NOT NULL,
 	number bigint NOT NULL,
