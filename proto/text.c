@@ -116,7 +116,7 @@ text_append_int(GString *out, int64_t n)
 	while ((rest /= 10) > 0);
 	if (n < 0)
 		*--at = '-';
-	g_string_append_len(out, at, end - at);
+	text_append(out, at, end - at);
 }
 
 int

@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Control characters and bytes that are not UTF-8 as \n, \x1b and so on. */
 char *text_escape(const char *s);
@@ -13,6 +14,19 @@ char *text_shell_word(const char *s);
 
 /* The candidate that a mistyped word most likely meant, or NULL. */
 const char *text_nearest(const char *word, const char *const *candidates);
+
+/* Before GLib 2.76, calling g_string_append_len() costs more than a short copy does. */
+static inline void
+text_append(GString *out, const void *bytes, size_t n)
+{
+	if (out->len + n >= out->allocated_len) {
+		g_string_append_len(out, bytes, (gssize)n);
+		return;
+	}
+	memcpy(out->str + out->len, bytes, n);
+	out->len += n;
+	out->str[out->len] = '\0';
+}
 
 /* printf("%d") is slow where a line is written for each job. */
 void text_append_int(GString *out, int64_t n);

@@ -124,7 +124,7 @@ value_dump_string(GString *out, const char *s, size_t len)
 
 		while (at < len && is_plain(s[at]))
 			at++;
-		g_string_append_len(out, s + start, (gssize)(at - start));
+		text_append(out, s + start, at - start);
 		if (at < len)
 			at += dump_character(out, s + at, len - at);
 	}

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "proto/error.h"
+#include "proto/text.h"
 #include "proto/wire.h"
 
 #define READ_SIZE 65536
@@ -270,10 +271,7 @@ inbox_next(struct inbox *in, struct message *msg, GError **err)
 static int
 append(void *out, const char *data, size_t len)
 {
-	if (len == 1)
-		g_string_append_c(out, *data);
-	else
-		g_string_append_len(out, data, (gssize)len);
+	text_append(out, data, len);
 	return 0;
 }
 

@@ -33,19 +33,19 @@ static char *home;
 static GString *origin; /* host and supervisor_pid, as JSON */
 static int64_t lost;
 
-#define APPEND(out, literal) g_string_append_len(out, literal, sizeof(literal) - 1)
+#define APPEND(out, s) text_append(out, s, strlen(s))
 
 static void
 append_fields(GString *out, const struct audit_field *f)
 {
 	for (; f && f->key; f++) {
 		APPEND(out, ",\"");
-		g_string_append(out, f->key);
+		APPEND(out, f->key);
 		APPEND(out, "\":");
 		if (f->type == AUDIT_INT)
 			text_append_int(out, f->n);
 		else if (f->type == AUDIT_BOOL)
-			g_string_append(out, f->n ? "true" : "false");
+			APPEND(out, f->n ? "true" : "false");
 		else if (f->type == AUDIT_STR && f->s)
 			value_dump_string(out, f->s, strlen(f->s));
 		else
@@ -100,11 +100,11 @@ audit_add(struct audit_lines *lines, enum audit_stream stream, const char *event
 	GString *out = lines->text[stream];
 
 	APPEND(out, "{\"ts\":\"");
-	g_string_append(out, lines->ts.s);
+	APPEND(out, lines->ts.s);
 	APPEND(out, "\",\"event\":\"");
-	g_string_append(out, event);
+	APPEND(out, event);
 	g_string_append_c(out, '"');
-	g_string_append_len(out, origin->str, (gssize)origin->len);
+	text_append(out, origin->str, origin->len);
 	append_fields(out, fields);
 	if (who)
 		append_fields(out,

@@ -20,6 +20,7 @@ struct budget {
 struct source {
 	struct head *head;
 	GPtrArray *takers; /* struct offer */
+	struct offer *latest;
 	struct budget *budget;
 	int64_t quota;
 	bool exhausted; /* a quota's worth is all that it has */
@@ -96,22 +97,27 @@ add_source(struct round *r, struct head *head)
 		g_array_append_val(r->sources, s);
 }
 
-/* The offer with the most room left, so that workers share the load; or NULL. */
+static int
+room(const struct offer *offer)
+{
+	return offer ? offer->slots - (int)offer->jobs->len : 0;
+}
+
+/*
+ * The offer with the most room left, so that workers share the load; or NULL.  Large ones take jobs
+ * in stretches, whose results are cheaper to store.
+ */
 static struct offer *
-roomiest(const struct source *s)
+roomiest(struct source *s)
 {
 	struct offer *best = NULL;
-	int most = 0;
 
-	for (guint i = 0; i < s->takers->len; i++) {
-		struct offer *offer = s->takers->pdata[i];
-
-		if (offer->slots - (int)offer->jobs->len > most) {
-			most = offer->slots - (int)offer->jobs->len;
-			best = offer;
-		}
-	}
-	return s->budget && s->budget->spent >= s->budget->jobs ? NULL : best;
+	for (guint i = 0; i < s->takers->len; i++)
+		if (room(s->takers->pdata[i]) > room(best))
+			best = s->takers->pdata[i];
+	if (room(best) - room(s->latest) >= room(best) / 16)
+		s->latest = best;
+	return s->budget && s->budget->spent >= s->budget->jobs ? NULL : s->latest;
 }
 
 struct candidate {
@@ -214,23 +220,20 @@ share_out(struct round *r)
 }
 
 static void
-start(struct round *r, struct job *job)
+start(struct round *r, struct job **jobs, size_t n)
 {
-	job->attempt++;
-	job->state = job->stored_state = JOB_RUNNING;
-	job->started_at = r->db->now;
-	tally_add(r->db, &job->lane, JOB_WAITING, -1);
-	tally_add(r->db, &job->lane, JOB_RUNNING, 1);
-	audit_add(r->db->audit, AUDIT_JOBS, "claimed", NULL,
-	    A_FIELDS(A_INT("job_id", job->id), A_STR("name", job->name),
-		A_INT("attempt", job->attempt)));
+	jobs_start(r->db, jobs, n, r->site->node, r->site->host);
+	for (size_t i = 0; i < n; i++)
+		audit_add(r->db->audit, AUDIT_JOBS, "claimed", NULL,
+		    A_FIELDS(A_INT("job_id", jobs[i]->id), A_STR("name", jobs[i]->name),
+			A_INT("attempt", jobs[i]->attempt)));
 }
 
 static size_t
 take(struct round *r)
 {
 	g_autoptr(GArray) candidates = gather(r, "lane_take", add_job);
-	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
+	g_autoptr(GPtrArray) taken = g_ptr_array_sized_new(candidates->len);
 
 	for (guint i = 0; i < candidates->len; i++) {
 		struct candidate *c = &g_array_index(candidates, struct candidate, i);
@@ -242,13 +245,9 @@ take(struct round *r)
 		}
 		c->source->head->priority = c->priority;
 		c->source->head->turn = c->turn;
-		g_array_append_val(ids, c->job->id);
-		start(r, c->job);
+		g_ptr_array_add(taken, c->job);
 	}
-	if (ids->len > 0)
-		db_send(r->db, "jobs_start",
-		    ARGS(IDS(ids->data, ids->len), TEXT(r->site->node), TEXT(r->site->host),
-			INT(r->db->now)));
+	start(r, (struct job **)taken->pdata, taken->len);
 	for (guint i = 0; i < r->sources->len; i++) {
 		struct source *s = &g_array_index(r->sources, struct source, i);
 
@@ -257,7 +256,7 @@ take(struct round *r)
 		if (r->sources->len > 1 && s->quota > 0 && s->exhausted)
 			retry_in(r, 0);
 	}
-	return ids->len;
+	return taken->len;
 }
 
 static void

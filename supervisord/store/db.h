@@ -107,7 +107,8 @@ json_t *db_row(struct db *db, const char *name, const struct cell *args);
 /*
  * Runs a statement for each row of a table of cells, in one round trip: PostgreSQL's form gets
  * each column as an array.  If results is given, it gets a number for each row, 0 if it changed
- * nothing; PostgreSQL's form returns (row number from 1, result).  If not, it is as db_send().
+ * nothing; PostgreSQL's form returns (row number from 1, result), which add up.  If not, it is as
+ * db_send().
  */
 void db_many(struct db *db, const char *name, const GArray *cells, size_t rows, int64_t *results);
 GArray *cells_new(void);

@@ -165,32 +165,92 @@ all_complete(struct job **jobs, size_t n)
 	return true;
 }
 
+/* How many, from the first on, have consecutive ids and the same attempt: one range of an index. */
+static size_t
+stretch(struct job **jobs, size_t n)
+{
+	size_t k = 1;
+
+	while (k < n && jobs[k]->id == jobs[k - 1]->id + 1 && jobs[k]->attempt == jobs[0]->attempt)
+		k++;
+	return k;
+}
+
+static void
+note_stored(struct db *db, struct job *job)
+{
+	tally_add(db, &job->lane, job->stored_state, -1);
+	tally_add(db, &job->lane, job->state, 1);
+	job->stored_state = job->state;
+	job->stored_wish = job->wish;
+}
+
+void
+jobs_start(struct db *db, struct job **jobs, size_t n, const char *node, const char *host)
+{
+	g_autoptr(GArray) cells = cells_new();
+	size_t rows = 0;
+
+	for (size_t i = 0, k; i < n; i += k, rows++) {
+		k = stretch(jobs + i, n - i);
+		cells_add(cells,
+		    ARGS(INT(jobs[i]->id), INT(jobs[i + k - 1]->id), TEXT(node), TEXT(host),
+			INT(db->now)));
+	}
+	db_many(db, "jobs_start", cells, rows, NULL);
+	for (size_t i = 0; i < n; i++) {
+		jobs[i]->attempt++;
+		jobs[i]->state = JOB_RUNNING;
+		jobs[i]->started_at = db->now;
+		note_stored(db, jobs[i]);
+	}
+}
+
+static void
+write_completed(struct db *db, struct job **jobs, size_t n, int64_t *written)
+{
+	g_autoptr(GArray) cells = cells_new();
+	g_autofree int64_t *changed = g_new(int64_t, n);
+	size_t rows = 0;
+
+	for (size_t i = 0, k; i < n; i += k, rows++) {
+		k = stretch(jobs + i, n - i);
+		cells_add(cells,
+		    ARGS(INT(jobs[i]->id), INT(jobs[i + k - 1]->id), INT(jobs[i]->attempt),
+			INT(db->now)));
+	}
+	db_many(db, "jobs_complete", cells, rows, changed);
+	for (size_t i = 0, row = 0; i < n; row++) {
+		size_t k = stretch(jobs + i, n - i);
+
+		/* The count does not say which were missed.  Their ops are run again, singly. */
+		if (changed[row] != 0 && changed[row] != (int64_t)k)
+			db_step_out(db);
+		while (k-- > 0)
+			written[i++] = changed[row];
+	}
+}
+
+static void
+write_each(struct db *db, struct job **jobs, size_t n, int64_t *written)
+{
+	g_autoptr(GArray) cells = cells_new();
+
+	for (size_t i = 0; i < n; i++)
+		add_row(cells, jobs[i]);
+	db_many(db, "jobs_write", cells, n, written);
+}
+
 void
 jobs_write(struct db *db, struct job **jobs, size_t n)
 {
-	g_autoptr(GArray) cells = cells_new();
-	g_autofree int64_t *written = g_new(int64_t, n);
-	bool completing = all_complete(jobs, n);
+	g_autofree int64_t *written = g_new0(int64_t, n);
 
+	(all_complete(jobs, n) ? write_completed : write_each)(db, jobs, n, written);
 	for (size_t i = 0; i < n; i++) {
-		if (completing)
-			cells_add(cells,
-			    ARGS(INT(jobs[i]->id), INT(jobs[i]->attempt),
-				INT(jobs[i]->finished_at)));
-		else
-			add_row(cells, jobs[i]);
-	}
-	db_many(db, completing ? "jobs_complete" : "jobs_write", cells, n, written);
-	for (size_t i = 0; i < n; i++) {
-		struct job *j = jobs[i];
-
-		j->missed = written[i] == 0;
-		if (j->missed)
-			continue;
-		tally_add(db, &j->lane, j->stored_state, -1);
-		tally_add(db, &j->lane, j->state, 1);
-		j->stored_state = j->state;
-		j->stored_wish = j->wish;
+		jobs[i]->missed = written[i] == 0;
+		if (!jobs[i]->missed)
+			note_stored(db, jobs[i]);
 	}
 }
 

@@ -67,5 +67,8 @@ struct job *job_take(struct db *db, int64_t id, bool *busy);
 
 bool no_such_job(int64_t id, GError **err);
 
+/* Makes waiting jobs, whose rows the caller holds, run their next attempt. */
+void jobs_start(struct db *db, struct job **jobs, size_t n, const char *node, const char *host);
+
 /* A change of state has consequences: follow this with jobs_moved() of queue/move.h. */
 void jobs_write(struct db *db, struct job **jobs, size_t n);

@@ -113,9 +113,6 @@ ON CONFLICT DO NOTHING
 -- name: dependencies_forget
 DELETE FROM dependency WHERE child {{in_ids}}
 
--- name: dependents_recheck
-INSERT INTO recheck (job_id) SELECT child FROM dependency WHERE parent {{in_ids}}
-
 -- The rows of one that did not complete stay, so that its dependents know even if it is deleted.
 -- name: dependents_forget
 DELETE FROM dependency

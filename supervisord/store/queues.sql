@@ -11,10 +11,6 @@ SELECT priority, turn {{lane_head}}
 -- name: lane_take
 SELECT {{job_columns}} {{lane_head}} {{skip_locked}}
 
--- name: jobs_start
-UPDATE job SET state = 'running', attempt = attempt + 1, node = $2, ran_on = $3, started_at = $4
-WHERE id {{in_ids}}
-
 -- name: queues
 SELECT name AS queue, paused, max_running, rate FROM queue ORDER BY name
 

@@ -88,14 +88,24 @@ WHERE job.id BETWEEN w.id AND w.id AND job.attempt = w.attempt AND job.state = w
 	AND job.wish IS NOT DISTINCT FROM w.old_wish
 RETURNING w.i, 1
 
+-- name: jobs_start
+UPDATE job SET state = 'running', attempt = attempt + 1, node = w.node, ran_on = w.host,
+	started_at = w.now
+FROM (SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5))
+	AS w(first, last, node, host, now)
+WHERE job.id BETWEEN w.first AND w.last
+
 -- The state is compared in a way that cannot choose job_running, where dead entries pile up.
 -- name: jobs_complete
 UPDATE job SET state = 'completed', finished_at = w.finished_at, error = NULL
-FROM (SELECT unnest($1), unnest($2), unnest($3), generate_subscripts($1, 1))
-	AS w(id, attempt, finished_at, i)
-WHERE job.id BETWEEN w.id AND w.id AND job.attempt = w.attempt
+FROM (SELECT unnest($1), unnest($2), unnest($3), unnest($4), generate_subscripts($1, 1))
+	AS w(first, last, attempt, finished_at, i)
+WHERE job.id BETWEEN w.first AND w.last AND job.attempt = w.attempt
 	AND job.state IS NOT DISTINCT FROM 'running' AND job.wish IS NULL
 RETURNING w.i, 1
+
+-- name: dependents_recheck
+INSERT INTO recheck (job_id) SELECT child FROM dependency WHERE parent {{in_ids}}
 
 -- name: attempts_add
 INSERT INTO attempt (job_id, number, host, outcome, started_at, finished_at, duration_ms,

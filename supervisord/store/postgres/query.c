@@ -1,6 +1,7 @@
 /* Statements, their parameters and their rows.  Values go in binary, which no setting can bend. */
 #include <string.h>
 
+#include "proto/text.h"
 #include "supervisord/store/postgres/postgres.h"
 
 enum {
@@ -29,24 +30,12 @@ struct params {
 	GString *bytes;
 };
 
-/* Inline while there is room: a call of GLib's costs more than copying a number does. */
-static inline void
-put(GString *out, const void *bytes, size_t n)
-{
-	if (out->len + n < out->allocated_len) {
-		memcpy(out->str + out->len, bytes, n);
-		out->len += n;
-	} else {
-		g_string_append_len(out, bytes, (gssize)n);
-	}
-}
-
 static void
 put32(GString *out, int32_t n)
 {
 	uint32_t big = GUINT32_TO_BE(n);
 
-	put(out, &big, sizeof big);
+	text_append(out, &big, sizeof big);
 }
 
 static int
@@ -63,9 +52,9 @@ put_cell(GString *out, const struct cell *c, int length)
 	uint64_t big = GUINT64_TO_BE(c->n);
 
 	if (length > 0 && c->type == CELL_INT)
-		put(out, &big, sizeof big);
+		text_append(out, &big, sizeof big);
 	else if (length > 0)
-		put(out, c->p, length);
+		text_append(out, c->p, length);
 }
 
 static void
@@ -238,7 +227,7 @@ pg_many_rows(struct db *db, struct statement *s, const struct cell *cells, size_
 static void
 note_result(const struct cell *column, void *results)
 {
-	((int64_t *)results)[column[0].n - 1] = column[1].n;
+	((int64_t *)results)[column[0].n - 1] += column[1].n;
 }
 
 void

@@ -40,7 +40,7 @@ UPDATE meta SET last_id = ({{last_id}})
 UPDATE meta SET last_id = ({{last_id}}) + 1 RETURNING last_id
 
 -- name: job_add
-INSERT INTO job (id, turn, name, queue, host, need, state, awaits, priority, run_at, pinned,
+INSERT OR FAIL INTO job (id, turn, name, queue, host, need, state, awaits, priority, run_at, pinned,
 	lock_key, idem_key, schedule, submitter, spec, created_at)
 VALUES ($16, $16, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
 
@@ -62,9 +62,20 @@ UPDATE job SET state = $5, wish = $6, awaits = $7, pinned = $8, turn = $9, run_a
 	finished_at = $11, started_at = $12, failures = $13, stalls = $14, gate = $15, error = $16
 WHERE id = $1 AND attempt = $2 AND state = $3 AND wish IS $4
 
+-- OR FAIL spares a journal for the statement; any failure rolls the transaction back.
+-- name: jobs_start
+UPDATE OR FAIL job
+SET state = 'running', attempt = attempt + 1, node = $3, ran_on = $4, started_at = $5
+WHERE id BETWEEN $1 AND $2
+
 -- name: jobs_complete
-UPDATE job SET state = 'completed', finished_at = $3, error = NULL
-WHERE id = $1 AND attempt = $2 AND state = 'running' AND wish IS NULL
+UPDATE OR FAIL job NOT INDEXED SET state = 'completed', finished_at = $4, error = NULL
+WHERE id BETWEEN $1 AND $2 AND attempt = $3 AND state = 'running' AND wish IS NULL
+
+-- Not IN, which would build a table for each batch of results.
+-- name: dependents_recheck
+INSERT INTO recheck (job_id) SELECT child FROM json_each($1)
+CROSS JOIN dependency WHERE dependency.parent = value AND EXISTS (SELECT 1 FROM dependency)
 
 -- name: attempts_add
 INSERT INTO attempt (job_id, number, host, outcome, started_at, finished_at, duration_ms,
