@@ -211,7 +211,6 @@ run_finishes(struct db *db, struct op **ops, size_t n)
 		struct finish *f = (struct finish *)ops[i];
 
 		f->recorded = false;
-		f->op.result = json_object();
 		if (f->result.job && !f->op.alone)
 			add_record(records, f->result.job, &f->result, f);
 	}
@@ -235,6 +234,7 @@ finish_done(struct op *op)
 		op_post(op);
 		return;
 	}
+	op->result = json_object();
 	if (f->recorded && !op->error && f->result.job)
 		counters_note(f->result.job->lane.queue, f->outcome, MAX(f->result.duration, 0));
 	if (f->stored)

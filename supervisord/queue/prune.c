@@ -43,7 +43,7 @@ delete_jobs(struct db *db, struct prune *p, const GPtrArray *jobs)
 			continue;
 		g_array_append_val(ids, job->id);
 		g_array_append_vals(p->gone, &(struct attempt_id){ job->id, job->attempt }, 1);
-		tally_add(db, &job->lane, job->state, -1);
+		tally_changes(db, &job->lane)[job->state]--;
 	}
 
 	const struct cell *args = ARGS(IDS(ids->data, ids->len));

@@ -179,8 +179,10 @@ stretch(struct job **jobs, size_t n)
 static void
 note_stored(struct db *db, struct job *job)
 {
-	tally_add(db, &job->lane, job->stored_state, -1);
-	tally_add(db, &job->lane, job->state, 1);
+	int64_t *changes = tally_changes(db, &job->lane);
+
+	changes[job->stored_state]--;
+	changes[job->state]++;
 	job->stored_state = job->state;
 	job->stored_wish = job->wish;
 }
@@ -272,5 +274,5 @@ db_admit(struct db *db, struct entry **entries, size_t n)
 		db->backend->admit(db, entries, n);
 	for (size_t i = 0; i < n; i++)
 		if (entries[i]->verdict == VERDICT_ADMITTED && !entries[i]->dry_run)
-			tally_add(db, &entries[i]->lane, entries[i]->state, 1);
+			tally_changes(db, &entries[i]->lane)[entries[i]->state]++;
 }

@@ -54,8 +54,13 @@ silence(int bell)
 static void
 splice_onto(GQueue *to, GQueue *from)
 {
-	for (GList *link; (link = g_queue_pop_head_link(from));)
-		g_queue_push_tail_link(to, link);
+	if (!from->head)
+		return;
+	from->head->prev = to->tail;
+	*(to->tail ? &to->tail->next : &to->head) = from->head;
+	to->tail = from->tail;
+	to->length += from->length;
+	g_queue_init(from);
 }
 
 /* On the store's threads. */
@@ -75,29 +80,27 @@ rest(int64_t ms)
 	return poll(&(struct pollfd){ store.place.quit_fd, POLLIN }, 1, (int)ms) <= 0;
 }
 
-static int
-by_rank(const void *a, const void *b, void *arg)
-{
-	return ((const struct op *)a)->type->rank - ((const struct op *)b)->type->rank;
-}
-
 /* Only the writer's ops share a transaction; a slow read must not hold back a quick one's answer.
  */
 static void
 take(struct thread *t, GQueue *ops)
 {
 	int room = t->runner.db->writer ? BATCH_MAX : 1;
+	GQueue ranks[RANK_CLAIM - RANK_RESULT + 1] = { 0 };
 
 	pthread_mutex_lock(&store.mutex);
 	if (steady_now() >= t->runner.later_at)
 		for (GList *link; (link = g_queue_pop_tail_link(&t->runner.later));)
 			g_queue_push_head_link(&t->inbox, link);
 	for (GList *link; room > 0 && (link = g_queue_pop_head_link(&t->inbox));) {
-		room -= ((struct op *)link->data)->light ? 1 : HEAVY;
-		g_queue_push_tail_link(ops, link);
+		const struct op *op = link->data;
+
+		room -= op->light ? 1 : HEAVY;
+		g_queue_push_tail_link(&ranks[op->type->rank - RANK_RESULT], link);
 	}
 	pthread_mutex_unlock(&store.mutex);
-	g_queue_sort(ops, by_rank, NULL);
+	for (size_t i = 0; i < G_N_ELEMENTS(ranks); i++)
+		splice_onto(ops, &ranks[i]);
 }
 
 static void

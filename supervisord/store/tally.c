@@ -51,12 +51,12 @@ tally_of(GArray *tally, const struct lane *lane)
 	return append(tally, lane);
 }
 
-void
-tally_add(struct db *db, const struct lane *lane, enum job_state state, int64_t n)
+int64_t *
+tally_changes(struct db *db, const struct lane *lane)
 {
 	if (!db->tally)
 		db->tally = db_keep(db, tally_new(), (GDestroyNotify)g_array_unref);
-	tally_of(db->tally, lane)->jobs[state] += n;
+	return tally_of(db->tally, lane)->jobs;
 }
 
 void

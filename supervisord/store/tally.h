@@ -8,7 +8,8 @@ struct tally {
 	int64_t jobs[JOB_STATES];
 };
 
-void tally_add(struct db *db, const struct lane *lane, enum job_state state, int64_t n);
+/* What this transaction adds to a lane's counts, by state; to be changed before the next call. */
+int64_t *tally_changes(struct db *db, const struct lane *lane);
 void tally_write(struct db *db); /* before the commit */
 
 /* struct tally, this transaction's changes included.  It belongs to the transaction. */

@@ -65,7 +65,7 @@ WHERE id = $1 AND attempt = $2 AND state = $3 AND wish IS $4
 -- OR FAIL spares a journal for the statement; any failure rolls the transaction back.
 -- name: jobs_start
 UPDATE OR FAIL job
-SET state = 'running', attempt = attempt + 1, node = $3, ran_on = $4, started_at = $5
+SET state = 'running', attempt = attempt + 1, ran_on = $4, started_at = $5
 WHERE id BETWEEN $1 AND $2
 
 -- name: jobs_complete

@@ -29,7 +29,7 @@ CREATE TABLE job (
 	attempt integer NOT NULL DEFAULT 0,
 	failures integer NOT NULL DEFAULT 0,
 	stalls integer NOT NULL DEFAULT 0,
-	node text,
+	node text, -- left null, since there is only one
 	ran_on text,
 	wish text,
 	gate text,
