@@ -89,7 +89,7 @@ add_source(struct round *r, struct head *head)
 		r->result->unserved |= g_str_has_prefix(head->lane.need, "shell");
 		return;
 	}
-	if (!r->queues)
+	if (!r->queues && !r->db->unlimited)
 		r->queues = db_rows(r->db, "queues", NULL);
 	if ((s.budget = budget_for(r, head->lane.queue)))
 		s.quota = MIN(s.quota, s.budget->jobs);

@@ -76,6 +76,7 @@ run_change(struct db *db, struct op *op)
 	int64_t count, period;
 
 	db_exec(db, "queues_lock", NULL);
+	db->unlimited = false;
 
 	g_autoptr(json_t) limits = db_row(db, "queue_read", ARGS(TEXT(queue)));
 

@@ -43,7 +43,7 @@ db_reset(struct db *db)
 	g_clear_pointer(&db->why, g_free);
 	db->tally = NULL;
 	db->fault = FAULT_NONE;
-	db->late = false;
+	db->late = db->unlimited = false;
 	db->news = 0;
 }
 

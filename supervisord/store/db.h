@@ -76,8 +76,9 @@ struct db {
 	int64_t began_at; /* steady, and no later than now was read */
 	enum fault fault;
 	char *why;
-	bool late;   /* the fault is that of a statement whose caller had gone on */
-	bool proven; /* its commit shows that the store is well */
+	bool late;	/* the fault is that of a statement whose caller had gone on */
+	bool unlimited; /* it is known that no queue is paused or limited */
+	bool proven;	/* its commit shows that the store is well */
 	unsigned news;
 	struct audit_lines *audit;
 	GArray *kept, *tally;

@@ -39,7 +39,12 @@ SELECT (date_part('epoch', clock_timestamp()) * 1000)::bigint AS now
 {{clock_read}}, pg_advisory_xact_lock(lock_id('node', $1))
 
 -- name: begin_claiming
-{{begin_writing}}, pg_advisory_xact_lock_shared(lock_id('queues', ''))
+SELECT pg_advisory_xact_lock(lock_id('node', $1)),
+	pg_advisory_xact_lock_shared(lock_id('queues', ''))
+
+-- A statement of its own, to see what was committed while that one waited.
+-- name: begun_claiming
+{{clock_read}}, NOT EXISTS (SELECT FROM queue)
 
 -- name: probe
 SELECT 1

@@ -215,6 +215,15 @@ pg_connect(struct db *db)
 }
 
 static void
+note_beginning(const struct cell *column, void *arg)
+{
+	struct db *db = arg;
+
+	db->now = column[0].n;
+	db->unlimited = column[1].n;
+}
+
+static void
 pg_begin(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
@@ -225,11 +234,14 @@ pg_begin(struct db *db)
 	/* A pooler's session is not ours, so there the settings last for the transaction. */
 	if (pg->pooled)
 		pg_queue_text(pg, pg->settings_sql);
-	if (db->writer)
-		db->now = db_int(db, db->line == LINE_WRITER ? "begin_claiming" : "begin_writing",
-		    ARGS(TEXT(pg->series)), db->now);
-	else
+	if (db->line == LINE_WRITER) {
+		db_send(db, "begin_claiming", ARGS(TEXT(pg->series)));
+		db_each(db, "begun_claiming", NULL, note_beginning, db);
+	} else if (db->line == LINE_SPARE) {
+		db->now = db_int(db, "begin_writing", ARGS(TEXT(pg->series)), db->now);
+	} else {
 		db->now = db_int(db, "clock_read", NULL, db->now);
+	}
 	/* Numbers must grow from run to run, whatever the clock does. */
 	if (db->writer && pg->batch == 0)
 		pg->batch = db_int(db, "batch_last", ARGS(TEXT(pg->series)), 0);
