@@ -8,10 +8,13 @@ import subprocess
 import time
 from pathlib import Path
 
+import msgpack
+
 from rig import command_ms, programs, seconds, wait_until
 
 MANY_SLOTS = ("--concurrency", 3000)
 NOOP = dict(name="noop")
+SUBMIT = msgpack.packb([0, 0, "submit", [NOOP]])
 
 
 def load(drover, count, job=NOOP):
@@ -58,29 +61,42 @@ def command_rate(rig, store, count):
         return drain(rig, drover, count, dict(argv=["/bin/true"]))
 
 
+def bare_socket(client):
+    """So that the clock sees little of Python: no polling for a timeout, and no packing."""
+    client.sock.settimeout(None)
+    return client.sock
+
+
 def latency_ms(rig, store, count):
     """From before the submit until a worker has the job in hand; both are this process."""
     with rig.drover(store, "--no-worker", "--heartbeat-timeout", "5m") as drover:
         client, worker, times = drover.client(), drover.client(), []
         worker.call("worker.hello", version=1, slots=1, kinds=["noop"])
+        send, receive = bare_socket(client).send, bare_socket(worker).recv
         for _ in range(count):
             worker.call("worker.heartbeat")
             time.sleep(0.02)
             began = time.perf_counter()
-            number = client.send("submit", **NOOP)
-            while (message := worker.receive())[1] != "job.run":
-                pass
+            send(SUBMIT)
+            order = receive(4096)
             times.append(time.perf_counter() - began)
-            client.reply(number)
-            job = message[2][0]
+            _, method, [job] = msgpack.unpackb(order)
+            assert (method, job["id"]) == ("job.run", client.reply(0)["id"])
             worker.call("job.done", id=job["id"], attempt=job["attempt"], outcome="succeeded")
         return statistics.median(times) * 1000
 
 
 def serial_rate(rig, count):
+    def run():
+        for _ in range(count):
+            sock.send(SUBMIT)
+            replies.append(sock.recv(4096))
+
     with rig.drover("sqlite", "--no-worker") as drover:
-        client = drover.client()
-        return count / seconds(lambda: [client.call("submit", **NOOP) for _ in range(count)])
+        sock, replies = bare_socket(drover.client()), []
+        took = seconds(run)
+        assert len({msgpack.unpackb(reply)[3]["id"] for reply in replies}) == count
+        return count / took
 
 
 def batch_rate(rig, store, count):
