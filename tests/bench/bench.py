@@ -1,6 +1,6 @@
 """Runs Drover and its peers in turns, and prints medians and ratios against the targets.
 
-It needs the machine to itself, and about ten minutes.  docs/performance.md explains each row.
+It needs the machine to itself, and about a quarter of an hour.  docs/performance.md explains each row.
 """
 
 import argparse
@@ -70,10 +70,11 @@ def idle(rig):
 
 def backlog(rig):
     for store in STORES:
-        for _ in range(3):
+        for turn in range(4):
             yield f"fresh {store}", ours.noop_rate(rig, store, MANY)
-        yield f"blocked {store}", ours.past_blocked_rate(rig, store, MANY)
-        yield from zip((store, f"RSS {store}"), ours.backlog(rig, store, MILLION, MANY))
+            yield f"blocked {store}", ours.past_blocked_rate(rig, store, MANY)
+            if turn == 1:
+                yield from zip((store, f"RSS {store}"), ours.backlog(rig, store, MILLION, MANY))
 
 
 def transaction(rig):
@@ -136,7 +137,7 @@ def main():
     works = {work.__name__: work for work in ROWS}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("work", nargs="*", help=f"any of: {', '.join(works)}")
     args = parser.parse_args()
     if unknown := set(args.work) - set(works):

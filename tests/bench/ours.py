@@ -159,21 +159,24 @@ def idle(rig, duration):
 
 
 def backlog(rig, store, stored, count):
-    """The rate of the first jobs of a long queue after a long history, and the peak RSS in MiB."""
-    def run():
-        drover.call("queue.resume", queue="default")
-        while completed(drover) < stored + count:
-            time.sleep(0.02)
+    """The median rate of three stretches of a long queue after a long history; peak RSS in MiB."""
+    def mark():
+        return time.perf_counter(), completed(drover)
 
     with rig.drover(store, *MANY_SLOTS) as drover:
         load(drover, stored)
         drover.ctl("wait", "--all", timeout=600)
         drover.call("queue.pause", queue="default")
-        load(drover, stored)
+        load(drover, stored + 3 * count)
         rig.settle()
-        took = seconds(run)
-        rate = (completed(drover) - stored) / took
-        return rate, proc_field(f"/proc/{drover.pid}/status", "VmHWM") / 1024
+        marks = [mark()]
+        drover.call("queue.resume", queue="default")
+        for stretch in 1, 2, 3:
+            while completed(drover) < stored + stretch * count:
+                time.sleep(0.05)
+            marks.append(mark())
+        rates = [(b[1] - a[1]) / (b[0] - a[0]) for a, b in zip(marks, marks[1:])]
+        return statistics.median(rates), proc_field(f"/proc/{drover.pid}/status", "VmHWM") / 1024
 
 
 def beside_transaction(rig, duration, window):

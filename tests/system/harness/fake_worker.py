@@ -102,6 +102,17 @@ class FakeWorker:
         return self.call("job.done", id=job["id"], attempt=job["attempt"], outcome=outcome,
                          **{"duration_ms": 1} | keys)
 
+    def succeed_together(self, jobs, **keys):
+        """Reports on them all in one write, and returns once every result is committed."""
+        with self._lock:
+            numbers = [next(self._ids) for _ in jobs]
+            self._client.sock.sendall(b"".join(
+                pack([0, number, "job.done",
+                      [dict(id=job["id"], attempt=job["attempt"], outcome="succeeded", **keys)]])
+                for number, job in zip(numbers, jobs)))
+        for number in numbers:
+            self.reply(number)
+
     def close(self):
         with contextlib.suppress(OSError):
             self._client.sock.shutdown(socket.SHUT_RDWR)

@@ -1,0 +1,74 @@
+"""Results that come in a crowd are stored as stretches, and on PostgreSQL by a second writer."""
+
+import pytest
+
+from harness import wait_until
+
+CROWD = 200
+
+
+def take_crowd(drover):
+    drover.add_many(CROWD)
+    worker = drover.fake_worker(slots=CROWD)
+    return worker, sorted((worker.take() for _ in range(CROWD)), key=lambda job: job["id"])
+
+
+def assert_each_finished_once(drover, jobs):
+    finished = drover.wait_audit("jobs", len(jobs), event="finished")
+    assert sorted(line["job_id"] for line in finished) == [job["id"] for job in jobs]
+    assert drover.status()["jobs"]["completed"] == len(jobs)
+
+
+@pytest.mark.all_stores
+def test_a_crowd_wakes_its_dependents(drover):
+    drover.start("--no-worker")
+    worker, jobs = take_crowd(drover)
+    child = drover.add(after=[jobs[0]["id"], jobs[-1]["id"]])
+    worker.succeed_together(jobs)
+    assert worker.take()["id"] == child
+    assert_each_finished_once(drover, jobs)
+
+
+@pytest.mark.all_stores
+def test_a_job_that_changed_amid_a_stretch_gets_its_own_end(drover):
+    drover.start("--no-worker")
+    worker, jobs = take_crowd(drover)
+    gated, late = jobs[50], jobs[100]
+    drover.call("gate", id=gated["id"], attempt=gated["attempt"], name="check")
+    drover.client().send("cancel", ids=[late["id"]])
+    while worker.expect("job.stop")["id"] != late["id"]:
+        pass
+    worker.succeed_together(jobs + jobs[:5])
+    assert drover.outcomes(gated["id"]) == ["paused"]
+    assert drover.outcomes(late["id"]) == drover.outcomes(jobs[0]["id"]) == ["succeeded"]
+    counts = drover.status()["jobs"]
+    assert (counts["completed"], counts["paused"], counts["running"]) == (CROWD - 1, 1, 0)
+    assert len(drover.audit("jobs", event="finished")) == CROWD
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("deliver", [True, False], ids=["committed", "not-committed"])
+def test_the_lost_commit_of_a_crowd(hosts, database, proxy, deliver):
+    link = proxy(database)
+    drover = hosts("a", link.url).start("--no-worker")
+    worker, jobs = take_crowd(drover)
+    sprung = link.lose_commit(b"in-the-crowd", deliver)
+    worker.succeed_together(jobs, result="in-the-crowd")
+    assert sprung.is_set()
+    assert_each_finished_once(drover, jobs)
+    assert database.value("SELECT count(*) FROM drover.batch WHERE node LIKE %s", "%+") > 0
+
+
+@pytest.mark.postgres
+def test_a_statement_that_fails_late_is_blamed_on_its_own_request(drover, database):
+    drover.start("--no-worker")
+    worker = drover.fake_worker()
+    drover.add()
+    job = worker.take()
+    database.sql("ALTER TABLE drover.attempt ADD CONSTRAINT odd CHECK (outcome <> 'failed')")
+    result = worker.send("job.done", id=job["id"], attempt=job["attempt"], outcome="failed")
+    wait_until(lambda: "will be tried again" in drover.log())
+    assert len(set(drover.add_many(300, "unserved"))) == 300
+    database.sql("ALTER TABLE drover.attempt DROP CONSTRAINT odd")
+    worker.reply(result)
+    assert drover.outcomes(job["id"]) == ["failed"]
