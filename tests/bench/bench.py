@@ -28,12 +28,15 @@ def noop(rig):
 def commands(rig):
     yield "xargs", peers.xargs_rate(COMMANDS)
     yield "sqlite", ours.command_rate(rig, "sqlite", COMMANDS)
+    yield "xargs -P16", peers.xargs_rate(COMMANDS, 16)
+    yield "sqlite, 16 slots", ours.command_rate(rig, "sqlite", COMMANDS, 16)
     yield "graphile-worker", peers.drain_rate(rig, "graphile", "command", COMMANDS, 2)
     yield "postgres", ours.command_rate(rig, "postgres", COMMANDS)
 
 
 def latency(rig):
     yield "graphile-worker", peers.graphile_latency_ms(rig, 100)
+    yield "a lone commit", peers.lone_commit_ms(rig, 100)
     for store in STORES:
         yield store, ours.latency_ms(rig, store, 100)
 
@@ -82,14 +85,17 @@ def transaction(rig):
 
 
 # A row's ratio is to the best of its peers; with none, the target is for the figure itself.
+# A row without a target is there to explain its neighbour.
 Row = collections.namedtuple("Row", "work figure unit peers bound target")
 QUEUES = ("pg-boss", "graphile-worker")
 ROWS = {
     noop: [Row("Drain 100,000 noop jobs", "sqlite", "/s", QUEUES, ">=", 2),
            Row("Drain 100,000 noop jobs", "postgres", "/s", QUEUES, ">=", 1.2)],
     commands: [Row("Drain 5,000 commands", "sqlite", "/s", ["xargs"], ">=", 1.2),
+               Row("Drain 5,000 commands", "sqlite, 16 slots", "/s", ["xargs -P16"], ">=", None),
                Row("Drain 5,000 commands", "postgres", "/s", QUEUES[1:], ">=", 1.3)],
     latency: [Row("Submit to start", "sqlite", " ms", QUEUES[1:], "<=", 0.25),
+              Row("Submit to start", "sqlite", " ms", ["a lone commit"], "<=", None),
               Row("Submit to start", "postgres", " ms", QUEUES[1:], "<=", 0.5)],
     serial: [Row("Submits one at a time", "sqlite", "/s", ["one-row commits"], ">=", 0.6)],
     batch: [Row("submit --batch of 100,000", "sqlite", "/s", QUEUES[1:], ">=", 2),
@@ -117,11 +123,11 @@ def report(row, medians):
     score = medians[row.figure]
     if row.peers:
         score /= (max if row.bound == ">=" else min)(medians[peer] for peer in row.peers)
-    met = score >= row.target if row.bound == ">=" else score <= row.target
+    met = not row.target or (score >= row.target if row.bound == ">=" else score <= row.target)
     against = ", ".join(f"{peer} {shown(medians[peer], row.unit)}" for peer in row.peers)
+    verdict = f"{row.bound} {row.target} | {'met' if met else 'MISSED'}" if row.target else "|"
     print(f"| {row.work}, {row.figure} | {shown(medians[row.figure], row.unit)} | {against} | "
-          f"{f'{score:.2f}' if row.peers else ''} | {row.bound} {row.target} | "
-          f"{'met' if met else 'MISSED'} |", flush=True)
+          f"{f'{score:.2f}' if row.peers else ''} | {verdict} |", flush=True)
     return met
 
 

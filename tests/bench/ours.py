@@ -56,8 +56,8 @@ def past_blocked_rate(rig, store, count):
         return drain(rig, drover, count)
 
 
-def command_rate(rig, store, count):
-    with rig.drover(store, "--concurrency", 4, "--allow-shell-jobs") as drover:
+def command_rate(rig, store, count, slots=4):
+    with rig.drover(store, "--concurrency", slots, "--allow-shell-jobs") as drover:
         return drain(rig, drover, count, dict(argv=["/bin/true"]))
 
 

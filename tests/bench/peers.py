@@ -1,5 +1,6 @@
 """The peers' side of each measurement, each at the best settings known for it."""
 
+import contextlib
 import os
 import select
 import signal
@@ -58,19 +59,35 @@ def graphile_latency_ms(rig, count):
         return node_figure(rig, database, "graphile-latency", count)
 
 
-def xargs_rate(count):
-    return count / seconds(lambda: subprocess.run(["xargs", "-P4", "-n1", "/bin/true"],
+def xargs_rate(count, slots=4):
+    return count / seconds(lambda: subprocess.run(["xargs", f"-P{slots}", "-n1", "/bin/true"],
                                                   input=b"x\n" * count, check=True))
 
 
-def commit_rate(rig, count):
+@contextlib.contextmanager
+def one_row_commits(rig):
+    """Gives a function that makes one."""
     with rig.scratch() as scratch:
         db = sqlite3.connect(scratch / "db", isolation_level=None)
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
                          "CREATE TABLE job (id integer PRIMARY KEY, name text)")
         rig.settle()
-        return count / seconds(lambda: [db.execute("INSERT INTO job (name) VALUES ('noop')")
-                                        for _ in range(count)])
+        yield lambda: db.execute("INSERT INTO job (name) VALUES ('noop')")
+        db.close()
+
+
+def commit_rate(rig, count):
+    with one_row_commits(rig) as commit:
+        return count / seconds(lambda: [commit() for _ in range(count)])
+
+
+def lone_commit_ms(rig, count):
+    with one_row_commits(rig) as commit:
+        times = []
+        for _ in range(count):
+            time.sleep(0.02)
+            times.append(seconds(commit))
+        return statistics.median(times) * 1000
 
 
 def tsp_ms(rig):
