@@ -14,6 +14,10 @@ INSERT INTO meta (version) VALUES (0);
 -- Ids, and the turns of jobs that come back by retry.
 CREATE SEQUENCE job_id;
 
+-- Not a CHECK of the table's, which every statement that writes would parse again.
+CREATE DOMAIN job_state AS text COLLATE "C" CHECK (VALUE IN ('waiting', 'running', 'completed',
+	'blocked', 'delayed', 'paused', 'dead', 'cancelled'));
+
 -- struct job in store/job.h explains the columns.
 CREATE TABLE job (
 	-- With room for the versions that a job's claim and its result add.
@@ -29,8 +33,7 @@ CREATE TABLE job (
 	pinned smallint NOT NULL,
 	started_at bigint,
 	finished_at bigint,
-	state text COLLATE "C" NOT NULL CHECK (state IN ('waiting', 'running', 'completed',
-		'blocked', 'delayed', 'paused', 'dead', 'cancelled')),
+	state job_state NOT NULL,
 	queue text COLLATE "C" NOT NULL,
 	host text COLLATE "C" NOT NULL,
 	need text COLLATE "C" NOT NULL,
@@ -212,7 +215,7 @@ $$;
 
 -- For applications.  The join keeps it from being updatable.
 CREATE VIEW jobs AS
-SELECT j.id, j.name, j.queue, j.state, j.priority, nullif(j.host, '') AS host,
+SELECT j.id, j.name, j.queue, j.state::text, j.priority, nullif(j.host, '') AS host,
 	spec_json(j.spec) -> 'params' AS params,
 	coalesce(spec_json(j.spec) -> 'tags', '[]') AS tags,
 	j.lock_key AS lock, j.idem_key AS idempotency_key, j.schedule, j.submitter AS "user",
