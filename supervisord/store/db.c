@@ -158,11 +158,11 @@ db_statement(struct db *db, const char *name)
 	return s;
 }
 
+static const struct cell none = { CELL_END };
+
 static int64_t
 run(struct db *db, const char *name, const struct cell *args, struct sink *sink)
 {
-	static const struct cell none = { CELL_END };
-
 	return db->fault ? 0 :
 			   db->backend->exec(db, db_statement(db, name), args ? args : &none, sink);
 }
@@ -177,7 +177,7 @@ void
 db_send(struct db *db, const char *name, const struct cell *args)
 {
 	if (db->shared && !db->fault)
-		db->backend->send(db, db_statement(db, name), args);
+		db->backend->send(db, db_statement(db, name), args ? args : &none);
 	else
 		run(db, name, args, NULL);
 }

@@ -31,6 +31,15 @@ SELECT 1 FROM pg_advisory_xact_lock(lock_id($1, $2))
 -- name: queues_lock
 SELECT 1 FROM pg_advisory_xact_lock(lock_id('queues', ''))
 
+-- name: begin
+BEGIN ISOLATION LEVEL READ COMMITTED
+
+-- name: begin_snapshot
+BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY
+
+-- name: commit
+COMMIT
+
 -- name: clock_read
 SELECT (date_part('epoch', clock_timestamp()) * 1000)::bigint AS now
 

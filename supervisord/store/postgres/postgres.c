@@ -228,9 +228,7 @@ pg_begin(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
 
-	pg_queue_text(pg,
-	    pg->db.line == LINE_READER ? "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" :
-					 "BEGIN ISOLATION LEVEL READ COMMITTED");
+	db_send(db, db->line == LINE_READER ? "begin_snapshot" : "begin", NULL);
 	/* A pooler's session is not ours, so there the settings last for the transaction. */
 	if (pg->pooled)
 		pg_queue_text(pg, pg->settings_sql);
@@ -255,7 +253,7 @@ pg_commit(struct db *db)
 
 	db->proven = true;
 	if (!db->writer) {
-		script(pg, "COMMIT");
+		db_exec(db, "commit", NULL);
 		return;
 	}
 	if (pg->batch - pg->batches_forgotten > BATCHES_KEPT) {
@@ -266,8 +264,7 @@ pg_commit(struct db *db)
 	db_send(db, "batch_add", ARGS(TEXT(pg->series), INT(++pg->batch)));
 	if (db->fault)
 		return;
-	pg_queue_text(pg, "COMMIT");
-	pq.clear(pg_sync(pg));
+	db_exec(db, "commit", NULL);
 	if (db->fault == FAULT_DOWN)
 		db->fault = FAULT_DOUBT;
 }

@@ -1,6 +1,7 @@
 """A TCP proxy on loopback between a host and its database, that fails on request."""
 
 import contextlib
+import re
 import socket
 import threading
 
@@ -84,7 +85,7 @@ class Proxy:
             for data in self._chunks(link["client"]):
                 if trap := self._trap:
                     link["marked"] |= trap["containing"] in data
-                    if link["marked"] and b"COMMIT\0" in data.upper():
+                    if link["marked"] and re.search(rb"(?i)COMMIT\n?\0", data):
                         self._trap, link["doomed"] = None, trap
                         if not trap["deliver"]:
                             break
