@@ -129,6 +129,7 @@ struct candidate {
 struct gathering {
 	GArray *candidates;
 	struct source *source;
+	struct db *db;
 };
 
 static void
@@ -147,6 +148,8 @@ add_job(const struct cell *column, void *arg)
 	struct job *job = job_from_row(column);
 	struct candidate c = { job->priority, job->turn, g->source, job };
 
+	/* Another host may have made it ready since this transaction began. */
+	g->db->now = MAX(g->db->now, column[JOB_COLUMNS].n);
 	g_array_append_val(g->candidates, c);
 }
 
@@ -164,7 +167,7 @@ by_order(const void *pa, const void *pb)
 static GArray *
 gather(struct round *r, const char *statement, row_fn *fn)
 {
-	struct gathering g = { g_array_new(false, false, sizeof(struct candidate)) };
+	struct gathering g = { g_array_new(false, false, sizeof(struct candidate)), .db = r->db };
 
 	for (guint i = 0; i < r->sources->len; i++) {
 		g.source = &g_array_index(r->sources, struct source, i);

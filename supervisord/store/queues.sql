@@ -9,7 +9,7 @@ ORDER BY priority, turn LIMIT $6
 SELECT priority, turn {{lane_head}}
 
 -- name: lane_take
-SELECT {{job_columns}} {{lane_head}} {{skip_locked}}
+SELECT {{job_columns}}, ({{clock_read}}) {{lane_head}} {{skip_locked}}
 
 -- name: queues
 SELECT name AS queue, paused, max_running, rate FROM queue ORDER BY name

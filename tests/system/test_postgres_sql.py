@@ -143,3 +143,23 @@ def test_sql_knows_every_field_and_accepts_nothing_that_the_socket_refuses(drove
             if accepted and not socket_accepts(base | {key: value}):
                 differences.append((key, value))
     assert differences == []
+
+
+def test_a_job_that_arrives_during_a_claim_does_not_start_before_it_was_made(drover, database):
+    drover.start("--no-worker")
+    worker = drover.fake_worker(slots=2)
+    database.sql("""
+        CREATE FUNCTION await_second() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            WHILE NOT EXISTS (SELECT FROM drover.job WHERE name = 'second') LOOP
+                PERFORM pg_sleep(0.01);
+            END LOOP;
+            RETURN NULL;
+        END $$;
+        CREATE TRIGGER slow AFTER INSERT ON drover.job FOR EACH ROW WHEN (NEW.name = 'first')
+        EXECUTE FUNCTION await_second()""")
+    drover.client().send("submit", name="first", task="noop")
+    wait_until(lambda: database.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep' "
+                                    "AND datname = current_database()"))
+    submit(database.connect(autocommit=True), name="second", task="noop")
+    assert [worker.take()["name"] for _ in range(2)] == ["first", "second"]
+    assert database.sql("SELECT started_at >= created_at FROM drover.jobs") == [(True,), (True,)]

@@ -23,6 +23,10 @@ SELECT $1 IS NOT NULL AND $2 IS NOT NULL
 -- name: take_lock
 {{try_lock}}
 
+-- Nothing changes during a transaction, so the time of its start will do.
+-- name: clock_read
+SELECT 0
+
 -- name: queues_lock
 SELECT 1
 
