@@ -303,6 +303,8 @@ attempt(struct runner *r, GQueue *ops)
 		} else {
 			audit_lines_free(d->audit);
 			g_free(d);
+			/* What failed may have travelled with the commit, and would do so again. */
+			db->prompt = true;
 		}
 		return;
 	}

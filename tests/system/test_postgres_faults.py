@@ -174,6 +174,21 @@ def test_a_commit_that_cannot_be_checked_is_outcome_unknown(hosts, database, pro
 
 @pytest.mark.slow
 @pytest.mark.postgres
+def test_a_full_disk_met_on_the_way_to_a_commit_is_an_outage(drover, database):
+    drover.start()
+    drover.wait_state(drover.add(), "completed")
+    database.sql("CREATE FUNCTION no_room() RETURNS trigger LANGUAGE plpgsql AS "
+                 "$$ BEGIN RAISE disk_full USING MESSAGE = 'No space left on device'; END $$; "
+                 "CREATE TRIGGER no_room BEFORE INSERT ON drover.tally EXECUTE FUNCTION no_room()")
+    drover.refused("store_unavailable", "submit", "noop", timeout=20)
+    assert "the store is unavailable: No space left on device" in drover.log()
+    database.sql("DROP TRIGGER no_room ON drover.tally")
+    drover.wait_state(drover.add(), "completed")
+    assert len(drover.jobs()) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.postgres
 def test_someone_holds_a_running_jobs_row(drover, database, latch):
     drover.start("--allow-shell-jobs", "--lease", "3s", "--concurrency", 3)
     held = drover.add(shell=latch.script)
