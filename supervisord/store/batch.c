@@ -69,10 +69,17 @@ postpone(struct runner *r, struct op *op)
 	g_queue_push_tail_link(&r->later, &op->link);
 }
 
+/* What the spare line gives up on goes back to the writer. */
+static bool
+is_patient(const struct op *op)
+{
+	return op->type->patient && !op->lent;
+}
+
 static bool
 can_wait(const struct op *op, int64_t patience)
 {
-	return op->type->patient || steady_now() - op->posted_at < patience;
+	return is_patient(op) || steady_now() - op->posted_at < patience;
 }
 
 static void
@@ -192,7 +199,7 @@ answer_unknown(struct runner *r, GQueue *ops, bool all)
 		struct op *op = l->data;
 
 		next = l->next;
-		if (!all && (op->type->patient || op->type->rank == RANK_CLAIM))
+		if (!all && (is_patient(op) || op->type->rank == RANK_CLAIM))
 			continue;
 		g_queue_unlink(ops, l);
 		give_up(r, op, ERR_OUTCOME_UNKNOWN,

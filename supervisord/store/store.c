@@ -13,6 +13,7 @@
 #define BATCH_MAX 2000
 #define HEAVY 10
 #define CROWD 50 /* fewer are not worth a commit of their own */
+#define SPARE_REST (30 * SECOND)
 
 struct thread {
 	struct runner runner;
@@ -30,6 +31,7 @@ static struct {
 	struct thread threads[LINES];
 	struct event *flusher, *receiver;
 	size_t writing, spared; /* the second are among the first */
+	int64_t spare_at;	/* steady: having failed, the spare line is left alone until then */
 	bool closing;
 
 	pthread_mutex_t mutex; /* not a GMutex, which ThreadSanitizer cannot see */
@@ -186,7 +188,7 @@ op_post(struct op *op)
 {
 	op->posted = true;
 	op->posted_at = steady_now();
-	op->alone = false;
+	op->alone = op->lent = false;
 	store.writing += op->type->line == LINE_WRITER;
 	g_queue_push_tail_link(&store.threads[op->type->line].staged, &op->link);
 	store_flush_soon();
@@ -223,8 +225,13 @@ op_end(struct op *op, enum line line)
 	op->posted = false;
 	store.writing -= op->type->line == LINE_WRITER;
 	store.spared -= line == LINE_SPARE;
-	if (op->type->done)
+	if (line == LINE_SPARE && op->error) {
+		store.spare_at = steady_now() + SPARE_REST;
+		op->spare = false;
+		op_post(op);
+	} else if (op->type->done) {
 		op->type->done(op);
+	}
 	if (!op->posted)
 		op_drop(op);
 }
@@ -234,6 +241,9 @@ note_health(const struct delivery *d)
 {
 	bool was_well = !store_trouble();
 
+	if (d->line == LINE_SPARE && d->trouble && !store.threads[LINE_SPARE].trouble)
+		log_warn(
+		    "the store's spare connection failed, which costs only speed: %s", d->trouble);
 	g_free(store.threads[d->line].trouble);
 	store.threads[d->line].trouble = g_strdup(d->trouble);
 	if (was_well && store_trouble())
@@ -293,6 +303,20 @@ is_spare(const struct op *op)
 	return op->spare;
 }
 
+static bool
+spare_is_ready(void)
+{
+	struct thread *t = &store.threads[LINE_SPARE];
+
+	if (steady_now() < store.spare_at)
+		return false;
+	if (!t->thread)
+		start_thread(t);
+	if (!t->thread)
+		store.spare_at = steady_now() + SPARE_REST;
+	return t->thread != NULL;
+}
+
 /* When the spare line is behind, the writer does the work, and so claims no more than is stored. */
 static void
 share_load(void)
@@ -304,8 +328,10 @@ share_load(void)
 		return;
 	for (const GList *l = staged->head; l; l = l->next)
 		n += is_spare(l->data);
-	if (n < CROWD)
+	if (n < CROWD || !spare_is_ready())
 		return;
+	for (const GList *l = staged->head; l; l = l->next)
+		((struct op *)l->data)->lent = is_spare(l->data);
 	move_chosen(&store.threads[LINE_SPARE].staged, staged, is_spare);
 	store.spared += n;
 }

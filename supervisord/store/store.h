@@ -47,6 +47,7 @@ struct op {
 	bool alone; /* it met a fault in company, and now runs by itself */
 
 	bool posted;
+	bool lent; /* to the spare line */
 	int64_t posted_at;
 	GList link;
 };

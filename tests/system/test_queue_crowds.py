@@ -1,8 +1,12 @@
 """Results that come in a crowd are stored as stretches, and on PostgreSQL by a second writer."""
 
+import re
+import resource
+from pathlib import Path
+
 import pytest
 
-from harness import wait_until
+from harness import sanitized, wait_until
 
 CROWD = 200
 
@@ -57,6 +61,46 @@ def test_the_lost_commit_of_a_crowd(hosts, database, proxy, deliver):
     assert sprung.is_set()
     assert_each_finished_once(drover, jobs)
     assert database.value("SELECT count(*) FROM drover.batch WHERE node LIKE %s", "%+") > 0
+
+
+def allow_connections(database, allow):
+    database.server.sql(f"ALTER DATABASE {database.name} ALLOW_CONNECTIONS {allow}")
+
+
+@pytest.mark.stores("postgres")
+def test_a_crowd_is_stored_though_no_new_connection_can_be_made(drover, database):
+    drover.start("--no-worker")
+    worker, jobs = take_crowd(drover)
+    allow_connections(database, False)
+    worker.succeed_together(jobs)
+    assert_each_finished_once(drover, jobs)
+    assert "not currently accepting connections" in drover.log()
+
+
+@pytest.mark.stores("postgres")
+def test_a_crowd_is_stored_though_no_new_thread_can_be_made(drover):
+    if sanitized():
+        pytest.skip("a sanitizer needs address space without limit")
+    drover.start("--no-worker")
+    worker, jobs = take_crowd(drover)
+    size = int(re.search(r"VmSize:\s+(\d+)", Path(f"/proc/{drover.pid}/status").read_text())[1])
+    resource.prlimit(drover.pid, resource.RLIMIT_AS, [size * 1024 + (4 << 20)] * 2)  # no stack fits
+    worker.succeed_together(jobs)
+    assert_each_finished_once(drover, jobs)
+
+
+@pytest.mark.slow
+@pytest.mark.stores("postgres")
+@pytest.mark.parametrize("deliver", [True, False], ids=["committed", "not-committed"])
+def test_a_crowd_in_doubt_does_not_wait_for_a_new_connection(hosts, database, proxy, deliver):
+    link = proxy(database)
+    drover = hosts("a", link.url).start("--no-worker")
+    worker, jobs = take_crowd(drover)
+    link.lose_commit(b"in-the-crowd", deliver, then=lambda: allow_connections(database, False))
+    worker.succeed_together(jobs, result="in-the-crowd")
+    assert drover.status()["jobs"]["completed"] == CROWD
+    allow_connections(database, True)
+    assert_each_finished_once(drover, jobs)
 
 
 @pytest.mark.postgres
