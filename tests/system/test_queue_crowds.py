@@ -103,6 +103,25 @@ def test_a_crowd_in_doubt_does_not_wait_for_a_new_connection(hosts, database, pr
     assert_each_finished_once(drover, jobs)
 
 
+@pytest.mark.slow
+def test_crowds_follow_the_writer_to_a_new_primary(hosts, private_postgres):
+    old = private_postgres()
+    new = private_postgres(replica_of=old)
+    drover = hosts("a", f"{new.url()},{old.dir}").start("--no-worker")
+    worker, jobs = take_crowd(drover)
+    busy = old.sql("SELECT array_agg(pid) FROM pg_stat_activity WHERE application_name = 'drover'")
+    worker.succeed_together(jobs[:100])
+    [(position,)] = old.sql("SELECT pg_current_wal_lsn()")
+    wait_until(lambda: new.sql("SELECT pg_last_wal_replay_lsn() >= %s", position)[0][0])
+
+    # A short outage, which an idle connection sleeps through.
+    new.promote()
+    old.sql("SELECT pg_terminate_backend(unnest(%s))", busy[0][0])
+    drover.add("unserved")
+    worker.succeed_together(jobs[100:])
+    assert new.sql("SELECT count(*) FROM drover.jobs WHERE state = 'completed'") == [(CROWD,)]
+
+
 @pytest.mark.postgres
 def test_a_statement_that_fails_late_is_blamed_on_its_own_request(drover, database):
     drover.start("--no-worker")

@@ -180,11 +180,15 @@ settle_in(struct pg *pg)
 	pg->settings_sql = settings_sql(pg);
 }
 
-/* A demoted primary never refuses a read, so the reader moves whenever the writer has. */
+/*
+ * A demoted primary never refuses a read, and an idle connection can sleep through a failover.  So
+ * the reader and the spare move whenever the writer has.
+ */
 static bool
 is_left_behind(struct pg *pg)
 {
-	return pg->db.line == LINE_READER && pg->writer_dials != g_atomic_int_get(&writer_dials);
+	return (pg->db.line == LINE_READER || pg->db.line == LINE_SPARE) &&
+	    pg->writer_dials != g_atomic_int_get(&writer_dials);
 }
 
 static void
