@@ -174,10 +174,21 @@ attempts_stop(bool now, enum outcome verdict, const char *reason)
 }
 
 static void
+finish_unknown(void *req)
+{
+	struct result result = result_from_report(((struct request *)req)->args);
+
+	finish(&result, req, NULL, NULL);
+}
+
+static void
 on_stored(void *arg)
 {
+	struct attempt *a = arg;
+
 	ended--;
-	g_hash_table_remove(attempts, arg);
+	g_slist_free_full(a->repeats, finish_unknown);
+	g_hash_table_remove(attempts, a);
 }
 
 /* An eviction is a mistake if the attempt had ended in time, and only the news of it was late. */
@@ -234,10 +245,12 @@ worker_job_done(struct request *req)
 
 	/* A worker that is busy with results is alive, even if its heartbeat waits behind them. */
 	pool_heard(req->peer->worker->process);
-	if (a && a->phase != ATTEMPT_ENDED)
-		end(a, &result, req);
+	if (!a)
+		finish_unknown(req);
+	else if (a->phase == ATTEMPT_ENDED)
+		a->repeats = g_slist_prepend(a->repeats, req);
 	else
-		finish(&result, req, NULL, NULL);
+		end(a, &result, req);
 }
 
 static struct attempt_id

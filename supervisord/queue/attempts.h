@@ -36,6 +36,8 @@ struct attempt {
 	enum outcome verdict;
 	char *reason;
 	bool stopping, defied;
+
+	GSList *repeats; /* requests that report on it again, and must not overtake its result */
 };
 
 void attempts_start(struct event_base *base);

@@ -50,6 +50,14 @@ def test_a_job_that_changed_amid_a_stretch_gets_its_own_end(drover):
     assert len(drover.audit("jobs", event="finished")) == CROWD
 
 
+@pytest.mark.all_stores
+def test_a_second_report_does_not_overtake_a_crowd(drover):
+    drover.start("--no-worker")
+    worker, jobs = take_crowd(drover)
+    worker.succeed_together(jobs + [jobs[0] | dict(outcome="interrupted")])
+    assert drover.outcomes(jobs[0]["id"]) == ["succeeded"]
+
+
 @pytest.mark.postgres
 @pytest.mark.parametrize("deliver", [True, False], ids=["committed", "not-committed"])
 def test_the_lost_commit_of_a_crowd(hosts, database, proxy, deliver):

@@ -103,12 +103,16 @@ class FakeWorker:
                          **{"duration_ms": 1} | keys)
 
     def succeed_together(self, jobs, **keys):
-        """Reports on them all in one write, and returns once every result is committed."""
+        """Reports on them all in one write, and returns once every result is committed.
+
+        A job that is given the key "outcome" gets that one.
+        """
         with self._lock:
             numbers = [next(self._ids) for _ in jobs]
             self._client.sock.sendall(b"".join(
                 pack([0, number, "job.done",
-                      [dict(id=job["id"], attempt=job["attempt"], outcome="succeeded", **keys)]])
+                      [dict(id=job["id"], attempt=job["attempt"],
+                            outcome=job.get("outcome", "succeeded"), **keys)]])
                 for number, job in zip(numbers, jobs)))
         for number in numbers:
             self.reply(number)
