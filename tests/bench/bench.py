@@ -1,6 +1,7 @@
 """Runs Drover and its peers in turns, and prints medians and ratios against the targets.
 
-It needs the machine to itself, and about a quarter of an hour.  docs/performance.md explains each row.
+It needs the machine to itself, and about a quarter of an hour.
+docs/performance.md explains each row.
 """
 
 import argparse
