@@ -78,7 +78,7 @@ def backlog(rig):
             yield f"fresh {store}", ours.noop_rate(rig, store, MANY)
             yield f"blocked {store}", ours.past_blocked_rate(rig, store, MANY)
             if turn == 1:
-                yield from zip((store, f"RSS {store}"), ours.backlog(rig, store, MILLION, MANY))
+                yield from zip((store, f"RSS {store}"), ours.backlog(rig, store, MILLION, 3 * MANY))
 
 
 def transaction(rig):

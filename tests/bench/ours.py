@@ -14,7 +14,7 @@ from rig import command_ms, programs, seconds, wait_until
 
 MANY_SLOTS = ("--concurrency", 3000)
 NOOP = dict(name="noop")
-SUBMIT = msgpack.packb([0, 0, "submit", [NOOP]])
+SUBMIT = [0, 0, "submit", [NOOP]]
 
 
 def load(drover, count, job=NOOP):
@@ -62,7 +62,7 @@ def command_rate(rig, store, count, slots=4):
 
 
 def bare_socket(client):
-    """So that the clock sees little of Python: no polling for a timeout, and no packing."""
+    """With a timeout, Python would poll before each call."""
     client.sock.settimeout(None)
     return client.sock
 
@@ -77,10 +77,9 @@ def latency_ms(rig, store, count):
             worker.call("worker.heartbeat")
             time.sleep(0.02)
             began = time.perf_counter()
-            send(SUBMIT)
-            order = receive(4096)
+            send(msgpack.packb(SUBMIT))
+            _, method, [job] = msgpack.unpackb(receive(4096))
             times.append(time.perf_counter() - began)
-            _, method, [job] = msgpack.unpackb(order)
             assert (method, job["id"]) == ("job.run", client.reply(0)["id"])
             worker.call("job.done", id=job["id"], attempt=job["attempt"], outcome="succeeded")
         return statistics.median(times) * 1000
@@ -89,13 +88,13 @@ def latency_ms(rig, store, count):
 def serial_rate(rig, count):
     def run():
         for _ in range(count):
-            sock.send(SUBMIT)
-            replies.append(sock.recv(4096))
+            sock.send(msgpack.packb(SUBMIT))
+            ids.add(msgpack.unpackb(sock.recv(4096))[3]["id"])
 
     with rig.drover("sqlite", "--no-worker") as drover:
-        sock, replies = bare_socket(drover.client()), []
+        sock, ids = bare_socket(drover.client()), set()
         took = seconds(run)
-        assert len({msgpack.unpackb(reply)[3]["id"] for reply in replies}) == count
+        assert len(ids) == count
         return count / took
 
 
@@ -159,24 +158,22 @@ def idle(rig, duration):
 
 
 def backlog(rig, store, stored, count):
-    """The median rate of three stretches of a long queue after a long history; peak RSS in MiB."""
-    def mark():
-        return time.perf_counter(), completed(drover)
+    """The rate of the first jobs of a long queue after a long history, and the peak RSS in MiB."""
+    def run():
+        drover.call("queue.resume", queue="default")
+        while (done := completed(drover) - stored) < count:
+            time.sleep(0.05)
+        return done
 
     with rig.drover(store, *MANY_SLOTS) as drover:
         load(drover, stored)
         drover.ctl("wait", "--all", timeout=600)
         drover.call("queue.pause", queue="default")
-        load(drover, stored + 3 * count)
+        load(drover, stored + count)
         rig.settle()
-        marks = [mark()]
-        drover.call("queue.resume", queue="default")
-        for stretch in 1, 2, 3:
-            while completed(drover) < stored + stretch * count:
-                time.sleep(0.05)
-            marks.append(mark())
-        rates = [(b[1] - a[1]) / (b[0] - a[0]) for a, b in zip(marks, marks[1:])]
-        return statistics.median(rates), proc_field(f"/proc/{drover.pid}/status", "VmHWM") / 1024
+        began = time.perf_counter()
+        rate = run() / (time.perf_counter() - began)
+        return rate, proc_field(f"/proc/{drover.pid}/status", "VmHWM") / 1024
 
 
 def beside_transaction(rig, duration, window):

@@ -1,5 +1,6 @@
 // usage: node peers.js ROLE SOCKET-DIRECTORY DATABASE [NUMBER]
-// A role that drains prints "ready", starts at a line of input, and prints its count as it grows.
+// A role that drains prints "ready", starts at a line of input, and once it is at work prints
+// its count as it grows.
 "use strict";
 const { execFile } = require("child_process");
 const { once } = require("events");
@@ -14,6 +15,10 @@ let handled = 0;
 async function awaitGo() {
   console.log("ready");
   await once(process.stdin, "data");
+}
+
+function report() {
+  console.log(handled);
   setInterval(() => console.log(handled), 10);
 }
 
@@ -47,11 +52,13 @@ const roles = {
     require("graphile-worker");
     await awaitGo();
     await graphile(24, 2000, () => { handled++; });
+    report();
   },
   async "graphile-command"() {
     require("graphile-worker");
     await awaitGo();
     await graphile(4, 100, async () => { await promisify(execFile)("/bin/true"); handled++; });
+    report();
   },
   async "graphile-latency"() {
     let onStart;
@@ -84,6 +91,7 @@ const roles = {
       }
     };
     await awaitGo();
+    report();
     await Promise.all([loop(), loop()]);
   },
 };

@@ -28,11 +28,9 @@ def node_figure(rig, database, role, number):
 
 
 def drain_rate(rig, peer, work, count, copies):
-    """Node has started before the clock does, and the store is asked only at the very end."""
+    """The peer is connected before the clock starts, and the store is asked only at the end."""
     def run():
         handled = dict.fromkeys((worker.stdout for worker in workers), 0)
-        for worker in workers:
-            worker.stdin.write(b"go\n")
         while sum(handled.values()) < count:
             for pipe in select.select(handled, [], [])[0]:
                 handled[pipe] = int(pipe.readline())
@@ -45,6 +43,9 @@ def drain_rate(rig, peer, work, count, copies):
         workers = [node(rig, database, f"{peer}-{work}") for _ in range(copies)]
         assert all(worker.stdout.readline() == b"ready\n" for worker in workers)
         rig.settle()
+        for worker in workers:
+            worker.stdin.write(b"go\n")
+        select.select([worker.stdout for worker in workers], [], [])
         return count / seconds(run)
 
 
