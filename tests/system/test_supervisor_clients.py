@@ -96,7 +96,8 @@ def test_a_byte_at_a_time_and_hanging_up_at_every_byte(drover):
             quitter.sock.sendall(request[:length])
         assert drover.answers()
         slow.sock.sendall(request[length:length + 1])
-    assert [job["id"] for job in drover.jobs()] == [slow.reply(1)["id"]]
+    stored = slow.reply(1)["id"]
+    assert [job["id"] for job in drover.jobs()] == [stored]
 
 
 def test_a_client_that_has_finished_sending_is_still_answered(drover):
