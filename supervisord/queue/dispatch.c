@@ -47,7 +47,9 @@ dispatch_doubt(void)
 void
 dispatch_news(unsigned news, bool ours)
 {
-	bool matters = (news & NEWS_WORK) || ((news & NEWS_ENDED) && dispatch.held);
+	/* A claim on its way may prove to have been held by a job that has just ended. */
+	bool may_be_held = dispatch.held || dispatch.claims > 0;
+	bool matters = (news & NEWS_WORK) || ((news & NEWS_ENDED) && may_be_held);
 
 	if (matters && !ours)
 		dispatch_doubt();
