@@ -124,7 +124,7 @@ column(const PGresult *result, int row, int i, Oid type)
 static void
 emit(const PGresult *result, struct sink *sink)
 {
-	struct cell row[COLUMNS_MAX];
+	struct cell row[COLUMNS_MAX] = { 0 };
 	Oid types[COLUMNS_MAX];
 
 	sink->columns = MIN(pq.nfields(result), COLUMNS_MAX);
