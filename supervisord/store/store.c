@@ -10,8 +10,8 @@
 #include "supervisord/store/batch.h"
 
 /* A batch ends at this many light ops, so that the loop and the store work side by side. */
-#define BATCH_MAX 2000
-#define HEAVY 10
+#define BATCH_MAX 4000
+#define HEAVY 20
 #define CROWD 50 /* fewer are not worth a commit of their own */
 #define SPARE_REST (30 * SECOND)
 
