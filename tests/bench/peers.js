@@ -2,10 +2,9 @@
 // A role that drains prints "ready", starts at a line of input, and once it is at work prints
 // its count as it grows.
 "use strict";
-const { execFile } = require("child_process");
+const { spawn } = require("child_process");
 const { once } = require("events");
 const { setTimeout: sleep } = require("timers/promises");
-const { promisify } = require("util");
 
 const [role, host, database, number] = process.argv.slice(2);
 const count = Number(number);
@@ -57,7 +56,10 @@ const roles = {
   async "graphile-command"() {
     require("graphile-worker");
     await awaitGo();
-    await graphile(4, 100, async () => { await promisify(execFile)("/bin/true"); handled++; });
+    await graphile(4, 100, async () => {
+      await once(spawn("/bin/true", { stdio: "ignore" }), "exit");
+      handled++;
+    });
     report();
   },
   async "graphile-latency"() {
