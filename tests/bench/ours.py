@@ -12,7 +12,7 @@ import msgpack
 
 from rig import command_ms, programs, seconds, wait_until
 
-MANY_SLOTS = ("--concurrency", 6000)
+MANY_SLOTS = ("--concurrency", 5000)
 NOOP = dict(name="noop")
 SUBMIT = [0, 0, "submit", [NOOP]]
 
