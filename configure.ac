@@ -49,5 +49,30 @@ AS_IF([test "$enable_hardening" != no], [
 	])], [DROVER_HARDEN([HARDEN_CFLAGS], [-D_FORTIFY_SOURCE=2])])
 ])
 
+# Loading shared libraries is a third of a droverctl call, so it takes their archives if it can.
+AC_ARG_ENABLE([static-ctl],
+	[AS_HELP_STRING([--disable-static-ctl], [link droverctl to shared libraries, like the daemons])])
+CTL_LIBS="$GLIB_LIBS $JANSSON_LIBS $MSGPACK_LIBS"
+AS_IF([test "$enable_static_ctl" != no], [
+	AC_MSG_CHECKING([whether droverctl can link its libraries in])
+	archives=
+	for flag in $($PKG_CONFIG --static --libs glib-2.0) $JANSSON_LIBS $MSGPACK_LIBS; do
+		# The parts of libc stay shared.
+		AS_CASE([$flag], [-lm | -lpthread | -ldl | -lrt], [], [archives="$archives $flag"])
+	done
+	given_CFLAGS=$CFLAGS given_LIBS=$LIBS
+	CFLAGS="$HARDEN_CFLAGS $HARDEN_LDFLAGS $GLIB_CFLAGS $JANSSON_CFLAGS $MSGPACK_CFLAGS $CFLAGS"
+	LIBS="-Wl,-Bstatic $archives -Wl,-Bdynamic -lm"
+	AC_LINK_IFELSE([AC_LANG_PROGRAM([
+#include <glib.h>
+#include <jansson.h>
+#include <msgpack.h>
+	], [[return !g_strdup_printf("%p%p", json_object(), msgpack_zone_new(1));]])],
+		[CTL_LIBS=$LIBS takes=yes], [takes=no])
+	CFLAGS=$given_CFLAGS LIBS=$given_LIBS
+	AC_MSG_RESULT([$takes])
+])
+AC_SUBST([CTL_LIBS])
+
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT

@@ -1,5 +1,5 @@
 bin_PROGRAMS += droverctl
-droverctl_LDADD = $(PROTO_LIBS)
+droverctl_LDADD = libproto.a $(CTL_LIBS)
 
 droverctl_SOURCES = \
 	ctl/batch-read.c ctl/batch-send.c ctl/batch.h \
