@@ -118,7 +118,7 @@ def test_output_that_cannot_be_written_is_a_failure(drover):
 
 def test_it_links_no_slow_library(drover):
     libraries = drover.run("ldd", program("droverctl")).stdout
-    assert "libglib" in libraries
+    assert "libc.so" in libraries
     assert not re.search("libpq|libcurl|libsqlite|libevent", libraries)
 
 
