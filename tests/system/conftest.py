@@ -35,7 +35,7 @@ def pytest_addoption(parser):
     parser.addoption("--build", default=Path(__file__).parents[2] / "build",
                      help="the directory that holds the three programs")
     parser.addoption("--pgbouncer", action="store_true",
-                     help="also run PostgreSQL tests through PgBouncer in transaction mode")
+                     help="reach PostgreSQL through PgBouncer in transaction mode")
 
 
 def roomy_memory():
@@ -66,7 +66,7 @@ def pytest_configure(config):
 
 def pytest_generate_tests(metafunc):
     marker = metafunc.definition.get_closest_marker
-    postgres = ["postgres"] + ["pgbouncer"] * metafunc.config.getoption("--pgbouncer")
+    postgres = ["pgbouncer" if metafunc.config.getoption("--pgbouncer") else "postgres"]
     if marker("stores"):
         metafunc.parametrize("store", marker("stores").args)
     elif marker("postgres"):
