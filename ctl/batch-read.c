@@ -10,6 +10,8 @@
 static void
 apply_defaults(json_t *spec, json_t *defaults)
 {
+	/* Only the line overrides an option.  Two options that clash are for job_check(). */
+	g_autoptr(json_t) line = json_copy(spec);
 	const char *key;
 	json_t *value;
 
@@ -18,7 +20,7 @@ apply_defaults(json_t *spec, json_t *defaults)
 
 		if (own && strcmp(key, "env") == 0)
 			json_object_update_missing(own, value);
-		else if (!own && !job_has_rival(spec, key))
+		else if (!own && !job_has_rival(line, key))
 			json_object_set(spec, key, value);
 	}
 }

@@ -45,6 +45,14 @@ def test_one_bad_line_stores_nothing(up):
     assert up.jobs() == []
 
 
+def test_a_batch_refuses_options_that_exclude_each_other(up):
+    for options in [("--lock-path", "/", "--lock", "k"), ("--delay", "1s", "--at", "2999-01-01"),
+                    ("--shell", "true", "--url", "http://localhost/")]:
+        done = up.ctl("submit", "--batch", "-", *options, input='{"name": "noop"}', code=2)
+        assert "does not go with" in done.stderr
+    assert up.jobs() == []
+
+
 def test_a_batch_larger_than_the_window_and_a_list_of_many_pages(up):
     ids = up.ctl("submit", "--batch", "-", "--delay", "1h", input='{"name":"noop"}\n' * 9000).stdout
     ids = [int(line) for line in ids.split()]
