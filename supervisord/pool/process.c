@@ -309,7 +309,7 @@ pool_retire(pid_t speaker)
 int
 process_running_jobs(const struct process *p)
 {
-	return p->speaker && !p->missing && hooks.running_jobs ? hooks.running_jobs(p) : 0;
+	return hooks.running_jobs ? hooks.running_jobs(p) : 0;
 }
 
 void

@@ -150,6 +150,22 @@ def test_as_pid_1(drover):
     assert outer.wait(30) == 0
 
 
+@pytest.mark.root
+def test_the_jobs_of_a_worker_in_another_pid_namespace_are_counted(drover):
+    with open(drover.scratch / "unshare.log", "w") as log:
+        outer = drover.spawn("unshare", "--pid", "--fork", "--mount-proc",
+                             program("drover-supervisord"), "--no-worker", stdout=log, stderr=log)
+    wait_until(drover.answers)
+    worker = drover.fake_worker()
+    drover.add()
+    job = worker.take()
+    assert [each["running_jobs"] for each in drover.status()["workers"]] == [1]
+    worker.done(job)
+    worker.close()
+    kill(descendants(outer.pid)[0], signal.SIGTERM)
+    assert outer.wait(30) == 0
+
+
 @pytest.mark.parametrize("address", ["{scratch}/notify", "@{scratch}"])
 def test_systemd_is_told(drover, scratch, address):
     address = address.format(scratch=scratch)
