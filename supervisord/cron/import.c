@@ -176,9 +176,12 @@ import_run(struct db *db, struct op *op)
 	g_autofree char *warning = NULL;
 
 	for (guint i = 0; i < im->definitions->len; i++) {
-		g_clear_pointer(&warning, g_free);
-		if (!admission_guard(db, &all[i].admission, &roster, &warning, &op->error))
+		g_autofree char *own = NULL;
+
+		if (!admission_guard(db, &all[i].admission, &roster, &own, &op->error))
 			return;
+		if (warning == NULL)
+			warning = g_steal_pointer(&own);
 	}
 
 	json_t *schedules = json_array();
@@ -214,16 +217,12 @@ cron_import(struct request *req)
 {
 	static const struct op_type type = { LINE_WRITER, import_run, .clear = import_clear };
 	struct import *im = op_new(&type, sizeof *im, req);
-	g_autoptr(GError) err = NULL;
 
 	im->source = source_label(req);
 	im->definitions = g_array_new(FALSE, FALSE, sizeof(struct definition));
 	im->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	if (add_entries(im, req, &err)) {
+	if (add_entries(im, req, &im->op.error))
 		op_post(&im->op);
-		return;
-	}
-	import_clear(&im->op);
-	g_free(im);
-	req->answer(req, NULL, err);
+	else
+		op_drop(&im->op);
 }

@@ -55,7 +55,7 @@ struct op {
 /* A zeroed struct of this size that starts with struct op.  req may be NULL. */
 void *op_new(const struct op_type *type, size_t size, struct request *req);
 void op_post(struct op *op); /* from done too, to go on with the next page */
-void op_drop(struct op *op); /* answers and frees one that done kept with op_keep() */
+void op_drop(struct op *op); /* answers and frees one never posted, or kept with op_keep() */
 void op_keep(struct op *op); /* from done: it will be posted again, or dropped, later */
 void op_call(const struct op_type *type, struct request *req); /* both, for a plain struct op */
 

@@ -100,3 +100,12 @@ def test_each_host_keeps_its_own(hosts):
         host = hosts(name).start("--allow-shell-jobs")
         host.ctl("schedule", "import", "-", input="@yearly true\n")
     assert sorted(s["job"]["host"] for s in host.lines("schedule", "list")) == ["a", "b"]
+
+
+@pytest.mark.all_stores
+def test_an_import_warns_of_an_unserved_entry_wherever_it_stands(drover):
+    drover.start("--no-worker")
+    drover.fake_worker()
+    entries = [dict(line=1, name=task, expr="@yearly", task=task) for task in ("mail", "noop")]
+    for order in entries, entries[::-1]:
+        assert "mail" in drover.call("schedule.import", source="/tab", entries=order)["warning"]
