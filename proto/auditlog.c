@@ -224,6 +224,15 @@ read_history(const char *dir, int64_t since, struct history *h)
 	auditlog_close(log);
 }
 
+GArray *
+auditlog_crashes(const char *dir)
+{
+	struct history h = { .crashes = g_array_new(false, false, sizeof(int64_t)) };
+
+	read_history(dir, wall_now() - DAY, &h);
+	return h.crashes;
+}
+
 struct history
 auditlog_history(const char *dir)
 {

@@ -30,4 +30,5 @@ struct history {
 	GArray *crashes;    /* of int64_t: the times of the last day's */
 };
 
-struct history auditlog_history(const char *dir);
+struct history auditlog_history(const char *dir); /* may read the whole stream */
+GArray *auditlog_crashes(const char *dir);	  /* reads only the last day */

@@ -108,7 +108,6 @@ bool
 time_parse(const char *text, int64_t *wall_ms, GError **err)
 {
 	g_autoptr(GString) full = g_string_new(text);
-	g_autoptr(GTimeZone) local = g_time_zone_new_local();
 
 	g_string_ascii_up(full);
 	if (full->len == strlen("2027-01-01"))
@@ -116,6 +115,9 @@ time_parse(const char *text, int64_t *wall_ms, GError **err)
 	if (full->len >= strlen("2027-01-01T00:00") && full->str[13] == ':' && full->str[16] != ':')
 		g_string_insert(full, 16, ":00");
 
+	/* Finding the local zone takes system calls, and our own times are in UTC. */
+	g_autoptr(GTimeZone) local =
+	    g_str_has_suffix(full->str, "Z") ? NULL : g_time_zone_new_local();
 	g_autoptr(GDateTime) t = g_date_time_new_from_iso8601(full->str, local);
 
 	if (!t)

@@ -263,7 +263,7 @@ start(const char *workerd, GError **err)
 {
 	struct queue_config q = queue_config(&supervisor.config);
 
-	pools_remember(auditlog_history(supervisor.dir).crashes);
+	pools_remember(auditlog_crashes(supervisor.dir));
 	pools_init(supervisor.base, supervisor.dir, workerd, &supervisor.config, give_up);
 	if (!open_doors(&supervisor.config, err)) {
 		/* Jobs may be running, and they matter more. */
