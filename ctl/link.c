@@ -94,10 +94,9 @@ request_fits(const GString *out, size_t start, GError **err)
 uint32_t
 link_request(struct link *link, const char *method, const json_t *args, GError **err)
 {
-	g_autoptr(json_t) none = args ? NULL : json_object();
 	size_t start = link->out->len;
 
-	wire_request(link->out, ++link->last_id, method, args ? args : none);
+	wire_request(link->out, ++link->last_id, method, args);
 	if (!request_fits(link->out, start, err)) {
 		g_string_truncate(link->out, start);
 		return 0;
@@ -146,11 +145,9 @@ silence_ends(const struct link *link)
 static bool
 break_silence(struct link *link, GError **err)
 {
-	g_autoptr(json_t) none = json_object();
-
 	if (link->probed)
 		return fail_silent(link->dir, err);
-	wire_request(link->out, PROBE_ID, "status", none);
+	wire_request(link->out, PROBE_ID, "status", NULL);
 	link->probed = steady_now();
 	return true;
 }

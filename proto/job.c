@@ -6,6 +6,7 @@
 #include "proto/scan.h"
 #include "proto/text.h"
 
+#define AUDITED_CHARACTERS 80
 #define HIDDEN "***"
 #define TOKEN G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "!#$%&'*+-.^_`|~"
 #define COUNT .min = 1, .max = INT32_MAX
@@ -369,4 +370,15 @@ job_command(const json_t *spec)
 		g_string_append_printf(line, "%s%s", i > 0 ? " " : "", word);
 	}
 	return g_string_free(line, FALSE);
+}
+
+char *
+job_command_start(const json_t *spec)
+{
+	g_autofree char *command = job_command(spec);
+	char *start = g_utf8_make_valid(command, -1);
+
+	if (g_utf8_strlen(start, -1) > AUDITED_CHARACTERS)
+		*g_utf8_offset_to_pointer(start, AUDITED_CHARACTERS) = '\0';
+	return start;
 }

@@ -68,3 +68,4 @@ char *url_redact(const char *url);
 
 /* What it runs, on one line and redacted, but not escaped. */
 char *job_command(const json_t *spec);
+char *job_command_start(const json_t *spec); /* as much as the audit log keeps, in valid UTF-8 */

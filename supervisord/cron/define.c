@@ -6,8 +6,6 @@
 #include "supervisord/cron/fire.h"
 #include "supervisord/store/spec.h"
 
-#define AUDITED_CHARACTERS 80
-
 bool
 definition_init(struct definition *d, const json_t *args, const struct peer *who, GError **err)
 {
@@ -64,11 +62,8 @@ audit_command(struct db *db, const char *name, const struct definition *d)
 	if (!job_needs_shell(job))
 		return;
 
-	g_autofree char *command = job_command(job);
-	g_autofree char *start = g_utf8_make_valid(command, -1);
+	g_autofree char *start = job_command_start(job);
 
-	if (g_utf8_strlen(start, -1) > AUDITED_CHARACTERS)
-		*g_utf8_offset_to_pointer(start, AUDITED_CHARACTERS) = '\0';
 	audit_add(db->audit, AUDIT_SHELL_JOBS, "schedule_changed", d->who,
 	    A_FIELDS(A_STR("schedule", name), A_STR("cwd", get_str(job, "cwd")),
 		A_STR("command", start)));

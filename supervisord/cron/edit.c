@@ -43,19 +43,12 @@ void
 cron_set(struct request *req)
 {
 	static const struct op_type type = { LINE_WRITER, set_run, .clear = set_clear };
-	g_autoptr(GError) err = NULL;
-	struct definition d;
-
-	if (!definition_init(&d, req->args, req->peer, &err)) {
-		definition_clear(&d);
-		req->answer(req, NULL, err);
-		return;
-	}
-
 	struct setting *setting = op_new(&type, sizeof *setting, req);
 
-	setting->definition = d;
-	op_post(&setting->op);
+	if (definition_init(&setting->definition, req->args, req->peer, &setting->op.error))
+		op_post(&setting->op);
+	else
+		op_drop(&setting->op);
 }
 
 static schedule_t *

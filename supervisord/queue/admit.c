@@ -14,11 +14,9 @@
 #include "supervisord/store/spec.h"
 
 #define LOCK_MAX 2000 /* PostgreSQL's indexes take no more */
-#define COMMAND_SHOWN 80
 
 /* The host that runs a task gives it these, so they need no allow-shell-jobs. */
 static const char *const not_defaults[] = { "command", "cwd", "env", "env_file", NULL };
-static const char *const rival_keys[] = { "lock", "lock_path", "delay_ms", "at", NULL };
 static const char *const columns[] = { "name", "queue", "priority", "host", NULL };
 
 static void
@@ -28,10 +26,8 @@ take_task_defaults(json_t *spec, json_t *task)
 	json_t *value;
 
 	json_object_foreach (task, key, value) {
-		int i = text_index(rival_keys, key);
-
 		if (text_index(not_defaults, key) < 0 && !json_object_get(spec, key) &&
-		    (i < 0 || !json_object_get(spec, rival_keys[i ^ 1])))
+		    !job_has_rival(spec, key))
 			json_object_set(spec, key, value);
 	}
 }
@@ -187,11 +183,9 @@ set_start(struct admission *a, int64_t now)
 static void
 audit_shell_job(struct db *db, const struct admission *a)
 {
-	g_autofree char *command = job_command(a->spec), *shown = g_utf8_make_valid(command, -1);
+	g_autofree char *shown = job_command_start(a->spec);
 	const char *cwd = get_str(a->spec, "cwd");
 
-	if (g_utf8_strlen(shown, -1) > COMMAND_SHOWN)
-		*g_utf8_offset_to_pointer(shown, COMMAND_SHOWN) = '\0';
 	audit_add(db->audit, AUDIT_SHELL_JOBS, "submitted", a->who,
 	    A_FIELDS(A_INT("job_id", a->entry.id), A_STR("name", a->entry.name),
 		A_STR("cwd", cwd || job_task(a->spec) ? cwd : get_str(a->spec, "lock_path")),

@@ -7,7 +7,6 @@
 #include "supervisord/queue/attempts.h"
 #include "supervisord/queue/chores.h"
 #include "supervisord/queue/counters.h"
-#include "supervisord/queue/diagnosis/inquiry.h"
 #include "supervisord/queue/dispatch.h"
 #include "supervisord/queue/guard.h"
 #include "supervisord/queue/heads.h"
@@ -195,7 +194,6 @@ queue_start(struct event_base *base, const struct queue_config *config, GError *
 	chores_start(base);
 	dispatch_start(base);
 	waits_start(base);
-	inquiries_start(base);
 	lease_start(base);
 	workers_start();
 	recover();

@@ -133,8 +133,7 @@ explain_lane(const struct survey *s, const struct lane *lane)
 static struct finding
 on_lock(const struct survey *s, const struct job *job)
 {
-	GPtrArray *owners = jobs_query(s->db, "lock_owner", ARGS(TEXT(job->lock)));
-	const struct job *holder = owners->len ? owners->pdata[0] : NULL;
+	const struct job *holder = job_query(s->db, "lock_owner", ARGS(TEXT(job->lock)));
 	const char *lock = shown(s->db, job->lock);
 
 	if (!holder || holder->id == job->id || state_is_final(holder->state))

@@ -14,14 +14,7 @@ struct inquiry {
 	bool answered;
 };
 
-static struct event_base *loop;
 static int overdue; /* given up on, and still with the store */
-
-void
-inquiries_start(struct event_base *base)
-{
-	loop = base;
-}
 
 static void
 give_up(const struct inquiry_type *type, void *asker)
@@ -84,7 +77,7 @@ inquire(const struct inquiry_type *type, const json_t *args, void *asker)
 	q->type = type;
 	q->args = json_deep_copy(args);
 	q->asker = asker;
-	q->timer = evtimer_new(loop, on_deadline, q);
+	q->timer = evtimer_new(store_loop(), on_deadline, q);
 	evtimer_add(q->timer, &patience);
 	op_post(&q->op);
 }

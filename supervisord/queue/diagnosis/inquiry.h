@@ -17,7 +17,5 @@ struct inquiry_type {
 	bool urgent; /* it is quick, and must not wait behind reads that are stuck */
 };
 
-void inquiries_start(struct event_base *base);
-
 /* args may be NULL. */
 void inquire(const struct inquiry_type *type, const json_t *args, void *asker);
