@@ -24,6 +24,7 @@ drover_supervisord_SOURCES = \
 	supervisord/control/listener.c supervisord/control/listener.h \
 	supervisord/control/methods.c supervisord/control/methods.h \
 	supervisord/control/metrics.c supervisord/control/metrics.h \
+	supervisord/control/spared.c supervisord/control/spared.h \
 	supervisord/control/status.c supervisord/control/status.h \
 	supervisord/pool/attach.c \
 	supervisord/pool/backoff.c supervisord/pool/backoff.h \

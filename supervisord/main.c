@@ -13,6 +13,7 @@
 #include "proto/pidfile.h"
 #include "proto/settings.h"
 #include "supervisord/control/listener.h"
+#include "supervisord/control/spared.h"
 #include "supervisord/log.h"
 #include "supervisord/options.h"
 #include "supervisord/restart.h"
@@ -178,7 +179,7 @@ main(int argc, char **argv)
 {
 	reset_signals();
 	supervisor.pid_fd = -1;
-	supervisor.clients = g_array_new(false, false, sizeof(int));
+	supervisor.clients = spared_new();
 
 	int status = run(argv);
 

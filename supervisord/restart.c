@@ -10,6 +10,7 @@
 #include "proto/error.h"
 #include "proto/settings.h"
 #include "supervisord/audit/audit.h"
+#include "supervisord/control/spared.h"
 #include "supervisord/log.h"
 #include "supervisord/notify.h"
 #include "supervisord/pool/pools.h"
@@ -17,7 +18,7 @@
 #include "supervisord/spawn.h"
 #include "supervisord/supervisor.h"
 
-/* Our pid, whether we are detached, the pid file, the socket, and then the clients. */
+/* Our pid, whether we are detached, the pid file, the socket, and the file of clients. */
 #define HANDOVER "DROVER_HANDOVER"
 #define CHECK_LIMIT (10 * SECOND)
 
@@ -235,17 +236,27 @@ hand_over(GString *list, int fd)
 	g_string_append_printf(list, " %d", fd);
 }
 
+static void
+mark_clients(int flags)
+{
+	for (guint i = 0; i < supervisor.clients->len; i++)
+		fcntl(g_array_index(supervisor.clients, struct spared, i).fd, F_SETFD, flags);
+}
+
 void
 restart_exec(void)
 {
 	g_autoptr(GPtrArray) argv = command_line(supervisor.flags, NULL);
 	g_autoptr(GString) list = g_string_new(NULL);
+	int clients = spared_save(supervisor.clients);
 
 	g_string_printf(list, "%d %d", getpid(), supervisor.detached);
 	hand_over(list, supervisor.pid_fd);
 	hand_over(list, supervisor.socket_fd);
-	for (guint i = 0; i < supervisor.clients->len; i++)
-		hand_over(list, g_array_index(supervisor.clients, int, i));
+	if (clients >= 0) {
+		hand_over(list, clients);
+		mark_clients(0);
+	}
 
 	g_auto(GStrv) env = g_environ_setenv(g_get_environ(), HANDOVER, list->str, true);
 
@@ -279,9 +290,7 @@ restart_resume(void)
 	supervisor.detached = *words[1] == '1';
 	supervisor.pid_fd = take(words[2]);
 	supervisor.socket_fd = take(words[3]);
-	for (char **word = words + 4; *word; word++) {
-		int fd = take(*word);
-
-		g_array_append_val(supervisor.clients, fd);
-	}
+	if (words[4])
+		spared_load(supervisor.clients, take(words[4]));
+	mark_clients(FD_CLOEXEC);
 }

@@ -1,6 +1,6 @@
 /*
  * A restart is an execve(2) in place.  The new program first vouches for itself and its settings,
- * and is then handed the pid file, the socket and the clients that are between requests.
+ * and is then handed the pid file, the socket and the clients with no request in flight.
  */
 #pragma once
 

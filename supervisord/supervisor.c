@@ -228,7 +228,7 @@ serve(void)
 	connections_init(base);
 	listener_start(base, supervisor.socket_fd);
 	for (guint i = 0; i < supervisor.clients->len; i++)
-		connection_open(g_array_index(supervisor.clients, int, i));
+		connection_resume(&g_array_index(supervisor.clients, struct spared, i));
 	g_array_set_size(supervisor.clients, 0);
 	event_base_dispatch(base);
 	if (watchdog)

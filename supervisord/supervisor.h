@@ -21,7 +21,7 @@ struct supervisor {
 	bool detached; /* it logs to the directory's file */
 	struct config config;
 	int pid_fd, socket_fd;
-	GArray *clients; /* of int: connections that are handed through a restart */
+	GArray *clients; /* of struct spared: those that are handed through a restart */
 	bool restarted;
 
 	struct event_base *base;

@@ -419,8 +419,8 @@ on_writable(evutil_socket_t fd, short what, void *arg)
 	unsettle(arg);
 }
 
-void
-connection_open(int fd)
+static struct connection *
+connection_new(int fd)
 {
 	struct connection *c = g_new(struct connection, 1);
 
@@ -430,8 +430,26 @@ connection_open(int fd)
 	c->writable = event_new(loop, fd, EV_WRITE, on_writable, c);
 	mutes++;
 	touch(c);
+	return c;
+}
+
+void
+connection_open(int fd)
+{
 	/* Its request is most often there already. */
-	on_readable(fd, EV_READ, c);
+	on_readable(fd, EV_READ, connection_new(fd));
+}
+
+void
+connection_resume(const struct spared *client)
+{
+	struct connection *c = connection_new(client->fd);
+
+	if (client->unparsed->len > 0)
+		inbox_add(&c->in, client->unparsed->str, client->unparsed->len);
+	if (client->unsent->len > 0)
+		g_string_append_len(output(c), client->unsent->str, (gssize)client->unsent->len);
+	on_readable(c->fd, EV_READ, c);
 }
 
 unsigned
@@ -474,6 +492,14 @@ connections_hold(void)
 	held = true;
 }
 
+static void
+spare(struct connection *c, GArray *spared)
+{
+	spared_add(spared, c->fd, unparsed(c) ? c->in.data + c->in.start : NULL, unparsed(c),
+	    c->out ? c->out->str + c->sent : NULL, unsent(c));
+	c->fd = -1;
+}
+
 void
 connections_close(GArray *spared)
 {
@@ -481,11 +507,8 @@ connections_close(GArray *spared)
 
 	while ((c = g_queue_peek_head(&by_age))) {
 		flush(c);
-		if (spared && !c->peer.worker && !c->refused && !c->doomed && c->in_flight == 0 &&
-		    unparsed(c) == 0 && !c->out) {
-			g_array_append_val(spared, c->fd);
-			c->fd = -1;
-		}
+		if (spared && !c->peer.worker && !c->refused && !c->doomed && c->in_flight == 0)
+			spare(c, spared);
 		disconnect(c);
 	}
 	on_settle(-1, 0, NULL);

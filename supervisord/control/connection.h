@@ -4,10 +4,12 @@
 #include <event2/event.h>
 
 #include "proto/wire.h"
+#include "supervisord/control/spared.h"
 #include "supervisord/request.h"
 
 void connections_init(struct event_base *base);
 void connection_open(int fd); /* takes a descriptor that does not block */
+void connection_resume(const struct spared *client);
 unsigned connection_count(void);
 
 /* Closes the client that can best be spared, if any has been idle for long enough. */
@@ -17,7 +19,7 @@ bool connection_evict(void);
 void connections_hold(void);
 
 /*
- * Sends what can be sent at once, and closes all.  Given an array of int, it leaves open, and adds
- * to it, the descriptors of clients that are between requests.
+ * Sends what can be sent at once, and closes all.  Given a list from spared_new(), it leaves open,
+ * and adds to it, the clients that have no request in flight.
  */
 void connections_close(GArray *spared);

@@ -21,6 +21,7 @@
 #define POLL 500 /* what finds other hosts' news when no hint comes */
 #define STEP_NOTICED SECOND
 #define STORE_PATIENCE (10 * SECOND) /* for the last results, at a stop */
+#define READ_PATIENCE SECOND	     /* a read that is cut off can be asked again */
 #define ENDING_CHECK 5
 
 struct queue_listener queue_listener;
@@ -31,7 +32,7 @@ static struct {
 
 	void (*drained)(void), (*quiet)(void);
 	bool stopping, quiescing;
-	int64_t interrupt_at, give_up_at;
+	int64_t interrupt_at, give_up_at, reads_until;
 } queue;
 
 static void
@@ -108,6 +109,15 @@ call_once(void (**callback)(void))
 	fn();
 }
 
+/* A worker keeps a result that was not acknowledged, and gives it to the next supervisor. */
+static bool
+is_quiet(void)
+{
+	bool busy = steady_now() < queue.reads_until ? store_busy() : store_writing();
+
+	return (!busy || store_trouble()) && !lease_leaving();
+}
+
 static void
 on_ending(evutil_socket_t fd, short what, void *arg)
 {
@@ -115,9 +125,7 @@ on_ending(evutil_socket_t fd, short what, void *arg)
 
 	if (queue.drained && is_drained())
 		call_once(&queue.drained);
-	/* A worker keeps a result that was not acknowledged, and gives it to the next supervisor.
-	 */
-	if (queue.quiet && (!store_writing() || store_trouble()) && !lease_leaving())
+	if (queue.quiet && is_quiet())
 		call_once(&queue.quiet);
 	if (queue.drained || queue.quiet)
 		evtimer_add(queue.ending, &again);
@@ -142,6 +150,7 @@ queue_quiesce(void (*done)(void))
 		lease_leave();
 	queue.quiescing = true;
 	queue.quiet = done;
+	queue.reads_until = steady_now() + READ_PATIENCE;
 	event_del(queue.tick);
 	event_del(queue.poll);
 	dispatch_stop();

@@ -30,8 +30,8 @@ static struct {
 	const struct store_hooks *hooks;
 	struct thread threads[LINES];
 	struct event *flusher, *receiver;
-	size_t writing, spared; /* the second are among the first */
-	int64_t spare_at;	/* steady: having failed, the spare line is left alone until then */
+	size_t posted, writing, spared; /* each are among those before */
+	int64_t spare_at; /* steady: having failed, the spare line is left alone until then */
 	bool closing;
 
 	pthread_mutex_t mutex; /* not a GMutex, which ThreadSanitizer cannot see */
@@ -189,6 +189,7 @@ op_post(struct op *op)
 	op->posted = true;
 	op->posted_at = steady_now();
 	op->alone = op->lent = false;
+	store.posted++;
 	store.writing += op->type->line == LINE_WRITER;
 	g_queue_push_tail_link(&store.threads[op->type->line].staged, &op->link);
 	store_flush_soon();
@@ -223,6 +224,7 @@ static void
 op_end(struct op *op, enum line line)
 {
 	op->posted = false;
+	store.posted--;
 	store.writing -= op->type->line == LINE_WRITER;
 	store.spared -= line == LINE_SPARE;
 	if (line == LINE_SPARE && op->error) {
@@ -446,6 +448,12 @@ store_close(void)
 	g_free((char *)store.place.dir);
 	g_free((char *)store.place.url);
 	g_free((char *)store.place.node);
+}
+
+bool
+store_busy(void)
+{
+	return store.posted > 0;
 }
 
 bool

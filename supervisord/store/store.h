@@ -75,7 +75,8 @@ void store_close(void); /* fails what is pending */
 /* For the loop's thread. */
 struct event_base *store_loop(void);
 void store_flush_soon(void);
-bool store_writing(void);	 /* whether any op is on its way through the writer */
+bool store_busy(void);		 /* whether any op is on its way */
+bool store_writing(void);	 /* whether one is, through the writer */
 const char *store_trouble(void); /* why it cannot be used, or NULL */
 
 /* For any thread. */

@@ -3,12 +3,14 @@
 import os
 import shutil
 import signal
+import socket
 import threading
 
 import psutil
 import pytest
 
-from harness import alive, kill, program, wait_gone, wait_until
+from harness import alive, in_parallel, kill, program, wait_gone, wait_until
+from harness.rpc import pack
 
 
 def workers(drover, **match):
@@ -167,22 +169,65 @@ def test_restart_keeps_the_pid_the_flags_and_idle_clients(drover):
     assert "nope" in drover.refused("not_found", "restart", "--pool", "nope")
 
 
-def test_no_submit_fails_across_restarts(drover):
+@pytest.mark.all_stores
+def test_no_request_fails_across_restarts(drover):
     drover.start()
-    done, ids = threading.Event(), []
+    done = threading.Event()
 
-    def submit():
+    def restart():
+        try:
+            for _ in range(10):
+                drover.ctl("restart")
+        finally:
+            done.set()
+
+    def submit_and_read():
+        count = 0
         while not done.is_set():
-            ids.append(drover.add())
+            job = drover.add()
+            assert drover.call("get", id=job)["id"] == job
+            assert drover.call("list", limit=1)["jobs"] and drover.call("status")["running"]
+            count += 1
+        return count
 
-    thread = threading.Thread(target=submit)
-    thread.start()
-    for _ in range(3):
+    _, *counts = in_parallel(lambda work: work(), [restart, submit_and_read, submit_and_read])
+    assert drover.call("wait", all=True)["jobs"]["completed"] == sum(counts) > 0
+
+
+def test_a_request_that_has_half_arrived_survives_restarts(drover):
+    drover.start("--no-worker")
+    client = drover.client()
+    request = pack([0, 99, "submit", [{"name": "noop", "params": {"text": "x" * 1000000}}]])
+    for part in request[:500000], request[500000:-1]:  # more than the kernel holds
+        client.sock.sendall(part)
         drover.ctl("restart")
-    assert thread.is_alive()
-    done.set()
-    thread.join()
-    assert drover.call("wait", all=True)["jobs"]["completed"] == len(ids)
+    client.sock.sendall(request[-1:])
+    assert client.call("get", id=client.reply(99)["id"])["params"] == {"text": "x" * 1000000}
+
+
+def test_a_client_that_is_behind_with_its_replies_survives_a_restart(drover):
+    drover.start("--no-worker")
+    job = drover.add(params={"text": "x" * 1000000})
+    client = drover.client()
+    numbers = [client.send("get", id=job) for _ in range(30)]
+    client.sock.recv(1, socket.MSG_PEEK)
+    drover.call("get", id=job)  # it queues behind the reads that have begun
+    drover.ctl("restart")
+    for number in numbers:
+        assert client.reply(number)["params"] == {"text": "x" * 1000000}
+
+
+def test_a_batch_goes_on_through_a_restart(drover):
+    drover.start("--no-worker")
+    batch = '{"name": "noop"}\n' * 20000
+
+    def restart():
+        wait_until(lambda: drover.status()["jobs"]["waiting"])
+        drover.ctl("restart")
+
+    _, done = in_parallel(lambda work: work(),
+                          [restart, lambda: drover.ctl("submit", "--batch", "-", input=batch)])
+    assert len(set(done.stdout.split())) == drover.status()["jobs"]["waiting"] == 20000
 
 
 def test_restart_takes_a_new_binary_only_if_it_works(drover, scratch):
