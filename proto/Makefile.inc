@@ -24,5 +24,6 @@ libproto_a_SOURCES = \
 	proto/scan.c proto/scan.h \
 	proto/settings.c proto/settings.h \
 	proto/text.c proto/text.h \
+	proto/timer.c proto/timer.h \
 	proto/value.c proto/value.h \
 	proto/wire.c proto/wire.h

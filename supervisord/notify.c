@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "proto/clock.h"
+#include "proto/timer.h"
 #include "supervisord/notify.h"
 
 void
@@ -44,8 +45,7 @@ notify_watchdog(struct event_base *base)
 		return NULL;
 
 	struct event *timer = event_new(base, -1, EV_PERSIST, on_watchdog, NULL);
-	struct timeval period = to_timeval(MAX(limit / 3, 1));
 
-	event_add(timer, &period);
+	timer_set(timer, MAX(limit / 3, 1));
 	return timer;
 }

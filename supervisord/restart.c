@@ -9,6 +9,7 @@
 #include "proto/clock.h"
 #include "proto/error.h"
 #include "proto/settings.h"
+#include "proto/timer.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/control/spared.h"
 #include "supervisord/log.h"
@@ -138,7 +139,6 @@ static bool
 begin_check(json_t *flags, GError **err)
 {
 	g_autoptr(GPtrArray) argv = command_line(flags, "--check-config");
-	struct timeval limit = to_timeval(CHECK_LIMIT);
 	int output = memfd_create("check-config", MFD_CLOEXEC);
 
 	if (output < 0)
@@ -154,7 +154,7 @@ begin_check(json_t *flags, GError **err)
 	restart.flags = json_incref(flags);
 	restart.output = output;
 	restart.limit = evtimer_new(supervisor.base, on_limit, NULL);
-	evtimer_add(restart.limit, &limit);
+	timer_set(restart.limit, CHECK_LIMIT);
 	return true;
 }
 

@@ -10,6 +10,7 @@
 #include "proto/dir.h"
 #include "proto/error.h"
 #include "proto/settings.h"
+#include "proto/timer.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/control/connection.h"
 #include "supervisord/control/exporter.h"
@@ -54,14 +55,6 @@ supervisor_is_serving(GError **err)
 }
 
 static void
-lose_patience_in(int64_t ms)
-{
-	struct timeval wait = to_timeval(ms);
-
-	evtimer_add(impatience, &wait);
-}
-
-static void
 end_loop(void)
 {
 	event_base_loopexit(supervisor.base, NULL);
@@ -77,7 +70,7 @@ supervisor_wind_up(void)
 	pools_hold();
 	listener_stop();
 	connections_hold();
-	lose_patience_in(PATIENCE);
+	timer_set(impatience, PATIENCE);
 	queue_quiesce(end_loop);
 }
 
@@ -97,7 +90,7 @@ on_drained(void)
 	if (drained)
 		return;
 	drained = true;
-	lose_patience_in(get_int(supervisor.config.settings, "kill_grace_ms", 0) + PATIENCE);
+	timer_set(impatience, get_int(supervisor.config.settings, "kill_grace_ms", 0) + PATIENCE);
 	pools_stop(supervisor_wind_up);
 }
 

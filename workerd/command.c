@@ -13,6 +13,7 @@
 #include "proto/clock.h"
 #include "proto/proc.h"
 #include "proto/record.h"
+#include "proto/timer.h"
 #include "workerd/attempt.h"
 #include "workerd/channel.h"
 #include "workerd/keeper.h"

@@ -2,6 +2,7 @@
 
 #include "proto/error.h"
 #include "proto/library.h"
+#include "proto/timer.h"
 #include "workerd/worker.h"
 
 struct curl curl;

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "proto/clock.h"
+#include "proto/timer.h"
 #include "workerd/attempt.h"
 #include "workerd/curl.h"
 #include "workerd/output.h"

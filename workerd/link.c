@@ -10,6 +10,7 @@
 #include "proto/dir.h"
 #include "proto/error.h"
 #include "proto/owner.h"
+#include "proto/timer.h"
 #include "workerd/channel.h"
 #include "workerd/lease.h"
 #include "workerd/worker.h"

@@ -38,14 +38,6 @@ worker_exit(int status)
 }
 
 void
-timer_set(struct event *timer, int64_t ms_from_now)
-{
-	struct timeval delay = to_timeval(ms_from_now);
-
-	evtimer_add(timer, &delay);
-}
-
-void
 descriptors_init(void)
 {
 	getrlimit(RLIMIT_NOFILE, &worker.job_files);

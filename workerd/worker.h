@@ -23,7 +23,6 @@ extern struct worker worker;
 
 void worker_log(const char *fmt, ...) G_GNUC_PRINTF(1, 2);
 void worker_exit(int status); /* at the end of this turn of the loop */
-void timer_set(struct event *timer, int64_t ms_from_now);
 
 /*
  * Jobs draw their descriptors from a budget, so that enough are always left to reconnect and to

@@ -6,6 +6,7 @@
 
 #include "proto/clock.h"
 #include "proto/error.h"
+#include "proto/timer.h"
 #include "supervisord/config/config.h"
 #include "supervisord/control/exporter.h"
 #include "supervisord/control/metrics.h"
@@ -58,10 +59,8 @@ on_resume(evutil_socket_t fd, short what, void *arg)
 static void
 pause_listener(struct evconnlistener *l, void *arg)
 {
-	struct timeval wait = to_timeval(HTTP_PAUSE);
-
 	evconnlistener_disable(l);
-	evtimer_add(resume, &wait);
+	timer_set(resume, HTTP_PAUSE);
 }
 
 /* Our reference keeps the descriptor open, and so this client's, after evhttp is done with it. */

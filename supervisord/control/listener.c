@@ -6,6 +6,7 @@
 #include "proto/clock.h"
 #include "proto/dir.h"
 #include "proto/error.h"
+#include "proto/timer.h"
 #include "supervisord/control/connection.h"
 #include "supervisord/control/listener.h"
 #include "supervisord/log.h"
@@ -38,7 +39,6 @@ static void
 rest(void)
 {
 	static int64_t quiet_until;
-	struct timeval wait = to_timeval(RETRY);
 
 	if (steady_now() >= quiet_until) {
 		log_warn("%u clients are connected, and no descriptor is left for more; new ones "
@@ -47,7 +47,7 @@ rest(void)
 		quiet_until = steady_now() + MINUTE;
 	}
 	event_del(acceptable);
-	evtimer_add(retry, &wait);
+	timer_set(retry, RETRY);
 }
 
 static void

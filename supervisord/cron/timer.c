@@ -3,6 +3,7 @@
  * it, so those that are not due cost nothing.  Every host does the same; the rows' locks divide
  * the work.
  */
+#include "proto/timer.h"
 #include "proto/clock.h"
 #include "proto/proc.h"
 #include "supervisord/cron/cron.h"
@@ -35,9 +36,7 @@ arm(void)
 	if (timer == NULL || serving || due == CRON_NEVER)
 		return;
 
-	struct timeval wait = to_timeval(MIN(due - store_ahead - wall_now(), DAY));
-
-	evtimer_add(timer, &wait);
+	timer_set(timer, MIN(due - store_ahead - wall_now(), DAY));
 }
 
 static struct round *

@@ -13,6 +13,7 @@
 #include "proto/clock.h"
 #include "proto/proc.h"
 #include "proto/record.h"
+#include "proto/timer.h"
 #include "supervisord/log.h"
 
 #define SLOW_SWEEP (5 * SECOND)
@@ -261,8 +262,7 @@ on_round(evutil_socket_t fd, short what, void *arg)
 	}
 	s->was_clean = clean;
 	s->pause = clean ? 1 : MIN(2 * s->pause + 1, SECOND);
-	struct timeval pause = to_timeval(s->pause);
-	evtimer_add(s->timer, &pause);
+	timer_set(s->timer, s->pause);
 }
 
 void

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "proto/clock.h"
+#include "proto/timer.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/log.h"
 #include "supervisord/pool/process.h"
@@ -41,10 +42,8 @@ processes_changed(void)
 static void
 wake_at(struct process *p, int64_t due)
 {
-	struct timeval wait = to_timeval(due - steady_now());
-
 	p->due = due;
-	evtimer_add(p->timer, &wait);
+	timer_set(p->timer, due - steady_now());
 }
 
 void

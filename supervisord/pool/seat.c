@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 
 #include "proto/clock.h"
+#include "proto/timer.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/log.h"
 #include "supervisord/pool/backoff.h"
@@ -29,10 +30,8 @@ seat_crashes(const struct seat *seat)
 void
 seat_fill_in(struct seat *seat, int64_t wait)
 {
-	struct timeval tv = to_timeval(wait);
-
 	seat->backoff = wait;
-	evtimer_add(seat->timer, &tv);
+	timer_set(seat->timer, wait);
 }
 
 static void

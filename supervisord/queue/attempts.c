@@ -1,6 +1,7 @@
 #include <inttypes.h>
 
 #include "proto/error.h"
+#include "proto/timer.h"
 #include "supervisord/log.h"
 #include "supervisord/queue/attempts.h"
 #include "supervisord/queue/dispatch.h"
@@ -65,10 +66,8 @@ review_at(int64_t at)
 	if (!timer || at == 0 || (timer_at && timer_at <= at))
 		return;
 
-	struct timeval wait = to_timeval(at - steady_now());
-
 	timer_at = at;
-	evtimer_add(timer, &wait);
+	timer_set(timer, at - steady_now());
 }
 
 void

@@ -1,4 +1,5 @@
 #include "supervisord/queue/chores.h"
+#include "proto/timer.h"
 #include "supervisord/queue/attempts.h"
 #include "supervisord/queue/finish.h"
 #include "supervisord/queue/move.h"
@@ -96,7 +97,6 @@ static void
 chores_done(struct op *op)
 {
 	int64_t again_in = op->error ? SECOND : ((struct chores *)op)->again_in;
-	struct timeval wait = to_timeval(MIN(again_in, HOUR));
 	const json_t *wish;
 	size_t i;
 
@@ -109,7 +109,7 @@ chores_done(struct op *op)
 	}
 	under_way = false;
 	if (timer)
-		evtimer_add(timer, &wait);
+		timer_set(timer, MIN(again_in, HOUR));
 	if (wanted && !op->error)
 		chores_wake();
 }

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "proto/timer.h"
 #include "supervisord/queue/attempts.h"
 #include "supervisord/queue/claim.h"
 #include "supervisord/queue/dispatch.h"
@@ -68,12 +69,10 @@ on_timer(evutil_socket_t fd, short what, void *arg)
 static void
 retry_at(int64_t at)
 {
-	struct timeval wait = to_timeval(at - steady_now());
-
 	if (!dispatch.timer || (dispatch.timer_at && dispatch.timer_at <= at))
 		return;
 	dispatch.timer_at = at;
-	evtimer_add(dispatch.timer, &wait);
+	timer_set(dispatch.timer, at - steady_now());
 }
 
 static void

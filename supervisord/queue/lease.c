@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "proto/timer.h"
 #include "supervisord/log.h"
 #include "supervisord/queue/attempts.h"
 #include "supervisord/queue/dispatch.h"
@@ -34,10 +35,8 @@ static struct {
 static void
 arm(struct event *timer, int64_t ms)
 {
-	struct timeval wait = to_timeval(ms);
-
 	if (timer)
-		evtimer_add(timer, &wait);
+		timer_set(timer, ms);
 }
 
 int64_t

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "proto/error.h"
+#include "proto/timer.h"
 #include "supervisord/log.h"
 #include "supervisord/queue/attempts.h"
 #include "supervisord/queue/chores.h"
@@ -121,14 +122,12 @@ is_quiet(void)
 static void
 on_ending(evutil_socket_t fd, short what, void *arg)
 {
-	struct timeval again = to_timeval(attempts_alive() > 0 ? 10 * ENDING_CHECK : ENDING_CHECK);
-
 	if (queue.drained && is_drained())
 		call_once(&queue.drained);
 	if (queue.quiet && is_quiet())
 		call_once(&queue.quiet);
 	if (queue.drained || queue.quiet)
-		evtimer_add(queue.ending, &again);
+		timer_set(queue.ending, attempts_alive() > 0 ? 10 * ENDING_CHECK : ENDING_CHECK);
 }
 
 void
@@ -187,7 +186,6 @@ queue_start(struct event_base *base, const struct queue_config *config, GError *
 {
 	static const struct store_hooks hooks = { dispatch_flush, on_news };
 	g_autofree char *node = config->database ? node_id(config->dir, err) : g_strdup("local");
-	struct timeval second = to_timeval(SECOND), poll = to_timeval(POLL);
 
 	if (!node || !store_open(base, config->dir, config->database, node, &hooks, err))
 		return false;
@@ -196,9 +194,9 @@ queue_start(struct event_base *base, const struct queue_config *config, GError *
 	queue.tick = event_new(base, -1, EV_PERSIST, on_tick, NULL);
 	queue.poll = event_new(base, -1, EV_PERSIST, on_poll, NULL);
 	queue.ending = evtimer_new(base, on_ending, NULL);
-	evtimer_add(queue.tick, &second);
+	timer_set(queue.tick, SECOND);
 	if (store_shared())
-		evtimer_add(queue.poll, &poll);
+		timer_set(queue.poll, POLL);
 	attempts_start(base);
 	chores_start(base);
 	dispatch_start(base);

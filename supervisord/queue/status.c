@@ -1,5 +1,6 @@
 /* The queue's part of "status", which answers whatever the store is doing. */
 #include "proto/clock.h"
+#include "proto/timer.h"
 #include "supervisord/queue/queue.h"
 #include "supervisord/queue/site.h"
 #include "supervisord/store/store.h"
@@ -61,7 +62,6 @@ void
 queue_status(void (*done)(json_t *status, void *arg), void *arg)
 {
 	static const struct op_type status_op = { LINE_PULSE, run_status, .done = status_done };
-	struct timeval patience = to_timeval(PATIENCE);
 
 	/* A full disk can still be read. */
 	if (store_trouble() && store_shared()) {
@@ -74,6 +74,6 @@ queue_status(void (*done)(json_t *status, void *arg), void *arg)
 	s->done = done;
 	s->arg = arg;
 	s->timer = evtimer_new(store_loop(), on_impatience, s);
-	evtimer_add(s->timer, &patience);
+	timer_set(s->timer, PATIENCE);
 	op_post(&s->op);
 }

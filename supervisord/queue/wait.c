@@ -2,6 +2,7 @@
 #include "supervisord/queue/wait.h"
 #include "proto/clock.h"
 #include "proto/error.h"
+#include "proto/timer.h"
 #include "supervisord/queue/filter.h"
 #include "supervisord/queue/site.h"
 #include "supervisord/store/store.h"
@@ -120,10 +121,8 @@ look_at(int64_t at)
 	if (at == INT64_MAX || (timer_at && timer_at <= at))
 		return;
 
-	struct timeval delay = to_timeval(at - steady_now());
-
 	timer_at = at;
-	evtimer_add(timer, &delay);
+	timer_set(timer, at - steady_now());
 }
 
 /* The least time from one look to the next, however many jobs end meanwhile. */

@@ -1,6 +1,7 @@
 #include "supervisord/queue/diagnosis/inquiry.h"
 #include "proto/clock.h"
 #include "proto/error.h"
+#include "proto/timer.h"
 
 #define PATIENCE (4 * SECOND)
 #define OVERDUE_MAX 32
@@ -72,12 +73,11 @@ inquire(const struct inquiry_type *type, const json_t *args, void *asker)
 	}
 
 	struct inquiry *q = op_new(type->urgent ? &urgent_op : &plain_op, sizeof(*q), NULL);
-	struct timeval patience = to_timeval(PATIENCE);
 
 	q->type = type;
 	q->args = json_deep_copy(args);
 	q->asker = asker;
 	q->timer = evtimer_new(store_loop(), on_deadline, q);
-	evtimer_add(q->timer, &patience);
+	timer_set(q->timer, PATIENCE);
 	op_post(&q->op);
 }
