@@ -14,6 +14,7 @@ BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = README.md docs
 
+include lib/Makefile.inc
 include proto/Makefile.inc
 include supervisord/Makefile.inc
 include workerd/Makefile.inc

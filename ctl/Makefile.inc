@@ -1,5 +1,5 @@
 bin_PROGRAMS += droverctl
-droverctl_LDADD = libproto.a $(CTL_LIBS)
+droverctl_LDADD = libproto.a libbase.a $(CTL_LIBS)
 
 droverctl_SOURCES = \
 	ctl/batch-read.c ctl/batch-send.c ctl/batch.h \
@@ -7,6 +7,7 @@ droverctl_SOURCES = \
 	ctl/commands.c \
 	ctl/ctl.h \
 	ctl/follow.c ctl/follow.h \
+	ctl/import/crontab.c ctl/import/crontab.h \
 	ctl/interrupt.c ctl/interrupt.h \
 	ctl/jobids.c ctl/jobids.h \
 	ctl/jobspec.c ctl/jobspec.h \

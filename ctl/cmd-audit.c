@@ -7,7 +7,7 @@
 #include "ctl/ctl.h"
 #include "ctl/interrupt.h"
 #include "ctl/output.h"
-#include "proto/auditlog.h"
+#include "proto/files/auditlog.h"
 
 #define FOLLOW_PAUSE 200
 

@@ -4,7 +4,7 @@
 
 #include "ctl/call.h"
 #include "ctl/output.h"
-#include "proto/dir.h"
+#include "proto/files/dir.h"
 
 #define RECENT_JOBS 200
 

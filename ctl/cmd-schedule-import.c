@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "ctl/call.h"
+#include "ctl/import/crontab.h"
 #include "ctl/table.h"
-#include "proto/crontab.h"
 #include "proto/job.h"
 #include "proto/requests.h"
 #include "proto/schedule.h"

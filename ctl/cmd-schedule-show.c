@@ -8,10 +8,10 @@
 #include "ctl/schedule.h"
 #include "ctl/table.h"
 #include "ctl/views.h"
-#include "proto/cron.h"
+#include "lib/cron/cron.h"
+#include "lib/cron/zone.h"
 #include "proto/job.h"
 #include "proto/schedule.h"
-#include "proto/zone.h"
 
 /* Beside the schedule's own zone, a bare time would seem to be in that one. */
 static const char *

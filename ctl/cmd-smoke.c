@@ -7,9 +7,9 @@
 #include "ctl/interrupt.h"
 #include "ctl/smoke.h"
 #include "ctl/views.h"
+#include "lib/os/proc.h"
 #include "proto/doctor.h"
 #include "proto/job.h"
-#include "proto/proc.h"
 
 #define PATIENCE (30 * SECOND)
 /* An eviction takes twice the kill grace, whatever that is. */

@@ -9,7 +9,7 @@
 #include "ctl/call.h"
 #include "ctl/output.h"
 #include "ctl/supervisor.h"
-#include "proto/dir.h"
+#include "proto/files/dir.h"
 #include "proto/settings.h"
 
 #define SUPERVISORD "drover-supervisord"

@@ -4,8 +4,8 @@
 #include "ctl/call.h"
 #include "ctl/supervisor.h"
 #include "ctl/views.h"
-#include "proto/auditlog.h"
-#include "proto/dir.h"
+#include "proto/files/auditlog.h"
+#include "proto/files/dir.h"
 
 /* What the pid file and the audit log can tell. */
 static json_t *

@@ -13,9 +13,9 @@
 #include "ctl/call.h"
 #include "ctl/interrupt.h"
 #include "ctl/output.h"
+#include "lib/os/proc.h"
+#include "proto/files/keeper_record.h"
 #include "proto/job.h"
-#include "proto/proc.h"
-#include "proto/record.h"
 #include "proto/requests.h"
 
 struct capture {

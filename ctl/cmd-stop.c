@@ -9,7 +9,7 @@
 #include "ctl/interrupt.h"
 #include "ctl/output.h"
 #include "ctl/supervisor.h"
-#include "proto/proc.h"
+#include "lib/os/proc.h"
 
 static const struct field stop_options[] = {
 	{ "drain", FIELD_TEXT, "D|forever",

@@ -1,10 +1,10 @@
 /* One run of droverctl, and the table of commands that it can run. */
 #pragma once
 
-#include "proto/clock.h"
-#include "proto/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "proto/field.h"
-#include "proto/text.h"
 
 #define ANY_NUMBER INT_MAX
 

@@ -5,10 +5,10 @@
 
 #include "ctl/interrupt.h"
 #include "ctl/link.h"
-#include "proto/clock.h"
-#include "proto/dir.h"
-#include "proto/error.h"
-#include "proto/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "proto/files/dir.h"
 
 /* After a silence the supervisor is asked for its status, which it gives whatever the store does.
  */

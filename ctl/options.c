@@ -5,7 +5,7 @@
 
 #include "ctl/ctl.h"
 #include "ctl/link.h"
-#include "proto/dir.h"
+#include "proto/files/dir.h"
 
 const struct field global_fields[] = {
 	{ "dir", FIELD_TEXT, "DIR", "Drover's directory, instead of DROVER_DIR", .min = 1 },

@@ -6,8 +6,8 @@
 
 #include "ctl/output.h"
 #include "ctl/progress.h"
+#include "lib/base/text.h"
 #include "proto/job.h"
-#include "proto/text.h"
 
 #define LABEL_WIDTH 16
 

@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "proto/clock.h"
-#include "proto/text.h"
-#include "proto/value.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/base/value.h"
 
 enum colour {
 	PLAIN,

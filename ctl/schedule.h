@@ -1,7 +1,7 @@
 /* A schedule, as the supervisor describes it, in words for people. */
 #pragma once
 
-#include "proto/value.h"
+#include "lib/base/value.h"
 
 void schedule_print(const json_t *schedule);
 

@@ -9,7 +9,7 @@
 #include "ctl/link.h"
 #include "ctl/output.h"
 #include "ctl/smoke.h"
-#include "proto/dir.h"
+#include "proto/files/dir.h"
 
 #define WORKERD "drover-workerd"
 #define END_PATIENCE (10 * SECOND)

@@ -1,8 +1,8 @@
 #include "ctl/supervisor.h"
 #include "ctl/call.h"
 #include "ctl/interrupt.h"
-#include "proto/dir.h"
-#include "proto/pidfile.h"
+#include "lib/os/pidfile.h"
+#include "proto/files/dir.h"
 
 #define TIME_TO_LISTEN SECOND
 #define PAUSE_MAX 100

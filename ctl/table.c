@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "ctl/table.h"
-#include "proto/text.h"
+#include "lib/base/text.h"
 
 #define GAP 2
 #define SHRUNK_MIN 8

@@ -1,10 +1,10 @@
 /* Finding fields, and reading their values as people type them. */
 #include <string.h>
 
-#include "proto/clock.h"
-#include "proto/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "proto/field.h"
-#include "proto/text.h"
 
 char *
 field_option(const struct field *f)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "proto/value.h"
+#include "lib/base/value.h"
 
 #define NAME_MAX_BYTES 255
 

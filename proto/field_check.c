@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "proto/clock.h"
-#include "proto/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "proto/field.h"
-#include "proto/text.h"
 
 /* The messages that carry a JSON value nest it up to five deep. */
 #define JSON_DEPTH_MAX 27

@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "proto/error.h"
+#include "lib/base/error.h"
 #include "proto/flags.h"
 
 /* Reads the option at *words, and leaves *words at the last word that it used. */

@@ -1,10 +1,10 @@
 #include <string.h>
 
-#include "proto/clock.h"
-#include "proto/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "proto/job.h"
 #include "proto/scan.h"
-#include "proto/text.h"
 
 #define AUDITED_CHARACTERS 80
 #define HIDDEN "***"

@@ -1,5 +1,5 @@
 #include "proto/requests.h"
-#include "proto/clock.h"
+#include "lib/base/clock.h"
 #include "proto/job.h"
 
 #define NUMBER .min = 1, .max = INT64_MAX
@@ -115,7 +115,7 @@ const struct field gate_fields[] = {
 	{ 0 },
 };
 
-const struct field verdict_fields[] = {
+const struct field gate_answer_fields[] = {
 	{ "gate", FIELD_NAME, "NAME", "only if the job waits at this gate" },
 	{ "message", FIELD_TEXT, "TEXT", "the answer, or the reason", MESSAGE },
 	{ 0 },

@@ -23,4 +23,4 @@ extern const struct field queue_limit_fields[];
 extern const struct field attempt_fields[]; /* step, step.done, gate */
 extern const struct field step_done_fields[];
 extern const struct field gate_fields[];
-extern const struct field verdict_fields[]; /* approve, reject */
+extern const struct field gate_answer_fields[]; /* approve, reject */

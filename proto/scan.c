@@ -1,5 +1,5 @@
 #include "proto/scan.h"
-#include "proto/error.h"
+#include "lib/base/error.h"
 
 struct format {
 	uint8_t width; /* of the length that follows the first byte */

@@ -1,10 +1,10 @@
 #include "proto/schedule.h"
-#include "proto/clock.h"
-#include "proto/cron.h"
-#include "proto/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/cron/cron.h"
+#include "lib/cron/zone.h"
 #include "proto/job.h"
 #include "proto/scan.h"
-#include "proto/zone.h"
 
 #define OPERAND (FIELD_NO_OPTION | FIELD_REQUIRED)
 

@@ -2,8 +2,8 @@
 #include <sched.h>
 #include <string.h>
 
-#include "proto/clock.h"
-#include "proto/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
 #include "proto/settings.h"
 
 const struct field host_settings[] = {

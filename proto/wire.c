@@ -3,8 +3,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "proto/error.h"
-#include "proto/text.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "proto/wire.h"
 
 #define READ_SIZE 65536

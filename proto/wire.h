@@ -1,8 +1,8 @@
 /* msgpack-RPC: messages to bytes and back. */
 #pragma once
 
+#include "lib/base/value.h"
 #include "proto/scan.h"
-#include "proto/value.h"
 
 #define WORKER_VERSION 1
 

@@ -8,16 +8,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "proto/dir.h"
-#include "proto/owner.h"
-#include "proto/pidfile.h"
+#include "lib/os/pidfile.h"
+#include "lib/os/spawn.h"
+#include "lib/os/user.h"
+#include "proto/files/dir.h"
 #include "proto/settings.h"
+#include "supervisord/base/log.h"
+#include "supervisord/control/handover.h"
 #include "supervisord/control/listener.h"
-#include "supervisord/control/spared.h"
-#include "supervisord/log.h"
 #include "supervisord/options.h"
 #include "supervisord/restart.h"
-#include "supervisord/spawn.h"
 #include "supervisord/supervisor.h"
 
 #define REPORT_FD 3

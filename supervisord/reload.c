@@ -1,8 +1,8 @@
 #include "supervisord/reload.h"
 #include "supervisord/audit/audit.h"
+#include "supervisord/base/log.h"
+#include "supervisord/control/directory.h"
 #include "supervisord/control/exporter.h"
-#include "supervisord/directory.h"
-#include "supervisord/log.h"
 #include "supervisord/pool/pools.h"
 #include "supervisord/supervisor.h"
 
@@ -59,7 +59,7 @@ keep_fixed_settings(json_t *settings)
 }
 
 bool
-open_doors(const struct config *config, GError **err)
+apply_listen_settings(const struct config *config, GError **err)
 {
 	return directory_secure(supervisor.dir, config->socket_group, err) &&
 	    exporter_listen(supervisor.base, get_str(config->settings, "metrics_listen"), err);
@@ -75,8 +75,8 @@ reload(const struct peer *who, GError **err)
 	if (!supervisor_is_serving(err) ||
 	    !config_load(&fresh, supervisor.dir, supervisor.flags, err))
 		return NULL;
-	if (!open_doors(&fresh, err)) {
-		open_doors(&supervisor.config, NULL);
+	if (!apply_listen_settings(&fresh, err)) {
+		apply_listen_settings(&supervisor.config, NULL);
 		config_clear(&fresh);
 		return NULL;
 	}

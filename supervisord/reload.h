@@ -2,10 +2,10 @@
 #pragma once
 
 #include "supervisord/config/config.h"
-#include "supervisord/queue/queue.h"
+#include "supervisord/dispatch/queue.h"
 
 /* It borrows from config. */
 struct queue_config queue_config(const struct config *config);
 
 /* Sets who may reach the socket, and opens or moves the metrics port. */
-bool open_doors(const struct config *config, GError **err);
+bool apply_listen_settings(const struct config *config, GError **err);

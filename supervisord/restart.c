@@ -6,17 +6,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "proto/clock.h"
-#include "proto/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/timer.h"
+#include "lib/os/sd_notify.h"
+#include "lib/os/spawn.h"
 #include "proto/settings.h"
-#include "proto/timer.h"
 #include "supervisord/audit/audit.h"
-#include "supervisord/control/spared.h"
-#include "supervisord/log.h"
-#include "supervisord/notify.h"
+#include "supervisord/base/log.h"
+#include "supervisord/control/handover.h"
 #include "supervisord/pool/pools.h"
 #include "supervisord/restart.h"
-#include "supervisord/spawn.h"
 #include "supervisord/supervisor.h"
 
 /* Our pid, whether we are detached, the pid file, the socket, and the file of clients. */

@@ -5,21 +5,21 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "proto/auditlog.h"
-#include "proto/clock.h"
-#include "proto/dir.h"
-#include "proto/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/timer.h"
+#include "lib/os/sd_notify.h"
+#include "proto/files/auditlog.h"
+#include "proto/files/dir.h"
 #include "proto/settings.h"
-#include "proto/timer.h"
 #include "supervisord/audit/audit.h"
+#include "supervisord/base/log.h"
 #include "supervisord/control/connection.h"
 #include "supervisord/control/exporter.h"
 #include "supervisord/control/listener.h"
 #include "supervisord/cron/cron.h"
-#include "supervisord/log.h"
-#include "supervisord/notify.h"
+#include "supervisord/dispatch/queue.h"
 #include "supervisord/pool/pools.h"
-#include "supervisord/queue/queue.h"
 #include "supervisord/reload.h"
 #include "supervisord/restart.h"
 #include "supervisord/supervisor.h"
@@ -258,7 +258,7 @@ start(const char *workerd, GError **err)
 
 	pools_remember(auditlog_crashes(supervisor.dir));
 	pools_init(supervisor.base, supervisor.dir, workerd, &supervisor.config, give_up);
-	if (!open_doors(&supervisor.config, err)) {
+	if (!apply_listen_settings(&supervisor.config, err)) {
 		/* Jobs may be running, and they matter more. */
 		if (!supervisor.restarted)
 			return false;

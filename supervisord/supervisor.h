@@ -4,8 +4,8 @@
 #include <event2/event.h>
 #include <signal.h>
 
+#include "supervisord/base/request.h"
 #include "supervisord/config/config.h"
-#include "supervisord/request.h"
 
 enum phase {
 	PHASE_SERVING,

@@ -1,6 +1,6 @@
 # A unit test is tests/unit/NAME.c, which defines add_tests() (see unit.h), and a line below.
-# One that needs more than proto/ lists its sources too:
-#	tests_unit_NAME_SOURCES = tests/unit/NAME.c supervisord/ini.c
+# One that needs more than lib/ and proto/ lists its sources too:
+#	tests_unit_NAME_SOURCES = tests/unit/NAME.c supervisord/config/ini.c
 # Tests find their data files under the environment's $srcdir.
 UNIT_TESTS =
 UNIT_TESTS += tests/unit/envfile tests/unit/proc
@@ -16,9 +16,10 @@ endif
 tests_unit_libmain_a_SOURCES = tests/unit/main.c tests/unit/unit.h
 LDADD = tests/unit/libmain.a $(PROTO_LIBS) $(CHECK_LIBS)
 
-tests_unit_audit_SOURCES = tests/unit/audit.c supervisord/audit/audit.c supervisord/log.c
+tests_unit_audit_SOURCES = tests/unit/audit.c supervisord/audit/audit.c supervisord/base/log.c
 tests_unit_backoff_SOURCES = tests/unit/backoff.c supervisord/pool/backoff.c
-tests_unit_transition_SOURCES = tests/unit/transition.c supervisord/queue/transition.c
+tests_unit_crontab_SOURCES = tests/unit/crontab.c ctl/import/crontab.c
+tests_unit_transition_SOURCES = tests/unit/transition.c supervisord/jobs/transition.c
 tests_unit_config_SOURCES = tests/unit/config.c supervisord/config/file.c \
 	supervisord/config/ini.c supervisord/options.c
 

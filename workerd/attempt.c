@@ -1,7 +1,7 @@
 #include "workerd/attempt.h"
 
-#include "proto/clock.h"
-#include "proto/timer.h"
+#include "lib/base/clock.h"
+#include "lib/base/timer.h"
 #include "workerd/lease.h"
 #include "workerd/result.h"
 #include "workerd/worker.h"

@@ -10,10 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "proto/clock.h"
-#include "proto/proc.h"
-#include "proto/record.h"
-#include "proto/timer.h"
+#include "lib/base/clock.h"
+#include "lib/base/timer.h"
+#include "lib/os/proc.h"
+#include "proto/files/keeper_record.h"
 #include "workerd/attempt.h"
 #include "workerd/channel.h"
 #include "workerd/keeper.h"

@@ -1,8 +1,8 @@
 #include "workerd/curl.h"
 
-#include "proto/error.h"
-#include "proto/library.h"
-#include "proto/timer.h"
+#include "lib/base/error.h"
+#include "lib/base/timer.h"
+#include "lib/os/library.h"
 #include "workerd/worker.h"
 
 struct curl curl;

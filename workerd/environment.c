@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "proto/dir.h"
-#include "proto/envfile.h"
+#include "lib/base/envfile.h"
+#include "proto/files/dir.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 

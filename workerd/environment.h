@@ -1,7 +1,7 @@
 /* The environment that a command starts with. */
 #pragma once
 
-#include "proto/value.h"
+#include "lib/base/value.h"
 
 void environment_init(const char *dir);
 void environment_free(void);

@@ -1,8 +1,8 @@
 /* HTTP jobs, all in the worker's own loop. */
 #include <string.h>
 
-#include "proto/clock.h"
-#include "proto/timer.h"
+#include "lib/base/clock.h"
+#include "lib/base/timer.h"
 #include "workerd/attempt.h"
 #include "workerd/curl.h"
 #include "workerd/output.h"

@@ -14,9 +14,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "proto/clock.h"
-#include "proto/proc.h"
-#include "proto/record.h"
+#include "lib/base/clock.h"
+#include "lib/os/proc.h"
+#include "proto/files/keeper_record.h"
 #include "proto/wire.h"
 #include "workerd/environment.h"
 #include "workerd/lease.h"

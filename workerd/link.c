@@ -6,11 +6,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "proto/clock.h"
-#include "proto/dir.h"
-#include "proto/error.h"
-#include "proto/owner.h"
-#include "proto/timer.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/timer.h"
+#include "lib/os/user.h"
+#include "proto/files/dir.h"
 #include "workerd/channel.h"
 #include "workerd/lease.h"
 #include "workerd/worker.h"

@@ -7,7 +7,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include "proto/record.h"
+#include "proto/files/keeper_record.h"
 #include "workerd/attempt.h"
 #include "workerd/keeper.h"
 #include "workerd/lease.h"

@@ -2,10 +2,10 @@
 
 #include <stdio.h>
 
-#include "proto/dir.h"
+#include "lib/base/text.h"
+#include "proto/files/dir.h"
 #include "proto/flags.h"
 #include "proto/settings.h"
-#include "proto/text.h"
 #include "workerd/worker.h"
 
 static const struct field own_options[] = {

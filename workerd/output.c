@@ -4,7 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "proto/dir.h"
+#include "proto/files/dir.h"
 #include "proto/job.h"
 
 static const struct {

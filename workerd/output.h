@@ -1,7 +1,7 @@
 /* An attempt's output: the first OUTPUT_MAX bytes go to files, and the tails to its result. */
 #pragma once
 
-#include "proto/value.h"
+#include "lib/base/value.h"
 
 enum stream {
 	STREAM_OUT,

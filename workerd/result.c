@@ -1,6 +1,6 @@
 #include "workerd/result.h"
 
-#include "proto/clock.h"
+#include "lib/base/clock.h"
 
 json_t *
 result_new(enum outcome outcome)

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "proto/clock.h"
+#include "lib/base/clock.h"
 #include "workerd/environment.h"
 #include "workerd/result.h"
 

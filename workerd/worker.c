@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "proto/clock.h"
-#include "proto/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 
 #define RESERVED_DESCRIPTORS 24
 

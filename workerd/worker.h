@@ -4,7 +4,7 @@
 #include <event2/event.h>
 #include <sys/resource.h>
 
-#include "proto/value.h"
+#include "lib/base/value.h"
 
 struct worker {
 	char *dir;

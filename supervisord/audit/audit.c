@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "proto/auditlog.h"
-#include "proto/clock.h"
-#include "proto/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "proto/files/auditlog.h"
 #include "supervisord/audit/audit.h"
-#include "supervisord/log.h"
+#include "supervisord/base/log.h"
 
 /* The lines of one batch bear one time, so they all belong in one week's files. */
 struct audit_lines {
@@ -186,7 +186,7 @@ put(struct stream *s, int64_t time, const GString *text)
 }
 
 static void
-own_up(void)
+write_audit_gap(void)
 {
 	for (int i = 0; i < AUDIT_STREAMS; i++) {
 		struct stream *s = &streams[i];
@@ -209,7 +209,7 @@ audit_write(struct audit_lines *lines)
 {
 	if (!lines->time)
 		return;
-	own_up();
+	write_audit_gap();
 	for (int i = 0; i < AUDIT_STREAMS; i++) {
 		int64_t missed = lines->text[i] ? put(&streams[i], lines->time, lines->text[i]) : 0;
 
@@ -236,9 +236,9 @@ audit_lost(void)
 }
 
 const char *
-audit_trouble(void)
+audit_error(void)
 {
-	own_up();
+	write_audit_gap();
 	for (int i = 0; i < AUDIT_STREAMS; i++)
 		if (streams[i].trouble)
 			return streams[i].trouble;
@@ -248,7 +248,7 @@ audit_trouble(void)
 void
 audit_close(void)
 {
-	own_up();
+	write_audit_gap();
 	for (int i = 0; i < AUDIT_STREAMS; i++) {
 		shut(&streams[i]);
 		g_free(streams[i].path);

@@ -1,7 +1,7 @@
 /* The audit log: four streams of JSON lines, a file for each ISO week. */
 #pragma once
 
-#include "supervisord/request.h"
+#include "supervisord/base/request.h"
 
 enum audit_stream {
 	AUDIT_SUPERVISOR,
@@ -49,6 +49,6 @@ void audit_lines_free(struct audit_lines *lines);
 
 /* How many lines this run could not write, and why the log fails now, or NULL if it works. */
 int64_t audit_lost(void);
-const char *audit_trouble(void);
+const char *audit_error(void);
 
 void audit_close(void);

@@ -3,13 +3,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "proto/dir.h"
-#include "proto/error.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "proto/files/dir.h"
 #include "proto/settings.h"
-#include "proto/text.h"
+#include "supervisord/base/log.h"
 #include "supervisord/config/config.h"
 #include "supervisord/config/file.h"
-#include "supervisord/log.h"
 #include "supervisord/store/store.h"
 
 #define SYSTEM_CONFIG "/etc/drover/drover.conf"

@@ -3,7 +3,7 @@
 
 #include <netdb.h>
 
-#include "proto/value.h"
+#include "lib/base/value.h"
 
 struct config {
 	json_t *settings;

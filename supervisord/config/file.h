@@ -1,7 +1,7 @@
 /* The meaning of the configuration file. */
 #pragma once
 
-#include "proto/value.h"
+#include "lib/base/value.h"
 
 #define DEFAULT_POOL "default"
 

@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "proto/error.h"
+#include "lib/base/error.h"
 #include "supervisord/config/ini.h"
 
 static bool

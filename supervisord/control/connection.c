@@ -5,12 +5,12 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "proto/clock.h"
-#include "proto/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "supervisord/base/log.h"
 #include "supervisord/control/connection.h"
 #include "supervisord/control/identity.h"
 #include "supervisord/control/methods.h"
-#include "supervisord/log.h"
 
 #define MIB ((size_t)1 << 20)
 

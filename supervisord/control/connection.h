@@ -4,8 +4,8 @@
 #include <event2/event.h>
 
 #include "proto/wire.h"
-#include "supervisord/control/spared.h"
-#include "supervisord/request.h"
+#include "supervisord/base/request.h"
+#include "supervisord/control/handover.h"
 
 void connections_init(struct event_base *base);
 void connection_open(int fd); /* takes a descriptor that does not block */

@@ -4,12 +4,12 @@
 #include <event2/http.h>
 #include <event2/listener.h>
 
-#include "proto/clock.h"
-#include "proto/error.h"
-#include "proto/timer.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/timer.h"
 #include "supervisord/config/config.h"
 #include "supervisord/control/exporter.h"
-#include "supervisord/control/metrics.h"
+#include "supervisord/diagnosis/metrics.h"
 
 #define HTTP_CLIENTS_MAX 16
 #define HTTP_HEADERS_MAX 8192

@@ -1,7 +1,7 @@
 /* Who a client is, by the kernel's word. */
 #pragma once
 
-#include "supervisord/request.h"
+#include "supervisord/base/request.h"
 
 /* Sets uid, pid, login_uid and user. */
 void identify(int fd, struct peer *peer);

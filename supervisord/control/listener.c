@@ -3,13 +3,13 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "proto/clock.h"
-#include "proto/dir.h"
-#include "proto/error.h"
-#include "proto/timer.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/timer.h"
+#include "proto/files/dir.h"
+#include "supervisord/base/log.h"
 #include "supervisord/control/connection.h"
 #include "supervisord/control/listener.h"
-#include "supervisord/log.h"
 
 #define CLIENTS_MAX 16384
 #define RESERVE 64 /* descriptors for the store, the audit log, /proc and workers' pidfds */

@@ -1,18 +1,18 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "proto/error.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "proto/job.h"
 #include "proto/requests.h"
 #include "proto/schedule.h"
 #include "proto/settings.h"
-#include "proto/text.h"
 #include "supervisord/control/methods.h"
-#include "supervisord/control/metrics.h"
-#include "supervisord/control/status.h"
 #include "supervisord/cron/cron.h"
+#include "supervisord/diagnosis/metrics.h"
+#include "supervisord/diagnosis/status.h"
+#include "supervisord/dispatch/queue.h"
 #include "supervisord/pool/pool.h"
-#include "supervisord/queue/queue.h"
 #include "supervisord/supervisor.h"
 
 #define NO_FIELDS FIELD_TABLES(NULL)
@@ -51,8 +51,8 @@ static const struct method methods[] = {
 	{ "step", queue_step, FIELD_TABLES(attempt_fields), METHOD_BULKY },
 	{ "step.done", queue_step_done, FIELD_TABLES(attempt_fields, step_done_fields) },
 	{ "gate", queue_gate, FIELD_TABLES(attempt_fields, gate_fields) },
-	{ "approve", queue_approve, FIELD_TABLES(id_fields, verdict_fields) },
-	{ "reject", queue_reject, FIELD_TABLES(id_fields, verdict_fields) },
+	{ "approve", queue_approve, FIELD_TABLES(id_fields, gate_answer_fields) },
+	{ "reject", queue_reject, FIELD_TABLES(id_fields, gate_answer_fields) },
 
 	{ "queue.list", queue_list_queues, NO_FIELDS, METHOD_BULKY },
 	{ "queue.pause", queue_pause, FIELD_TABLES(queue_fields) },

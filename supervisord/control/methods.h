@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/field.h"
-#include "supervisord/request.h"
+#include "supervisord/base/request.h"
 
 enum {
 	METHOD_OWNER = 1 << 0, /* only for the supervisor's user and root */

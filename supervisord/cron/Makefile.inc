@@ -1,12 +1,8 @@
 drover_supervisord_SOURCES += \
 	supervisord/cron/cron.h \
 	supervisord/cron/define.c supervisord/cron/define.h \
-	supervisord/cron/edit.c \
 	supervisord/cron/fire.c supervisord/cron/fire.h \
-	supervisord/cron/health.c \
-	supervisord/cron/import.c \
 	supervisord/cron/runs.c supervisord/cron/runs.h \
 	supervisord/cron/schedule.c supervisord/cron/schedule.h \
-	supervisord/cron/show.c \
 	supervisord/cron/template.c supervisord/cron/template.h \
 	supervisord/cron/timer.c

@@ -3,7 +3,7 @@
 
 #include <event2/event.h>
 
-#include "supervisord/request.h"
+#include "supervisord/base/request.h"
 
 /* Call it before the loop runs. */
 void cron_start(struct event_base *base);

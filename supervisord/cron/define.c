@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "proto/proc.h"
-#include "proto/zone.h"
+#include "lib/cron/zone.h"
+#include "lib/os/proc.h"
 #include "supervisord/cron/define.h"
 #include "supervisord/cron/fire.h"
 #include "supervisord/store/spec.h"
@@ -22,7 +22,7 @@ definition_init(struct definition *d, const json_t *args, const struct peer *who
 	set_str(d->args, "tz", zone);
 	fields_fill(schedule_policy_fields, d->args);
 	if (d->cron->kind == CRON_REBOOT && get_str(args, "host") == NULL)
-		set_str(d->args, "host", here()->host);
+		set_str(d->args, "host", local_host()->host);
 	d->template = template_new(d->args, &d->admission, who, err);
 	return d->template != NULL;
 }
@@ -37,7 +37,7 @@ definition_clear(struct definition *d)
 }
 
 static void
-write_row(struct db *db, const struct definition *d, site_t *site)
+write_row(struct db *db, const struct definition *d, local_host_t *local)
 {
 	const json_t *args = d->args;
 	bool at_boot = d->cron->kind == CRON_REBOOT;
@@ -48,8 +48,8 @@ write_row(struct db *db, const struct definition *d, site_t *site)
 	    ARGS(TEXT(get_str(args, "name")), TEXT(get_str(args, "expr")),
 		TEXT(get_str(args, "tz")), TEXT(get_str(args, "overlap")),
 		TEXT(get_str(args, "catch_up")), INT(get_int(args, "expect_success_ms", 0)),
-		TEXT(job), TEXT(d->source), TEXT(at_boot ? site->node : NULL),
-		TEXT(at_boot ? site->host : NULL), TEXT(db_printf(db, "%s", d->who->user)),
+		TEXT(job), TEXT(d->source), TEXT(at_boot ? local->node : NULL),
+		TEXT(at_boot ? local->host : NULL), TEXT(db_printf(db, "%s", d->who->user)),
 		INT(db->now), TEXT(task), TEXT(template_home(d->template))));
 }
 
@@ -80,14 +80,14 @@ schedule_t *
 definition_store(struct db *db, const struct definition *d)
 {
 	const char *name = get_str(d->args, "name");
-	g_autoptr(site_t) site = site_get();
+	g_autoptr(local_host_t) local = local_host_ref();
 	g_autoptr(schedule_t) old = schedule_take(db, name, NULL);
 	const char *boot_id = d->cron->kind == CRON_REBOOT ? proc_boot_id() : NULL;
 	bool goes_on = old != NULL && old->next_at > 0 && same_times(old, d);
 
 	if (old != NULL && old->error == NULL && !goes_on)
 		fire_pass_over(db, old, "the schedule was replaced");
-	write_row(db, d, site);
+	write_row(db, d, local);
 
 	g_autoptr(schedule_t) s = schedule_read(db, name, NULL);
 

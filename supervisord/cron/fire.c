@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
-#include "proto/clock.h"
-#include "proto/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
 #include "supervisord/cron/fire.h"
 #include "supervisord/cron/runs.h"
 #include "supervisord/cron/template.h"
@@ -19,7 +19,7 @@ job_in_the_way(struct db *db, const schedule_t *s)
 	if (s->overlap == OVERLAP_ALLOW)
 		return NULL;
 
-	g_autoptr(json_t) jobs = db_rows(db, "namesakes", ARGS(TEXT(s->name)));
+	g_autoptr(json_t) jobs = db_rows(db, "unfinished_by_name", ARGS(TEXT(s->name)));
 	json_t *first = json_array_get(jobs, 0);
 
 	if (s->overlap == OVERLAP_QUEUE && json_array_size(jobs) == 1 &&
@@ -46,9 +46,9 @@ submit(struct db *db, const schedule_t *s, struct run *run, const struct peer *w
 	}
 	if (template_admission(&a, s, run->tick, who, err)) {
 		admit(db, &list, 1);
-		if (a.entry.verdict == VERDICT_ADMITTED)
-			run->job = a.entry.id;
-		if (a.entry.verdict != VERDICT_BUSY)
+		if (a.row.result == ADMIT_OK)
+			run->job = a.row.id;
+		if (a.row.result != ADMIT_BUSY)
 			answer = admission_answer(db, &a, err);
 	}
 	admission_clear(&a);
@@ -168,7 +168,7 @@ raise_alarm(struct db *db, const schedule_t *s)
 	json_t *params = schedule_to_json(db, s);
 
 	set_str(params, "error", message);
-	admit_alert(db, task, params);
+	submit_on_failure(db, task, params);
 }
 
 /* A success does not touch the schedule's row, so that no result ever waits for a tick. */
@@ -207,7 +207,7 @@ fire_boot(struct db *db, schedule_t *s, const char *boot_id)
 		runs_add(db, s->name,
 		    &(struct run){ "reboot", db->now, 0, 1, db->now, "it was paused" });
 	else if (!fire(db, s, "reboot", db->now))
-		db_step_out(db);
+		db_retry_later(db);
 	s->boot_id = boot_id;
 	schedule_save(db, s);
 }
@@ -219,7 +219,7 @@ fire_by_hand(struct db *db, const schedule_t *s, const struct peer *who, GError 
 	json_t *answer = submit(db, s, &run, who, err);
 
 	if (answer == NULL && *err == NULL)
-		db_step_out(db);
+		db_retry_later(db);
 	if (run.job != 0)
 		runs_add(db, s->name, &run);
 	return answer;

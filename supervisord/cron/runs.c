@@ -104,10 +104,10 @@ expire_done(struct op *op)
 void
 runs_expire_more(void)
 {
-	static const struct op_type type = { LINE_WRITER, expire_run, .done = expire_done };
+	static const struct op_type type = { THREAD_WRITER, expire_run, .done = expire_done };
 
 	if (expiring || atomic_load(&backlog_before) == 0)
 		return;
 	expiring = true;
-	op_call(&type, NULL);
+	op_post_new(&type, NULL);
 }

@@ -1,11 +1,11 @@
 #include "supervisord/cron/schedule.h"
-#include "proto/clock.h"
-#include "proto/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "proto/job.h"
-#include "proto/text.h"
 #include "supervisord/cron/runs.h"
 #include "supervisord/cron/template.h"
-#include "supervisord/queue/site.h"
+#include "supervisord/jobs/local_host.h"
 
 static const char *
 text_of(const schedule_t *s, const char *column)
@@ -76,12 +76,12 @@ schedule_t *
 schedule_read(struct db *db, const char *name, GError **err)
 {
 	g_autoptr(json_t) row = db_row(db, "schedule_read", ARGS(TEXT(name)));
-	g_autoptr(site_t) site = site_get();
+	g_autoptr(local_host_t) local = local_host_ref();
 
 	if (row != NULL)
 		return schedule_from_row(db, row);
 	fail(err, ERR_NOT_FOUND, "there is no schedule \"%s\"; see: %s schedule list", name,
-	    site->ctl);
+	    local->ctl);
 	return NULL;
 }
 
@@ -92,7 +92,7 @@ schedule_take(struct db *db, const char *name, GError **err)
 	schedule_t *s = schedule_read(db, name, err);
 
 	if (s != NULL && !locked)
-		db_step_out(db);
+		db_retry_later(db);
 	return s;
 }
 

@@ -1,7 +1,7 @@
 /* A schedule's row, on a store thread. */
 #pragma once
 
-#include "proto/cron.h"
+#include "lib/cron/cron.h"
 #include "proto/schedule.h"
 #include "supervisord/store/db.h"
 

@@ -1,13 +1,13 @@
 #include <string.h>
 
-#include "proto/error.h"
+#include "lib/base/error.h"
 #include "supervisord/cron/template.h"
 #include "supervisord/store/spec.h"
 
 static const json_t *
-task_here(const json_t *job, site_t *site)
+task_here(const json_t *job, local_host_t *local)
 {
-	return job_task(job) != NULL ? json_object_get(site->tasks, job_task(job)) : NULL;
+	return job_task(job) != NULL ? json_object_get(local->tasks, job_task(job)) : NULL;
 }
 
 /* What admission has added to the job, and its lock's path as admission resolved it. */
@@ -27,15 +27,15 @@ json_t *
 template_new(const json_t *args, struct admission *a, const struct peer *who, GError **err)
 {
 	g_autoptr(json_t) job = schedule_job(args);
-	const json_t *task = task_here(job, here());
+	const json_t *task = task_here(job, local_host());
 
 	if (json_object_get(job, "max_attempts") == NULL &&
 	    json_object_get(task, "max_attempts") == NULL)
 		set_int(job, "max_attempts", 1);
 	if (!admission_init(a, job, who, err))
 		return NULL;
-	if (a->entry.lane.host[0] != '\0')
-		set_str(job, "host", a->entry.lane.host);
+	if (a->row.lane.host[0] != '\0')
+		set_str(job, "host", a->row.lane.host);
 	return json_pack(
 	    "{so so}", "job", json_deep_copy(job), "task", local_knowledge(job, a->spec));
 }
@@ -73,15 +73,15 @@ template_home(const json_t *template)
 
 /* This host's file and file system are fresher than the template, where they apply. */
 static json_t *
-fields_here(const json_t *template, site_t *site)
+fields_here(const json_t *template, local_host_t *local)
 {
 	json_t *job = json_deep_copy(template_job(template));
 	json_t *known = json_object_get(template, "task");
 	const char *home = template_home(template);
 
-	if (task_here(job, site) == NULL)
+	if (task_here(job, local) == NULL)
 		json_object_update_missing(job, known);
-	if (home != NULL && strcmp(home, site->host) != 0)
+	if (home != NULL && strcmp(home, local->host) != 0)
 		set_str(job, "lock_path", get_str(known, "lock_path"));
 	return job;
 }
@@ -89,21 +89,21 @@ fields_here(const json_t *template, site_t *site)
 char *
 template_on_failure(const json_t *template)
 {
-	g_autoptr(site_t) site = site_get();
-	g_autoptr(json_t) job = template != NULL ? fields_here(template, site) : NULL;
+	g_autoptr(local_host_t) local = local_host_ref();
+	g_autoptr(json_t) job = template != NULL ? fields_here(template, local) : NULL;
 	const char *task = get_str(job, "on_failure");
 
 	if (task == NULL && job != NULL)
-		task = get_str(task_here(job, site), "on_failure");
-	return g_strdup(task != NULL ? task : site->on_failure);
+		task = get_str(task_here(job, local), "on_failure");
+	return g_strdup(task != NULL ? task : local->on_failure);
 }
 
 bool
 template_admission(
     struct admission *a, const schedule_t *s, int64_t tick, const struct peer *who, GError **err)
 {
-	g_autoptr(site_t) site = site_get();
-	g_autoptr(json_t) job = fields_here(s->template, site);
+	g_autoptr(local_host_t) local = local_host_ref();
+	g_autoptr(json_t) job = fields_here(s->template, local);
 
 	set_str(job, "name", s->name);
 	set_str(job, "schedule", s->name);

@@ -8,8 +8,8 @@
 #pragma once
 
 #include "supervisord/cron/schedule.h"
-#include "supervisord/queue/admit.h"
-#include "supervisord/queue/site.h"
+#include "supervisord/jobs/admit.h"
+#include "supervisord/jobs/local_host.h"
 
 /* From a checked request, on the loop's thread.  Readies a, for the shell guard; clear it always.
  */

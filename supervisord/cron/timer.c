@@ -3,14 +3,14 @@
  * it, so those that are not due cost nothing.  Every host does the same; the rows' locks divide
  * the work.
  */
-#include "proto/timer.h"
-#include "proto/clock.h"
-#include "proto/proc.h"
+#include "lib/base/timer.h"
+#include "lib/base/clock.h"
+#include "lib/os/proc.h"
 #include "supervisord/cron/cron.h"
 #include "supervisord/cron/fire.h"
 #include "supervisord/cron/runs.h"
-#include "supervisord/queue/listen.h"
-#include "supervisord/queue/site.h"
+#include "supervisord/dispatch/listen.h"
+#include "supervisord/jobs/local_host.h"
 #include "supervisord/store/store.h"
 
 #define PAGE 50
@@ -52,16 +52,16 @@ round_begin(struct db *db, struct op *op)
 static void
 learn_clock(const struct round *r)
 {
-	store_ahead = store_shared() ? r->now + (steady_now() - r->when) - wall_now() : 0;
+	store_ahead = store_is_shared() ? r->now + (steady_now() - r->when) - wall_now() : 0;
 }
 
 static void
 serve_run(struct db *db, struct op *op)
 {
 	struct round *r = round_begin(db, op);
-	g_autoptr(site_t) site = site_get();
+	g_autoptr(local_host_t) local = local_host_ref();
 	g_autoptr(json_t) rows = db_rows(db, "schedules_due",
-	    ARGS(INT(db->now), INT(PAGE), TEXT(site->host),
+	    ARGS(INT(db->now), INT(PAGE), TEXT(local->host),
 		INT(db->now - (db->shared ? HOME_PATIENCE : 0))));
 	size_t i;
 
@@ -94,7 +94,7 @@ serve_done(struct op *op)
 static void
 on_timer(evutil_socket_t fd, short what, void *arg)
 {
-	static const struct op_type type = { LINE_WRITER, serve_run, .done = serve_done };
+	static const struct op_type type = { THREAD_WRITER, serve_run, .done = serve_done };
 
 	if (serving)
 		return;
@@ -132,7 +132,7 @@ look_done(struct op *op)
 static void
 look(void)
 {
-	static const struct op_type type = { LINE_READER, look_run, .done = look_done };
+	static const struct op_type type = { THREAD_READER, look_run, .done = look_done };
 
 	stale = looking;
 	if (looking || timer == NULL)
@@ -144,10 +144,10 @@ look(void)
 static void
 boot_run(struct db *db, struct op *op)
 {
-	g_autoptr(site_t) site = site_get();
+	g_autoptr(local_host_t) local = local_host_ref();
 	const char *boot_id = proc_boot_id();
 	g_autoptr(json_t) rows =
-	    db_rows(db, "schedules_of_boot", ARGS(TEXT(site->node), TEXT(boot_id)));
+	    db_rows(db, "schedules_of_boot", ARGS(TEXT(local->node), TEXT(boot_id)));
 
 	for (size_t i = 0; i < json_array_size(rows); i++) {
 		g_autoptr(schedule_t) s =
@@ -168,12 +168,12 @@ boot_done(struct op *op)
 static void
 boot(void)
 {
-	static const struct op_type type = { LINE_WRITER, boot_run, .done = boot_done };
+	static const struct op_type type = { THREAD_WRITER, boot_run, .done = boot_done };
 
 	if (booted || booting || timer == NULL)
 		return;
 	booting = true;
-	op_call(&type, NULL);
+	op_post_new(&type, NULL);
 }
 
 static void
@@ -189,7 +189,7 @@ on_tick(bool stepped)
 {
 	boot();
 	runs_expire_more();
-	if (stale || store_shared())
+	if (stale || store_is_shared())
 		look();
 	else
 		arm();

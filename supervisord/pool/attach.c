@@ -1,5 +1,5 @@
 /* Which process is behind a worker's connection, and which of the last run's are still away. */
-#include "proto/clock.h"
+#include "lib/base/clock.h"
 #include "supervisord/pool/process.h"
 
 static bool
@@ -52,13 +52,13 @@ pool_attach(pid_t pid)
 	p->attached = true;
 	p->missing = p->told = false;
 	p->silent_at = 0;
-	pool_heard(p);
+	pool_note_heartbeat(p);
 	process_schedule(p);
 	return p;
 }
 
 void
-pool_heard(struct process *p)
+pool_note_heartbeat(struct process *p)
 {
 	bool unwatched = !p->silent_at;
 

@@ -1,5 +1,5 @@
 #include "supervisord/pool/backoff.h"
-#include "proto/clock.h"
+#include "lib/base/clock.h"
 
 #define JITTER 0.1
 #define SHORTEST_CYCLE 100

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "proto/clock.h"
-#include "proto/envfile.h"
+#include "lib/base/clock.h"
+#include "lib/base/envfile.h"
+#include "lib/os/spawn.h"
 #include "proto/settings.h"
 #include "supervisord/pool/process.h"
-#include "supervisord/spawn.h"
 
 #define ADD(argv, word) g_ptr_array_add(argv, g_strdup(word))
 

@@ -10,11 +10,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "proto/clock.h"
-#include "proto/proc.h"
-#include "proto/record.h"
-#include "proto/timer.h"
-#include "supervisord/log.h"
+#include "lib/base/clock.h"
+#include "lib/base/timer.h"
+#include "lib/os/proc.h"
+#include "proto/files/keeper_record.h"
+#include "supervisord/base/log.h"
 
 #define SLOW_SWEEP (5 * SECOND)
 

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#include "proto/value.h"
+#include "lib/base/value.h"
 
 /* One worker's process: started by this supervisor, by an earlier one, or by someone else. */
 struct process;
@@ -26,7 +26,7 @@ void pool_set_hooks(const struct pool_hooks *given);
  * the hook is called.  A pid of 0, from another namespace, cannot be watched and is never gone.
  */
 struct process *pool_attach(pid_t pid);
-void pool_heard(struct process *p);
+void pool_note_heartbeat(struct process *p);
 
 /* Its connection closed.  One of ours that stays away is killed as a silent one is. */
 void pool_detach(struct process *p);

@@ -1,10 +1,10 @@
 /* Making the pools fit the settings. */
 #include <string.h>
 
-#include "proto/error.h"
+#include "lib/base/error.h"
+#include "supervisord/pool/instance.h"
 #include "supervisord/pool/leftovers.h"
 #include "supervisord/pool/pools.h"
-#include "supervisord/pool/seat.h"
 
 struct staff staff;
 

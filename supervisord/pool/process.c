@@ -3,10 +3,10 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "proto/clock.h"
-#include "proto/timer.h"
+#include "lib/base/clock.h"
+#include "lib/base/timer.h"
 #include "supervisord/audit/audit.h"
-#include "supervisord/log.h"
+#include "supervisord/base/log.h"
 #include "supervisord/pool/process.h"
 
 #define TIME_TO_CONNECT (2 * SECOND) /* at the least, however short its heartbeat timeout */

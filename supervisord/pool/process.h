@@ -3,7 +3,7 @@
 
 #include <event2/event.h>
 
-#include "proto/proc.h"
+#include "lib/os/proc.h"
 #include "supervisord/pool/pool.h"
 
 #define WORKER_MARKER "DROVER_WORKER_ID"

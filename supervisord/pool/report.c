@@ -1,6 +1,6 @@
 /* What the pools tell of themselves. */
+#include "supervisord/pool/instance.h"
 #include "supervisord/pool/pools.h"
-#include "supervisord/pool/seat.h"
 
 json_t *
 pool_planned(void)

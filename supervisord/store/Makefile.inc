@@ -3,8 +3,8 @@ drover_supervisord_SOURCES += \
 	supervisord/store/batch.c supervisord/store/batch.h \
 	supervisord/store/clock.c supervisord/store/clock.h \
 	supervisord/store/db.c supervisord/store/db.h \
-	supervisord/store/entry.h \
 	supervisord/store/job.c supervisord/store/job.h \
+	supervisord/store/new_job.h \
 	supervisord/store/spec.c supervisord/store/spec.h \
 	supervisord/store/store.c supervisord/store/store.h \
 	supervisord/store/tally.c supervisord/store/tally.h \
@@ -16,7 +16,7 @@ drover_supervisord_SOURCES += \
 	supervisord/store/sqlite/admit.c \
 	supervisord/store/sqlite/sqlite.c supervisord/store/sqlite/sqlite.h
 
-SQL_FILES = \
+SQL_FILES += \
 	supervisord/store/jobs.sql \
 	supervisord/store/queues.sql \
 	supervisord/store/schedules.sql \

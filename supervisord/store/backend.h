@@ -1,7 +1,7 @@
 /* What a store must provide.  Each embeds struct db at the start of its own connection. */
 #pragma once
 
-#include "supervisord/store/entry.h"
+#include "supervisord/store/new_job.h"
 #include "supervisord/store/store.h"
 
 #define SCHEMA_VERSION 1
@@ -38,7 +38,7 @@ struct place {
 /* These report failure with db_fault(). */
 struct backend {
 	const char *name; /* of its folder */
-	struct db *(*create)(const struct place *place, enum line line);
+	struct db *(*create)(const struct place *place, enum store_thread line);
 	void (*destroy)(struct db *db);
 
 	/*
@@ -54,18 +54,18 @@ struct backend {
 	    struct db *db, struct statement *s, const struct cell *args, struct sink *sink);
 	void (*many)(struct db *db, struct statement *s, const struct cell *cells, size_t columns,
 	    size_t rows, int64_t *results);
-	void (*admit)(struct db *db, struct entry **entries, size_t n);
+	void (*admit)(struct db *db, struct new_job **entries, size_t n);
 
 	/* For shared stores only. */
 	void (*send)(struct db *db, struct statement *s, const struct cell *args);
-	bool (*committed)(struct db *db); /* after FAULT_DOUBT and a new begin: did it happen? */
+	bool (*committed)(struct db *db); /* after FAULT_IN_DOUBT and a new begin: did it happen? */
 	int (*news_fd)(struct db *db);	  /* or -1 */
 	unsigned (*hear)(struct db *db);
 };
 
 extern const struct backend sqlite_backend, postgres_backend;
 
-struct db *db_new(const struct backend *backend, const struct place *place, enum line line);
+struct db *db_new(const struct backend *backend, const struct place *place, enum store_thread line);
 void db_free(struct db *db);
 void db_reset(struct db *db); /* forgets the transaction and its fault */
 

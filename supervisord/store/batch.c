@@ -1,7 +1,7 @@
 #include "supervisord/store/batch.h"
-#include "proto/clock.h"
-#include "proto/error.h"
-#include "supervisord/log.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "supervisord/base/log.h"
 #include "supervisord/store/clock.h"
 #include "supervisord/store/tally.h"
 
@@ -73,7 +73,7 @@ postpone(struct runner *r, struct op *op)
 static bool
 is_patient(const struct op *op)
 {
-	return op->type->patient && !op->lent;
+	return op->type->retry_forever && !op->offloaded;
 }
 
 static bool
@@ -133,7 +133,8 @@ run_group(struct db *db, struct group *g)
 		struct op *op = l->data;
 
 		if (op != head &&
-		    (op->type != head->type || !op->type->run_many || op->alone || head->alone))
+		    (op->type != head->type || !op->type->run_many || op->isolated ||
+			head->isolated))
 			break;
 		forget_outcome(op);
 		g_ptr_array_add(set, op);
@@ -160,7 +161,7 @@ transact(struct runner *r, GQueue *ops)
 	db->began_at = steady_now();
 	if (!db->fault)
 		db->backend->begin(db);
-	if (r->line == LINE_WRITER)
+	if (r->line == THREAD_WRITER)
 		store_clock_read(db);
 	for (struct group g = { ops->head }; g.first && !db->fault;
 	     g.first = g_list_nth(g.first, g.n)) {
@@ -179,8 +180,8 @@ on_committed(struct runner *r, GQueue *ops, struct delivery *d)
 {
 	d->news |= r->owed;
 	r->owed = 0;
-	if (r->line == LINE_WRITER)
-		store_clock_keep();
+	if (r->line == THREAD_WRITER)
+		store_clock_commit();
 	for (struct op *op; (op = pop(ops));) {
 		if (op->busy)
 			step_out(r, op);
@@ -265,20 +266,20 @@ blame(struct runner *r, GQueue *ops, struct group g)
 	struct op *op = g.first->data;
 	struct db *db = r->db;
 
-	if (g.n > 1 || (op->type->run_many && !op->alone)) {
+	if (g.n > 1 || (op->type->run_many && !op->isolated)) {
 		for (GList *l = g.first; g.n-- > 0; l = l->next)
-			((struct op *)l->data)->alone = true;
+			((struct op *)l->data)->isolated = true;
 		return;
 	}
 	g_queue_unlink(ops, g.first);
 	if (db->fault == FAULT_BUSY) {
 		step_out(r, op);
-	} else if (db->fault == FAULT_UNDO) {
+	} else if (db->fault == FAULT_ABORTED) {
 		struct delivery *d = delivery_new(r);
 
 		g_queue_push_tail_link(&d->ops, &op->link);
 		r->deliver(d);
-	} else if (op->type->patient) {
+	} else if (op->type->retry_forever) {
 		if (r->pause < PAUSE_MAX)
 			log_warn(
 			    "the store refused a change, which will be tried again: %s", db->why);
@@ -296,7 +297,7 @@ attempt(struct runner *r, GQueue *ops)
 	struct group culprit = transact(r, ops);
 	enum fault fault = db->fault;
 
-	if (fault == FAULT_NONE || fault == FAULT_DOUBT) {
+	if (fault == FAULT_NONE || fault == FAULT_IN_DOUBT) {
 		struct delivery *d = delivery_new(r);
 
 		d->audit = g_steal_pointer(&db->audit);

@@ -12,12 +12,12 @@ struct delivery {
 
 	bool has_health;
 	char *trouble; /* or NULL for well */
-	enum line line;
+	enum store_thread line;
 };
 
 struct runner {
 	struct db *db;
-	enum line line;
+	enum store_thread line;
 	GQueue later; /* ops that stepped out, or wait for the store to come back */
 	int64_t later_at, pause;
 	bool troubled;

@@ -1,6 +1,6 @@
 #include "supervisord/store/clock.h"
-#include "proto/clock.h"
-#include "supervisord/log.h"
+#include "lib/base/clock.h"
+#include "supervisord/base/log.h"
 
 #define TOLERANCE (2 * SECOND)
 /* After a longer gap another host may have corrected for the step, and forgotten it. */
@@ -29,10 +29,10 @@ store_clock_read(struct db *db)
 	if (kept.at == 0 || MAX(forward, back) < TOLERANCE)
 		return;
 	stepped_at = latest.at;
-	db->news |= NEWS_CHORES | NEWS_SCHEDULES | NEWS_WORK;
+	db->news |= NEWS_HOUSEKEEPING | NEWS_SCHEDULES | NEWS_WORK;
 	if (db->shared &&
 	    (latest.at - kept.at > FRESH ||
-		!db_exec(db, "step_claim", ARGS(INT(db->now), INT(step)))))
+		!db_exec(db, "clock_step_claim", ARGS(INT(db->now), INT(step)))))
 		return;
 	log_warn("the store's clock stepped %s %s; delays keep their length",
 	    step > 0 ? "forward" : "back", duration_text(ABS(step)).s);
@@ -41,7 +41,7 @@ store_clock_read(struct db *db)
 }
 
 void
-store_clock_keep(void)
+store_clock_commit(void)
 {
 	kept = latest;
 }

@@ -5,6 +5,6 @@
 
 /* After the begin, and after the commit. */
 void store_clock_read(struct db *db);
-void store_clock_keep(void);
+void store_clock_commit(void);
 
 int64_t store_clock_steady_for(void); /* since the last step */

@@ -18,13 +18,13 @@ statement_free(void *p)
 }
 
 struct db *
-db_new(const struct backend *backend, const struct place *place, enum line line)
+db_new(const struct backend *backend, const struct place *place, enum store_thread line)
 {
 	struct db *db = backend->create(place, line);
 
 	db->backend = backend;
-	db->line = line;
-	db->writer = line == LINE_WRITER || line == LINE_SPARE;
+	db->thread = line;
+	db->writer = line == THREAD_WRITER || line == THREAD_RESULTS;
 	db->kept = g_array_new(false, false, sizeof(struct kept));
 	db->statements = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, statement_free);
 	return db;
@@ -43,7 +43,7 @@ db_reset(struct db *db)
 	g_clear_pointer(&db->why, g_free);
 	db->tally = NULL;
 	db->fault = FAULT_NONE;
-	db->late = db->unlimited = false;
+	db->late = db->no_queue_limits = false;
 	db->news = 0;
 }
 
@@ -84,15 +84,15 @@ db_version_ok(struct db *db, int64_t version)
 }
 
 void
-db_step_out(struct db *db)
+db_retry_later(struct db *db)
 {
 	db_fault(db, FAULT_BUSY, "another transaction holds a lock");
 }
 
 void
-db_undo(struct db *db)
+db_abort(struct db *db)
 {
-	db_fault(db, FAULT_UNDO, "the request was withdrawn");
+	db_fault(db, FAULT_ABORTED, "the request was withdrawn");
 }
 
 void *

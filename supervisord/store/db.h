@@ -9,8 +9,9 @@
  */
 #pragma once
 
-#include "proto/value.h"
+#include "lib/base/value.h"
 #include "supervisord/audit/audit.h"
+#include "supervisord/base/thread.h"
 
 /* A parameter or a column.  A column's text is terminated, and lasts while its row is current. */
 struct cell {
@@ -35,37 +36,28 @@ struct cell {
 #define ARGS(...) ((const struct cell[]){ __VA_ARGS__, { CELL_END } })
 /* clang-format on */
 
-/* Each has a thread and a connection. */
-enum line {
-	LINE_WRITER, /* every change, in group commits */
-	LINE_READER, /* reads that may be long */
-	LINE_PULSE,  /* the heartbeat and status, which must not wait behind either */
-	LINE_SPARE,  /* helps the writer under load, since one PostgreSQL backend uses one core */
-	LINES
-};
-
 enum fault {
 	FAULT_NONE,
-	FAULT_BUSY,    /* someone else holds a lock; try again */
-	FAULT_UNDO,    /* the op changed its mind */
-	FAULT_REFUSED, /* the store will not do this, though it is well */
-	FAULT_DOWN,    /* it cannot do anything just now */
-	FAULT_DOUBT,   /* the same, and the commit may have happened */
+	FAULT_BUSY,	/* someone else holds a lock; try again */
+	FAULT_ABORTED,	/* the op changed its mind */
+	FAULT_REFUSED,	/* the store will not do this, though it is well */
+	FAULT_DOWN,	/* it cannot do anything just now */
+	FAULT_IN_DOUBT, /* the same, and the commit may have happened */
 };
 
 /* What a transaction did that the loop, here and on other hosts, should act on. */
 enum news {
-	NEWS_WORK = 1 << 0,	 /* a job may be claimable */
-	NEWS_CHORES = 1 << 1,	 /* a job is delayed, is to be stopped or wants a second look */
-	NEWS_ENDED = 1 << 2,	 /* a job has left the running state, or become final */
-	NEWS_SCHEDULES = 1 << 3, /* a schedule changed */
+	NEWS_WORK = 1 << 0,	    /* a job may be claimable */
+	NEWS_HOUSEKEEPING = 1 << 1, /* a job is delayed, is to be stopped or wants a second look */
+	NEWS_ENDED = 1 << 2,	    /* a job has left the running state, or become final */
+	NEWS_SCHEDULES = 1 << 3,    /* a schedule changed */
 	NEWS_SHARED = (1 << 4) - 1,
 	NEWS_CONNECTED = 1 << 4, /* the writer has a new connection */
 };
 
 struct db {
 	const struct backend *backend;
-	enum line line;
+	enum store_thread thread;
 	bool shared;	 /* other hosts may write too */
 	bool writer;	 /* or its spare */
 	bool prompt;	 /* db_send() is to wait for each statement */
@@ -76,9 +68,9 @@ struct db {
 	int64_t began_at; /* steady, and no later than now was read */
 	enum fault fault;
 	char *why;
-	bool late;	/* the fault is that of a statement whose caller had gone on */
-	bool unlimited; /* it is known that no queue is paused or limited */
-	bool proven;	/* its commit shows that the store is well */
+	bool late;	      /* the fault is that of a statement whose caller had gone on */
+	bool no_queue_limits; /* it is known that no queue is paused or limited */
+	bool proven;	      /* its commit shows that the store is well */
 	unsigned news;
 	struct audit_lines *audit;
 	GArray *kept, *tally;
@@ -116,8 +108,8 @@ GArray *cells_new(void);
 void cells_add(GArray *cells, const struct cell *args);
 
 /* Rolls the transaction back: to try the op again shortly, or to let its error stand. */
-void db_step_out(struct db *db);
-void db_undo(struct db *db);
+void db_retry_later(struct db *db);
+void db_abort(struct db *db);
 
 /* Frees p when the transaction ends. */
 void *db_keep(struct db *db, void *p, GDestroyNotify destroy);

@@ -1,8 +1,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "proto/error.h"
-#include "proto/text.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "supervisord/store/backend.h"
 #include "supervisord/store/spec.h"
 #include "supervisord/store/tally.h"
@@ -50,9 +50,9 @@ job_from_row(const struct cell *c)
 	job->attempt = c++->n;
 	job->ran_on = stow(c++, &room);
 	job->state = job->stored_state = index_of(job_state_names, c++);
-	job->wish = job->stored_wish = index_of(outcome_names, c++);
-	job->awaits = c++->n;
-	job->pinned = c++->n;
+	job->requested_outcome = job->stored_requested_outcome = index_of(outcome_names, c++);
+	job->waits_for_parents = c++->n;
+	job->run_at_is_fixed = c++->n;
 	job->turn = c++->n;
 	job->run_at = c++->n;
 	job->finished_at = c++->n;
@@ -122,9 +122,9 @@ job_read(struct db *db, int64_t id)
 }
 
 struct job *
-job_take(struct db *db, int64_t id, bool *busy)
+job_read_for_update(struct db *db, int64_t id, bool *busy)
 {
-	struct job *job = job_query(db, "job_take", ARGS(INT(id)));
+	struct job *job = job_query(db, "job_read_for_update", ARGS(INT(id)));
 
 	*busy = !job && job_read(db, id);
 	return job;
@@ -140,7 +140,7 @@ no_such_job(int64_t id, GError **err)
 static const char *
 wish_name(enum outcome wish)
 {
-	return wish == NO_WISH ? NULL : outcome_names[wish];
+	return wish == NO_OUTCOME ? NULL : outcome_names[wish];
 }
 
 static void
@@ -148,9 +148,10 @@ add_row(GArray *cells, const struct job *j)
 {
 	cells_add(cells,
 	    ARGS(INT(j->id), INT(j->attempt), TEXT(job_state_names[j->stored_state]),
-		TEXT(wish_name(j->stored_wish)), TEXT(job_state_names[j->state]),
-		TEXT(wish_name(j->wish)), INT(j->awaits), INT(j->pinned), INT(j->turn),
-		INT(j->run_at), INT_IF(state_is_final(j->state), j->finished_at),
+		TEXT(wish_name(j->stored_requested_outcome)), TEXT(job_state_names[j->state]),
+		TEXT(wish_name(j->requested_outcome)), INT(j->waits_for_parents),
+		INT(j->run_at_is_fixed), INT(j->turn), INT(j->run_at),
+		INT_IF(state_is_final(j->state), j->finished_at),
 		INT_IF(j->started_at, j->started_at), INT(j->failures), INT(j->stalls),
 		TEXT(j->gate), TEXT(j->error)));
 }
@@ -160,7 +161,8 @@ static bool
 all_complete(struct job **jobs, size_t n)
 {
 	for (size_t i = 0; i < n; i++)
-		if (jobs[i]->state != JOB_COMPLETED || jobs[i]->stored_wish != NO_WISH)
+		if (jobs[i]->state != JOB_COMPLETED ||
+		    jobs[i]->stored_requested_outcome != NO_OUTCOME)
 			return false;
 	return true;
 }
@@ -184,7 +186,7 @@ note_stored(struct db *db, struct job *job)
 	changes[job->stored_state]--;
 	changes[job->state]++;
 	job->stored_state = job->state;
-	job->stored_wish = job->wish;
+	job->stored_requested_outcome = job->requested_outcome;
 }
 
 void
@@ -227,7 +229,7 @@ write_completed(struct db *db, struct job **jobs, size_t n, int64_t *written)
 
 		/* The count does not say which were missed.  Their ops are run again, singly. */
 		if (changed[row] != 0 && changed[row] != (int64_t)k)
-			db_step_out(db);
+			db_retry_later(db);
 		while (k-- > 0)
 			written[i++] = changed[row];
 	}
@@ -257,22 +259,22 @@ jobs_write(struct db *db, struct job **jobs, size_t n)
 }
 
 bool
-entry_is_plain(const struct entry *e)
+new_job_is_unconditional(const struct new_job *e)
 {
-	return !e->key && !e->after && !e->max_waiting && !e->max_pending && !e->sole &&
+	return !e->key && !e->after && !e->max_waiting && !e->max_pending && !e->reject_if_locked &&
 	    !e->dry_run;
 }
 
 void
-db_admit(struct db *db, struct entry **entries, size_t n)
+db_admit(struct db *db, struct new_job **entries, size_t n)
 {
 	for (size_t i = 0; i < n; i++) {
-		entries[i]->verdict = VERDICT_BUSY;
+		entries[i]->result = ADMIT_BUSY;
 		entries[i]->id = entries[i]->count = 0;
 	}
 	if (!db->fault)
 		db->backend->admit(db, entries, n);
 	for (size_t i = 0; i < n; i++)
-		if (entries[i]->verdict == VERDICT_ADMITTED && !entries[i]->dry_run)
+		if (entries[i]->result == ADMIT_OK && !entries[i]->dry_run)
 			tally_changes(db, &entries[i]->lane)[entries[i]->state]++;
 }

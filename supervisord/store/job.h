@@ -4,7 +4,7 @@
 #include "proto/job.h"
 #include "supervisord/store/db.h"
 
-#define NO_WISH OUTCOME_SUCCEEDED
+#define NO_OUTCOME OUTCOME_SUCCEEDED
 
 /* The jobs of one lane can all be run by the same workers, so a claim skips none. */
 struct lane {
@@ -22,17 +22,17 @@ struct job {
 	const char *lock;      /* or NULL */
 	const char *key;       /* for idempotency, or NULL */
 	const char *schedule;  /* or NULL */
-	const char *spec_text; /* NULL from {{job_outline}} */
+	const char *spec_text; /* NULL from {{job_columns_no_spec}} */
 	int64_t created_at;
 	int64_t attempt; /* the latest one's number */
 	const char *ran_on;
 
 	/* What jobs_write() stores. */
 	enum job_state state;
-	enum outcome wish; /* how the running attempt is to end */
-	bool awaits;	   /* it is blocked on other jobs, and not yet on its lock */
-	bool pinned;	   /* run_at is a time of day, which a step of the clock does not move */
-	int64_t turn;	   /* its place among jobs of its priority */
+	enum outcome requested_outcome; /* how the running attempt is to end */
+	bool waits_for_parents;		/* it is blocked on other jobs, and not yet on its lock */
+	bool run_at_is_fixed; /* run_at is a time of day, which a step of the clock does not move */
+	int64_t turn;	      /* its place among jobs of its priority */
 	int64_t run_at, finished_at;
 	int64_t started_at; /* unset again by a retry; while set, the job holds its lock */
 	int64_t failures, stalls;
@@ -41,7 +41,7 @@ struct job {
 
 	/* As it was read or last written. */
 	enum job_state stored_state;
-	enum outcome stored_wish;
+	enum outcome stored_requested_outcome;
 	bool missed; /* jobs_write() found the row changed, and left it */
 
 	json_t *spec;
@@ -63,7 +63,7 @@ struct job *job_query(struct db *db, const char *name, const struct cell *args);
 struct job *job_read(struct db *db, int64_t id); /* NULL if there is none */
 
 /* Locks the row.  NULL if there is none, or, with *busy set, if someone else has it locked. */
-struct job *job_take(struct db *db, int64_t id, bool *busy);
+struct job *job_read_for_update(struct db *db, int64_t id, bool *busy);
 
 bool no_such_job(int64_t id, GError **err);
 

@@ -31,7 +31,7 @@ job.gate, job.error
 {{job_facts}}, job.spec
 
 -- A spec can take megabytes, and most moves need none.  A move to dead does, for --on-failure.
--- name: job_outline
+-- name: job_columns_no_spec
 {{job_facts}}, NULL
 
 -- name: store_id
@@ -40,20 +40,20 @@ SELECT id FROM meta
 -- name: job_read
 SELECT {{job_columns}} FROM job WHERE id = $1
 
--- name: job_take
+-- name: job_read_for_update
 SELECT {{job_columns}} FROM job WHERE id = $1 {{skip_locked}}
 
--- name: jobs_take
+-- name: jobs_read_for_update
 SELECT {{job_columns}} FROM job WHERE id {{in_ids}} ORDER BY id {{skip_locked}}
 
--- name: outlines_take
-SELECT {{job_outline}} FROM job WHERE id {{in_ids}} ORDER BY id {{skip_locked}}
+-- name: jobs_read_for_update_no_spec
+SELECT {{job_columns_no_spec}} FROM job WHERE id {{in_ids}} ORDER BY id {{skip_locked}}
 
 -- name: jobs_present
 SELECT id FROM job WHERE id {{in_ids}} ORDER BY id
 
 -- name: jobs_due
-SELECT {{job_outline}} FROM job WHERE state = 'delayed' AND run_at <= $1
+SELECT {{job_columns_no_spec}} FROM job WHERE state = 'delayed' AND run_at <= $1
 ORDER BY run_at LIMIT $2 {{skip_locked}}
 
 -- name: next_due
@@ -66,7 +66,7 @@ WHERE id IN (SELECT id FROM job WHERE state = 'delayed' AND pinned = 0 {{skip_lo
 -- name: jobs_of_node
 SELECT {{job_columns}} FROM job WHERE state = 'running' AND {{node_is_1}}
 
--- name: wishes
+-- name: requested_outcomes
 SELECT id, attempt, wish FROM job WHERE wish IS NOT NULL AND {{node_is_1}}
 
 -- name: key_holder
@@ -83,10 +83,10 @@ SELECT coalesce(
 	(SELECT id FROM job WHERE lock_key = $1 AND {{unfinished}} LIMIT 1))
 
 -- name: lock_owner
-SELECT {{job_outline}} FROM job WHERE id = {{lock_owner_id}}
+SELECT {{job_columns_no_spec}} FROM job WHERE id = {{lock_owner_id}}
 
 -- name: lock_waiters
-SELECT {{job_outline}} FROM job
+SELECT {{job_columns_no_spec}} FROM job
 WHERE lock_key = $1 AND {{unfinished}} AND state = 'blocked' AND awaits = 0
 ORDER BY priority, turn LIMIT $2
 
@@ -125,7 +125,7 @@ WHERE child = $1 AND NOT EXISTS (SELECT 1 FROM job WHERE id = parent) LIMIT 1
 -- name: recheck_add
 INSERT INTO recheck (job_id, lock_key) VALUES ($1, $2)
 
--- name: rechecks_take
+-- name: rechecks_read_for_update
 SELECT id, job_id, lock_key FROM recheck ORDER BY id LIMIT $1 {{skip_locked}}
 
 -- name: rechecks_done

@@ -8,7 +8,7 @@ ORDER BY priority, turn LIMIT $6
 -- name: lane_peek
 SELECT priority, turn {{lane_head}}
 
--- name: lane_take
+-- name: lane_read_for_update
 SELECT {{job_columns}}, ({{clock_read}}) {{lane_head}} {{skip_locked}}
 
 -- name: queues

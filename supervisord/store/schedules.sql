@@ -71,7 +71,7 @@ WHERE name = $1
 DELETE FROM schedule WHERE name = $1
 
 -- Up to two unfinished jobs of a name, those that have started first.
--- name: namesakes
+-- name: unfinished_by_name
 SELECT id, state, attempt FROM (
 	SELECT id, state, attempt FROM job WHERE state = 'running' AND name = $1
 	UNION ALL

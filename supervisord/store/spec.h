@@ -1,7 +1,7 @@
 /* A job's fields as the store keeps them: JSON, with bytes that JSON cannot hold in base64. */
 #pragma once
 
-#include "proto/value.h"
+#include "lib/base/value.h"
 
 char *spec_encode(const json_t *spec);
 json_t *spec_decode(const char *text); /* NULL if it is not a map */

@@ -4,9 +4,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "proto/clock.h"
-#include "proto/error.h"
-#include "supervisord/log.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "supervisord/base/log.h"
 #include "supervisord/store/batch.h"
 
 /* A batch ends at this many light ops, so that the loop and the store work side by side. */
@@ -28,7 +28,7 @@ static struct {
 	const struct backend *backend;
 	struct place place;
 	const struct store_hooks *hooks;
-	struct thread threads[LINES];
+	struct thread threads[STORE_THREADS];
 	struct event *flusher, *receiver;
 	size_t posted, writing, spared; /* each are among those before */
 	int64_t spare_at; /* steady: having failed, the spare line is left alone until then */
@@ -97,7 +97,7 @@ take(struct thread *t, GQueue *ops)
 	for (GList *link; room > 0 && (link = g_queue_pop_head_link(&t->inbox));) {
 		const struct op *op = link->data;
 
-		room -= op->light ? 1 : HEAVY;
+		room -= op->cheap ? 1 : HEAVY;
 		g_queue_push_tail_link(&ranks[op->type->rank - RANK_RESULT], link);
 	}
 	pthread_mutex_unlock(&store.mutex);
@@ -156,6 +156,7 @@ serve(void *arg)
 {
 	struct thread *t = arg;
 
+	current_thread = (int)t->runner.line;
 	for (;;) {
 		GQueue ops = G_QUEUE_INIT;
 
@@ -188,27 +189,27 @@ op_post(struct op *op)
 {
 	op->posted = true;
 	op->posted_at = steady_now();
-	op->alone = op->lent = false;
+	op->isolated = op->offloaded = false;
 	store.posted++;
-	store.writing += op->type->line == LINE_WRITER;
-	g_queue_push_tail_link(&store.threads[op->type->line].staged, &op->link);
+	store.writing += op->type->thread == THREAD_WRITER;
+	g_queue_push_tail_link(&store.threads[op->type->thread].staged, &op->link);
 	store_flush_soon();
 }
 
 void
-op_call(const struct op_type *type, struct request *req)
+op_post_new(const struct op_type *type, struct request *req)
 {
 	op_post(op_new(type, sizeof(struct op), req));
 }
 
 void
-op_keep(struct op *op)
+op_hold(struct op *op)
 {
 	op->posted = true;
 }
 
 void
-op_drop(struct op *op)
+op_finish(struct op *op)
 {
 	if (op->type->clear)
 		op->type->clear(op);
@@ -221,41 +222,41 @@ op_drop(struct op *op)
 }
 
 static void
-op_end(struct op *op, enum line line)
+op_end(struct op *op, enum store_thread line)
 {
 	op->posted = false;
 	store.posted--;
-	store.writing -= op->type->line == LINE_WRITER;
-	store.spared -= line == LINE_SPARE;
-	if (line == LINE_SPARE && op->error) {
+	store.writing -= op->type->thread == THREAD_WRITER;
+	store.spared -= line == THREAD_RESULTS;
+	if (line == THREAD_RESULTS && op->error) {
 		store.spare_at = steady_now() + SPARE_REST;
-		op->spare = false;
+		op->may_offload = false;
 		op_post(op);
 	} else if (op->type->done) {
 		op->type->done(op);
 	}
 	if (!op->posted)
-		op_drop(op);
+		op_finish(op);
 }
 
 static void
 note_health(const struct delivery *d)
 {
-	bool was_well = !store_trouble();
+	bool was_well = !store_error();
 
-	if (d->line == LINE_SPARE && d->trouble && !store.threads[LINE_SPARE].trouble)
+	if (d->line == THREAD_RESULTS && d->trouble && !store.threads[THREAD_RESULTS].trouble)
 		log_warn(
 		    "the store's spare connection failed, which costs only speed: %s", d->trouble);
 	g_free(store.threads[d->line].trouble);
 	store.threads[d->line].trouble = g_strdup(d->trouble);
-	if (was_well && store_trouble())
-		log_warn("the store is unavailable: %s", store_trouble());
-	else if (!was_well && !store_trouble())
+	if (was_well && store_error())
+		log_warn("the store is unavailable: %s", store_error());
+	else if (!was_well && !store_error())
 		log_info("the store is back");
-	if (was_well != !store_trouble())
+	if (was_well != !store_error())
 		audit(AUDIT_SUPERVISOR, was_well ? "health_error" : "store_recovered", NULL,
 		    A_FIELDS(A_STR("reason", was_well ? "store_unavailable" : NULL),
-			A_STR("error", store_trouble())));
+			A_STR("error", store_error())));
 }
 
 static void
@@ -302,13 +303,13 @@ start_thread(struct thread *t)
 static bool
 is_spare(const struct op *op)
 {
-	return op->spare;
+	return op->may_offload;
 }
 
 static bool
 spare_is_ready(void)
 {
-	struct thread *t = &store.threads[LINE_SPARE];
+	struct thread *t = &store.threads[THREAD_RESULTS];
 
 	if (steady_now() < store.spare_at)
 		return false;
@@ -323,18 +324,18 @@ spare_is_ready(void)
 static void
 share_load(void)
 {
-	GQueue *staged = &store.threads[LINE_WRITER].staged;
+	GQueue *staged = &store.threads[THREAD_WRITER].staged;
 	size_t n = 0;
 
-	if (!store_shared() || store.spared >= BATCH_MAX)
+	if (!store_is_shared() || store.spared >= BATCH_MAX)
 		return;
 	for (const GList *l = staged->head; l; l = l->next)
 		n += is_spare(l->data);
 	if (n < CROWD || !spare_is_ready())
 		return;
 	for (const GList *l = staged->head; l; l = l->next)
-		((struct op *)l->data)->lent = is_spare(l->data);
-	move_chosen(&store.threads[LINE_SPARE].staged, staged, is_spare);
+		((struct op *)l->data)->offloaded = is_spare(l->data);
+	move_chosen(&store.threads[THREAD_RESULTS].staged, staged, is_spare);
 	store.spared += n;
 }
 
@@ -343,7 +344,7 @@ on_flush(evutil_socket_t fd, short what, void *arg)
 {
 	store.hooks->flushing();
 	share_load();
-	for (struct thread *t = store.threads; t < store.threads + LINES; t++) {
+	for (struct thread *t = store.threads; t < store.threads + STORE_THREADS; t++) {
 		if (g_queue_is_empty(&t->staged))
 			continue;
 		pthread_mutex_lock(&store.mutex);
@@ -380,14 +381,14 @@ store_open(struct event_base *base, const char *dir, const char *url, const char
 	store.flusher = event_new(base, -1, 0, on_flush, NULL);
 	store.receiver = event_new(base, store.bell, EV_READ | EV_PERSIST, on_bell, NULL);
 	event_add(store.receiver, NULL);
-	for (enum line line = 0; line < LINES; line++) {
+	for (enum store_thread line = 0; line < STORE_THREADS; line++) {
 		store.threads[line].bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 		store.threads[line].runner =
 		    (struct runner){ db_new(store.backend, &store.place, line), line,
 			    .deliver = deliver, .rest = rest, .withdraw = withdraw };
 	}
 
-	struct runner *writer = &store.threads[LINE_WRITER].runner;
+	struct runner *writer = &store.threads[THREAD_WRITER].runner;
 
 	store.backend->connect(writer->db);
 	if (writer->db->fault == FAULT_REFUSED) {
@@ -396,7 +397,7 @@ store_open(struct event_base *base, const char *dir, const char *url, const char
 		return false;
 	}
 	writer->troubled = writer->db->fault != FAULT_NONE;
-	note_health(&(struct delivery){ .line = LINE_WRITER, .trouble = writer->db->why });
+	note_health(&(struct delivery){ .line = THREAD_WRITER, .trouble = writer->db->why });
 	return true;
 }
 
@@ -418,7 +419,7 @@ fail_pending(struct thread *t)
 static struct thread *
 with_pending(void)
 {
-	for (struct thread *t = store.threads; t < store.threads + LINES; t++)
+	for (struct thread *t = store.threads; t < store.threads + STORE_THREADS; t++)
 		if (t->inbox.head || t->runner.later.head || t->staged.head)
 			return t;
 	return NULL;
@@ -429,7 +430,7 @@ store_close(void)
 {
 	__atomic_store_n(&store.closing, true, __ATOMIC_RELAXED);
 	ring(store.place.quit_fd);
-	for (struct thread *t = store.threads; t < store.threads + LINES; t++)
+	for (struct thread *t = store.threads; t < store.threads + STORE_THREADS; t++)
 		if (t->thread)
 			g_thread_join(t->thread);
 	g_clear_pointer(&store.flusher, event_free);
@@ -437,7 +438,7 @@ store_close(void)
 	for (struct thread *t; (t = with_pending());)
 		fail_pending(t);
 	/* The writer last, since on SQLite the last connection checkpoints. */
-	for (struct thread *t = store.threads + LINES; t-- > store.threads;) {
+	for (struct thread *t = store.threads + STORE_THREADS; t-- > store.threads;) {
 		db_free(t->runner.db);
 		g_clear_pointer(&t->trouble, g_free);
 		close(t->bell);
@@ -464,15 +465,15 @@ store_writing(void)
 
 /* The reader speaks too rarely for its last word to count. */
 const char *
-store_trouble(void)
+store_error(void)
 {
-	const char *writer = store.threads[LINE_WRITER].trouble;
+	const char *writer = store.threads[THREAD_WRITER].trouble;
 
-	return writer || !store_shared() ? writer : store.threads[LINE_PULSE].trouble;
+	return writer || !store_is_shared() ? writer : store.threads[THREAD_HEARTBEAT].trouble;
 }
 
 bool
-store_shared(void)
+store_is_shared(void)
 {
 	return store.backend == &postgres_backend;
 }
@@ -480,5 +481,5 @@ store_shared(void)
 const char *
 store_kind(void)
 {
-	return store_shared() ? "postgresql" : "sqlite";
+	return store_is_shared() ? "postgresql" : "sqlite";
 }

@@ -6,17 +6,17 @@
 
 #include <event2/event.h>
 
-#include "supervisord/request.h"
+#include "supervisord/base/request.h"
 #include "supervisord/store/db.h"
 
 struct op;
 
 struct op_type {
-	enum line line;
+	enum store_thread thread;
 
 	/*
 	 * One of these, on the store thread.  It sets the op's result or its error; before an error
-	 * it must have written nothing, or call db_undo().  A rollback can make it run again, with
+	 * it must have written nothing, or call db_abort().  A rollback can make it run again, with
 	 * both cleared.
 	 */
 	void (*run)(struct db *db, struct op *op);
@@ -31,8 +31,8 @@ struct op_type {
 		RANK_RESULT = -1,
 		RANK_PLAIN,
 		RANK_CLAIM
-	} rank;	      /* the order within a transaction */
-	bool patient; /* outlasts every fault, and fails only when the store is closed */
+	} rank;		    /* the order within a transaction */
+	bool retry_forever; /* outlasts every fault, and fails only when the store is closed */
 };
 
 struct op {
@@ -40,24 +40,24 @@ struct op {
 	struct request *req;
 	json_t *result;
 	GError *error;
-	bool light; /* costs a row of a set, not statements of its own: more fit in a batch */
-	bool spare; /* the writer's, but in a crowd it may go by LINE_SPARE, in no order with the
-		       rest */
-	bool busy;  /* set by run, having written nothing: try again shortly */
-	bool alone; /* it met a fault in company, and now runs by itself */
+	bool cheap;	  /* costs a row of a set, not statements of its own: more fit in a batch */
+	bool may_offload; /* the writer's, but in a crowd it may go by THREAD_RESULTS, in no order
+		       with the rest */
+	bool busy;	  /* set by run, having written nothing: try again shortly */
+	bool isolated;	  /* it met a fault in company, and now runs by itself */
 
 	bool posted;
-	bool lent; /* to the spare line */
+	bool offloaded; /* to the spare line */
 	int64_t posted_at;
 	GList link;
 };
 
 /* A zeroed struct of this size that starts with struct op.  req may be NULL. */
 void *op_new(const struct op_type *type, size_t size, struct request *req);
-void op_post(struct op *op); /* from done too, to go on with the next page */
-void op_drop(struct op *op); /* answers and frees one never posted, or kept with op_keep() */
-void op_keep(struct op *op); /* from done: it will be posted again, or dropped, later */
-void op_call(const struct op_type *type, struct request *req); /* both, for a plain struct op */
+void op_post(struct op *op);   /* from done too, to go on with the next page */
+void op_finish(struct op *op); /* answers and frees one never posted, or kept with op_hold() */
+void op_hold(struct op *op);   /* from done: it will be posted again, or dropped, later */
+void op_post_new(const struct op_type *type, struct request *req); /* both, for a plain struct op */
 
 struct store_hooks {
 	void (*flushing)(void); /* the last chance to post to the transaction that is forming */
@@ -75,10 +75,10 @@ void store_close(void); /* fails what is pending */
 /* For the loop's thread. */
 struct event_base *store_loop(void);
 void store_flush_soon(void);
-bool store_busy(void);		 /* whether any op is on its way */
-bool store_writing(void);	 /* whether one is, through the writer */
-const char *store_trouble(void); /* why it cannot be used, or NULL */
+bool store_busy(void);	       /* whether any op is on its way */
+bool store_writing(void);      /* whether one is, through the writer */
+const char *store_error(void); /* why it cannot be used, or NULL */
 
 /* For any thread. */
-bool store_shared(void);
+bool store_is_shared(void);
 const char *store_kind(void); /* "sqlite" or "postgresql" */

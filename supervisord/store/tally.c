@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "proto/text.h"
+#include "lib/base/text.h"
 #include "supervisord/store/tally.h"
 
 bool

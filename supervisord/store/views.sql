@@ -34,7 +34,7 @@ SELECT state, count(*) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} GROUP 
 -- name: ids_counts
 SELECT state, count(*) FROM job WHERE id {{in_ids}} GROUP BY state
 
--- name: ids_wished
+-- name: ids_stopping
 SELECT id FROM job WHERE id {{in_ids}} AND state = 'running' AND wish IS NOT NULL
 
 -- name: attempts_of

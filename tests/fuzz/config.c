@@ -1,5 +1,5 @@
 /* The configuration file. */
-#include "proto/text.h"
+#include "lib/base/text.h"
 #include "supervisord/config/file.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,6 +1,6 @@
 /* A cron expression, and its ticks around changes of the clock. */
-#include "proto/cron.h"
-#include "proto/clock.h"
+#include "lib/cron/cron.h"
+#include "lib/base/clock.h"
 #include "tests/fuzz/fuzz.h"
 
 #define YEAR_2027 (INT64_C(1798761600) * SECOND)

@@ -1,6 +1,6 @@
 /* A crontab, in both formats. */
-#include "proto/crontab.h"
-#include "proto/text.h"
+#include "ctl/import/crontab.h"
+#include "lib/base/text.h"
 #include "tests/fuzz/fuzz.h"
 
 int

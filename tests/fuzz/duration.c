@@ -1,8 +1,8 @@
 /* Durations, and all else that people type as an option's value. */
-#include "proto/clock.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 #include "proto/job.h"
 #include "proto/requests.h"
-#include "proto/text.h"
 #include "tests/fuzz/fuzz.h"
 
 static void

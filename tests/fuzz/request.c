@@ -44,7 +44,8 @@ static void
 as_another(json_t *args)
 {
 	fits(FIELD_TABLES(filter_fields, ids_fields, list_fields, logs_fields, wait_fields,
-		 cancel_fields, retry_fields, queue_limit_fields, step_done_fields, verdict_fields),
+		 cancel_fields, retry_fields, queue_limit_fields, step_done_fields,
+		 gate_answer_fields),
 	    args);
 }
 

@@ -2,8 +2,8 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "proto/auditlog.h"
-#include "proto/clock.h"
+#include "lib/base/clock.h"
+#include "proto/files/auditlog.h"
 #include "supervisord/audit/audit.h"
 #include "tests/unit/unit.h"
 
@@ -111,11 +111,11 @@ START_TEST(a_write_that_is_cut_short_is_accounted_for)
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 1009, usual.rlim_max });
 	audit_write(lines);
 
-	bool troubled = audit_trouble();
+	bool troubled = audit_error();
 
 	setrlimit(RLIMIT_FSIZE, &usual);
 	audit_lines_free(lines);
-	ck_assert(troubled && !audit_trouble());
+	ck_assert(troubled && !audit_error());
 
 	g_autoptr(json_t) events = end();
 	size_t kept = json_array_size(events) - 1;

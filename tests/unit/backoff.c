@@ -1,5 +1,5 @@
 #include "supervisord/pool/backoff.h"
-#include "proto/clock.h"
+#include "lib/base/clock.h"
 #include "tests/unit/unit.h"
 
 START_TEST(doubles_from_the_second_crash_to_the_limit)

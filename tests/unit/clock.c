@@ -1,5 +1,5 @@
 /* Durations and times, as they are typed and as they are shown. */
-#include "proto/clock.h"
+#include "lib/base/clock.h"
 #include "tests/unit/unit.h"
 
 #define NEW_YEAR (INT64_C(1798761600) * SECOND) /* 2027, in UTC */

@@ -1,8 +1,8 @@
 /* The configuration file, and settings on their way to and from a command line. */
 #include <string.h>
 
+#include "lib/base/text.h"
 #include "proto/settings.h"
-#include "proto/text.h"
 #include "supervisord/config/file.h"
 #include "supervisord/options.h"
 #include "tests/unit/unit.h"

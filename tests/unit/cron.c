@@ -3,12 +3,12 @@
 #include <string.h>
 #include <time.h>
 
-#include "proto/clock.h"
-#include "proto/cron.h"
-#include "proto/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/cron/cron.h"
+#include "lib/cron/zone.h"
 #include "proto/schedule.h"
-#include "proto/text.h"
-#include "proto/zone.h"
 #include "tests/unit/unit.h"
 
 #define WALK (4 * DAY)

@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "proto/crontab.h"
-#include "proto/text.h"
+#include "ctl/import/crontab.h"
+#include "lib/base/text.h"
 #include "tests/unit/unit.h"
 
 static json_t *

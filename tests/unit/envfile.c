@@ -2,7 +2,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "proto/envfile.h"
+#include "lib/base/envfile.h"
 #include "tests/unit/unit.h"
 
 /* The variables as JSON, or the error after the file's name. */

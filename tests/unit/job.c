@@ -1,6 +1,6 @@
 /* A job's fields: as they are typed, as they arrive, and as they may be shown. */
 #include "proto/job.h"
-#include "proto/error.h"
+#include "lib/base/error.h"
 #include "tests/unit/unit.h"
 
 /* JSON, with ' for ". */

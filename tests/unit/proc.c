@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "proto/proc.h"
+#include "lib/os/proc.h"
 #include "tests/unit/unit.h"
 
 /* A child with a child in a session of its own.  Both exist by the time it returns. */

@@ -1,6 +1,6 @@
 /* Users' text: from files, and to terminals, shells and JSON. */
-#include "proto/text.h"
-#include "proto/value.h"
+#include "lib/base/text.h"
+#include "lib/base/value.h"
 #include "tests/unit/unit.h"
 
 #define BYTES(s) s, sizeof(s) - 1

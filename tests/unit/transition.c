@@ -1,6 +1,6 @@
 /* Properties of the transition function, over random lives of jobs.  The loop's index is the seed.
  */
-#include "supervisord/queue/transition.h"
+#include "supervisord/jobs/transition.h"
 #include "tests/unit/unit.h"
 
 #define SEEDS 8
@@ -30,9 +30,9 @@ any_ending(GRand *rand)
 static enum outcome
 any_wish(GRand *rand)
 {
-	static const enum outcome wishes[12] = { OUTCOME_CANCELLED, OUTCOME_PAUSED };
+	static const enum outcome requested_outcomes[12] = { OUTCOME_CANCELLED, OUTCOME_PAUSED };
 
-	return wishes[g_rand_int_range(rand, 0, G_N_ELEMENTS(wishes))];
+	return requested_outcomes[g_rand_int_range(rand, 0, G_N_ELEMENTS(requested_outcomes))];
 }
 
 struct step {
@@ -64,10 +64,13 @@ only_its_own_faults_count(const struct step *s)
 static bool
 wishes_are_granted_once(const struct step *s)
 {
-	bool too_late = s->before.wish == OUTCOME_CANCELLED && s->end.outcome == OUTCOME_SUCCEEDED;
+	bool too_late =
+	    s->before.requested_outcome == OUTCOME_CANCELLED && s->end.outcome == OUTCOME_SUCCEEDED;
 
-	return s->after.wish == NO_WISH &&
-	    s->outcome == (s->before.wish == NO_WISH || too_late ? s->end.outcome : s->before.wish);
+	return s->after.requested_outcome == NO_OUTCOME &&
+	    s->outcome ==
+	    (s->before.requested_outcome == NO_OUTCOME || too_late ? s->end.outcome :
+								     s->before.requested_outcome);
 }
 
 static bool
@@ -121,7 +124,7 @@ START_TEST(the_properties_hold_through_any_life)
 		while (!state_is_final(s.after.state)) {
 			s.after.state = JOB_RUNNING;
 			s.after.run_at = s.after.started_at = NOW - 1;
-			s.after.wish = any_wish(rand);
+			s.after.requested_outcome = any_wish(rand);
 			s.before = s.after;
 			s.end = any_ending(rand);
 			s.outcome = transition(&s.after, &s.policy, &s.end, NOW);

@@ -1,7 +1,7 @@
 /* Framing and msgpack: every encoding of each type, the limits, and what is not a message. */
 #include <string.h>
 
-#include "proto/error.h"
+#include "lib/base/error.h"
 #include "proto/wire.h"
 #include "tests/unit/unit.h"
 

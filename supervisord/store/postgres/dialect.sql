@@ -61,7 +61,7 @@ SELECT 1
 -- name: ids_retire
 SELECT 1
 
--- name: turn_take
+-- name: turn_next
 SELECT nextval('job_id')
 
 -- Arrays are unnested in the select list: in FROM, each would first be copied into a table.
@@ -142,7 +142,7 @@ INSERT INTO tally (queue, host, need, state, n)
 SELECT queue, host, need, state, sum(n) FROM gone GROUP BY 1, 2, 3, 4 HAVING sum(n) <> 0
 
 -- Of all the hosts that see one step, one gets to correct for it.
--- name: step_claim
+-- name: clock_step_claim
 UPDATE meta SET stepped_at = $1, stepped_by = $2
 WHERE abs(stepped_at - $1) > 60000 OR abs(stepped_by - $2) > 5000
 

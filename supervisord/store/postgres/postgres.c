@@ -2,18 +2,18 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "proto/clock.h"
-#include "proto/error.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
 #include "supervisord/store/postgres/postgres.h"
 
 #define MIGRATION_DEADLINE (10 * MINUTE)
 #define BATCHES_KEPT 1000
 
-static const int64_t deadlines[LINES] = {
-	[LINE_WRITER] = 5 * SECOND,
-	[LINE_READER] = 15 * SECOND,
-	[LINE_PULSE] = 3 * SECOND,
-	[LINE_SPARE] = 5 * SECOND,
+static const int64_t deadlines[STORE_THREADS] = {
+	[THREAD_WRITER] = 5 * SECOND,
+	[THREAD_READER] = 15 * SECOND,
+	[THREAD_HEARTBEAT] = 3 * SECOND,
+	[THREAD_RESULTS] = 5 * SECOND,
 };
 
 static int writer_dials;
@@ -61,7 +61,7 @@ migrate(struct pg *pg)
 		db_exec(db, "schema_version_set", ARGS(INT(version)));
 	}
 	script(pg, "COMMIT");
-	pg->deadline = deadlines[pg->db.line];
+	pg->deadline = deadlines[pg->db.thread];
 }
 
 /* libpq's own complaint is not passed on: it quotes the URL, password and all. */
@@ -138,7 +138,7 @@ static char *
 settings_sql(const struct pg *pg)
 {
 	const char *local = pg->pooled ? "true" : "false";
-	const char *plan_freely = pg->db.line == LINE_READER ? "on" : "off";
+	const char *plan_freely = pg->db.thread == THREAD_READER ? "on" : "off";
 	g_autofree char *deadline = g_strdup_printf("'%" PRId64 "'", 2 * pg->deadline);
 	g_autofree char *idle = g_strdup_printf("'%" PRId64 "'", pg->deadline);
 	const char *const settings[][2] = {
@@ -153,7 +153,8 @@ settings_sql(const struct pg *pg)
 		{ "lock_timeout", pg->db.writer ? "'50ms'" : "'1s'" },
 		{ "jit", "'off'" },
 		{ "plan_cache_mode",
-		    pg->db.line == LINE_READER ? "'force_custom_plan'" : "'force_generic_plan'" },
+		    pg->db.thread == THREAD_READER ? "'force_custom_plan'" :
+						     "'force_generic_plan'" },
 	};
 	const char *const plans[] = { "seqscan", "bitmapscan", "hashjoin", "mergejoin", "sort" };
 	GString *sql = g_string_new("SELECT 1");
@@ -187,7 +188,7 @@ settle_in(struct pg *pg)
 static bool
 is_left_behind(struct pg *pg)
 {
-	return (pg->db.line == LINE_READER || pg->db.line == LINE_SPARE) &&
+	return (pg->db.thread == THREAD_READER || pg->db.thread == THREAD_RESULTS) &&
 	    pg->writer_dials != g_atomic_int_get(&writer_dials);
 }
 
@@ -201,7 +202,7 @@ pg_connect(struct db *db)
 		pg_disconnect(pg);
 	if (pg->conn)
 		return;
-	if (db->line == LINE_WRITER)
+	if (db->thread == THREAD_WRITER)
 		g_atomic_int_inc(&writer_dials);
 	pg->writer_dials = g_atomic_int_get(&writer_dials);
 	dial(pg);
@@ -210,11 +211,11 @@ pg_connect(struct db *db)
 		migrate(pg);
 	if (!pg->pooled)
 		script(pg, pg->settings_sql);
-	if (!pg->pooled && pg->db.line == LINE_PULSE)
+	if (!pg->pooled && pg->db.thread == THREAD_HEARTBEAT)
 		script(pg, "LISTEN drover");
 	if (db->fault)
 		pg_disconnect(pg);
-	else if (db->line == LINE_WRITER)
+	else if (db->thread == THREAD_WRITER)
 		db->news |= NEWS_CONNECTED;
 }
 
@@ -224,7 +225,7 @@ note_beginning(const struct cell *column, void *arg)
 	struct db *db = arg;
 
 	db->now = column[0].n;
-	db->unlimited = column[1].n;
+	db->no_queue_limits = column[1].n;
 }
 
 static void
@@ -232,14 +233,14 @@ pg_begin(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
 
-	db_send(db, db->line == LINE_READER ? "begin_snapshot" : "begin", NULL);
+	db_send(db, db->thread == THREAD_READER ? "begin_snapshot" : "begin", NULL);
 	/* A pooler's session is not ours, so there the settings last for the transaction. */
 	if (pg->pooled)
 		pg_queue_text(pg, pg->settings_sql);
-	if (db->line == LINE_WRITER) {
+	if (db->thread == THREAD_WRITER) {
 		db_send(db, "begin_claiming", ARGS(TEXT(pg->series)));
 		db_each(db, "begun_claiming", NULL, note_beginning, db);
-	} else if (db->line == LINE_SPARE) {
+	} else if (db->thread == THREAD_RESULTS) {
 		db->now = db_int(db, "begin_writing", ARGS(TEXT(pg->series)), db->now);
 	} else {
 		db->now = db_int(db, "clock_read", NULL, db->now);
@@ -270,7 +271,7 @@ pg_commit(struct db *db)
 		return;
 	db_exec(db, "commit", NULL);
 	if (db->fault == FAULT_DOWN)
-		db->fault = FAULT_DOUBT;
+		db->fault = FAULT_IN_DOUBT;
 }
 
 static bool
@@ -286,7 +287,7 @@ pg_news_fd(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
 
-	return pg->conn && pg->db.line == LINE_PULSE ? pq.socket(pg->conn) : -1;
+	return pg->conn && pg->db.thread == THREAD_HEARTBEAT ? pq.socket(pg->conn) : -1;
 }
 
 static unsigned
@@ -308,13 +309,13 @@ pg_hear(struct db *db)
 }
 
 static struct db *
-pg_create(const struct place *place, enum line line)
+pg_create(const struct place *place, enum store_thread line)
 {
 	struct pg *pg = g_new(struct pg, 1);
 
 	*pg = (struct pg){ .db.shared = true,
 		.place = place,
-		.series = g_strconcat(place->node, line == LINE_SPARE ? "+" : "", NULL),
+		.series = g_strconcat(place->node, line == THREAD_RESULTS ? "+" : "", NULL),
 		.deadline = deadlines[line] };
 	return &pg->db;
 }

@@ -37,4 +37,4 @@ void pg_many_rows(struct db *db, struct statement *s, const struct cell *cells, 
     size_t rows, struct sink *sink);
 
 /* admit.c */
-void pg_admit(struct db *db, struct entry **entries, size_t n);
+void pg_admit(struct db *db, struct new_job **entries, size_t n);

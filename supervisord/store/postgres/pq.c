@@ -1,5 +1,5 @@
 #include "supervisord/store/postgres/pq.h"
-#include "proto/library.h"
+#include "lib/os/library.h"
 
 struct pq pq;
 

@@ -1,7 +1,7 @@
 /* Statements, their parameters and their rows.  Values go in binary, which no setting can bend. */
 #include <string.h>
 
-#include "proto/text.h"
+#include "lib/base/text.h"
 #include "supervisord/store/postgres/postgres.h"
 
 enum {

@@ -2,7 +2,7 @@
 #include <poll.h>
 #include <string.h>
 
-#include "proto/clock.h"
+#include "lib/base/clock.h"
 #include "supervisord/store/postgres/postgres.h"
 
 /*

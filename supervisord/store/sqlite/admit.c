@@ -2,7 +2,7 @@
 #include "supervisord/store/sqlite/sqlite.h"
 
 static bool
-is_full(struct db *db, struct entry *e, int64_t limit, bool started_too)
+is_full(struct db *db, struct new_job *e, int64_t limit, bool started_too)
 {
 	if (limit == 0)
 		return false;
@@ -16,43 +16,43 @@ is_full(struct db *db, struct entry *e, int64_t limit, bool started_too)
 	return e->count >= limit;
 }
 
-static enum verdict
-judge(struct db *db, struct entry *e)
+static enum admit_result
+judge(struct db *db, struct new_job *e)
 {
 	const struct job *twin = e->key ? job_query(db, "key_holder", ARGS(TEXT(e->key))) : NULL;
 
 	if (twin) {
 		e->id = twin->id;
-		return VERDICT_DUPLICATE;
+		return ADMIT_DUPLICATE;
 	}
 	if (e->after && (e->id = db_int(db, "missing_parent", ARGS(TEXT(e->after)), 0)))
-		return VERDICT_NO_PARENT;
+		return ADMIT_NO_PARENT;
 	if (is_full(db, e, e->max_waiting, false))
-		return VERDICT_MAX_WAITING;
+		return ADMIT_MAX_WAITING;
 	if (is_full(db, e, e->max_pending, true))
-		return VERDICT_MAX_PENDING;
-	if (e->sole && (e->id = db_int(db, "lock_user", ARGS(TEXT(e->lock)), 0)))
-		return VERDICT_LOCK_IN_USE;
+		return ADMIT_MAX_PENDING;
+	if (e->reject_if_locked && (e->id = db_int(db, "lock_user", ARGS(TEXT(e->lock)), 0)))
+		return ADMIT_LOCK_IN_USE;
 	e->id = 0;
-	return VERDICT_ADMITTED;
+	return ADMIT_OK;
 }
 
 void
-sqlite_admit(struct db *db, struct entry **entries, size_t n)
+sqlite_admit(struct db *db, struct new_job **entries, size_t n)
 {
 	int64_t last_id = db_int(db, "last_id", NULL, 0);
 
 	for (size_t i = 0; i < n; i++) {
-		struct entry *e = entries[i];
+		struct new_job *e = entries[i];
 
-		e->verdict = judge(db, e);
-		if (e->verdict != VERDICT_ADMITTED) {
+		e->result = judge(db, e);
+		if (e->result != ADMIT_OK) {
 			const struct job *other = job_read(db, e->id);
 
 			e->state = other ? other->state : e->state;
 		} else if (!e->dry_run) {
 			e->id = ++last_id;
-			db_exec(db, "job_add", ARGS(ENTRY_CELLS(db, e), INT(e->id)));
+			db_exec(db, "job_add", ARGS(NEW_JOB_CELLS(db, e), INT(e->id)));
 		}
 	}
 }

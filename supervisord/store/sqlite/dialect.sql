@@ -40,7 +40,7 @@ SELECT max(last_id, coalesce((SELECT max(id) FROM job), 0)) FROM meta
 -- name: ids_retire
 UPDATE meta SET last_id = ({{last_id}})
 
--- name: turn_take
+-- name: turn_next
 UPDATE meta SET last_id = ({{last_id}}) + 1 RETURNING last_id
 
 -- name: job_add

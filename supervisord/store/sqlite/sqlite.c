@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <sqlite3.h>
 
-#include "proto/clock.h"
-#include "proto/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
 #include "supervisord/store/sqlite/sqlite.h"
 
 #define BUSY_TIMEOUT 100
@@ -36,7 +36,7 @@ fault_of(int code)
 	case SQLITE_TOOBIG:
 		return FAULT_REFUSED;
 	default:
-		return code == SQLITE_IOERR_FSYNC ? FAULT_DOUBT : FAULT_DOWN;
+		return code == SQLITE_IOERR_FSYNC ? FAULT_IN_DOUBT : FAULT_DOWN;
 	}
 }
 
@@ -269,12 +269,12 @@ lite_connect(struct db *db)
 }
 
 static struct db *
-lite_create(const struct place *place, enum line line)
+lite_create(const struct place *place, enum store_thread line)
 {
 	struct lite *l = g_new0(struct lite, 1);
 
 	/* The statistics take a lock for every allocation. */
-	if (line == LINE_WRITER)
+	if (line == THREAD_WRITER)
 		sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
 	l->path = g_build_filename(place->dir, "drover.db", NULL);
 	return &l->db;

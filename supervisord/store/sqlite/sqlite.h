@@ -2,4 +2,4 @@
 
 #include "supervisord/store/backend.h"
 
-void sqlite_admit(struct db *db, struct entry **entries, size_t n);
+void sqlite_admit(struct db *db, struct new_job **entries, size_t n);

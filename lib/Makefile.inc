@@ -1,0 +1,18 @@
+noinst_LIBRARIES += libbase.a
+
+libbase_a_SOURCES = \
+	lib/base/clock.c lib/base/clock.h \
+	lib/base/envfile.c lib/base/envfile.h \
+	lib/base/error.c lib/base/error.h \
+	lib/base/text.c lib/base/text.h \
+	lib/base/timer.c lib/base/timer.h \
+	lib/base/value.c lib/base/value.h \
+	lib/cron/cron.c lib/cron/cron.h \
+	lib/cron/next.c \
+	lib/cron/zone.c lib/cron/zone.h \
+	lib/os/library.c lib/os/library.h \
+	lib/os/pidfile.c lib/os/pidfile.h \
+	lib/os/proc.c lib/os/proc.h \
+	lib/os/sd_notify.c lib/os/sd_notify.h \
+	lib/os/spawn.c lib/os/spawn.h \
+	lib/os/user.c lib/os/user.h

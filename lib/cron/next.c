@@ -1,0 +1,185 @@
+/*
+ * Finding an expression's ticks.  A "local" time is what the zone's clocks show, counted as if it
+ * were UTC.  The zone is only ever asked for its offset at an instant, which has one answer.
+ */
+#include "lib/base/clock.h"
+#include "lib/cron/cron.h"
+
+/* The rarest date, 29 February on a given weekday, can be forty years off. */
+#define HORIZON (DAY * 366 * 41)
+#define EPOCH_JULIAN 719163
+#define LAST_TIME (INT64_C(253402300799) * SECOND) /* the end of the year 9999 */
+
+static int
+interval_at(const struct cron *cron, int64_t t)
+{
+	return g_time_zone_find_interval(cron->zone, G_TIME_TYPE_UNIVERSAL, t / SECOND);
+}
+
+static int64_t
+offset_at(const struct cron *cron, int64_t t)
+{
+	return g_time_zone_get_offset(cron->zone, interval_at(cron, t)) * SECOND;
+}
+
+/* The zone's first change after one time and no later than another. */
+static int64_t
+next_change(const struct cron *cron, int64_t after, int64_t until)
+{
+	int interval = interval_at(cron, after);
+
+	if (interval_at(cron, until) == interval)
+		return CRON_NEVER;
+	while (until - after > 1) {
+		int64_t middle = after + (until - after) / 2;
+
+		if (interval_at(cron, middle) == interval)
+			after = middle;
+		else
+			until = middle;
+	}
+	return until;
+}
+
+/* Whether the clocks, having been set back, show at this instant what they showed before. */
+static bool
+is_repeat(const struct cron *cron, int64_t t)
+{
+	int64_t earlier = offset_at(cron, t - DAY);
+	int64_t setback = earlier - offset_at(cron, t);
+
+	return setback > 0 && offset_at(cron, t - setback) == earlier;
+}
+
+static bool
+has(const struct cron *cron, enum cron_field field, int64_t value)
+{
+	return (cron->match[field] >> value & 1) != 0;
+}
+
+static bool
+day_matches(const struct cron *cron, int64_t local)
+{
+	GDate date;
+
+	g_date_clear(&date, 1);
+	g_date_set_julian(&date, EPOCH_JULIAN + local / DAY);
+	if (!has(cron, CRON_MONTH, g_date_get_month(&date)))
+		return false;
+
+	bool day = has(cron, CRON_DAY, g_date_get_day(&date));
+	bool weekday = has(cron, CRON_WEEKDAY, g_date_get_weekday(&date) % 7);
+
+	if (cron->starred[CRON_DAY] || cron->starred[CRON_WEEKDAY])
+		return day && weekday;
+	return day || weekday;
+}
+
+/* The first local time that matches, from this one on. */
+static int64_t
+next_match(const struct cron *cron, int64_t local, int64_t limit)
+{
+	local = (MAX(local, 0) + MINUTE - 1) / MINUTE * MINUTE;
+	while (local <= limit) {
+		if (!day_matches(cron, local))
+			local += DAY - local % DAY;
+		else if (!has(cron, CRON_HOUR, local % DAY / HOUR))
+			local += HOUR - local % HOUR;
+		else if (!has(cron, CRON_MINUTE, local % HOUR / MINUTE))
+			local += MINUTE;
+		else
+			return local;
+	}
+	return CRON_NEVER;
+}
+
+static int64_t
+next_by_calendar(const struct cron *cron, int64_t after)
+{
+	bool fixed = !cron->starred[CRON_MINUTE] && !cron->starred[CRON_HOUR];
+	int64_t limit = MIN(after + HORIZON, LAST_TIME);
+	int64_t from = after + 1;
+
+	/* Each turn assumes that the offset at `after` lasts, and goes on from where it does not.
+	 */
+	for (;;) {
+		int64_t offset = offset_at(cron, after);
+		int64_t local = next_match(cron, from + offset, limit);
+
+		if (local == CRON_NEVER)
+			return CRON_NEVER;
+
+		int64_t tick = local - offset;
+		int64_t change = next_change(cron, after, tick);
+
+		if (change != CRON_NEVER) {
+			if (fixed && local < change + offset_at(cron, change))
+				return change; /* the clocks jump over it */
+			after = from = change;
+		} else if (fixed && is_repeat(cron, tick)) {
+			after = tick;
+			from = tick + 1;
+		} else {
+			return tick;
+		}
+	}
+}
+
+int64_t
+cron_next(const struct cron *cron, int64_t after)
+{
+	if (cron->kind == CRON_REBOOT || after > LAST_TIME - cron->period)
+		return CRON_NEVER;
+	if (cron->kind == CRON_EVERY)
+		return after + cron->period;
+	return next_by_calendar(cron, MAX(after, 0));
+}
+
+static int64_t
+first_of(uint64_t match)
+{
+	return __builtin_ctzll(match);
+}
+
+static int64_t
+last_of(uint64_t match)
+{
+	return 63 - __builtin_clzll(match);
+}
+
+int64_t
+cron_advance(const struct cron *cron, int64_t *tick, int64_t until, int64_t max)
+{
+	int64_t moved = 0;
+
+	if (cron->kind == CRON_REBOOT || until <= *tick)
+		return 0;
+	if (cron->kind == CRON_EVERY) {
+		moved = MIN((until - *tick) / cron->period, max);
+		*tick += moved * cron->period;
+		return moved;
+	}
+
+	uint64_t hours = cron->match[CRON_HOUR], minutes = cron->match[CRON_MINUTE];
+	int64_t opens = first_of(hours) * HOUR + first_of(minutes) * MINUTE;
+	int64_t span = last_of(hours) * HOUR + last_of(minutes) * MINUTE - opens;
+	int64_t rest = (int64_t)__builtin_popcountll(hours) * __builtin_popcountll(minutes) - 1;
+
+	while (moved < max) {
+		int64_t next = cron_next(cron, *tick);
+
+		if (next == CRON_NEVER || next > until)
+			break;
+		*tick = next;
+		moved++;
+
+		/* From a day's first tick go straight to its last, unless the clocks change. */
+		if (rest <= max - moved && span <= until - next &&
+		    (next + offset_at(cron, next)) % DAY == opens &&
+		    interval_at(cron, next - DAY) == interval_at(cron, next + DAY)) {
+			*tick += span;
+			moved += rest;
+		}
+	}
+	return moved;
+}

@@ -1,0 +1,76 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <stdbool.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/os/pidfile.h"
+
+/* One that was killed an instant ago has yet to let go. */
+#define TRIES 20
+#define PAUSE_US 5000
+
+static bool
+lock(int fd, const char *path)
+{
+	struct stat held, named;
+
+	if (flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &held) < 0)
+		return false;
+	/* The last holder removes the file as it leaves, perhaps since we opened it. */
+	if (stat(path, &named) < 0 || named.st_ino != held.st_ino) {
+		errno = EWOULDBLOCK;
+		return false;
+	}
+	return true;
+}
+
+static bool
+fill(int fd)
+{
+	char text[32];
+	int len = g_snprintf(text, sizeof text, "%d\n", getpid());
+
+	/* flock(2) cannot be asked who holds it, and this second kind of lock can. */
+	fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK });
+	errno = ENOSPC;
+	return pwrite(fd, text, len, 0) == len && ftruncate(fd, len) == 0;
+}
+
+int
+pidfile_take(const char *path)
+{
+	for (int tries = 1;; tries++) {
+		int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+		if (fd < 0 || (lock(fd, path) && fill(fd)))
+			return fd;
+
+		int error = errno;
+
+		close(fd);
+		errno = error;
+		if (error != EWOULDBLOCK || tries == TRIES)
+			return -1;
+		g_usleep(PAUSE_US);
+	}
+}
+
+pid_t
+pidfile_holder(const char *path)
+{
+	struct flock held = { .l_type = F_WRLCK };
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return 0;
+
+	bool locked = fcntl(fd, F_GETLK, &held) == 0 && held.l_type != F_UNLCK;
+
+	close(fd);
+	if (!locked)
+		return 0;
+	return held.l_pid > 0 ? held.l_pid : -1;
+}

@@ -1,0 +1,245 @@
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+
+#include "lib/base/clock.h"
+#include "proto/files/auditlog.h"
+
+const char *const auditlog_streams[] = { "supervisor", "jobs", "backpressure", "shell-jobs", NULL };
+
+#define STREAMS (G_N_ELEMENTS(auditlog_streams) - 1)
+
+/* A place in one stream. */
+struct cursor {
+	const char *stream;
+	char *path; /* of the file being read, or the last one */
+	FILE *file;
+	int64_t line;
+	json_t *event; /* read, but not yet handed out */
+	int64_t time;
+	bool ended;
+};
+
+struct auditlog {
+	struct auditlog_query query;
+	struct cursor cursors[STREAMS];
+	size_t count;
+	char *text;
+	size_t room;
+};
+
+char *
+auditlog_path(const char *dir, const char *stream, int64_t wall_ms)
+{
+	time_t t = wall_ms / SECOND;
+	struct tm tm;
+	char week[32];
+
+	strftime(week, sizeof week, "%G-W%V", gmtime_r(&t, &tm));
+	return g_strdup_printf("%s/audit/%s-%s.jsonl", dir, stream, week);
+}
+
+static void
+skipped(const struct auditlog *log, const char *path, int64_t line, const char *why)
+{
+	if (log->query.skipped)
+		log->query.skipped(path, line, why);
+}
+
+/* The first file after the cursor's that can hold a wanted line.  Names sort as weeks do. */
+static char *
+next_path(const struct auditlog *log, const struct cursor *c)
+{
+	const struct auditlog_query *q = &log->query;
+	g_autofree char *folder = g_strconcat(q->dir, "/audit", NULL);
+	g_autofree char *pattern = g_strdup_printf("%s-%s-W%s.jsonl", c->stream, "????", "??");
+	g_autofree char *first = auditlog_path(q->dir, c->stream, MAX(q->since, 0));
+	g_autofree char *last = q->until ? auditlog_path(q->dir, c->stream, q->until) : NULL;
+	g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+	char *best = NULL;
+
+	for (const char *name; dir && (name = g_dir_read_name(dir));) {
+		g_autofree char *path = g_strconcat(folder, "/", name, NULL);
+
+		if (!g_pattern_match_simple(pattern, name) || strcmp(path, first) < 0 ||
+		    g_strcmp0(path, c->path) <= 0 || (last && strcmp(path, last) > 0))
+			continue;
+		if (!best || strcmp(path, best) < 0) {
+			g_free(best);
+			best = g_steal_pointer(&path);
+		}
+	}
+	return best;
+}
+
+/* Whether another file has taken the name of the one being read. */
+static bool
+replaced(const struct cursor *c)
+{
+	struct stat named, held;
+
+	return c->file && stat(c->path, &named) == 0 && fstat(fileno(c->file), &held) == 0 &&
+	    (named.st_ino != held.st_ino || held.st_size < ftello(c->file));
+}
+
+static void
+open_file(const struct auditlog *log, struct cursor *c, char *path)
+{
+	if (c->file)
+		fclose(c->file);
+	g_free(c->path);
+	c->path = path;
+	c->line = 0;
+	c->file = fopen(path, "re");
+	if (!c->file)
+		skipped(log, path, 0, g_strerror(errno));
+}
+
+/* Reads up to the file's next wanted event.  Unless it is complete, it may be in mid-write. */
+static bool
+read_event(struct auditlog *log, struct cursor *c, bool complete)
+{
+	ssize_t len;
+
+	if (!c->file)
+		return false;
+	clearerr(c->file);
+	while ((len = getline(&log->text, &log->room, c->file)) > 0) {
+		if (log->text[len - 1] != '\n' && !complete) {
+			fseeko(c->file, -len, SEEK_CUR);
+			break;
+		}
+
+		const char *text = log->text;
+
+		if (++c->line == 1 && g_str_has_prefix(text, "\xef\xbb\xbf")) {
+			text += 3;
+			len -= 3;
+		}
+		if (strspn(text, " \t\r\n") == (size_t)len)
+			continue;
+
+		g_autoptr(json_t) event = json_loadb(text, len, JSON_ALLOW_NUL, NULL);
+		const char *ts = get_str(event, "ts");
+
+		if (!ts || !get_str(event, "event") || !time_parse(ts, &c->time, NULL)) {
+			skipped(log, c->path, c->line, "the line is torn or is not an event");
+		} else if (c->time >= log->query.since &&
+		    (!log->query.until || c->time < log->query.until)) {
+			c->event = g_steal_pointer(&event);
+			return true;
+		}
+	}
+	return false;
+}
+
+static void
+advance(struct auditlog *log, struct cursor *c)
+{
+	while (!read_event(log, c, !log->query.follow)) {
+		g_autofree char *path = replaced(c) ? g_strdup(c->path) : next_path(log, c);
+
+		c->ended = !path;
+		if (c->ended || read_event(log, c, true))
+			return;
+		open_file(log, c, g_steal_pointer(&path));
+	}
+}
+
+struct auditlog *
+auditlog_open(const struct auditlog_query *query)
+{
+	struct auditlog *log = g_new0(struct auditlog, 1);
+
+	log->query = *query;
+	for (const char *const *s = auditlog_streams; *s; s++)
+		if (!query->stream || strcmp(*s, query->stream) == 0)
+			log->cursors[log->count++].stream = *s;
+	return log;
+}
+
+json_t *
+auditlog_next(struct auditlog *log)
+{
+	struct cursor *first = NULL;
+
+	for (struct cursor *c = log->cursors; c < log->cursors + log->count; c++) {
+		if (!c->event && !c->ended)
+			advance(log, c);
+		if (c->event && (!first || c->time < first->time))
+			first = c;
+	}
+	if (first)
+		return g_steal_pointer(&first->event);
+	for (size_t i = 0; i < log->count; i++)
+		log->cursors[i].ended = false;
+	return NULL;
+}
+
+void
+auditlog_close(struct auditlog *log)
+{
+	for (struct cursor *c = log->cursors; c < log->cursors + log->count; c++) {
+		if (c->file)
+			fclose(c->file);
+		g_free(c->path);
+		json_decref(c->event);
+	}
+	free(log->text);
+	g_free(log);
+}
+
+static bool
+is_crash(const json_t *event)
+{
+	if (str_is(event, "event", "worker_spawn_failed"))
+		return true;
+	return str_is(event, "event", "worker_exited") && !get_bool(event, "expected") &&
+	    (get_int(event, "code", 0) != 0 || json_object_get(event, "expected") ||
+		get_int(event, "signal", 0) != 0);
+}
+
+static void
+read_history(const char *dir, int64_t since, struct history *h)
+{
+	struct auditlog *log =
+	    auditlog_open(&(struct auditlog_query){ dir, auditlog_streams[0], since });
+	int64_t yesterday = wall_now() - DAY, time;
+
+	g_array_set_size(h->crashes, 0);
+	for (json_t *event; (event = auditlog_next(log)); json_decref(event)) {
+		time_parse(get_str(event, "ts"), &time, NULL);
+		if (str_is(event, "event", "started")) {
+			h->last_start = time;
+			h->store = g_intern_string(get_str(event, "store"));
+			h->gave_up = false;
+		}
+		h->gave_up |= str_is(event, "event", "max_crashes_exceeded");
+		if (time > yesterday && is_crash(event))
+			g_array_append_val(h->crashes, time);
+	}
+	auditlog_close(log);
+}
+
+GArray *
+auditlog_crashes(const char *dir)
+{
+	struct history h = { .crashes = g_array_new(false, false, sizeof(int64_t)) };
+
+	read_history(dir, wall_now() - DAY, &h);
+	return h.crashes;
+}
+
+struct history
+auditlog_history(const char *dir)
+{
+	struct history h = { .crashes = g_array_new(false, false, sizeof(int64_t)) };
+
+	read_history(dir, wall_now() - DAY, &h);
+	if (!h.last_start)
+		read_history(dir, 0, &h);
+	return h;
+}

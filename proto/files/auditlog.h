@@ -1,0 +1,34 @@
+/* The audit log's files: their names, and reading them back.  No supervisor is needed. */
+#pragma once
+
+#include "lib/base/value.h"
+
+extern const char *const auditlog_streams[];
+
+/* The file that a stream's line of that time belongs in. */
+char *auditlog_path(const char *dir, const char *stream, int64_t wall_ms);
+
+struct auditlog_query {
+	const char *dir;
+	const char *stream;   /* NULL for all */
+	int64_t since, until; /* an until of 0 is no limit */
+	bool follow;	      /* a last line without its newline may yet be finished */
+	void (*skipped)(const char *path, int64_t line, const char *why); /* line 0: the file */
+};
+
+struct auditlog *auditlog_open(const struct auditlog_query *query);
+void auditlog_close(struct auditlog *log);
+
+/* The next event by time, or NULL at the end.  A later call finds what was written since. */
+json_t *auditlog_next(struct auditlog *log);
+
+/* What the supervisor's stream tells of earlier runs. */
+struct history {
+	int64_t last_start; /* 0 if there was none */
+	const char *store;  /* the kind that the last run used, or NULL */
+	bool gave_up;	    /* the last run ended at max-crashes */
+	GArray *crashes;    /* of int64_t: the times of the last day's */
+};
+
+struct history auditlog_history(const char *dir); /* may read the whole stream */
+GArray *auditlog_crashes(const char *dir);	  /* reads only the last day */

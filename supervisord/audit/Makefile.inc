@@ -1,0 +1,2 @@
+drover_supervisord_SOURCES += \
+	supervisord/audit/audit.c supervisord/audit/audit.h

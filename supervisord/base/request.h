@@ -1,0 +1,33 @@
+/*
+ * A client and its request, as the layers below control/ see them.  They answer through the
+ * callbacks, and know nothing of sockets.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "lib/base/value.h"
+
+/* Who is at the other end, by the kernel's word.  It lives as long as any request of its own. */
+struct peer {
+	uid_t uid;
+	pid_t pid;
+	int64_t login_uid; /* -1 if unset */
+	char *user;
+	bool gone; /* it has disconnected */
+
+	void (*notify)(struct peer *peer, const char *method, const json_t *map);
+	void (*hang_up)(struct peer *peer); /* takes effect later in this turn of the loop */
+	void (*on_gone)(struct peer *peer); /* set by whoever keeps the pointer; drop it there */
+	struct worker *worker;		    /* after worker.hello */
+};
+
+struct request {
+	json_t *args; /* checked against the method's fields, unless the method is a worker's */
+	struct peer *peer;
+
+	/* Call it once, on the loop's thread.  It takes the result and frees the request. */
+	void (*answer)(struct request *req, json_t *result, const GError *error);
+};
+
+typedef void method_fn(struct request *req);

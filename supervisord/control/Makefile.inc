@@ -1,0 +1,8 @@
+drover_supervisord_SOURCES += \
+	supervisord/control/connection.c supervisord/control/connection.h \
+	supervisord/control/directory.c supervisord/control/directory.h \
+	supervisord/control/exporter.c supervisord/control/exporter.h \
+	supervisord/control/handover.c supervisord/control/handover.h \
+	supervisord/control/identity.c supervisord/control/identity.h \
+	supervisord/control/listener.c supervisord/control/listener.h \
+	supervisord/control/methods.c supervisord/control/methods.h

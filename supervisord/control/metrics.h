@@ -1,9 +1,0 @@
-/* Prometheus text, gathered from all the parts. */
-#pragma once
-
-#include "supervisord/request.h"
-
-method_fn control_metrics;
-
-/* Lends the text to done, at once or when the store has answered. */
-void metrics_scrape(void (*done)(const GString *text, void *arg), void *arg);

@@ -1,0 +1,83 @@
+-- What why, doctor, locks, stats and metrics ask.  None of it reads finished jobs in bulk.
+
+-- name: lock_bound
+lock_key IS NOT NULL AND {{unfinished}} AND state = 'blocked' AND awaits = 0
+
+-- name: waiting_since
+CASE WHEN run_at > created_at THEN run_at ELSE created_at END
+
+-- The $1 oldest of each lane on each host, and how many run there.
+-- name: running_oldest
+SELECT * FROM (
+	SELECT id, name, queue, host, need, ran_on, started_at,
+		count(*) OVER (PARTITION BY ran_on, queue, host, need) AS jobs,
+		row_number() OVER (PARTITION BY ran_on, queue, host, need ORDER BY started_at, id)
+			AS place
+	FROM job WHERE state = 'running') AS running
+WHERE place <= $1 ORDER BY started_at, id
+
+-- name: lane_first
+SELECT id, priority, {{waiting_since}} AS since {{lane_head}}
+
+-- name: first_parent
+SELECT parent, count(*) OVER () AS parents FROM dependency JOIN job ON job.id = parent
+WHERE child = $1 AND {{unfinished}} ORDER BY parent LIMIT 1
+
+-- name: dependent_jobs
+SELECT count(DISTINCT child) AS jobs, min(child) AS id FROM dependency
+
+-- name: first_lock_bound
+SELECT id FROM job WHERE {{lock_bound}} ORDER BY lock_key, state, awaits, priority, turn LIMIT 1
+
+-- name: backoff_jobs
+SELECT count(*) AS jobs, min(id) AS id FROM job WHERE state = 'delayed' AND started_at > 0
+
+-- name: first_delayed
+SELECT id FROM job WHERE state = 'delayed' AND coalesce(started_at, 0) = 0 ORDER BY run_at LIMIT 1
+
+-- name: first_paused
+SELECT id FROM job WHERE state = 'paused' ORDER BY id LIMIT 1
+
+-- name: attempt_outcome
+SELECT outcome, error FROM attempt WHERE job_id = $1 AND number = $2
+
+-- The names among a lane's first $6 jobs; fresh ones began to wait after $7.
+-- name: lane_piles
+SELECT name, queue, count(*) AS jobs, min(id) AS id, count(*) FILTER (WHERE since > $7) AS fresh
+FROM (SELECT id, name, queue, {{waiting_since}} AS since {{lane_head}}) AS sample
+GROUP BY name, queue
+
+-- name: lock_piles
+SELECT name, queue, count(*) AS jobs, min(id) AS id, count(*) FILTER (WHERE since > $2) AS fresh
+FROM (
+	SELECT id, name, queue, {{waiting_since}} AS since FROM job WHERE {{lock_bound}}
+	ORDER BY lock_key, state, awaits, priority, turn LIMIT $1) AS sample
+GROUP BY name, queue
+
+-- name: recently_ended
+SELECT name, queue, count(*) AS jobs
+FROM (SELECT job_id FROM attempt WHERE {{ended_since_1}} LIMIT $2) AS recent
+CROSS JOIN job WHERE job.id = job_id GROUP BY name, queue
+
+-- name: stats
+SELECT name, count(*) AS attempts,
+	count(*) FILTER (WHERE outcome = 'succeeded') AS succeeded,
+	count(*) FILTER (WHERE outcome IN
+		('failed', 'timed_out', 'unrecoverable', 'stalled', 'evicted')) AS failed,
+	CAST(coalesce(round(avg(duration_ms)), 0) AS bigint) AS avg_ms,
+	coalesce(max(duration_ms), 0) AS max_ms, max(attempt.finished_at) AS last_finished_at,
+	count(*) OVER () AS total
+FROM attempt CROSS JOIN job WHERE job.id = job_id AND {{ended_since_1}}
+GROUP BY name ORDER BY attempts DESC, name LIMIT $2
+
+-- name: locks_shown
+SELECT lock.lock_key, id, name, state, started_at, coalesce(waiters.jobs, 0) AS waiting,
+	count(*) OVER () AS total
+FROM lock CROSS JOIN job LEFT JOIN (
+	SELECT lock_key, count(*) AS jobs FROM job WHERE {{lock_bound}} GROUP BY lock_key
+) AS waiters ON waiters.lock_key = job.lock_key
+WHERE job.id = job_id AND {{unfinished}}
+ORDER BY waiting DESC, coalesce(started_at, 0) = 0, lock.lock_key LIMIT $1
+
+-- name: lock_line
+SELECT id FROM job WHERE lock_key = $1 AND {{lock_bound}} ORDER BY priority, turn LIMIT $2

@@ -1,0 +1,19 @@
+/* Why a job is where it is, in words. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "lib/base/text.h"
+#include "supervisord/diagnosis/snapshot.h"
+
+/* The texts belong to the transaction.  The message ends with the command, if there is one. */
+struct finding {
+	enum reason reason;
+	const char *message, *command;
+};
+
+struct finding explain_job(const struct survey *s, struct job *job);
+struct finding explain_lane(const struct survey *s, const struct lane *lane); /* its waiting jobs */
+
+/* A user's text, on one line and not too long. */
+const char *shown(struct db *db, const char *text);

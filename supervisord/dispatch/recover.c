@@ -1,0 +1,96 @@
+#include "supervisord/dispatch/recover.h"
+#include "supervisord/dispatch/attempts.h"
+#include "supervisord/dispatch/dispatch.h"
+#include "supervisord/dispatch/housekeeping.h"
+#include "supervisord/jobs/local_host.h"
+#include "supervisord/store/store.h"
+
+struct recovery {
+	struct op op;
+	GPtrArray *jobs;
+	int64_t now;
+};
+
+static char store_id[40];
+
+bool
+recovered(void)
+{
+	return *store_id != '\0';
+}
+
+const char *
+recover_store_id(void)
+{
+	return store_id;
+}
+
+static void
+recovery_clear(struct op *op)
+{
+	g_clear_pointer(&((struct recovery *)op)->jobs, g_ptr_array_unref);
+}
+
+static void
+run_recovery(struct db *db, struct op *op)
+{
+	struct recovery *r = (struct recovery *)op;
+	g_autoptr(local_host_t) local = local_host_ref();
+
+	recovery_clear(op);
+	r->jobs = jobs_fetch(db, "jobs_of_node", ARGS(TEXT(local->node)));
+	r->now = db->now;
+	op->result = db_row(db, "store_id", NULL);
+}
+
+static struct attempt *
+take_on(struct job **job, int64_t now)
+{
+	struct attempt *a = attempt_find((*job)->id, (*job)->attempt);
+	int64_t age = MAX(now - (*job)->started_at, 0);
+
+	if (!a) {
+		a = attempt_new((*job)->id, (*job)->attempt);
+		a->lost_at = steady_now() + MAX(local_host()->lease, pool_missing_lease());
+	}
+	if (!a->job && a->phase != ATTEMPT_ENDED)
+		attempt_set_job(a, g_steal_pointer(job), age);
+	return a;
+}
+
+/*
+ * Ops come back in the order in which they ran, so the two lists are of the same moment.  An
+ * attempt that the spare line has finished since is taken on again, and its second result changes
+ * nothing.
+ */
+static void
+recovery_done(struct op *op)
+{
+	struct recovery *r = (struct recovery *)op;
+
+	if (op->error)
+		return;
+
+	g_autoptr(GHashTable) current = g_hash_table_new(NULL, NULL);
+	g_autoptr(GList) known = attempts_all();
+
+	for (guint i = 0; i < r->jobs->len; i++)
+		g_hash_table_add(current, take_on((struct job **)&r->jobs->pdata[i], r->now));
+	for (GList *l = known; l; l = l->next)
+		if (!g_hash_table_contains(current, l->data))
+			attempt_stop(
+			    l->data, true, OUTCOME_STALLED, "the store no longer had it running");
+	g_strlcpy(store_id, op->result ? get_str(op->result, "id") : "drover", sizeof store_id);
+	attempts_review();
+	housekeeping_wake();
+	dispatch_rescan();
+}
+
+void
+recover(void)
+{
+	static const struct op_type recovery_op = { THREAD_WRITER, run_recovery,
+		.done = recovery_done, .clear = recovery_clear, .retry_forever = true };
+
+	op_post(op_new(&recovery_op, sizeof(struct recovery), NULL));
+}

@@ -1,0 +1,138 @@
+#include <pthread.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "proto/files/dir.h"
+#include "supervisord/jobs/local_host.h"
+
+#define HTTP_TIMEOUT (30 * SECOND)
+
+static struct local_host *current;
+/* Guards current, and the count of references to each local. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void
+local_host_clear(void *p)
+{
+	struct local_host *local = p;
+
+	g_free(local->dir);
+	g_free(local->host);
+	g_free(local->node);
+	g_free(local->ctl);
+	g_free(local->on_failure);
+	json_decref(local->tasks);
+	json_decref(local->workers);
+}
+
+local_host_t *
+local_host_ref(void)
+{
+	pthread_mutex_lock(&mutex);
+
+	local_host_t *local = g_rc_box_acquire(current);
+
+	pthread_mutex_unlock(&mutex);
+	return local;
+}
+
+void
+local_host_unref(local_host_t *local)
+{
+	pthread_mutex_lock(&mutex);
+	g_rc_box_release_full((void *)local, local_host_clear);
+	pthread_mutex_unlock(&mutex);
+}
+
+int64_t
+job_timeout(local_host_t *local, const json_t *spec)
+{
+	return get_int(
+	    spec, "timeout_ms", get_str(spec, "url") ? HTTP_TIMEOUT : local->default_timeout);
+}
+
+local_host_t *
+local_host(void)
+{
+	return current;
+}
+
+static void
+replace(struct local_host *next)
+{
+	struct local_host *old = current;
+
+	pthread_mutex_lock(&mutex);
+	current = next;
+	pthread_mutex_unlock(&mutex);
+	if (old)
+		local_host_unref(old);
+}
+
+/* Copies what the draft only borrows.  Values too: Jansson reads their counts without a lock. */
+static void
+publish(struct local_host draft)
+{
+	draft.dir = g_strdup(draft.dir);
+	draft.host = g_strdup(draft.host);
+	draft.node = g_strdup(draft.node);
+	draft.ctl = g_strdup(draft.ctl);
+	draft.on_failure = g_strdup(draft.on_failure);
+	draft.tasks = json_deep_copy(draft.tasks);
+	draft.workers = json_deep_copy(draft.workers);
+	replace(g_rc_box_dup(sizeof draft, &draft));
+}
+
+static char *
+ctl_for(const char *dir)
+{
+	g_autofree char *word = text_shell_word(dir);
+	g_autofree char *usual = g_getenv("DROVER_DIR") ? NULL : dir_choose(NULL, false);
+
+	if (strcmp(dir, SYSTEM_DIR) == 0)
+		return g_strdup(geteuid() == 0 ? "droverctl" : "droverctl --system");
+	return g_strcmp0(dir, usual) == 0 ? g_strdup("droverctl") :
+					    g_strconcat("droverctl --dir ", word, NULL);
+}
+
+void
+local_host_configure(const struct queue_config *c, const char *node)
+{
+	g_autofree char *ctl = ctl_for(current ? current->dir : c->dir);
+	g_autoptr(json_t) no_tasks = json_object();
+	g_autoptr(json_t) nobody = json_array();
+
+	publish((struct local_host){
+	    .dir = current ? current->dir : (char *)c->dir,
+	    .host = current ? current->host : (char *)c->host,
+	    .node = current ? current->node : (char *)node,
+	    .ctl = ctl,
+	    .lease = c->lease,
+	    .heartbeat_timeout = c->heartbeat_timeout,
+	    .kill_grace = c->kill_grace,
+	    .default_timeout = c->default_timeout,
+	    .retention = c->retention,
+	    .on_failure = (char *)c->on_failure,
+	    .no_worker = c->no_worker,
+	    .tasks = c->tasks ? (json_t *)c->tasks : no_tasks,
+	    .workers = current ? current->workers : nobody,
+	});
+}
+
+void
+local_host_set_workers(json_t *workers)
+{
+	struct local_host draft = *current;
+
+	draft.workers = workers;
+	publish(draft);
+	json_decref(workers);
+}
+
+void
+local_host_free(void)
+{
+	replace(NULL);
+}

@@ -1,0 +1,120 @@
+#include <pthread.h>
+
+#include "supervisord/jobs/transition.h"
+
+static json_t *defaults;
+
+static void
+make_defaults(void)
+{
+	defaults = json_object();
+	fields_fill(job_fields, defaults);
+}
+
+const json_t *
+job_defaults(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, make_defaults);
+	return defaults;
+}
+
+static const json_t *
+option(const json_t *spec, const char *key)
+{
+	const json_t *value = json_object_get(spec, key);
+
+	return value ? value : json_object_get(job_defaults(), key);
+}
+
+struct policy
+policy_of(const json_t *spec)
+{
+	return (struct policy){
+		.max_attempts = json_integer_value(option(spec, "max_attempts")),
+		.max_stalled = json_integer_value(option(spec, "max_stalled")),
+		.at_most_once = get_bool(spec, "at_most_once"),
+		.fixed = str_is(spec, "backoff_type", "fixed"),
+		.delay = json_integer_value(option(spec, "backoff_delay_ms")),
+		.jitter = json_number_value(option(spec, "backoff_jitter")),
+	};
+}
+
+enum job_state
+state_when_free(const struct job *job, int64_t now)
+{
+	if (job->run_at > now)
+		return JOB_DELAYED;
+	return job->lock && !job->started_at ? JOB_BLOCKED : JOB_WAITING;
+}
+
+static int64_t
+backoff(const struct policy *p, const struct ending *end, int64_t failures)
+{
+	int64_t delay = p->delay, cap = MAX(p->delay, BACKOFF_MAX);
+
+	for (int64_t i = 1; !p->fixed && i < failures && delay > 0 && delay < cap; i++)
+		delay = MIN(delay * 2, cap);
+	delay += (int64_t)((double)delay * p->jitter * end->chance);
+	return MAX(delay, MIN(end->retry_after, RETRY_AFTER_MAX));
+}
+
+static enum outcome
+outcome_of(const struct job *job, const struct ending *end)
+{
+	/* A cancel that came too late does not make the work undone. */
+	if (job->requested_outcome == NO_OUTCOME ||
+	    (job->requested_outcome == OUTCOME_CANCELLED && end->outcome == OUTCOME_SUCCEEDED))
+		return end->outcome;
+	return job->requested_outcome;
+}
+
+static const struct rule {
+	enum job_state next;
+	bool is_failure, is_stall;
+} rules[OUTCOMES] = {
+	[OUTCOME_SUCCEEDED] = { JOB_COMPLETED },
+	[OUTCOME_FAILED] = { JOB_DELAYED, .is_failure = true },
+	[OUTCOME_TIMED_OUT] = { JOB_DELAYED, .is_failure = true },
+	[OUTCOME_UNRECOVERABLE] = { JOB_DEAD, .is_failure = true },
+	[OUTCOME_EVICTED] = { JOB_DEAD, .is_failure = true },
+	[OUTCOME_STALLED] = { JOB_WAITING, .is_stall = true },
+	[OUTCOME_INTERRUPTED] = { JOB_WAITING },
+	[OUTCOME_PAUSED] = { JOB_PAUSED },
+	[OUTCOME_CANCELLED] = { JOB_CANCELLED },
+};
+
+static bool
+is_spent(const struct job *job, const struct policy *p, const struct rule *rule, bool started)
+{
+	return (rule->is_failure && job->failures >= p->max_attempts) ||
+	    (rule->is_stall && job->stalls >= p->max_stalled) || (p->at_most_once && started);
+}
+
+enum outcome
+transition(struct job *job, const struct policy *policy, const struct ending *end, int64_t now)
+{
+	enum outcome outcome = outcome_of(job, end);
+	const struct rule *rule = &rules[outcome];
+
+	job->requested_outcome = NO_OUTCOME;
+	job->failures += rule->is_failure;
+	job->stalls += rule->is_stall;
+	job->state = rule->next;
+	if (!state_is_final(job->state) && is_spent(job, policy, rule, end->started))
+		job->state = JOB_DEAD;
+	if (job->state == JOB_DELAYED) {
+		job->run_at = now + backoff(policy, end, job->failures);
+		job->run_at_is_fixed = false;
+		job->state = state_when_free(job, now);
+	}
+	if (job->state != JOB_PAUSED)
+		job->gate = NULL;
+	/* A cancel left its reason when it made the wish. */
+	if (outcome != OUTCOME_CANCELLED)
+		job->error =
+		    job->state == JOB_COMPLETED || job->state == JOB_PAUSED ? NULL : end->error;
+	job->finished_at = state_is_final(job->state) ? now : 0;
+	return outcome;
+}

@@ -1,0 +1,95 @@
+/* The methods that read schedules. */
+#include "proto/wire.h"
+#include "supervisord/cron/cron.h"
+#include "supervisord/cron/runs.h"
+#include "supervisord/cron/schedule.h"
+#include "supervisord/store/store.h"
+
+#define PAGE 200
+#define PAGE_BYTES (MESSAGE_MAX / 8)
+
+static void
+get_run(struct db *db, struct op *op)
+{
+	g_autoptr(schedule_t) s = schedule_read(db, get_str(op->req->args, "name"), &op->error);
+
+	if (s != NULL)
+		op->result = schedule_to_json(db, s);
+}
+
+void
+cron_get(struct request *req)
+{
+	static const struct op_type type = { THREAD_READER, get_run };
+
+	op_post_new(&type, req);
+}
+
+static void
+list_run(struct db *db, struct op *op)
+{
+	const char *cursor = get_str(op->req->args, "cursor");
+	g_autoptr(json_t) names =
+	    db_rows(db, "schedule_names", ARGS(TEXT(cursor != NULL ? cursor : ""), INT(PAGE)));
+	json_t *list = json_array();
+	size_t i, bytes = 0;
+
+	for (i = 0; i < json_array_size(names) && bytes < PAGE_BYTES; i++) {
+		cursor = get_str(json_array_get(names, i), "name");
+
+		g_autoptr(schedule_t) s = schedule_read(db, cursor, NULL);
+
+		if (s == NULL)
+			continue;
+
+		json_t *shown = schedule_to_json(db, s);
+
+		bytes += value_weigh(shown).bytes;
+		if (bytes > PAGE_BYTES && json_array_size(list) > 0) {
+			cursor = get_str(json_array_get(names, i - 1), "name");
+			json_decref(shown);
+		} else {
+			json_array_append_new(list, shown);
+		}
+	}
+	op->result = json_pack("{so so}", "schedules", list, "next",
+	    value_str(i == PAGE || bytes >= PAGE_BYTES ? cursor : NULL));
+}
+
+void
+cron_list(struct request *req)
+{
+	static const struct op_type type = { THREAD_READER, list_run };
+
+	op_post_new(&type, req);
+}
+
+static void
+runs_run(struct db *db, struct op *op)
+{
+	const json_t *args = op->req->args;
+	g_autoptr(schedule_t) s = schedule_read(db, get_str(args, "name"), &op->error);
+	int64_t limit = get_int(args, "limit", 0);
+
+	if (s != NULL)
+		op->result = runs_page(db, s->name, get_int(args, "cursor", INT64_MAX),
+		    limit == 0 ? PAGE : MIN(limit, PAGE));
+}
+
+void
+cron_runs(struct request *req)
+{
+	static const struct op_type type = { THREAD_READER, runs_run };
+
+	fields_fill(schedule_runs_fields, req->args);
+	op_post_new(&type, req);
+}
+
+void
+cron_times(struct request *req)
+{
+	g_autoptr(GError) err = NULL;
+	json_t *times = schedule_next_times(req->args, &err);
+
+	req->answer(req, times, err);
+}
