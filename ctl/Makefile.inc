@@ -2,52 +2,55 @@ bin_PROGRAMS += droverctl
 droverctl_LDADD = libproto.a libbase.a $(CTL_LIBS)
 
 droverctl_SOURCES = \
-	ctl/batch-read.c ctl/batch-send.c ctl/batch.h \
-	ctl/call.c ctl/call.h \
 	ctl/commands.c \
-	ctl/ctl.h \
-	ctl/follow.c ctl/follow.h \
-	ctl/import/crontab.c ctl/import/crontab.h \
-	ctl/interrupt.c ctl/interrupt.h \
-	ctl/jobids.c ctl/jobids.h \
-	ctl/jobspec.c ctl/jobspec.h \
-	ctl/link.c ctl/link.h \
-	ctl/listing.c ctl/listing.h \
 	ctl/main.c \
 	ctl/options.c \
-	ctl/output.c ctl/output.h \
-	ctl/progress.c ctl/progress.h \
-	ctl/smoke-worker.c ctl/smoke.h \
-	ctl/supervisor.c ctl/supervisor.h \
-	ctl/table.c ctl/table.h \
-	ctl/top-view.c ctl/top.h \
-	ctl/views.h
-
-droverctl_SOURCES += \
-	ctl/cmd-approve.c \
-	ctl/cmd-audit.c \
-	ctl/cmd-change.c \
-	ctl/cmd-complete.c \
-	ctl/cmd-doctor.c \
-	ctl/cmd-get.c \
-	ctl/cmd-help.c \
-	ctl/cmd-hosts.c \
-	ctl/cmd-list.c \
-	ctl/cmd-locks.c \
-	ctl/cmd-logs.c \
-	ctl/cmd-queue.c \
-	ctl/cmd-restart.c \
-	ctl/cmd-schedule.c ctl/cmd-schedule-import.c ctl/cmd-schedule-show.c ctl/schedule.h \
-	ctl/cmd-smoke.c \
-	ctl/cmd-start.c \
-	ctl/cmd-stats.c \
-	ctl/cmd-status.c \
-	ctl/cmd-step.c \
-	ctl/cmd-stop.c \
-	ctl/cmd-submit.c \
-	ctl/cmd-top.c \
-	ctl/cmd-wait.c \
-	ctl/cmd-why.c
+	ctl/base/ctl.h \
+	ctl/base/interrupt.c ctl/base/interrupt.h \
+	ctl/base/link.c ctl/base/link.h \
+	ctl/cmd/approve.c \
+	ctl/cmd/audit.c \
+	ctl/cmd/change.c \
+	ctl/cmd/complete.c \
+	ctl/cmd/doctor.c \
+	ctl/cmd/get.c \
+	ctl/cmd/help.c \
+	ctl/cmd/hosts.c \
+	ctl/cmd/list.c \
+	ctl/cmd/locks.c \
+	ctl/cmd/logs.c \
+	ctl/cmd/queue.c \
+	ctl/cmd/restart.c \
+	ctl/cmd/schedule.c \
+	ctl/cmd/schedule_import.c \
+	ctl/cmd/schedule_show.c \
+	ctl/cmd/smoke.c \
+	ctl/cmd/smoke_worker.c ctl/cmd/smoke_worker.h \
+	ctl/cmd/start.c \
+	ctl/cmd/stats.c \
+	ctl/cmd/status.c \
+	ctl/cmd/step.c \
+	ctl/cmd/stop.c \
+	ctl/cmd/submit.c \
+	ctl/cmd/top.c \
+	ctl/cmd/wait.c \
+	ctl/cmd/why.c \
+	ctl/common/batch.h \
+	ctl/common/batch_read.c \
+	ctl/common/batch_send.c \
+	ctl/common/call.c ctl/common/call.h \
+	ctl/common/follow.c ctl/common/follow.h \
+	ctl/common/jobids.c ctl/common/jobids.h \
+	ctl/common/jobspec.c ctl/common/jobspec.h \
+	ctl/common/listing.c ctl/common/listing.h \
+	ctl/common/supervisor.c ctl/common/supervisor.h \
+	ctl/import/crontab.c ctl/import/crontab.h \
+	ctl/ui/output.c ctl/ui/output.h \
+	ctl/ui/progress.c ctl/ui/progress.h \
+	ctl/ui/schedule.h \
+	ctl/ui/table.c ctl/ui/table.h \
+	ctl/ui/top_view.c ctl/ui/top_view.h \
+	ctl/ui/views.h
 
 bashcompdir = $(datadir)/bash-completion/completions
 dist_bashcomp_DATA = ctl/droverctl.bash

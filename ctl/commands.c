@@ -1,7 +1,7 @@
 /* The table of commands, in the order in which help lists them. */
 #include <string.h>
 
-#include "ctl/ctl.h"
+#include "ctl/base/ctl.h"
 
 /* clang-format off */
 extern const struct command cmd_start, cmd_status, cmd_stop, cmd_restart, cmd_reload, cmd_audit;

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "ctl/ctl.h"
-#include "ctl/interrupt.h"
-#include "ctl/output.h"
+#include "ctl/base/ctl.h"
+#include "ctl/base/interrupt.h"
+#include "ctl/ui/output.h"
 
 /* Otherwise the socket could become descriptor 1, and be printed to. */
 static void

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "ctl/ctl.h"
-#include "ctl/link.h"
+#include "ctl/base/ctl.h"
+#include "ctl/base/link.h"
 #include "proto/files/dir.h"
 
 const struct field global_fields[] = {

@@ -1,0 +1,105 @@
+/* cancel, retry, delete and prune: each changes some jobs, and prints how many. */
+#include <inttypes.h>
+
+#include "ctl/common/call.h"
+#include "ctl/common/jobids.h"
+#include "ctl/ui/output.h"
+#include "proto/requests.h"
+
+static bool
+change(struct ctl *ctl, const char *verb, const char *past, GError **err)
+{
+	g_autoptr(json_t) result = call_change(ctl, ctl->command->name, ctl->options, err);
+	int64_t count = get_int(result, "count", 0), skipped = get_int(result, "skipped", 0);
+
+	if (!result)
+		return false;
+	if (ctl->json) {
+		print_json(result);
+		return true;
+	}
+	if (get_bool(ctl->options, "dry_run"))
+		print_line("would %s %" PRId64 " job%s", verb, count, plural(count));
+	else
+		print_line("%s %" PRId64 " job%s", past, count, plural(count));
+	if (skipped > 0)
+		note("skipped %" PRId64 " whose idempotency key or lock another job now has; retry "
+		     "one by its id to see which",
+		    skipped);
+	return true;
+}
+
+static bool
+run_cancel(struct ctl *ctl, GError **err)
+{
+	return take_ids_or_filters(ctl, err) && change(ctl, "cancel", "cancelled", err);
+}
+
+static bool
+run_retry(struct ctl *ctl, GError **err)
+{
+	return take_ids_or_filters(ctl, err) && change(ctl, "retry", "retried", err);
+}
+
+static bool
+run_delete(struct ctl *ctl, GError **err)
+{
+	return take_ids(ctl, err) && change(ctl, "delete", "deleted", err);
+}
+
+static bool
+run_prune(struct ctl *ctl, GError **err)
+{
+	return change(ctl, "prune", "pruned", err);
+}
+
+const struct command cmd_cancel = {
+	.name = "cancel",
+	.alias = "abandon",
+	.group = GROUP_JOBS,
+	.summary = "end jobs that have not finished",
+	.usage = "ID... [-m WHY] [--timeout D]\nFILTERS [-m WHY] [--timeout D] [--dry-run]",
+	.details = "Returns once their processes are gone and their locks are free.",
+	.example = "droverctl cancel 42 -m 'wrong branch'\n"
+		   "droverctl cancel --name sync --state waiting",
+	.options = FIELD_TABLES(filter_fields, cancel_fields, dry_run_fields),
+	.max_operands = ANY_NUMBER,
+	.operand = OPERAND_JOB,
+	.run = run_cancel,
+};
+
+const struct command cmd_retry = {
+	.name = "retry",
+	.alias = "resume",
+	.group = GROUP_JOBS,
+	.summary = "run dead or cancelled jobs again",
+	.usage = "ID... [--fresh]\nFILTERS [--fresh] [--dry-run]",
+	.details = "Their limits count afresh. Steps that finished are not run again.",
+	.example = "droverctl retry --state dead --since 2h",
+	.options = FIELD_TABLES(filter_fields, retry_fields, dry_run_fields),
+	.max_operands = ANY_NUMBER,
+	.operand = OPERAND_JOB,
+	.run = run_retry,
+};
+
+const struct command cmd_delete = {
+	.name = "delete",
+	.group = GROUP_JOBS,
+	.summary = "delete finished jobs and their output",
+	.usage = "ID...",
+	.example = "droverctl delete 41 42",
+	.min_operands = 1,
+	.max_operands = ANY_NUMBER,
+	.operand = OPERAND_JOB,
+	.run = run_delete,
+};
+
+const struct command cmd_prune = {
+	.name = "prune",
+	.group = GROUP_JOBS,
+	.summary = "delete all jobs that finished long ago",
+	.usage = "--older-than D [--dry-run]",
+	.example = "droverctl prune --older-than 7d --dry-run",
+	.options = FIELD_TABLES(prune_fields, dry_run_fields),
+	.run = run_prune,
+};

@@ -1,0 +1,214 @@
+/* complete: what the shell's completion calls, so that it repeats none of the tables. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "ctl/common/call.h"
+#include "ctl/ui/output.h"
+#include "proto/files/dir.h"
+
+#define RECENT_JOBS 200
+
+struct completion {
+	struct ctl typed;   /* the words before the cursor's, as far as they make sense */
+	const char *prefix; /* what a candidate must start with */
+	size_t settled;	    /* how much of it the shell will not replace: it splits at = and : */
+	GHashTable *offered;
+};
+
+static void
+offer(struct completion *c, const char *word)
+{
+	g_autofree char *shown = text_escape(word);
+
+	if (!word || !g_str_has_prefix(word, c->prefix) || strcmp(shown, word) != 0 ||
+	    !g_hash_table_add(c->offered, g_strdup(word)))
+		return;
+	for (const char *p = word + c->settled; *p; p++) {
+		if (!g_ascii_isalnum(*p) && (guchar)*p < 0x80 && !strchr("%+,-./:=@_", *p))
+			putchar('\\');
+		putchar(*p);
+	}
+	putchar('\n');
+}
+
+static void
+offer_commands(struct completion *c, const char *family)
+{
+	for (const struct command *const *p = commands; *p; p++) {
+		const char *name = (*p)->name;
+		g_autofree char *first = g_strndup(name, strcspn(name, " "));
+
+		if (family && command_in_family(*p, family)) {
+			offer(c, name + strlen(family) + 1);
+		} else if (!family && (*p)->group != GROUP_HIDDEN) {
+			offer(c, first);
+			offer(c, (*p)->alias);
+		}
+	}
+}
+
+static void
+offer_options(struct completion *c)
+{
+	g_autoptr(GPtrArray) tables =
+	    option_tables(c->typed.command ? c->typed.command : command_find("help"));
+
+	for (field_tables t = (field_tables)tables->pdata; *t; t++) {
+		for (const struct field *f = *t; f->key; f++) {
+			g_autofree char *option = field_option(f);
+			g_autofree char *word = g_strconcat("--", option, NULL);
+
+			if (!(f->flags & FIELD_NO_OPTION))
+				offer(c, word);
+		}
+	}
+}
+
+static void
+offer_stored(struct completion *c, enum operand kind)
+{
+	static const struct {
+		const char *method, *list, *key;
+	} sources[] = {
+		[OPERAND_JOB] = { "list", "jobs", "id" },
+		[OPERAND_JOB_NAME] = { "list", "jobs", "name" },
+		[OPERAND_QUEUE] = { "queue.list", "queues", "queue" },
+		[OPERAND_SCHEDULE] = { "schedule.list", "schedules", "name" },
+	};
+	g_autoptr(json_t) args = json_object();
+	json_t *item;
+	size_t i;
+
+	if (kind >= G_N_ELEMENTS(sources) || !sources[kind].method)
+		return;
+	if (strcmp(sources[kind].method, "list") == 0)
+		set_int(args, "limit", RECENT_JOBS);
+
+	g_autoptr(json_t) result =
+	    call_persist(&c->typed, sources[kind].method, args, steady_now(), NULL);
+	json_array_foreach (json_object_get(result, sources[kind].list), i, item) {
+		const char *name = get_str(item, sources[kind].key);
+		g_autofree char *id = g_strdup_printf("%" PRId64, get_int(item, "id", 0));
+
+		offer(c, name ? name : id);
+	}
+}
+
+static void
+offer_values(struct completion *c, const struct field *f)
+{
+	static const struct {
+		const char *key;
+		enum operand kind;
+	} stored[] = {
+		{ "after", OPERAND_JOB },
+		{ "job", OPERAND_JOB },
+		{ "name", OPERAND_JOB_NAME },
+		{ "task", OPERAND_JOB_NAME },
+		{ "on_failure", OPERAND_JOB_NAME },
+		{ "queue", OPERAND_QUEUE },
+	};
+
+	for (const char *const *choice = f->choices; choice && *choice; choice++)
+		offer(c, *choice);
+	offer(c, f->zero);
+	for (size_t i = 0; i < G_N_ELEMENTS(stored); i++) {
+		if (strcmp(f->key, stored[i].key) == 0)
+			offer_stored(c, stored[i].kind);
+	}
+}
+
+static const char *
+family_among(char **words)
+{
+	for (; *words; words++) {
+		if (command_is_family(*words))
+			return *words;
+	}
+	return NULL;
+}
+
+static void
+offer_all(struct completion *c, char **before, const char *previous)
+{
+	const struct command *command = c->typed.command;
+	const char *equals = c->prefix[0] == '-' ? strchr(c->prefix, '=') : NULL;
+	const char *option = equals ? c->prefix : previous;
+	const struct field *f = NULL;
+
+	if (option[0] == '-' && (equals || !strchr(option, '=')))
+		f = option_find(command, option, NULL);
+	if (equals) {
+		c->settled -= MIN(c->settled, (size_t)(equals + 1 - c->prefix));
+		c->prefix = equals + 1;
+	}
+
+	if (f && f->type != FIELD_BOOL)
+		offer_values(c, f);
+	else if (c->prefix[0] == '-')
+		offer_options(c);
+	else if (!command || command->operand == OPERAND_COMMAND)
+		offer_commands(c, family_among(before));
+	else if ((int)c->typed.operands->len <
+	    (command->operand == OPERAND_JOB ? command->max_operands : 1))
+		offer_stored(c, command->operand);
+}
+
+/* The line's words.  The last is the one at the cursor, even if that is still empty. */
+static char **
+split_line(const char *line, int *count)
+{
+	g_autofree char *marked = g_strconcat(line, "x", NULL);
+	char **words = NULL;
+
+	if (!g_shell_parse_argv(marked, count, &words, NULL))
+		return NULL;
+	words[*count - 1][strlen(words[*count - 1]) - 1] = '\0';
+	for (int i = 0; i < *count - 1; i++) {
+		g_autofree char *word = words[i];
+
+		words[i] = g_str_has_prefix(word, "~/") ?
+		    g_strconcat(g_get_home_dir(), word + 1, NULL) :
+		    g_steal_pointer(&word);
+	}
+	return words;
+}
+
+static bool
+run_complete(struct ctl *ctl, GError **err)
+{
+	int count = 0;
+	g_auto(GStrv) words = split_line(ctl_operand(ctl, 0), &count);
+	g_autofree char *replaced = g_shell_unquote(ctl_operand(ctl, 1), NULL);
+
+	if (!words || count < 2 || !replaced)
+		return true;
+
+	g_autofree char *current = g_steal_pointer(&words[count - 1]);
+	g_autoptr(GHashTable) offered =
+	    g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	struct completion c = { .prefix = current, .offered = offered };
+
+	if (g_str_has_suffix(current, replaced))
+		c.settled = strlen(current) - strlen(replaced);
+	ctl_init(&c.typed);
+	ctl_parse(&c.typed, words + 1, NULL);
+	if (!c.typed.dir)
+		c.typed.dir = dir_choose(
+		    get_str(c.typed.globals, "dir"), get_bool(c.typed.globals, "system"));
+	if (text_index((const char *const *)words, "--") < 0)
+		offer_all(&c, words + 1, words[count - 2]);
+	ctl_clear(&c.typed);
+	return true;
+}
+
+const struct command cmd_complete = {
+	.name = "complete",
+	.group = GROUP_HIDDEN,
+	.summary = "print what could replace the last word of a command line",
+	.usage = "-- LINE WORD",
+	.example = "droverctl complete -- 'droverctl list --st' --st",
+	.min_operands = 2,
+	.max_operands = 2,
+	.run = run_complete,
+};

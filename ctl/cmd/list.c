@@ -1,0 +1,95 @@
+/* list */
+#include <inttypes.h>
+
+#include "ctl/common/listing.h"
+#include "proto/requests.h"
+
+static const struct column columns[] = {
+	{ "ID", COLUMN_RIGHT },
+	{ "STATE" },
+	{ "NAME", COLUMN_SHRINKS },
+	{ "QUEUE", COLUMN_SHRINKS },
+	{ "AGE", COLUMN_RIGHT },
+	{ "RAN", COLUMN_RIGHT },
+	{ "NOTE", COLUMN_SHRINKS | COLUMN_OPTIONAL },
+	{ 0 },
+};
+
+static void
+add_blockers(table_t *table, const json_t *job)
+{
+	g_autofree char *after = join_strings(json_object_get(job, "after"), " ");
+	const char *lock = get_str(job, get_str(job, "lock") ? "lock" : "lock_path");
+
+	if (*after && lock)
+		table_printf(table, "after %s, with lock %s", after, lock);
+	else if (*after)
+		table_printf(table, "after %s", after);
+	else if (lock)
+		table_printf(table, "wants lock %s", lock);
+	else
+		table_text(table, NULL);
+}
+
+static void
+add_note(table_t *table, const json_t *job)
+{
+	const char *error = str_is(job, "state", "completed") ? NULL : get_str(job, "error");
+	const char *gate = get_str(json_object_get(job, "gate"), "name");
+	struct clock_text due = relative_text(get_time(job, "run_at"));
+
+	if (gate && str_is(job, "state", "paused"))
+		table_printf(table, "at gate %s", gate);
+	else if (str_is(job, "state", "delayed"))
+		table_printf(table, "due %s%s%s", due.s, error ? ": " : "", error ? error : "");
+	else if (str_is(job, "state", "blocked"))
+		add_blockers(table, job);
+	else
+		table_text(table, error);
+}
+
+static void
+add_row(table_t *table, const json_t *job)
+{
+	int64_t started = get_time(job, "started_at"), finished = get_time(job, "finished_at");
+
+	table_int(table, get_int(job, "id", 0));
+	table_state(table, get_str(job, "state"));
+	table_text(table, get_str(job, "name"));
+	table_text(table, get_str(job, "queue"));
+	table_text(table, age_text(get_time(job, "created_at")).s);
+	if (started && str_is(job, "state", "running"))
+		table_text(table, age_text(started).s);
+	else
+		table_text(table,
+		    started && finished ? duration_text(MAX(finished - started, 0)).s : NULL);
+	add_note(table, job);
+}
+
+static bool
+run_list(struct ctl *ctl, GError **err)
+{
+	bool limited = json_object_get(ctl->options, "limit");
+	bool filtered = json_object_size(ctl->options) > (limited ? 1 : 0);
+	struct listing listing = { "list", "jobs", columns, add_row,
+		filtered ? "no job matches" : "there are no jobs" };
+
+	fields_fill(list_fields, ctl->options);
+
+	int64_t limit = get_int(ctl->options, "limit", 0);
+	int64_t shown = listing_print(ctl, &listing, err);
+
+	if (shown == limit && !limited && !ctl->json && is_terminal(stdout))
+		note("these are the newest %" PRId64 "; --limit 0 shows all", shown);
+	return shown >= 0;
+}
+
+const struct command cmd_list = {
+	.name = "list",
+	.group = GROUP_JOBS,
+	.summary = "list jobs, newest first",
+	.usage = "[FILTERS] [--limit N]",
+	.example = "droverctl list --state dead --since 24h",
+	.options = FIELD_TABLES(filter_fields, list_fields),
+	.run = run_list,
+};

@@ -1,0 +1,86 @@
+/* restart, reload */
+#include "ctl/common/call.h"
+#include "ctl/common/supervisor.h"
+#include "ctl/ui/output.h"
+#include "proto/settings.h"
+
+static void
+show_restarted(struct ctl *ctl, const json_t *status)
+{
+	const char *pool = get_str(ctl->options, "pool");
+	int draining = 0;
+	json_t *w;
+	size_t i;
+
+	json_array_foreach (json_object_get(status, "workers"), i, w)
+		draining += str_is(w, "state", "draining") && get_int(w, "running_jobs", 0) > 0;
+	if (pool)
+		print_line("replaced the workers of pool %s", pool);
+	else
+		print_line("restarted: Drover %s, as pid %d", get_str(status, "version"),
+		    (int)get_int(status, "supervisor_pid", 0));
+	if (draining > 0)
+		print_line("%d old worker%s will exit when running jobs have ended", draining,
+		    plural(draining));
+}
+
+static bool
+run_restart(struct ctl *ctl, GError **err)
+{
+	if (!settings_check_flags(ctl->options, err))
+		return false;
+
+	g_autoptr(json_t) result = call_change(ctl, "restart", ctl->options, err);
+
+	if (!result)
+		return false;
+	/* A new connection waits in the socket's backlog for the new program. */
+	call_disconnect(ctl);
+	return show_result(ctl, supervisor_await_workers(ctl, true, err), show_restarted);
+}
+
+const struct command cmd_restart = {
+	.name = "restart",
+	.group = GROUP_SUPERVISOR,
+	.summary = "hand over to the installed binary, losing no job",
+	.details =
+	    "The pid stays the same, earlier flags are kept, and running jobs go on in their "
+	    "old workers, which exit when they have drained. If the new binary or the "
+	    "settings are bad, nothing changes.",
+	.example = "droverctl restart --concurrency 8\ndroverctl restart --pool video",
+	.options = FIELD_TABLES(restart_fields, SETTINGS),
+	.run = run_restart,
+};
+
+static void
+show_reloaded(struct ctl *ctl, const json_t *result)
+{
+	const char *file = get_str(result, "config");
+	g_autofree char *later = join_strings(json_object_get(result, "needs_restart"), " and ");
+	g_autofree char *self = ctl_self(ctl);
+
+	print_line("reloaded %s", file ? file : "the defaults: there is no configuration file");
+	if (later && *later)
+		note("warning: the change to %s needs a restart: %s restart", later, self);
+}
+
+static bool
+run_reload(struct ctl *ctl, GError **err)
+{
+	json_t *result = call_query(ctl, "reload", NULL, err);
+
+	/* So that what comes next finds the new workers up. */
+	if (result)
+		json_decref(supervisor_await_workers(ctl, false, NULL));
+	return show_result(ctl, result, show_reloaded);
+}
+
+const struct command cmd_reload = {
+	.name = "reload",
+	.group = GROUP_SUPERVISOR,
+	.summary = "apply changes to the configuration file",
+	.details = "No running job is harmed, and a bad file changes nothing. Flags and variables "
+		   "that the supervisor was started with still override the file.",
+	.example = "droverctl reload",
+	.run = run_reload,
+};

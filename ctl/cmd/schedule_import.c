@@ -1,0 +1,160 @@
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "ctl/common/call.h"
+#include "ctl/import/crontab.h"
+#include "ctl/ui/table.h"
+#include "proto/job.h"
+#include "proto/requests.h"
+#include "proto/schedule.h"
+
+static const struct field format_fields[] = {
+	{ "system_format", FIELD_BOOL, NULL, "a user's name follows the time, as in /etc/crontab" },
+	{ 0 },
+};
+
+/*
+ * A file is known by its place, however that is spelled.  Its own link is not followed: that is
+ * what a deployment repoints.  A pipe has no place, and counts as standard input.
+ */
+static char *
+source_of(const char *path)
+{
+	g_autofree char *dir = g_path_get_dirname(path), *base = g_path_get_basename(path);
+	g_autofree char *real = realpath(dir, NULL);
+
+	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0 || real == NULL ||
+	    g_str_has_prefix(real, "/proc/") || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+		return g_strdup("-");
+	return g_build_filename(real, base, NULL);
+}
+
+static json_t *
+read_crontab(const char *path, bool system_format, GError **err)
+{
+	const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
+	g_auto(GStrv) lines = text_read_lines(path, err);
+	g_autoptr(json_t) warnings = json_array();
+	json_t *entries = lines ? crontab_parse(name, lines, system_format, warnings, err) : NULL;
+
+	for (size_t i = 0; entries != NULL && i < json_array_size(warnings); i++)
+		note("warning: %s", json_string_value(json_array_get(warnings, i)));
+	return entries;
+}
+
+/* The usual reason for a user's name where the command should be. */
+static void
+warn_of_system_format(const json_t *entries)
+{
+	for (size_t i = 0; i < json_array_size(entries); i++) {
+		const json_t *entry = json_array_get(entries, i),
+			     *argv = json_object_get(entry, "argv");
+		const char *command = argv != NULL ? json_string_value(json_array_get(argv, 2)) :
+						     get_str(entry, "shell");
+		g_autofree char *word = g_strndup(command, strcspn(command, " \t"));
+
+		if (strcmp(word, "root") == 0 || strcmp(word, g_get_user_name()) == 0) {
+			note("warning: line %" PRId64
+			     " runs a command called %s; if that is its user, "
+			     "import the file again with --system-format",
+			    get_int(entry, "line", 0), word);
+			return;
+		}
+	}
+}
+
+/* What a dry run can tell with no supervisor: the file was read, and this is what it holds. */
+static json_t *
+preview(const json_t *entries)
+{
+	json_t *schedules = json_array(), *entry;
+	size_t i;
+
+	note("no supervisor is running, so this shows only how the file reads");
+	json_array_foreach (entries, i, entry) {
+		g_autoptr(json_t) job = schedule_job(entry);
+
+		json_array_append_new(schedules,
+		    json_pack("{sn sO sO sO? so}", "name", "line", json_object_get(entry, "line"),
+			"expr", json_object_get(entry, "expr"), "tz", json_object_get(entry, "tz"),
+			"job", job_redact(job)));
+	}
+	return json_pack("{sI si sb so}", "count", (json_int_t)i, "removed", 0, "dry_run", true,
+	    "schedules", schedules);
+}
+
+static void
+show_import(struct ctl *ctl, const json_t *result)
+{
+	static const struct column columns[] = { { "LINE", COLUMN_RIGHT },
+		{ "NAME", COLUMN_OPTIONAL }, { "WHEN" }, { "ZONE" }, { "RUNS", COLUMN_SHRINKS },
+		{ 0 } };
+	g_autoptr(table_t) table = table_new(columns);
+	int64_t count = get_int(result, "count", 0), removed = get_int(result, "removed", 0);
+	bool dry_run = get_bool(result, "dry_run");
+	json_t *schedule;
+	size_t i;
+
+	json_array_foreach (json_object_get(result, "schedules"), i, schedule) {
+		g_autofree char *command = job_command(json_object_get(schedule, "job"));
+
+		table_int(table, get_int(schedule, "line", 0));
+		table_text(table, get_str(schedule, "name"));
+		table_text(table, get_str(schedule, "expr"));
+		table_text(table, get_str(schedule, "tz"));
+		table_text(table, command);
+	}
+	if (count > 0)
+		table_print(table);
+	print_line("%s %" PRId64 " schedule%s", dry_run ? "would import" : "imported", count,
+	    plural(count));
+	if (removed > 0)
+		print_line("%s %" PRId64 " that the file no longer has",
+		    dry_run ? "would remove" : "removed", removed);
+}
+
+static bool
+run(struct ctl *ctl, GError **err)
+{
+	bool system_format = get_bool(ctl->options, "system_format");
+	g_autoptr(json_t) args = ctl_pick(ctl, dry_run_fields);
+	g_autofree char *source = source_of(ctl_operand(ctl, 0));
+	json_t *entries = read_crontab(ctl_operand(ctl, 0), system_format, err);
+
+	if (entries == NULL)
+		return false;
+	if (!system_format)
+		warn_of_system_format(entries);
+	json_object_set_new(args, "entries", entries);
+	set_str(args, "source", source);
+
+	g_autoptr(GError) error = NULL;
+	json_t *result = call_change(ctl, "schedule.import", args, &error);
+
+	if (get_bool(args, "dry_run") && g_error_matches(error, DROVER_ERROR, ERR_NOT_RUNNING))
+		result = preview(entries);
+	else if (error != NULL)
+		g_propagate_error(err, g_steal_pointer(&error));
+	if (get_str(result, "warning") != NULL)
+		note("warning: %s", get_str(result, "warning"));
+	return show_result(ctl, result, show_import);
+}
+
+const struct command cmd_schedule_import = {
+	.name = "schedule import",
+	.group = GROUP_SCHEDULES,
+	.summary = "turn a crontab into schedules",
+	.usage = "FILE|- [--system-format] [--dry-run]",
+	.details =
+	    "They behave as under cron: on this host, with no catch-up and no timeout, and free "
+	    "to overlap. Importing a file again replaces what it made before. If a line is "
+	    "bad, nothing is imported. Remove the lines from cron afterwards, or both will "
+	    "run them.",
+	.example = "crontab -l | droverctl schedule import -\n"
+		   "droverctl schedule import --system-format --dry-run /etc/cron.d/app",
+	.options = FIELD_TABLES(format_fields, dry_run_fields),
+	.min_operands = 1,
+	.max_operands = 1,
+	.run = run,
+};

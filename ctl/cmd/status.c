@@ -1,0 +1,142 @@
+/* status */
+#include <unistd.h>
+
+#include "ctl/common/call.h"
+#include "ctl/common/supervisor.h"
+#include "ctl/ui/views.h"
+#include "proto/files/auditlog.h"
+#include "proto/files/dir.h"
+
+/* What the pid file and the audit log can tell. */
+static json_t *
+status_from_files(const struct ctl *ctl)
+{
+	g_autofree char *pid_file = g_build_filename(ctl->dir, PID_FILE, NULL);
+	struct history history = auditlog_history(ctl->dir);
+	pid_t holder = supervisor_holder(ctl);
+	json_t *status = json_pack("{sb so}", "running", holder != 0, "supervisor_pid",
+	    holder > 0 ? json_integer(holder) : json_null());
+
+	set_str(status, "pid_file", pid_file);
+	set_bool(status, "stale_pid_file", !holder && access(pid_file, F_OK) == 0);
+	set_time(status, "last_start", history.last_start);
+	set_int(status, "crashes_24h", history.crashes->len);
+	set_bool(status, "max_crashes_exceeded", history.gave_up);
+	json_object_update_new(status,
+	    json_pack("{s{ss? sb} s{} s[]}", "store", "kind", history.store, "ok", false, "jobs",
+		"workers"));
+	g_array_unref(history.crashes);
+	return status;
+}
+
+void
+worker_add_cells(table_t *table, const json_t *worker)
+{
+	const char *pool = get_str(worker, "pool");
+	int64_t pid = get_int(worker, "pid", 0), backoff = get_int(worker, "backoff_ms", 0);
+
+	table_text(table, pool ? pool : "(external)");
+	if (pid)
+		table_int(table, pid);
+	else
+		table_text(table, NULL);
+	table_state(table, get_str(worker, "state"));
+	table_int(table, get_int(worker, "running_jobs", 0));
+	table_alarm(table, get_int(worker, "crash_count", 0));
+	table_text(table, backoff ? duration_text(backoff).s : NULL);
+}
+
+static void
+show_workers(const json_t *workers)
+{
+	static const struct column columns[] = {
+		{ "POOL", COLUMN_SHRINKS },
+		WORKER_COLUMNS,
+		{ "LAST ERROR", COLUMN_SHRINKS | COLUMN_OPTIONAL },
+		{ 0 },
+	};
+	g_autoptr(table_t) table = table_new(columns);
+	json_t *w;
+	size_t i;
+
+	json_array_foreach (workers, i, w) {
+		worker_add_cells(table, w);
+		table_text(table, get_str(w, "last_error"));
+	}
+	putchar('\n');
+	table_print_or(table, "no worker is connected");
+}
+
+static void
+show_history(const struct ctl *ctl, const json_t *status)
+{
+	int64_t start = get_time(status, "last_start");
+
+	print_field("directory", PLAIN, ctl->dir);
+	if (start)
+		print_fieldf("started", "%s (%s)", local_text(start).s, relative_text(start).s);
+	print_fieldf("crashes", "%d in 24 hours%s", (int)get_int(status, "crashes_24h", 0),
+	    get_bool(status, "max_crashes_exceeded") ? "; it gave up at max-crashes" : "");
+}
+
+static void
+show_up(struct ctl *ctl, const json_t *status)
+{
+	const json_t *store = json_object_get(status, "store");
+	bool stopping = get_bool(status, "stopping"), ok = get_bool(store, "ok");
+	g_autofree char *jobs = counts_text(json_object_get(status, "jobs"));
+	g_autofree char *state =
+	    g_strdup_printf("%s, pid %d, version %s", stopping ? "stopping" : "running",
+		(int)get_int(status, "supervisor_pid", 0), get_str(status, "version"));
+	g_autofree char *health = g_strconcat(get_str(store, "kind"),
+	    ok ? ", ok" : ", away: ", ok ? NULL : get_str(store, "error"), NULL);
+
+	print_field("supervisor", stopping ? YELLOW : GREEN, state);
+	show_history(ctl, status);
+	print_field("store", ok ? PLAIN : RED, health);
+	print_field("jobs", PLAIN, *jobs || !ok ? jobs : "none");
+	show_workers(json_object_get(status, "workers"));
+}
+
+static void
+show_down(struct ctl *ctl, const json_t *status)
+{
+	print_field("supervisor", RED,
+	    get_bool(status, "running")		   ? "running, but its socket does not answer" :
+		get_bool(status, "stale_pid_file") ? "not running; it died without a clean stop" :
+						     "not running");
+	show_history(ctl, status);
+}
+
+static bool
+run_status(struct ctl *ctl, GError **err)
+{
+	g_autoptr(GError) why = NULL;
+	json_t *status = supervisor_status(ctl, &why);
+
+	if (status)
+		return show_result(ctl, status, show_up);
+	if (!g_error_matches(why, DROVER_ERROR, ERR_NOT_RUNNING)) {
+		g_propagate_error(err, g_steal_pointer(&why));
+		return false;
+	}
+	status = status_from_files(ctl);
+	if (get_bool(status, "running")) {
+		note("if %s/" SOCKET_FILE " was removed, a stop and a start bring it back",
+		    ctl->dir);
+	} else {
+		ctl->status = error_exit_status(why);
+		if (!ctl->json)
+			note("%s", why->message);
+	}
+	return show_result(ctl, status, show_down);
+}
+
+const struct command cmd_status = {
+	.name = "status",
+	.group = GROUP_SUPERVISOR,
+	.summary = "show the supervisor, its store and its workers",
+	.details = "If it is not running, shows what its files tell, and exits with status 3.",
+	.example = "droverctl status",
+	.run = run_status,
+};

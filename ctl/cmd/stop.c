@@ -1,0 +1,130 @@
+/* stop */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "ctl/base/interrupt.h"
+#include "ctl/common/call.h"
+#include "ctl/common/supervisor.h"
+#include "ctl/ui/output.h"
+#include "lib/os/proc.h"
+
+static const struct field stop_options[] = {
+	{ "drain", FIELD_TEXT, "D|forever",
+	    "how long running jobs may go on (default: the setting)" },
+	{ 0 },
+};
+
+static json_t *
+stop_request(const struct ctl *ctl, GError **err)
+{
+	const char *drain = get_str(ctl->options, "drain");
+	int64_t ms;
+
+	if (!drain)
+		return json_object();
+	if (g_ascii_strcasecmp(drain, "forever") == 0)
+		return json_pack("{sb}", "forever", true);
+	if (duration_parse(drain, &ms, err))
+		return json_pack("{sI}", "drain_ms", (json_int_t)ms);
+	g_prefix_error(err, "--drain: ");
+	return NULL;
+}
+
+/* A pidfd for whoever holds the directory, or -1. */
+static int
+open_holder(const struct ctl *ctl, pid_t pid)
+{
+	struct proc holder;
+	int fd = pid > 0 && proc_read(pid, &holder) ? proc_open(pid, holder.start) : -1;
+
+	if (fd >= 0 && supervisor_holder(ctl) != pid) {
+		close(fd);
+		return -1;
+	}
+	return fd;
+}
+
+static void
+say_what_runs(struct ctl *ctl, const json_t *status)
+{
+	g_autofree char *self = ctl_self(ctl);
+	int running = 0;
+	json_t *w;
+	size_t i;
+
+	json_array_foreach (json_object_get(status, "workers"), i, w)
+		running += (int)get_int(w, "running_jobs", 0);
+	if (running > 0 && is_terminal(stderr) && !json_object_get(ctl->options, "drain"))
+		note("waiting for %d running job%s; to interrupt them now: %s stop --drain 0s",
+		    running, plural(running), self);
+}
+
+/* The answer comes when the workers are gone, or the connection just ends. */
+static bool
+ask_to_stop(struct ctl *ctl, const json_t *request, int pidfd, GError **err)
+{
+	g_autoptr(GError) why = NULL;
+	g_autoptr(json_t) status = supervisor_status(ctl, &why);
+
+	if (status) {
+		say_what_runs(ctl, status);
+		json_decref(call_query(ctl, "stop", request, &why));
+	}
+	if (why && !g_error_matches(why, DROVER_ERROR, ERR_NOT_RUNNING)) {
+		g_propagate_error(err, g_steal_pointer(&why));
+		return false;
+	}
+	/* Its socket may have been removed. */
+	if (why && pidfd >= 0 && !proc_signal(pidfd, SIGTERM) && errno == EPERM)
+		return fail(err, ERR_FORBIDDEN, "only the supervisor's user and root may stop it");
+	return true;
+}
+
+static void
+show_stopped(struct ctl *ctl, const json_t *result)
+{
+	print_line(get_bool(result, "was_running") ? "stopped" : "not running in %s", ctl->dir);
+}
+
+static bool
+run_stop(struct ctl *ctl, GError **err)
+{
+	g_autoptr(json_t) request = stop_request(ctl, err);
+
+	if (!request)
+		return false;
+
+	pid_t pid = supervisor_holder(ctl);
+	bool running = pid != 0 || call_connect(ctl, NULL);
+	struct pollfd exit = { open_holder(ctl, pid), POLLIN };
+	bool asked = ask_to_stop(ctl, request, exit.fd, err);
+
+	if (exit.fd >= 0) {
+		while (asked && poll(&exit, 1, -1) < 0 && errno == EINTR)
+			continue;
+		close(exit.fd);
+	}
+	if (!asked)
+		return false;
+	/* One in another pid namespace can be watched only by its lock. */
+	while (pid != 0 && supervisor_holder(ctl) == pid)
+		nap(10);
+	return show_result(
+	    ctl, json_pack("{sb sb}", "stopped", true, "was_running", running), show_stopped);
+}
+
+const struct command cmd_stop = {
+	.name = "stop",
+	.group = GROUP_SUPERVISOR,
+	.summary = "stop the supervisor and its workers",
+	.details =
+	    "No job starts from now on. Those that still run after the drain time are "
+	    "interrupted, and run again after the next start. Returns when all processes are "
+	    "gone; a second stop can shorten the drain.",
+	.example = "droverctl stop --drain 5m",
+	.options = FIELD_TABLES(stop_options),
+	.run = run_stop,
+};

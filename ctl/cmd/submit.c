@@ -1,0 +1,110 @@
+/* submit: one job.  batch-send.c sends many, and follow.c stays with one. */
+#include <inttypes.h>
+
+#include "ctl/base/interrupt.h"
+#include "ctl/common/batch.h"
+#include "ctl/common/call.h"
+#include "ctl/common/follow.h"
+#include "ctl/common/jobspec.h"
+#include "ctl/ui/output.h"
+#include "proto/job.h"
+#include "proto/requests.h"
+
+static const struct field submit_fields[] = {
+	{ "follow", FIELD_BOOL, NULL, "print its output as it comes, and exit as it does",
+	    .letter = 'f' },
+	{ "batch", FIELD_TEXT, "FILE|-", "submit a job for each line of JSON", .min = 1 },
+	{ 0 },
+};
+
+static void
+note_remarks(const json_t *result)
+{
+	int64_t id = get_int(result, "id", 0);
+	const char *state = get_str(result, "state");
+
+	if (get_bool(result, "coalesced"))
+		note("coalesced into job %" PRId64 " (%s): this name is at its limit, so no job "
+		     "was added",
+		    id, state);
+	if (get_bool(result, "duplicate"))
+		note("duplicate of job %" PRId64 " (%s): it has this idempotency key, so no job "
+		     "was added",
+		    id, state);
+	if (get_str(result, "warning"))
+		note("warning: %s", get_str(result, "warning"));
+}
+
+static void
+show_submitted(struct ctl *ctl, const json_t *result)
+{
+	const json_t *job = json_object_get(result, "job");
+
+	if (!get_bool(ctl->options, "dry_run")) {
+		print_line("%" PRId64, get_int(result, "id", 0));
+		return;
+	}
+	print_line("Dry run: nothing was stored.");
+	if (json_is_object(job)) {
+		print_field("name", BOLD, get_str(job, "name"));
+		print_field("state", PLAIN, get_str(result, "state"));
+		jobspec_print(job);
+	}
+}
+
+static bool
+run_submit(struct ctl *ctl, GError **err)
+{
+	bool follow = get_bool(ctl->options, "follow"), dry_run = get_bool(ctl->options, "dry_run");
+	const char *batch = get_str(ctl->options, "batch");
+
+	if (follow && (batch || dry_run))
+		return ctl_misused(
+		    ctl, err, "--follow does not go with %s", batch ? "--batch" : "--dry-run");
+	if (batch)
+		return batch_submit(ctl, batch, err);
+
+	g_autoptr(json_t) spec = jobspec_from_arguments(ctl, ctl_operand(ctl, 0), err);
+	if (!spec)
+		return false;
+	jobspec_add_cwd(spec);
+	if (dry_run)
+		set_bool(spec, "dry_run", true);
+	if (follow)
+		ctl->status = FOLLOW_FAILED;
+
+	g_autoptr(json_t) result = call_change(ctl, "submit", spec, err);
+	if (!result)
+		return false;
+	if (follow) {
+		interrupt_catch();
+		fprintf(stderr, "%" PRId64 "\n", get_int(result, "id", 0));
+	} else {
+		show_result(ctl, json_incref(result), show_submitted);
+	}
+	note_remarks(result);
+	return !follow || follow_submitted(ctl, result, err);
+}
+
+const struct command cmd_submit = {
+	.name = "submit",
+	.group = GROUP_JOBS,
+	.summary = "store a job, and print its id",
+	.usage = "NAME [--params JSON] [OPTIONS]\n"
+		 "[NAME] [OPTIONS] -- PROGRAM [ARG...]\n"
+		 "[NAME] --shell COMMAND [OPTIONS]\n"
+		 "[NAME] --url URL [OPTIONS]\n"
+		 "--batch FILE|- [OPTIONS]",
+	.details = "NAME alone is a task: one from the configuration file, one that a worker "
+		   "offers, or noop. Programs and --shell need a worker with allow-shell-jobs. "
+		   "--params and --body also take @FILE. Durations need a unit: 500ms, 90s, 1h30m.",
+	.example = "droverctl submit backup --max-waiting 1\n"
+		   "droverctl submit --lock-path /srv/app --follow -- make deploy\n"
+		   "droverctl submit --batch jobs.jsonl --queue import",
+	.options = FIELD_TABLES(job_fields, submit_fields, dry_run_fields),
+	.max_operands = 1,
+	.operand = OPERAND_JOB_NAME,
+	.if_too_many = "a program and its arguments go after \"--\"",
+	.takes_program = true,
+	.run = run_submit,
+};

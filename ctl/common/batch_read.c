@@ -1,0 +1,107 @@
+/* From a file of JSON Lines to checked requests.  Only their packed form is kept. */
+#include <string.h>
+
+#include "ctl/base/link.h"
+#include "ctl/common/batch.h"
+#include "ctl/common/jobspec.h"
+#include "proto/job.h"
+#include "proto/requests.h"
+
+static void
+apply_defaults(json_t *spec, json_t *defaults)
+{
+	/* Only the line overrides an option.  Two options that clash are for job_check(). */
+	g_autoptr(json_t) line = json_copy(spec);
+	const char *key;
+	json_t *value;
+
+	json_object_foreach (defaults, key, value) {
+		json_t *own = json_object_get(spec, key);
+
+		if (own && strcmp(key, "env") == 0)
+			json_object_update_missing(own, value);
+		else if (!own && !job_has_rival(line, key))
+			json_object_set(spec, key, value);
+	}
+}
+
+static json_t *
+parse_line(const char *line, GError **err)
+{
+	json_error_t error;
+	json_t *spec =
+	    json_loads(line, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
+
+	if (json_is_object(spec))
+		return spec;
+	if (spec) {
+		json_decref(spec);
+		fail(
+		    err, ERR_INVALID, "a line must be one JSON object, as in {\"name\": \"noop\"}");
+		return NULL;
+	}
+
+	/* Jansson quotes the text near the fault, which may be a secret. */
+	char *quotation = strstr(error.text, " near '");
+	if (quotation)
+		*quotation = '\0';
+	fail(err, ERR_INVALID, "%s, at column %d; write each job as one JSON object on one line",
+	    error.text, error.column);
+	return NULL;
+}
+
+static bool
+pack_line(struct batch *batch, const char *line, json_t *defaults, bool dry_run, GError **err)
+{
+	g_autoptr(json_t) spec = parse_line(line, err);
+	size_t start = batch->packed->len;
+
+	if (!spec)
+		return false;
+	apply_defaults(spec, defaults);
+	if (!fields_check(FIELD_TABLES(job_fields, dry_run_fields), spec, err) ||
+	    !job_check(spec, err))
+		return false;
+	jobspec_add_cwd(spec);
+	if (dry_run)
+		set_bool(spec, "dry_run", true);
+	wire_request(batch->packed, batch->entries->len + 1, "submit", spec);
+	return request_fits(batch->packed, start, err);
+}
+
+bool
+batch_read(struct batch *batch, const struct ctl *ctl, const char *path, GError **err)
+{
+	g_autoptr(json_t) defaults = jobspec_options(ctl);
+	bool dry_run = get_bool(ctl->options, "dry_run");
+
+	*batch = (struct batch){
+		.name = strcmp(path, "-") == 0 ? "standard input" : path,
+		.packed = g_string_new(NULL),
+		.entries = g_array_new(FALSE, FALSE, sizeof(struct batch_entry)),
+	};
+	if (ctl_operand(ctl, 0))
+		set_str(defaults, "name", ctl_operand(ctl, 0));
+
+	g_auto(GStrv) lines = text_read_lines(path, err);
+	for (unsigned i = 0; lines && lines[i]; i++) {
+		g_autoptr(GError) error = NULL;
+
+		if (lines[i][strspn(lines[i], " \t")] == '\0')
+			continue;
+		if (!pack_line(batch, lines[i], defaults, dry_run, &error))
+			return fail(err, error->code, "%s:%u: %s (nothing was submitted)",
+			    batch->name, i + 1, error->message);
+
+		struct batch_entry entry = { i + 1, batch->packed->len };
+		g_array_append_val(batch->entries, entry);
+	}
+	return lines != NULL;
+}
+
+void
+batch_clear(struct batch *batch)
+{
+	g_string_free(batch->packed, TRUE);
+	g_array_unref(batch->entries);
+}

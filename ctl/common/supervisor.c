@@ -1,0 +1,78 @@
+#include "ctl/common/supervisor.h"
+#include "ctl/base/interrupt.h"
+#include "ctl/common/call.h"
+#include "lib/os/pidfile.h"
+#include "proto/files/dir.h"
+
+#define TIME_TO_LISTEN SECOND
+#define PAUSE_MAX 100
+
+pid_t
+supervisor_holder(const struct ctl *ctl)
+{
+	g_autofree char *path = g_build_filename(ctl->dir, PID_FILE, NULL);
+
+	return pidfile_holder(path);
+}
+
+json_t *
+supervisor_status(struct ctl *ctl, GError **err)
+{
+	int64_t deadline = steady_now() + TIME_TO_LISTEN;
+
+	for (;;) {
+		g_autoptr(GError) why = NULL;
+		json_t *status = call_query(ctl, "status", NULL, &why);
+
+		if (status)
+			return status;
+		if (!g_error_matches(why, DROVER_ERROR, ERR_NOT_RUNNING) ||
+		    !supervisor_holder(ctl) || steady_now() > deadline) {
+			g_propagate_error(err, g_steal_pointer(&why));
+			return NULL;
+		}
+		nap(10);
+	}
+}
+
+static json_t *
+fail_with_log(const struct ctl *ctl, GError **err, const char *what, const char *sequel)
+{
+	g_autofree char *path = g_build_filename(ctl->dir, LOG_FILE, NULL);
+	g_autofree char *word = text_shell_word(path);
+
+	fail(err, ERR_INTERNAL, "%s; %s; see its log: tail %s", what, sequel, word);
+	return NULL;
+}
+
+json_t *
+supervisor_await_workers(struct ctl *ctl, bool strict, GError **err)
+{
+	for (int64_t began = steady_now();; nap(CLAMP((steady_now() - began) / 4, 2, PAUSE_MAX))) {
+		g_autoptr(json_t) status = supervisor_status(ctl, NULL);
+		bool starting = false;
+		json_t *w;
+		size_t i;
+
+		if (!status || get_bool(status, "stopping"))
+			return fail_with_log(ctl, err, "the supervisor did not stay up",
+			    get_bool(status, "max_crashes_exceeded") ?
+				"it reached max-crashes" :
+				"it has stopped or is silent");
+		json_array_foreach (json_object_get(status, "workers"), i, w) {
+			bool crashed = get_int(w, "crash_count", 0) > 0;
+
+			starting |= !crashed && str_is(w, "state", "starting");
+			if (!strict || !crashed || str_is(w, "state", "running"))
+				continue;
+
+			g_autofree char *what = g_strdup_printf(
+			    "pool %s is not up: %s", get_str(w, "pool"), get_str(w, "last_error"));
+
+			return fail_with_log(
+			    ctl, err, what, "the supervisor runs, and tries again");
+		}
+		if (!starting)
+			return g_steal_pointer(&status);
+	}
+}
