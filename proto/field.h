@@ -29,7 +29,8 @@ enum field_type {
 enum {
 	FIELD_LIST = 1 << 0, /* an array on the wire; the option may be repeated */
 	FIELD_REQUIRED = 1 << 1,
-	FIELD_NO_OPTION = 1 << 2, /* positional, or for programs only */
+	FIELD_NO_OPTION = 1 << 2,      /* positional, or for programs only */
+	FIELD_FIRST_OWN_FLAG = 1 << 3, /* a table may define its own flags from this bit up */
 };
 
 struct field {
@@ -40,9 +41,10 @@ struct field {
 	unsigned flags;
 	int64_t min, max;
 	const char *const *choices;
-	const char *zero;   /* a word, such as "none", that stands for 0 */
-	const char *preset; /* the default, as it would be typed */
-	const char *option; /* if not the key with - for _ and without _ms */
+	const char *zero;	     /* a word, such as "none", that stands for 0 */
+	const char *preset;	     /* the default, as it would be typed */
+	const char *option;	     /* if not the key with - for _ and without _ms */
+	const char *not_in_schedule; /* why a schedule cannot have this option of a job */
 	char letter;
 };
 

@@ -18,30 +18,49 @@ const char *const job_state_names[] = { "blocked", "delayed", "waiting", "runnin
 const char *const outcome_names[] = { "succeeded", "failed", "timed_out", "unrecoverable",
 	"stalled", "interrupted", "evicted", "paused", "cancelled", NULL };
 
-/* drover.submit() in PostgreSQL checks the same keys; a test holds the two together. */
-const struct field job_fields[] = {
-	{ "name", FIELD_NAME, "NAME", "the job's name", FIELD_NO_OPTION },
-	{ "task", FIELD_NAME, "TASK", "run this task, under another name" },
-	{ "argv", FIELD_TEXT, "ARG", "a program and its arguments", FIELD_NO_OPTION | FIELD_LIST },
-	{ "shell", FIELD_TEXT, "COMMAND", "run this with /bin/sh -c", .min = 1 },
-	{ "url", FIELD_TEXT, "URL", "make an HTTP request", .min = 1, .max = 8192 },
-	{ "method", FIELD_NAME, "METHOD", "its method: GET, or POST if it has a body" },
-	{ "headers", FIELD_TEXT, "'K: V'", "a header to send", FIELD_LIST, .max = 8192,
-	    .option = "header" },
-	{ "body", FIELD_BYTES, "TEXT|@FILE", "the body to send", .max = PARAMS_MAX },
-	{ "params", FIELD_JSON, "JSON", "given to the job on standard input", .max = PARAMS_MAX },
-	{ "stdin", FIELD_BYTES, "TEXT", "given to a command in place of params", FIELD_NO_OPTION,
-	    .max = PARAMS_MAX },
+/* Short names for the flags, so that the rows stay readable. */
+#define TO_WORKER JOB_FIELD_TO_WORKER
+#define TO_WORKER_HARMLESS (JOB_FIELD_TO_WORKER | JOB_FIELD_HARMLESS)
+#define COLUMN JOB_FIELD_IS_COLUMN
+#define NOT_IN_TASK JOB_FIELD_NOT_IN_TASK
+#define ACTION (JOB_FIELD_GROUP_ACTION | JOB_FIELD_IN_COMMAND | NOT_IN_TASK)
+#define HTTP_OPTION (JOB_FIELD_HTTP_ONLY | TO_WORKER_HARMLESS | NOT_IN_TASK)
+#define PROCESS_OPTION (JOB_FIELD_PROCESS_ONLY | TO_WORKER)
 
-	{ "queue", FIELD_NAME, "QUEUE", "the queue to wait in", .preset = "default" },
-	{ "priority", FIELD_INT, "N", "lower runs first", .min = INT32_MIN, .max = INT32_MAX,
-	    .preset = "0" },
+const struct field job_fields[] = {
+	{ "name", FIELD_NAME, "NAME", "the job's name",
+	    FIELD_NO_OPTION | COLUMN | TO_WORKER_HARMLESS | NOT_IN_TASK | JOB_FIELD_IN_COMMAND },
+	{ "task", FIELD_NAME, "TASK", "run this task, under another name", ACTION },
+	{ "argv", FIELD_TEXT, "ARG", "a program and its arguments",
+	    FIELD_NO_OPTION | FIELD_LIST | ACTION | TO_WORKER },
+	{ "shell", FIELD_TEXT, "COMMAND", "run this with /bin/sh -c", ACTION | TO_WORKER,
+	    .min = 1 },
+	{ "url", FIELD_TEXT, "URL", "make an HTTP request", ACTION | TO_WORKER_HARMLESS, .min = 1,
+	    .max = 8192 },
+	{ "method", FIELD_NAME, "METHOD", "its method: GET, or POST if it has a body",
+	    HTTP_OPTION | JOB_FIELD_IN_COMMAND },
+	{ "headers", FIELD_TEXT, "'K: V'", "a header to send", FIELD_LIST | HTTP_OPTION,
+	    .max = 8192, .option = "header" },
+	{ "body", FIELD_BYTES, "TEXT|@FILE", "the body to send", HTTP_OPTION, .max = PARAMS_MAX },
+	{ "params", FIELD_JSON, "JSON", "given to the job on standard input", TO_WORKER_HARMLESS,
+	    .max = PARAMS_MAX },
+	{ "stdin", FIELD_BYTES, "TEXT", "given to a command in place of params",
+	    FIELD_NO_OPTION | PROCESS_OPTION | JOB_FIELD_HARMLESS, .max = PARAMS_MAX },
+
+	{ "queue", FIELD_NAME, "QUEUE", "the queue to wait in", COLUMN, .preset = "default" },
+	{ "priority", FIELD_INT, "N", "lower runs first", COLUMN, .min = INT32_MIN,
+	    .max = INT32_MAX, .preset = "0" },
 	{ "tags", FIELD_NAME, "TAG", "a label to filter by", FIELD_LIST, .option = "tag" },
-	{ "delay_ms", FIELD_DURATION, "D", "start no sooner than this from now" },
-	{ "at", FIELD_TIME, "TIME", "start no sooner than this time" },
-	{ "host", FIELD_NAME, "NAME|any", "where it may run; here for commands and path locks" },
-	{ "after", FIELD_INT, "ID", "run once this job has completed", FIELD_LIST, .min = 1,
-	    .max = INT64_MAX },
+	{ "delay_ms", FIELD_DURATION, "D", "start no sooner than this from now",
+	    JOB_FIELD_GROUP_START },
+	{ "at", FIELD_TIME, "TIME", "start no sooner than this time",
+	    JOB_FIELD_GROUP_START | NOT_IN_TASK,
+	    .not_in_schedule = ": its expression says when it runs" },
+	{ "host", FIELD_NAME, "NAME|any", "where it may run; here for commands and path locks",
+	    COLUMN },
+	{ "after", FIELD_INT, "ID", "run once this job has completed", FIELD_LIST | NOT_IN_TASK,
+	    .min = 1, .max = INT64_MAX,
+	    .not_in_schedule = ", which names jobs that run once; use --lock to take turns" },
 
 	{ "timeout_ms", FIELD_DURATION, "D|none", "end an attempt after this long", .min = 1,
 	    .zero = "none" },
@@ -49,7 +68,8 @@ const struct field job_fields[] = {
 	    .preset = "3" },
 	{ "max_stalled", FIELD_INT, "N", "give up after losing its worker this often", COUNT,
 	    .preset = "5" },
-	{ "at_most_once", FIELD_BOOL, NULL, "once started, never run it again" },
+	{ "at_most_once", FIELD_BOOL, NULL, "once started, never run it again",
+	    TO_WORKER_HARMLESS },
 	{ "backoff_type", FIELD_CHOICE, "TYPE", "exponential or fixed",
 	    CHOICES("exponential", "fixed"), .preset = "exponential" },
 	{ "backoff_delay_ms", FIELD_DURATION, "D", "the wait after the first failure",
@@ -58,94 +78,139 @@ const struct field job_fields[] = {
 	    .preset = "0.2" },
 	{ "on_failure", FIELD_NAME, "TASK", "submit this task if the job goes dead" },
 
-	{ "max_waiting", FIELD_INT, "N", "add none if N of this name already wait", COUNT },
-	{ "max_pending", FIELD_INT, "N", "the same, counting running and paused jobs", COUNT },
+	{ "max_waiting", FIELD_INT, "N", "add none if N of this name already wait",
+	    JOB_FIELD_NEEDS_NAME, COUNT },
+	{ "max_pending", FIELD_INT, "N", "the same, counting running and paused jobs",
+	    JOB_FIELD_NEEDS_NAME, COUNT },
 	{ "on_full", FIELD_CHOICE, "ACTION", "coalesce or reject", CHOICES("coalesce", "reject"),
 	    .preset = "coalesce" },
-	{ "idempotency_key", FIELD_NAME, "KEY", "add none if a job has this key" },
-	{ "lock_path", FIELD_PATH, "DIR", "one job at a time in this directory" },
-	{ "lock", FIELD_NAME, "KEY", "one job at a time with this key" },
+	{ "idempotency_key", FIELD_NAME, "KEY", "add none if a job has this key", NOT_IN_TASK,
+	    .not_in_schedule = ", which would make every tick but the first a duplicate; "
+			       "no tick runs twice as it is" },
+	{ "lock_path", FIELD_PATH, "DIR", "one job at a time in this directory",
+	    JOB_FIELD_GROUP_LOCK },
+	{ "lock", FIELD_NAME, "KEY", "one job at a time with this key", JOB_FIELD_GROUP_LOCK },
 	{ "on_conflict", FIELD_CHOICE, "ACTION", "wait or reject", CHOICES("wait", "reject"),
 	    .preset = "wait" },
 
-	{ "cwd", FIELD_PATH, "DIR", "the directory to run in" },
-	{ "env", FIELD_ENV, "K[=V]", "a variable to set, or to copy from here" },
-	{ "env_file", FIELD_PATH, "FILE", "variables that the worker reads; never stored" },
+	{ "cwd", FIELD_PATH, "DIR", "the directory to run in",
+	    PROCESS_OPTION | JOB_FIELD_FROM_TASK_HOST },
+	{ "env", FIELD_ENV, "K[=V]", "a variable to set, or to copy from here",
+	    PROCESS_OPTION | JOB_FIELD_FROM_TASK_HOST },
+	{ "env_file", FIELD_PATH, "FILE", "variables that the worker reads; never stored",
+	    PROCESS_OPTION | JOB_FIELD_FROM_TASK_HOST },
 	{ "max_memory", FIELD_SIZE, "SIZE", "the most memory for each of its processes",
-	    .min = 1 << 20 },
+	    PROCESS_OPTION | JOB_FIELD_HARMLESS, .min = 1 << 20 },
 	{ "max_cpu_time_ms", FIELD_DURATION, "D", "the most CPU time for each of its processes",
-	    .min = 1 },
-	{ "nice", FIELD_INT, "N", "its scheduling priority", .min = -20, .max = 19 },
+	    PROCESS_OPTION | JOB_FIELD_HARMLESS, .min = 1 },
+	{ "nice", FIELD_INT, "N", "its scheduling priority", PROCESS_OPTION | JOB_FIELD_HARMLESS,
+	    .min = -20, .max = 19 },
 	{ 0 },
 };
 
-/* Groups from which a job may have one key. */
-static const char *const exclusive[][5] = {
-	{ "task", "argv", "shell", "url" },
-	{ "delay_ms", "at" },
-	{ "lock_path", "lock" },
-};
-
-static const char *const http_keys[] = { "method", "headers", "body", NULL };
-static const char *const process_keys[] = { "stdin", "cwd", "env", "env_file", "max_memory",
-	"max_cpu_time_ms", "nice", NULL };
-static const char *const guarded_keys[] = { "argv", "shell", "cwd", "env", "env_file", NULL };
-
-/* The first of the keys that the job has. */
-static const char *const *
-first_of(const json_t *spec, const char *const *keys)
+/* Returns the row of this key if it has one of the flags.  Other rows cost no comparison. */
+static const struct field *
+flagged_field(const char *key, unsigned flag)
 {
-	for (; *keys; keys++)
-		if (json_object_get(spec, *keys))
-			return keys;
+	for (const struct field *f = job_fields; f->key; f++)
+		if ((f->flags & flag) && *f->key == *key && strcmp(f->key, key) == 0)
+			return f;
 	return NULL;
+}
+
+bool
+job_field_has(const char *key, unsigned flag)
+{
+	return flagged_field(key, flag) != NULL;
+}
+
+void
+job_copy_fields(json_t *to, const json_t *from, unsigned flag)
+{
+	for (const struct field *f = job_fields; f->key; f++) {
+		json_t *value = f->flags & flag ? json_object_get(from, f->key) : NULL;
+
+		if (value)
+			json_object_set_nocheck(to, f->key, value);
+	}
+}
+
+const struct field *
+job_find_field(const json_t *spec, unsigned flag)
+{
+	for (const struct field *f = job_fields; f->key; f++)
+		if ((f->flags & flag) && json_object_get(spec, f->key))
+			return f;
+	return NULL;
+}
+
+bool
+job_field_needs_shell(const struct field *f)
+{
+	return (f->flags & TO_WORKER_HARMLESS) == TO_WORKER;
 }
 
 bool
 job_has_rival(const json_t *spec, const char *key)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(exclusive); i++)
-		if (text_index(exclusive[i], key) >= 0)
-			return first_of(spec, exclusive[i]) != NULL;
-	return false;
+	const struct field *f = flagged_field(key, JOB_FIELD_GROUPS);
+
+	return f && job_find_field(spec, f->flags & JOB_FIELD_GROUPS);
 }
 
+/* Returns the option as a message names it. */
 static char *
-option_of(const char *key)
+option_label(const struct field *f)
 {
-	const struct field *f = field_by_key(FIELD_TABLES(job_fields), key);
 	g_autofree char *option = field_option(f);
 
-	if (strcmp(key, "argv") == 0)
+	if (strcmp(f->key, "argv") == 0)
 		return g_strdup("a program");
 	return g_strconcat(f->flags & FIELD_NO_OPTION ? "" : "--", option, NULL);
 }
 
 static bool
-mismatch(const char *a, const char *verb, const char *b, GError **err)
+fail_combination(const struct field *a, const char *verb, const struct field *b, GError **err)
 {
-	g_autofree char *first = option_of(a), *second = option_of(b);
+	g_autofree char *first = option_label(a), *second = option_label(b);
 
 	return fail(err, ERR_INVALID, "%s %s %s", first, verb, second);
 }
 
+/* Refuses options that do not go together. */
 static bool
-check_company(const json_t *spec, GError **err)
+check_combination(const json_t *spec, GError **err)
 {
 	bool is_http = json_object_get(spec, "url");
-	const char *const *key = first_of(spec, is_http ? process_keys : http_keys);
+	const struct field *misplaced =
+	    job_find_field(spec, is_http ? JOB_FIELD_PROCESS_ONLY : JOB_FIELD_HTTP_ONLY);
+	unsigned seen = 0;
 
-	if (key)
-		return mismatch(*key, is_http ? "does not go with" : "needs", "url", err);
-	for (size_t i = 0; i < G_N_ELEMENTS(exclusive); i++) {
-		key = first_of(spec, exclusive[i]);
+	if (misplaced)
+		return fail_combination(misplaced, is_http ? "does not go with" : "needs",
+		    field_by_key(FIELD_TABLES(job_fields), "url"), err);
+	for (const struct field *f = job_fields; f->key; f++) {
+		unsigned group = f->flags & JOB_FIELD_GROUPS;
 
-		const char *const *other = key ? first_of(spec, key + 1) : NULL;
-
-		if (other)
-			return mismatch(*key, "does not go with", *other, err);
+		if (!group || !json_object_get(spec, f->key))
+			continue;
+		if (seen & group)
+			return fail_combination(
+			    job_find_field(spec, group), "does not go with", f, err);
+		seen |= group;
 	}
 	return true;
+}
+
+/* Refuses an option that counts the jobs of one name, in a job that was given no name. */
+static bool
+check_unnamed(const json_t *spec, GError **err)
+{
+	const struct field *f = job_find_field(spec, JOB_FIELD_NEEDS_NAME);
+	g_autofree char *option = f ? option_label(f) : NULL;
+
+	return !f ||
+	    fail(err, ERR_INVALID, "%s applies to the jobs of one name; give a NAME", option);
 }
 
 /* The parts of a URL that may be shown.  By hand, so that a broken URL is redacted too. */
@@ -249,19 +314,17 @@ program_of(const json_t *spec)
 bool
 job_check(const json_t *spec, GError **err)
 {
-	static const char *const limits[] = { "max_waiting", "max_pending", NULL };
 	const char *program = program_of(spec);
 	bool named = get_str(spec, "name") || get_str(spec, "task");
 
-	if (!named && !first_of(spec, exclusive[0]))
+	if (!named && !job_find_field(spec, JOB_FIELD_GROUP_ACTION))
 		return fail(err, ERR_INVALID,
 		    "nothing to run; give a task's name, -- PROGRAM, --shell or --url");
 	if (json_object_get(spec, "argv") && (!program || !*program))
 		return fail(err, ERR_INVALID, "the program's name is empty");
-	if (!named && first_of(spec, limits))
-		return fail(err, ERR_INVALID,
-		    "--max-waiting and --max-pending count the jobs of one name; give a NAME");
-	return check_company(spec, err) && (!get_str(spec, "url") || check_http(spec, err)) &&
+	if (!named && !check_unnamed(spec, err))
+		return false;
+	return check_combination(spec, err) && (!get_str(spec, "url") || check_http(spec, err)) &&
 	    check_weight(spec, err);
 }
 
@@ -308,7 +371,7 @@ job_name(const json_t *spec)
 const char *
 job_task(const json_t *spec)
 {
-	if (first_of(spec, exclusive[0]))
+	if (job_find_field(spec, JOB_FIELD_GROUP_ACTION))
 		return get_str(spec, "task");
 	return get_str(spec, "name");
 }
@@ -316,7 +379,10 @@ job_task(const json_t *spec)
 bool
 job_needs_shell(const json_t *spec)
 {
-	return first_of(spec, guarded_keys) != NULL;
+	for (const struct field *f = job_fields; f->key; f++)
+		if (job_field_needs_shell(f) && json_object_get(spec, f->key))
+			return true;
+	return false;
 }
 
 json_t *

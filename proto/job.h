@@ -37,6 +37,36 @@ enum outcome {
 	OUTCOMES
 };
 
+/*
+ * The flags on a row of job_fields.  They are all that the rest of Drover, the SQL function
+ * drover.submit() included, needs to know of an option that it does not use itself.
+ */
+enum job_field_flag {
+	/* The worker is sent it in job.run. */
+	JOB_FIELD_TO_WORKER = FIELD_FIRST_OWN_FLAG,
+	/*
+	 * It cannot make a task run other code.  Any option that goes to the worker without this
+	 * flag needs allow-shell-jobs, so forgetting the flag refuses a job and opens nothing.
+	 */
+	JOB_FIELD_HARMLESS = FIELD_FIRST_OWN_FLAG << 1,
+	/* It is stored in a column of the job table, and not in the spec's text. */
+	JOB_FIELD_IS_COLUMN = FIELD_FIRST_OWN_FLAG << 2,
+	/* In a [task], it is applied by the host that runs the job, and not at admission. */
+	JOB_FIELD_FROM_TASK_HOST = FIELD_FIRST_OWN_FLAG << 3,
+	JOB_FIELD_NOT_IN_TASK = FIELD_FIRST_OWN_FLAG << 4,  /* a [task] cannot set it */
+	JOB_FIELD_HTTP_ONLY = FIELD_FIRST_OWN_FLAG << 5,    /* it needs url */
+	JOB_FIELD_PROCESS_ONLY = FIELD_FIRST_OWN_FLAG << 6, /* it does not go with url */
+	JOB_FIELD_NEEDS_NAME = FIELD_FIRST_OWN_FLAG << 7,   /* it needs name or task */
+	/* job_command() shows it, so a list of the job's options leaves it out. */
+	JOB_FIELD_IN_COMMAND = FIELD_FIRST_OWN_FLAG << 8,
+
+	/* The exclusive groups: a job has at most one option from each. */
+	JOB_FIELD_GROUP_ACTION = FIELD_FIRST_OWN_FLAG << 9, /* what it runs */
+	JOB_FIELD_GROUP_START = FIELD_FIRST_OWN_FLAG << 10, /* when it may start */
+	JOB_FIELD_GROUP_LOCK = FIELD_FIRST_OWN_FLAG << 11,  /* which lock it takes */
+	JOB_FIELD_GROUPS = JOB_FIELD_GROUP_ACTION | JOB_FIELD_GROUP_START | JOB_FIELD_GROUP_LOCK,
+};
+
 extern const char *const job_state_names[];
 extern const char *const outcome_names[];
 extern const struct field job_fields[];
@@ -46,6 +76,18 @@ state_is_final(enum job_state state)
 {
 	return state >= JOB_COMPLETED;
 }
+
+/* Whether the key is an option of a job, and has one of these flags. */
+bool job_field_has(const char *key, unsigned flag);
+
+/* Copies the options that have one of these flags, and shares their values. */
+void job_copy_fields(json_t *to, const json_t *from, unsigned flag);
+
+/* The first option in the spec that has one of these flags, or NULL. */
+const struct field *job_find_field(const json_t *spec, unsigned flag);
+
+/* Whether a job with this option runs only on a worker with allow-shell-jobs. */
+bool job_field_needs_shell(const struct field *f);
 
 /* What no single field can tell: whether they make one job.  Run fields_check() first. */
 bool job_check(const json_t *spec, GError **err);

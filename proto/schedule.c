@@ -65,16 +65,20 @@ const struct field schedule_entry_fields[] = {
 	{ 0 },
 };
 
-/* Options that make sense for one job and not for many. */
-static const struct {
-	const char *key, *why;
-} once_only[] = {
-	{ "at", "--at: its expression says when it runs" },
-	{ "after", "--after, which names jobs that run once; use --lock to take turns" },
-	{ "idempotency_key",
-	    "--idempotency-key, which would make every tick but the first a "
-	    "duplicate; no tick runs twice as it is" },
-};
+/* Refuses the options that make sense for one job and not for many. */
+static bool
+check_repeatable(const json_t *job, GError **err)
+{
+	for (const struct field *f = job_fields; f->key != NULL; f++) {
+		if (f->not_in_schedule != NULL && json_object_get(job, f->key) != NULL) {
+			g_autofree char *option = field_option(f);
+
+			return fail(err, ERR_INVALID, "a schedule cannot have --%s%s", option,
+			    f->not_in_schedule);
+		}
+	}
+	return true;
+}
 
 bool
 schedule_check(const json_t *args, GError **err)
@@ -88,11 +92,7 @@ schedule_check(const json_t *args, GError **err)
 		return false;
 	if (get_str(args, "name") == NULL)
 		return fail(err, ERR_INVALID, "a schedule needs a name");
-	for (size_t i = 0; i < G_N_ELEMENTS(once_only); i++)
-		if (json_object_get(job, once_only[i].key) != NULL)
-			return fail(
-			    err, ERR_INVALID, "a schedule cannot have %s", once_only[i].why);
-	return job_check(job, err);
+	return check_repeatable(job, err) && job_check(job, err);
 }
 
 json_t *

@@ -21,10 +21,6 @@ static const struct field own_worker_fields[] = {
 	{ 0 },
 };
 
-/* A task is its command; these would make it another kind of job, or belong to one submit. */
-static const char *const not_for_tasks[] = { "name", "task", "argv", "shell", "url", "method",
-	"headers", "body", "at", "after", "idempotency_key", NULL };
-
 static bool
 check_pool(const char *name, json_t *pool, GError **err)
 {
@@ -41,15 +37,15 @@ static bool
 check_task(const char *name, json_t *task, GError **err)
 {
 	g_autoptr(json_t) spec = json_copy(task);
+	const struct field *refused = job_find_field(task, JOB_FIELD_NOT_IN_TASK);
 
 	if (strcmp(name, "noop") == 0)
 		return fail(err, ERR_INVALID, "noop is built in; give this task another name");
 	if (json_object_del(spec, "command") < 0)
 		return fail(err, ERR_INVALID, "it has no command; add a line \"command = ...\"");
-	for (const char *const *key = not_for_tasks; *key; key++)
-		if (json_object_get(spec, *key))
-			return fail(
-			    err, ERR_INVALID, "a task cannot set %s; remove that line", *key);
+	if (refused)
+		return fail(
+		    err, ERR_INVALID, "a task cannot set %s; remove that line", refused->key);
 	set_str(spec, "name", name);
 	return job_check(spec, err);
 }
