@@ -10,9 +10,11 @@ libbase_a_SOURCES = \
 	lib/cron/cron.c lib/cron/cron.h \
 	lib/cron/next.c \
 	lib/cron/zone.c lib/cron/zone.h \
+	lib/os/kill_loop.c lib/os/kill_loop.h \
 	lib/os/library.c lib/os/library.h \
 	lib/os/pidfile.c lib/os/pidfile.h \
 	lib/os/proc.c lib/os/proc.h \
+	lib/os/proctree.c lib/os/proctree.h \
 	lib/os/sd_notify.c lib/os/sd_notify.h \
 	lib/os/spawn.c lib/os/spawn.h \
 	lib/os/user.c lib/os/user.h

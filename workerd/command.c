@@ -12,7 +12,8 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
-#include "lib/os/proc.h"
+#include "lib/os/kill_loop.h"
+#include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
 #include "workerd/attempt.h"
 #include "workerd/channel.h"
@@ -37,13 +38,13 @@ struct keeper {
 static GHashTable *keepers; /* those not yet reaped, by pid */
 static GQueue idle;	    /* the last one used comes first */
 static GSList *fallen;	    /* reaped, and their jobs' processes may still live */
-static struct event *child_signal, *sweep_timer;
-static int64_t sweep_pause;
+static struct event *child_signal;
+static struct kill_loop *orphan_killer;
 
 static void
 keeper_free(struct keeper *k)
 {
-	record_remove(worker.dir, k->pid);
+	keeper_record_remove(worker.dir, k->pid);
 	channel_free(k->channel);
 	descriptors_return(1);
 	event_free(k->timer);
@@ -120,14 +121,15 @@ is_no_orphan(const struct proc *child, void *arg)
 	return true;
 }
 
-static void
-sweep(evutil_socket_t fd, short what, void *arg)
+static bool
+kill_orphans(void *arg)
 {
-	if (!proc_sweep(is_no_orphan, NULL)) {
-		sweep_pause = MIN(2 * sweep_pause + 1, SECOND);
-		timer_set(sweep_timer, sweep_pause);
-		return;
-	}
+	return proctree_kill_descendants(is_no_orphan, NULL);
+}
+
+static void
+on_orphans_gone(void *arg)
+{
 	while (fallen) {
 		struct keeper *k = fallen->data;
 
@@ -136,6 +138,8 @@ sweep(evutil_socket_t fd, short what, void *arg)
 		keeper_free(k);
 	}
 }
+
+static const struct kill_loop_ops orphan_ops = { kill_orphans, on_orphans_gone };
 
 static void
 on_keeper_dead(struct keeper *k, int status)
@@ -154,8 +158,7 @@ on_keeper_dead(struct keeper *k, int status)
 		k->verdict = result_error(OUTCOME_STALLED,
 		    "its keeper (pid %d) exited with code %d", k->pid, WEXITSTATUS(status));
 	fallen = g_slist_prepend(fallen, k);
-	sweep_pause = 0;
-	timer_set(sweep_timer, 0);
+	kill_loop_start(orphan_killer);
 }
 
 static void
@@ -179,7 +182,7 @@ static void
 command_init(void)
 {
 	keepers = g_hash_table_new(g_int_hash, g_int_equal);
-	sweep_timer = evtimer_new(worker.base, sweep, NULL);
+	orphan_killer = kill_loop_new(worker.base, &orphan_ops, NULL);
 	child_signal = evsignal_new(worker.base, SIGCHLD, on_child_signal, NULL);
 	evsignal_add(child_signal, NULL);
 }
@@ -280,7 +283,7 @@ command_free(void)
 		keeper_free(k);
 	}
 	g_hash_table_unref(keepers);
-	event_free(sweep_timer);
+	kill_loop_free(orphan_killer);
 	event_free(child_signal);
 }
 

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 #include "lib/base/clock.h"
-#include "lib/os/proc.h"
+#include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
 #include "proto/wire.h"
 #include "workerd/environment.h"
@@ -45,7 +45,7 @@ static struct {
 	struct inbox inbox;
 	bool worker_gone;
 	int signals;
-	struct record record;
+	struct keeper_record record;
 	int record_fd;
 } self;
 
@@ -105,25 +105,9 @@ static void
 write_record(void)
 {
 	if (self.record_fd < 0)
-		self.record_fd = record_create(self.dir, getpid());
-	self.record.seen = steady_now();
-	record_write(self.record_fd, &self.record);
-}
-
-static void
-send_term(const struct run *r)
-{
-	g_autoptr(GArray) tree = proc_descendants(NULL, NULL);
-
-	/* The group as one, lest a fork slip by; CONT, so that the stopped can act on it. */
-	kill(-r->child.pid, SIGTERM);
-	kill(-r->child.pid, SIGCONT);
-	for (guint i = 0; tree && i < tree->len; i++) {
-		const struct proc *p = &g_array_index(tree, struct proc, i);
-
-		if (p->group != r->child.pid && proc_kill(p, SIGTERM))
-			proc_kill(p, SIGCONT);
-	}
+		self.record_fd = keeper_record_create(self.dir, getpid());
+	self.record.written_at = steady_now();
+	keeper_record_write(self.record_fd, &self.record);
 }
 
 /* The first reason is the one reported; a later one can only bring KILL nearer. */
@@ -139,7 +123,7 @@ end(struct run *r, enum outcome ending, bool now)
 	r->ended = true;
 	r->ending = ending;
 	if (!now)
-		send_term(r);
+		proctree_terminate(r->child.pid);
 }
 
 static void
@@ -218,12 +202,13 @@ keep_time(struct run *r)
 		end(r, OUTCOME_STALLED, true);
 	if (now >= r->term_at)
 		end(r, OUTCOME_TIMED_OUT, false);
-	if (now >= self.record.seen + RECORD_PERIOD_MS)
+	if (now >= self.record.written_at + KEEPER_RECORD_PERIOD_MS)
 		write_record();
 
 	int64_t next = MIN(MIN(r->term_at, r->kill_at), lease_deadline());
 
-	return (int)MAX(MIN(next, self.record.seen + RECORD_PERIOD_MS) - steady_now(), 0);
+	return (int)MAX(
+	    MIN(next, self.record.written_at + KEEPER_RECORD_PERIOD_MS) - steady_now(), 0);
 }
 
 /* Returns when all that is left of the job should be killed. */
@@ -264,12 +249,12 @@ static void
 kill_the_rest(struct run *r)
 {
 	if (!r->exited) {
-		kill(-r->child.pid, SIGKILL);
+		proctree_signal_group(r->child.pid, SIGKILL);
 		kill(r->child.pid, SIGKILL);
 		/* Not waited for here: it may be unable to die until the others have. */
 		r->child.status = W_EXITCODE(0, SIGKILL);
 	}
-	proc_end_descendants();
+	proctree_kill_and_reap();
 }
 
 static json_t *
@@ -337,7 +322,7 @@ set_up(const char *dir)
 	prctl(PR_SET_NAME, KEEPER_NAME);
 	/* If it is stopped when its worker dies, it still has a job to kill. */
 	prctl(PR_SET_PDEATHSIG, SIGCONT);
-	if (self.signals < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 || !lease_attach(LEASE_FD) ||
+	if (self.signals < 0 || !proctree_contain() || !lease_attach(LEASE_FD) ||
 	    fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC) != 0 || chdir("/") != 0 ||
 	    !proc_read(getpid(), &me))
 		return false;
@@ -369,7 +354,7 @@ keeper_main(const char *dir)
 		}
 		message_clear(&msg);
 	}
-	record_remove(dir, getpid());
+	keeper_record_remove(dir, getpid());
 	inbox_clear(&self.inbox);
 	environment_free();
 	return EXIT_SUCCESS;

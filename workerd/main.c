@@ -4,9 +4,9 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
+#include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
 #include "workerd/attempt.h"
 #include "workerd/keeper.h"
@@ -88,8 +88,7 @@ main(int argc, char **argv)
 	if (!options_read(argv))
 		return worker.exit_status;
 	descriptors_init();
-	if (prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && lease_create() &&
-	    (worker.base = loop_new()) != NULL) {
+	if (proctree_contain() && lease_create() && (worker.base = loop_new()) != NULL) {
 		serve();
 		event_base_free(worker.base);
 	} else {

@@ -10,7 +10,6 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* The columns of /proc/PID/stat, as proc(5) numbers them. */
@@ -67,7 +66,7 @@ proc_read(pid_t pid, struct proc *p)
 		.session = (pid_t)column[STAT_SESSION],
 		.start = column[STAT_START] * 1000 / sysconf(_SC_CLK_TCK),
 		.rss = column[STAT_RSS] * sysconf(_SC_PAGESIZE),
-		/* A process whose first thread has left shows as a zombie while the others run. */
+		/* A process shows as a zombie once its first thread exits, even if others run. */
 		.dead = (state == 'Z' || state == 'X') && column[STAT_THREADS] <= 1,
 	};
 	g_strlcpy(p->name, name + 1, sizeof p->name);
@@ -151,7 +150,7 @@ proc_open(pid_t pid, int64_t start)
 
 	if (fd < 0)
 		return -1;
-	/* Looked at after the open, so the descriptor cannot be a later process's. */
+	/* Checking after the open proves that the descriptor is not that of a later process. */
 	bool found = proc_read(pid, &now);
 	if (found && now.start == start)
 		return fd;
@@ -170,7 +169,7 @@ proc_signal(int pidfd, int sig)
 bool
 proc_kill(const struct proc *p, int sig)
 {
-	/* A child's pid is its own until we reap it. */
+	/* The pid of our own child cannot be reused until we reap it. */
 	if (p->parent == getpid())
 		return kill(p->pid, sig) == 0;
 
@@ -180,80 +179,4 @@ proc_kill(const struct proc *p, int sig)
 	bool sent = proc_signal(fd, sig);
 	close(fd);
 	return sent;
-}
-
-/* Moves the children of parent from one list to the other. */
-static void
-move_children(GArray *from, GArray *to, struct proc parent, proc_spare_fn *spare, void *arg)
-{
-	for (guint i = from->len; i-- > 0;) {
-		const struct proc *p = &g_array_index(from, struct proc, i);
-
-		/* The list is not of one instant: an older process had an earlier such parent. */
-		if (p->parent != parent.pid || p->start < parent.start)
-			continue;
-		if (spare == NULL || !spare(p, arg))
-			g_array_append_vals(to, p, 1);
-		g_array_remove_index_fast(from, i);
-	}
-}
-
-GArray *
-proc_descendants(proc_spare_fn *spare, void *arg)
-{
-	g_autoptr(GArray) rest = proc_list();
-
-	if (rest == NULL)
-		return NULL;
-	GArray *tree = g_array_new(false, false, sizeof(struct proc));
-	move_children(rest, tree, (struct proc){ .pid = getpid() }, spare, arg);
-	for (guint i = 0; i < tree->len; i++)
-		move_children(rest, tree, g_array_index(tree, struct proc, i), NULL, NULL);
-	return tree;
-}
-
-bool
-proc_sweep(proc_spare_fn *spare, void *arg)
-{
-	g_autoptr(GArray) tree = proc_descendants(spare, arg);
-
-	for (guint i = 0; tree != NULL && i < tree->len; i++)
-		proc_kill(&g_array_index(tree, struct proc, i), SIGKILL);
-	return tree != NULL && tree->len == 0;
-}
-
-/* Killing whole groups catches what forks faster than /proc can be read. */
-static void
-kill_with_groups(void)
-{
-	g_autoptr(GArray) tree = proc_descendants(NULL, NULL);
-	bool own_session = getsid(0) == getpid();
-
-	for (guint i = 0; tree != NULL && i < tree->len; i++) {
-		const struct proc *p = &g_array_index(tree, struct proc, i);
-
-		/* Only below a session's leader is every other group made of descendants. */
-		if (own_session && p->parent == getpid() && p->group > 1 && p->group != getpgrp())
-			kill(-p->group, SIGKILL);
-		proc_kill(p, SIGKILL);
-	}
-}
-
-static bool
-children_remain(void)
-{
-	pid_t pid;
-
-	while ((pid = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
-		continue;
-	return pid == 0;
-}
-
-void
-proc_end_descendants(void)
-{
-	for (gulong pause_us = 250; children_remain(); pause_us = MIN(2 * pause_us, 250000)) {
-		kill_with_groups();
-		g_usleep(pause_us);
-	}
 }

@@ -1,4 +1,4 @@
-/* What /proc says of processes, and ways to signal them that a reused pid cannot mislead. */
+/* Reads single processes from /proc, and signals them in ways that a reused pid cannot mislead. */
 #pragma once
 
 #include <glib.h>
@@ -6,39 +6,39 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Within one proc_scope(), a pid and a start name one process for good. */
+/* Pids are reused, but within one proc_scope() a pid and a start time name only one process. */
 struct proc {
 	pid_t pid, parent, group, session;
-	int64_t start; /* milliseconds since boot, to the kernel's tick */
+	int64_t start; /* milliseconds since boot, rounded to the kernel's clock tick */
 	int64_t rss;   /* bytes */
-	bool dead;     /* only waits to be reaped */
+	bool dead;     /* it is a zombie, which only waits to be reaped */
 	char name[16];
 };
 
-bool proc_read(pid_t pid, struct proc *p);	/* errno is ENOENT or ESRCH if there is none */
-char *proc_getenv(pid_t pid, const char *name); /* as it was at its exec, or NULL */
+/* Returns false on failure.  errno is then ENOENT or ESRCH if there is no such process. */
+bool proc_read(pid_t pid, struct proc *p);
+
+/* Returns a copy of the value that the variable had at the process's exec, or NULL. */
+char *proc_getenv(pid_t pid, const char *name);
+
+/* Returns the kernel's random id for this boot. */
 const char *proc_boot_id(void);
-const char *proc_scope(void); /* one word for this boot and this pid namespace */
 
-/* Every process, as struct proc; NULL if some could not be read, as when descriptors run out. */
-GArray *proc_list(void);
-
-/* A pidfd, readable once the process is dead; or -1, with ESRCH if the pid is now another's. */
-int proc_open(pid_t pid, int64_t start);
-bool proc_signal(int pidfd, int sig);
-bool proc_kill(const struct proc *p, int sig); /* open, signal, close */
-
-/* Asked about each child of the caller.  One that is spared is left alone with all below it. */
-typedef bool proc_spare_fn(const struct proc *child, void *arg);
-
-/* All below the caller, parents first; NULL as for proc_list().  spare may be NULL. */
-GArray *proc_descendants(proc_spare_fn *spare, void *arg);
+/* Returns one word that names this boot and this pid namespace. */
+const char *proc_scope(void);
 
 /*
- * One round of KILL for a subreaper that cannot block.  True if nothing was left to kill.  Until
- * then, reap as usual and call again shortly: a child that is not reaped counts as left.
+ * Returns every process, as an array of struct proc.  Rather than an incomplete list, as when
+ * descriptors have run out, it returns NULL.
  */
-bool proc_sweep(proc_spare_fn *spare, void *arg);
+GArray *proc_list(void);
 
-/* Kills and reaps until the calling subreaper has no child. */
-void proc_end_descendants(void);
+/*
+ * Returns a pidfd, which becomes readable when the process dies, or -1.  errno is ESRCH if the
+ * process is gone, even if another one has its pid now.
+ */
+int proc_open(pid_t pid, int64_t start);
+bool proc_signal(int pidfd, int sig);
+
+/* Signals a process that was read earlier, unless its pid has been reused since. */
+bool proc_kill(const struct proc *p, int sig);

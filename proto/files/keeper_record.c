@@ -12,7 +12,7 @@
 #include "lib/os/proc.h"
 
 #define PREFIX "keeper-"
-#define RECORD_SIZE 160 /* padded, so that each write covers the last */
+#define RECORD_SIZE 160 /* fixed, so that each write covers all of the previous one */
 
 static char *
 record_path(const char *dir, pid_t keeper)
@@ -21,7 +21,7 @@ record_path(const char *dir, pid_t keeper)
 }
 
 int
-record_create(const char *dir, pid_t keeper)
+keeper_record_create(const char *dir, pid_t keeper)
 {
 	g_autofree char *path = record_path(dir, keeper);
 	g_autofree char *parent = g_path_get_dirname(path);
@@ -31,11 +31,11 @@ record_create(const char *dir, pid_t keeper)
 }
 
 bool
-record_write(int fd, const struct record *r)
+keeper_record_write(int fd, const struct keeper_record *r)
 {
 	char line[RECORD_SIZE];
 	int len = snprintf(line, sizeof line, "%s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64,
-	    proc_scope(), r->start, r->seen, r->job, r->attempt);
+	    proc_scope(), r->start, r->written_at, r->job, r->attempt);
 
 	memset(line + len, ' ', sizeof line - len);
 	line[sizeof line - 1] = '\n';
@@ -43,7 +43,7 @@ record_write(int fd, const struct record *r)
 }
 
 void
-record_remove(const char *dir, pid_t keeper)
+keeper_record_remove(const char *dir, pid_t keeper)
 {
 	g_autofree char *path = record_path(dir, keeper);
 
@@ -56,8 +56,9 @@ out_of_descriptors(const GError *err)
 	return err->code == G_FILE_ERROR_MFILE || err->code == G_FILE_ERROR_NFILE;
 }
 
+/* Returns false only if descriptors have run out.  An unusable record leaves r as it was. */
 static bool
-record_read(const char *dir, struct record *r)
+record_read(const char *dir, struct keeper_record *r)
 {
 	g_autofree char *path = record_path(dir, r->session);
 	g_autofree char *line = NULL;
@@ -72,7 +73,7 @@ record_read(const char *dir, struct record *r)
 	*at++ = '\0';
 	if (strcmp(line, proc_scope()) == 0) {
 		r->start = strtoll(at, &at, 10);
-		r->seen = strtoll(at, &at, 10);
+		r->written_at = strtoll(at, &at, 10);
 		r->job = strtoll(at, &at, 10);
 		r->attempt = strtoll(at, &at, 10);
 	}
@@ -80,19 +81,20 @@ record_read(const char *dir, struct record *r)
 }
 
 GArray *
-record_list(const char *dir)
+keeper_record_list(const char *dir)
 {
 	g_autofree char *path = g_build_filename(dir, "run", NULL);
 	g_autoptr(GError) err = NULL;
 	g_autoptr(GDir) run = g_dir_open(path, 0, &err);
-	g_autoptr(GArray) records = g_array_new(false, false, sizeof(struct record));
+	g_autoptr(GArray) records = g_array_new(false, false, sizeof(struct keeper_record));
 
 	if (run == NULL)
 		return out_of_descriptors(err) ? NULL : g_steal_pointer(&records);
 	for (const char *name; (name = g_dir_read_name(run)) != NULL;) {
 		if (!g_str_has_prefix(name, PREFIX))
 			continue;
-		struct record r = { .session = (pid_t)strtol(name + strlen(PREFIX), NULL, 10) };
+		struct keeper_record r = { .session =
+					       (pid_t)strtol(name + strlen(PREFIX), NULL, 10) };
 		if (r.session <= 1)
 			continue;
 		if (!record_read(dir, &r))

@@ -1,7 +1,11 @@
 /*
- * A keeper's note, in DIR/run, of what it runs.  If the keeper, its worker and the supervisor all
- * die at once, the next supervisor finds the job's processes by it.  It is never flushed: what
- * loses it ends the processes too.
+ * A keeper record is the file DIR/run/keeper-PID, in which a keeper says which attempt it runs.  If
+ * the keeper, its worker and the supervisor all die at once, the next supervisor uses it to find
+ * the job's processes.  It is never flushed to disk, because a crash of the machine that loses the
+ * file ends those processes too.
+ *
+ * It is one line, padded with spaces: "SCOPE START WRITTEN_AT JOB ATTEMPT", where SCOPE is
+ * proc_scope().
  */
 #pragma once
 
@@ -10,22 +14,23 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#define KEEPER_NAME "drover-keeper"
-#define RECORD_PERIOD_MS 1000 /* how often it is written while a job runs */
+#define KEEPER_NAME "drover-keeper"  /* a keeper's argv[0] and process name */
+#define KEEPER_RECORD_PERIOD_MS 1000 /* how often the record is written while a job runs */
 
-struct record {
-	pid_t session; /* the keeper's pid */
-	int64_t start; /* the keeper's, as in struct proc */
-	int64_t seen;  /* when the keeper last wrote, on the same clock */
+struct keeper_record {
+	pid_t session;	    /* the keeper's pid, which is also the id of its session */
+	int64_t start;	    /* when the keeper started, as in struct proc */
+	int64_t written_at; /* when the keeper last wrote the record, on the same clock */
 	int64_t job, attempt;
 };
 
-int record_create(const char *dir, pid_t keeper); /* a descriptor, or -1 */
-bool record_write(int fd, const struct record *r);
-void record_remove(const char *dir, pid_t keeper);
+/* Returns a descriptor for keeper_record_write(), or -1. */
+int keeper_record_create(const char *dir, pid_t keeper);
+bool keeper_record_write(int fd, const struct keeper_record *r);
+void keeper_record_remove(const char *dir, pid_t keeper);
 
 /*
- * All of them, as struct record, or NULL if they cannot be read just now.  One that is torn, or
- * from another boot, has only its session set.
+ * Returns all records as struct keeper_record, or NULL if descriptors have run out.  A record that
+ * is incomplete, or is from another boot, has only its session set.
  */
-GArray *record_list(const char *dir);
+GArray *keeper_record_list(const char *dir);

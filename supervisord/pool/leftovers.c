@@ -88,7 +88,7 @@ has_marker(const struct sweep *s, pid_t pid)
  * the keeper's if one member has the marker, or dates from the keeper's lifetime.
  */
 static void
-apply_record(const struct record *r, struct suspect *all, size_t n)
+apply_record(const struct keeper_record *r, struct suspect *all, size_t n)
 {
 	bool genuine = false;
 
@@ -99,7 +99,8 @@ apply_record(const struct record *r, struct suspect *all, size_t n)
 			return;
 		if (p->session == r->session)
 			genuine |= it->marked ||
-			    (p->start >= r->start && p->start <= r->seen + RECORD_PERIOD_MS);
+			    (p->start >= r->start &&
+				p->start <= r->written_at + KEEPER_RECORD_PERIOD_MS);
 	}
 	for (struct suspect *it = all; genuine && it < all + n; it++) {
 		it->in_session |= it->proc->session == r->session;
@@ -189,7 +190,7 @@ kill_round(struct sweep *s, const GArray *procs, const GArray *records)
 		all[i].marked = was_doomed(s, p) || (p->rss > 0 && has_marker(s, p->pid));
 	}
 	for (guint i = 0; i < records->len; i++) {
-		const struct record *r = &g_array_index(records, struct record, i);
+		const struct keeper_record *r = &g_array_index(records, struct keeper_record, i);
 
 		if (is_wanted(s, r->job, r->attempt))
 			apply_record(r, all, n);
@@ -210,7 +211,7 @@ kill_round(struct sweep *s, const GArray *procs, const GArray *records)
 }
 
 static bool
-is_stale(const struct record *r, const GArray *procs)
+is_stale(const struct keeper_record *r, const GArray *procs)
 {
 	for (guint i = 0; i < procs->len; i++) {
 		const struct proc *p = &g_array_index(procs, struct proc, i);
@@ -225,10 +226,10 @@ static void
 remove_stale_records(const GArray *records, const GArray *procs)
 {
 	for (guint i = 0; i < records->len; i++) {
-		const struct record *r = &g_array_index(records, struct record, i);
+		const struct keeper_record *r = &g_array_index(records, struct keeper_record, i);
 
 		if (is_stale(r, procs))
-			record_remove(directory, r->session);
+			keeper_record_remove(directory, r->session);
 	}
 }
 
@@ -248,7 +249,7 @@ on_round(evutil_socket_t fd, short what, void *arg)
 {
 	struct sweep *s = arg;
 	/* Records first, so that a keeper that has only just started is not taken for gone. */
-	g_autoptr(GArray) records = record_list(directory);
+	g_autoptr(GArray) records = keeper_record_list(directory);
 	g_autoptr(GArray) procs = proc_list();
 	bool clean = records != NULL && procs != NULL && kill_round(s, procs, records);
 
@@ -289,7 +290,7 @@ leftovers_init(struct event_base *base, const char *dir)
 	loop = base;
 	directory = g_strdup(dir);
 
-	g_autoptr(GArray) records = record_list(directory);
+	g_autoptr(GArray) records = keeper_record_list(directory);
 	g_autoptr(GArray) procs = records != NULL && records->len > 0 ? proc_list() : NULL;
 	if (procs != NULL)
 		remove_stale_records(records, procs);

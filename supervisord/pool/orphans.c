@@ -1,6 +1,7 @@
 /* What a dead worker leaves.  We are a subreaper, so a child's orphans become our children. */
 #include <signal.h>
 
+#include "lib/os/proctree.h"
 #include "supervisord/pool/pools.h"
 #include "supervisord/pool/process.h"
 
@@ -59,6 +60,6 @@ bool
 orphans_sweep(const struct process *p)
 {
 	if (p->child)
-		return proc_sweep(is_anothers, (void *)p);
+		return proctree_kill_descendants(is_anothers, (void *)p);
 	return !p->custom || sweep_by_marker(p);
 }

@@ -4,7 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "lib/os/proc.h"
+#include "lib/os/proctree.h"
 #include "tests/unit/unit.h"
 
 /* A child with a child in a session of its own.  Both exist by the time it returns. */
@@ -35,7 +35,7 @@ start_family(void)
 static guint
 count_descendants(void)
 {
-	g_autoptr(GArray) tree = proc_descendants(NULL, NULL);
+	g_autoptr(GArray) tree = proctree_list(NULL, NULL);
 
 	return tree->len;
 }
@@ -74,16 +74,16 @@ END_TEST
 
 START_TEST(a_sweep_spares_whole_families)
 {
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	ck_assert(proctree_contain());
 	start_family();
 
 	pid_t spared = start_family();
 
 	ck_assert_uint_eq(count_descendants(), 4);
-	while (!proc_sweep(is_chosen, &spared))
+	while (!proctree_kill_descendants(is_chosen, &spared))
 		ck_assert_int_ne(wait(NULL), spared);
 	ck_assert_uint_eq(count_descendants(), 2);
-	proc_end_descendants();
+	proctree_kill_and_reap();
 	ck_assert_uint_eq(count_descendants(), 0);
 }
 END_TEST

@@ -1,0 +1,139 @@
+#include "lib/os/proctree.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define FIRST_PAUSE_US 250
+#define MAX_PAUSE_US 250000
+
+bool
+proctree_contain(void)
+{
+	return prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+}
+
+/* Removes the children of parent from one list, and adds those that are not exempt to the other. */
+static void
+move_children(GArray *from, GArray *to, struct proc parent, proc_filter_fn *is_exempt, void *arg)
+{
+	for (guint i = from->len; i-- > 0;) {
+		const struct proc *p = &g_array_index(from, struct proc, i);
+
+		/* If it is older than its parent, that pid was reused while we read /proc. */
+		if (p->parent != parent.pid || p->start < parent.start)
+			continue;
+		if (is_exempt == NULL || !is_exempt(p, arg))
+			g_array_append_vals(to, p, 1);
+		g_array_remove_index_fast(from, i);
+	}
+}
+
+GArray *
+proctree_list(proc_filter_fn *is_exempt, void *arg)
+{
+	g_autoptr(GArray) others = proc_list();
+
+	if (others == NULL)
+		return NULL;
+	GArray *tree = g_array_new(false, false, sizeof(struct proc));
+	move_children(others, tree, (struct proc){ .pid = getpid() }, is_exempt, arg);
+	for (guint i = 0; i < tree->len; i++)
+		move_children(others, tree, g_array_index(tree, struct proc, i), NULL, NULL);
+	return tree;
+}
+
+void
+proctree_signal_group(pid_t group, int sig)
+{
+	if (group > 1)
+		kill(-group, sig);
+}
+
+void
+proctree_terminate(pid_t group)
+{
+	g_autoptr(GArray) tree = proctree_list(NULL, NULL);
+
+	/*
+	 * Signalling the group as a whole also reaches members that were forked after the list was
+	 * read.  CONT lets a stopped process act on the TERM.
+	 */
+	proctree_signal_group(group, SIGTERM);
+	proctree_signal_group(group, SIGCONT);
+	for (guint i = 0; tree != NULL && i < tree->len; i++) {
+		const struct proc *p = &g_array_index(tree, struct proc, i);
+
+		if (p->group != group && proc_kill(p, SIGTERM))
+			proc_kill(p, SIGCONT);
+	}
+}
+
+bool
+proctree_kill_descendants(proc_filter_fn *is_exempt, void *arg)
+{
+	g_autoptr(GArray) tree = proctree_list(is_exempt, arg);
+
+	for (guint i = 0; tree != NULL && i < tree->len; i++)
+		proc_kill(&g_array_index(tree, struct proc, i), SIGKILL);
+	return tree != NULL && tree->len == 0;
+}
+
+bool
+proctree_kill_matching(proc_filter_fn *matches, void *arg)
+{
+	g_autoptr(GArray) all = proc_list();
+	bool found_none = all != NULL;
+
+	for (guint i = 0; all != NULL && i < all->len; i++) {
+		const struct proc *p = &g_array_index(all, struct proc, i);
+
+		if (!p->dead && matches(p, arg) && proc_kill(p, SIGKILL))
+			found_none = false;
+	}
+	return found_none;
+}
+
+/* Killing whole groups catches processes that fork faster than /proc can be read. */
+static void
+kill_descendants_and_their_groups(void)
+{
+	g_autoptr(GArray) tree = proctree_list(NULL, NULL);
+	bool leads_session = getsid(0) == getpid();
+
+	for (guint i = 0; tree != NULL && i < tree->len; i++) {
+		const struct proc *p = &g_array_index(tree, struct proc, i);
+
+		/* Unless we lead the session, a child may have joined a group of strangers. */
+		if (leads_session && p->parent == getpid() && p->group != getpgrp())
+			proctree_signal_group(p->group, SIGKILL);
+		proc_kill(p, SIGKILL);
+	}
+}
+
+/* Reaps the dead and kills the living.  Returns true if no child was left to kill. */
+static bool
+reap_and_kill_once(void)
+{
+	pid_t pid;
+
+	while ((pid = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
+		continue;
+	if (pid == 0)
+		kill_descendants_and_their_groups();
+	return pid != 0;
+}
+
+void
+proctree_kill_and_reap(void)
+{
+	proctree_wait_until(reap_and_kill_once);
+}
+
+void
+proctree_wait_until(bool (*all_gone)(void))
+{
+	for (gulong us = FIRST_PAUSE_US; !all_gone(); us = MIN(2 * us, MAX_PAUSE_US))
+		g_usleep(us);
+}
