@@ -11,78 +11,79 @@ import statistics
 import sys
 from pathlib import Path
 
-import ours
-import peers
-from rig import Rig
+import measure_drover
+import measure_peers
+from testbed import Testbed
 
 STORES = ("sqlite", "postgres")
 MANY, COMMANDS, MILLION = 100_000, 5000, 1_000_000
 
 
-def noop(rig):
-    yield "pg-boss", peers.drain_rate(rig, "boss", "noop", MANY, 1)
-    yield "sqlite", ours.noop_rate(rig, "sqlite", MANY)
-    yield "graphile-worker", peers.drain_rate(rig, "graphile", "noop", MANY, 2)
-    yield "postgres", ours.noop_rate(rig, "postgres", MANY)
+def noop(testbed):
+    yield "pg-boss", measure_peers.drain_rate(testbed, "boss", "noop", MANY, 1)
+    yield "sqlite", measure_drover.noop_rate(testbed, "sqlite", MANY)
+    yield "graphile-worker", measure_peers.drain_rate(testbed, "graphile", "noop", MANY, 2)
+    yield "postgres", measure_drover.noop_rate(testbed, "postgres", MANY)
 
 
-def commands(rig):
-    yield "xargs", peers.xargs_rate(COMMANDS)
-    yield "sqlite", ours.command_rate(rig, "sqlite", COMMANDS)
-    yield "xargs -P16", peers.xargs_rate(COMMANDS, 16)
-    yield "sqlite, 16 slots", ours.command_rate(rig, "sqlite", COMMANDS, 16)
-    yield "graphile-worker", peers.drain_rate(rig, "graphile", "command", COMMANDS, 2)
-    yield "postgres", ours.command_rate(rig, "postgres", COMMANDS)
+def commands(testbed):
+    yield "xargs", measure_peers.xargs_rate(COMMANDS)
+    yield "sqlite", measure_drover.command_rate(testbed, "sqlite", COMMANDS)
+    yield "xargs -P16", measure_peers.xargs_rate(COMMANDS, 16)
+    yield "sqlite, 16 slots", measure_drover.command_rate(testbed, "sqlite", COMMANDS, 16)
+    yield "graphile-worker", measure_peers.drain_rate(testbed, "graphile", "command", COMMANDS, 2)
+    yield "postgres", measure_drover.command_rate(testbed, "postgres", COMMANDS)
 
 
-def latency(rig):
-    yield "graphile-worker", peers.graphile_latency_ms(rig, 100)
-    yield "a lone commit", peers.lone_commit_ms(rig, 100)
+def latency(testbed):
+    yield "graphile-worker", measure_peers.graphile_latency_ms(testbed, 100)
+    yield "a lone commit", measure_peers.lone_commit_ms(testbed, 100)
     for store in STORES:
-        yield store, ours.latency_ms(rig, store, 100)
+        yield store, measure_drover.latency_ms(testbed, store, 100)
 
 
-def serial(rig):
-    yield "one-row commits", peers.commit_rate(rig, 5000)
-    yield "sqlite", ours.serial_rate(rig, 5000)
+def serial(testbed):
+    yield "one-row commits", measure_peers.commit_rate(testbed, 5000)
+    yield "sqlite", measure_drover.serial_rate(testbed, 5000)
 
 
-def batch(rig):
-    yield "graphile-worker", peers.graphile_bulk_rate(rig, MANY)
+def batch(testbed):
+    yield "graphile-worker", measure_peers.graphile_bulk_rate(testbed, MANY)
     for store in STORES:
-        yield store, ours.batch_rate(rig, store, MANY)
+        yield store, measure_drover.batch_rate(testbed, store, MANY)
 
 
-def process(rig):
-    yield "tsp", peers.tsp_ms(rig)
-    yield "sqlite", ours.submit_ms(rig)
+def process(testbed):
+    yield "tsp", measure_peers.tsp_ms(testbed)
+    yield "sqlite", measure_drover.submit_ms(testbed)
 
 
-def status(rig):
-    yield "sv status", peers.sv_status_ms(rig)
-    yield "sqlite", ours.status_ms(rig, MILLION)
+def status(testbed):
+    yield "sv status", measure_peers.sv_status_ms(testbed)
+    yield "sqlite", measure_drover.status_ms(testbed, MILLION)
 
 
-def replacement(rig):
-    yield "runit", peers.runit_replacement_ms(rig, 9)
-    yield "sqlite", ours.replacement_ms(rig, 15)
+def replacement(testbed):
+    yield "runit", measure_peers.runit_replacement_ms(testbed, 9)
+    yield "sqlite", measure_drover.replacement_ms(testbed, 15)
 
 
-def idle(rig):
-    yield from zip(("PSS", "wake-ups"), ours.idle(rig, 20))
+def idle(testbed):
+    yield from zip(("PSS", "wake-ups"), measure_drover.idle(testbed, 20))
 
 
-def backlog(rig):
+def backlog(testbed):
     for store in STORES:
         for turn in range(4):
-            yield f"fresh {store}", ours.noop_rate(rig, store, MANY)
-            yield f"blocked {store}", ours.past_blocked_rate(rig, store, MANY)
+            yield f"fresh {store}", measure_drover.noop_rate(testbed, store, MANY)
+            yield f"blocked {store}", measure_drover.past_blocked_rate(testbed, store, MANY)
             if turn == 1:
-                yield from zip((store, f"RSS {store}"), ours.backlog(rig, store, MILLION, 3 * MANY))
+                yield from zip((store, f"RSS {store}"),
+                               measure_drover.backlog(testbed, store, MILLION, 3 * MANY))
 
 
-def transaction(rig):
-    yield from zip(("first 10 s", "last 10 s"), ours.beside_transaction(rig, 120, 10))
+def transaction(testbed):
+    yield from zip(("first 10 s", "last 10 s"), measure_drover.beside_transaction(testbed, 120, 10))
 
 
 # A row's ratio is to the best of its peers; with none, the target is for the figure itself.
@@ -132,10 +133,10 @@ def report(row, medians):
     return met
 
 
-def measure(rig, work, rounds):
+def measure(testbed, work, rounds):
     figures = collections.defaultdict(list)
     for _ in range(1 if work in ONCE else rounds):
-        for name, value in work(rig):
+        for name, value in work(testbed):
             figures[name].append(value)
     return {name: statistics.median(values) for name, values in figures.items()}
 
@@ -153,9 +154,9 @@ def main():
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     print("| Work | Drover | Against | Ratio | Target | |\n|---|---|---|---|---|---|")
     verdicts = []
-    with Rig(args.build.resolve()) as rig:
+    with Testbed(args.build.resolve()) as testbed:
         for name in args.work or works:
-            medians = measure(rig, works[name], args.rounds)
+            medians = measure(testbed, works[name], args.rounds)
             verdicts += [report(row, medians) for row in ROWS[works[name]]]
     return 0 if all(verdicts) else 1
 

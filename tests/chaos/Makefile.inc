@@ -18,13 +18,18 @@ tsan/Makefile:
 	mkdir -p tsan
 	cd tsan && $(abs_srcdir)/configure --quiet CC='$(CC)' CFLAGS='-O1 -g -fsanitize=thread'
 
+# The test files that give the store's threads work.
+TSAN_TESTS = test_admission or test_cancel or test_concurrent_changes or test_dependencies or \
+	test_diagnosis or test_disk_full or test_hung_jobs or test_list or test_locks or \
+	test_postgres or test_queue_limits or test_result_batches or test_retention or \
+	test_retries or test_schedule or test_submit or test_wait or test_workflows
+
 # Only the supervisor has threads, so the other two programs are the plain ones.
 tsan: all tsan/Makefile
 	$(MAKE) $(AM_MAKEFLAGS) -C tsan drover-supervisord
 	cp droverctl drover-workerd tsan/
 	/usr/bin/python3 -B $(srcdir)/tests/chaos sqlite --build tsan $(CHAOS_FLAGS)
 	/usr/bin/python3 -B $(srcdir)/tests/chaos postgres --build tsan $(CHAOS_FLAGS)
-	$(srcdir)/build-aux/system-tests tsan -k 'test_queue or test_postgres or test_schedule' \
-	    $(PYTEST_FLAGS)
+	$(srcdir)/build-aux/system-tests tsan -k '$(TSAN_TESTS)' $(PYTEST_FLAGS)
 
 .PHONY: chaos chaos-sqlite chaos-postgres soak soak-sqlite soak-postgres tsan

@@ -235,3 +235,20 @@ def test_a_schedules_next_time_names_the_zone_that_it_is_shown_in(up):
     done = up.ctl("schedule", "set", "s", "30 2 1 1 *", "--tz", "UTC", "--task", "noop",
                   env={"TZ": "Asia/Tokyo"})
     assert "11:30:00 JST" in done.stdout
+
+
+@pytest.mark.all_stores
+def test_wait_exits_as_the_jobs_ended(drover):
+    drover.start("--no-worker")
+    good, bad = drover.add(tags=["good"]), drover.add()
+    drover.refused("timeout", "wait", good, "--timeout", "100ms")
+    drover.refused("not_found", "wait", good, 999)
+    waits = [drover.ctl_spawn("wait", *args)
+             for args in ([good], ["--tag", "good"], [good, bad], ["--all"])]
+
+    worker = drover.fake_worker()
+    worker.done(worker.take())
+    assert [wait.wait(30) for wait in waits[:2]] == [0, 0]
+    assert [wait.poll() for wait in waits[2:]] == [None, None]
+    worker.done(worker.take(), "unrecoverable")
+    assert [wait.wait(30) for wait in waits[2:]] == [1, 1]

@@ -288,3 +288,41 @@ def test_hostile_server_defaults_change_nothing(drover, database):
     job = drover.add("é✓", shell=r"printf '\377\\'", max_waiting=1, lock="a\\b")
     assert drover.wait_state(job, "completed")["name"] == "é✓"
     assert drover.ctl("logs", job, text=False).stdout == b"\xff\\"
+
+
+@pytest.mark.postgres
+def test_a_claim_that_the_store_lost_is_not_run_twice_at_once(drover, database):
+    drover.start("--no-worker")
+    worker = drover.fake_worker(slots=2)
+    job = drover.add()
+    first = worker.take()
+    # As a promoted replica has it that missed the claim's commit.
+    database.sql("""
+        UPDATE drover.job SET state = 'waiting', attempt = 0, started_at = NULL;
+        INSERT INTO drover.tally SELECT queue, host, need, s, n
+        FROM drover.job, (VALUES ('waiting', 1), ('running', -1)) AS change(s, n)""")
+    wait_until(lambda: worker.pending("job.stop") or worker.pending())
+    assert worker.pending() == 0
+    worker.done(first, "interrupted")
+    worker.done(worker.take())
+    assert drover.outcomes(job) == ["stalled", "succeeded"]
+
+
+@pytest.mark.slow
+@pytest.mark.postgres
+def test_the_first_host_back_from_an_outage_buries_no_shell_job(hosts, database, proxy):
+    link, slow_link = proxy(database), proxy(database)
+    plain = hosts("a", link.url).start()
+    hosts("b", slow_link.url).start("--allow-shell-jobs", "--lease", "2s")
+    plain.call("queue.pause", queue="default")
+    job = plain.add(shell="true", host="any")
+    link.cut()
+    slow_link.cut()
+    wait_until(lambda: not plain.status()["store"]["ok"] and database.value(
+        "SELECT expires_at < extract(epoch FROM now()) * 1000 FROM drover.node WHERE host = 'b'"))
+    link.restore()
+    wait_until(lambda: plain.status()["store"]["ok"])
+    stays(lambda: plain.state(job) == "waiting", 2)
+    slow_link.restore()
+    plain.call("queue.resume", queue="default")
+    plain.wait_state(job, "completed")

@@ -171,3 +171,24 @@ def test_ten_supervisors_start_on_an_empty_database(hosts):
     in_parallel(lambda host: host.start("--no-worker"), fleet)
     assert len({host.add() for host in fleet}) == 10
     assert len(fleet[0].json("hosts")["hosts"]) == 10
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dies", ["before", "after"])
+def test_a_step_back_of_the_databases_clock_does_not_lengthen_a_lease(hosts, database, dies):
+    def set_clock_back():
+        database.sql("UPDATE drover.node SET heartbeat_at = heartbeat_at + 3600000, "
+                     "expires_at = expires_at + 3600000")
+
+    a = hosts("a").start("--no-worker", "--lease", "2s")
+    worker = a.fake_worker()
+    job = a.add()
+    worker.take()
+    if dies == "after":
+        set_clock_back()
+        wait_until(lambda: database.value(
+            "SELECT heartbeat_at <= extract(epoch FROM now()) * 1000 FROM drover.node"))
+    a.crash()
+    if dies == "before":
+        set_clock_back()
+    hosts("b").start().wait_state(job, "completed", timeout=15)

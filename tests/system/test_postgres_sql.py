@@ -81,6 +81,15 @@ def test_a_refusal_is_a_value_and_the_transaction_goes_on(drover, database):
     assert [job["id"] for job in drover.jobs()] == [first]
 
 
+def test_sql_refuses_a_job_that_no_message_could_carry(drover, database):
+    drover.start("--no-worker")
+    for keys in dict(params=[[]] * 210000), dict(argv=["true"] + [""] * 610000):
+        answer = database.value("SELECT drover.submit(%s)", json.dumps(keys | {"name": "noop"}))
+        assert answer.get("error", {}).get("code") == "too_large"
+    most = json.dumps(dict(name="noop", params=[{"a": 1}] * 90000))
+    assert drover.get(database.value("SELECT drover.submit(%s)", most)["id"])["state"] == "waiting"
+
+
 def test_exact_limits_need_read_committed(drover, database):
     drover.start("--no-worker")
     app = database.connect()

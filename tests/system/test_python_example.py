@@ -1,4 +1,4 @@
-"""examples/drover.py as a client, and as a supervised pool.  See also test_worker_link.py."""
+"""examples/drover.py as a client, and as a supervised pool.  See also test_worker_protocol.py."""
 
 import importlib.util
 import sys

@@ -1,4 +1,4 @@
-"""Results that come in a crowd are stored as stretches, and on PostgreSQL by a second writer."""
+"""Results that arrive together are stored in batches, and on PostgreSQL by a second writer."""
 
 import re
 import resource

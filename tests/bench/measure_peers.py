@@ -10,24 +10,24 @@ import subprocess
 import time
 from pathlib import Path
 
-from rig import command_ms, seconds, wait_until
+from testbed import command_ms, seconds, wait_until
 
 UNFINISHED = dict(graphile="SELECT count(*) FROM graphile_worker._private_jobs",
                   boss="SELECT count(*) FROM pgboss.job WHERE state < 'completed'")
 
 
-def node(rig, database, role, number=0):
-    env = os.environ | {"NODE_PATH": str(rig.build / "bench-peers/node_modules")}
-    return subprocess.Popen(["node", Path(__file__).with_name("peers.js"), role, rig.postgres.dir,
-                             database.name, str(number)],
+def node(testbed, database, role, number=0):
+    env = os.environ | {"NODE_PATH": str(testbed.build / "bench-peers/node_modules")}
+    return subprocess.Popen(["node", Path(__file__).with_name("peers.js"), role,
+                             testbed.postgres.dir, database.name, str(number)],
                             env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
 
 
-def node_figure(rig, database, role, number):
-    return float(node(rig, database, role, number).communicate()[0].split()[-1])
+def node_figure(testbed, database, role, number):
+    return float(node(testbed, database, role, number).communicate()[0].split()[-1])
 
 
-def drain_rate(rig, peer, work, count, copies):
+def drain_rate(testbed, peer, work, count, copies):
     """The peer is connected before the clock starts, and the store is asked only at the end."""
     def run():
         handled = dict.fromkeys((worker.stdout for worker in workers), 0)
@@ -37,27 +37,27 @@ def drain_rate(rig, peer, work, count, copies):
         while database.value(UNFINISHED[peer]):
             time.sleep(0.005)
 
-    with rig.postgres.create_database() as database, rig.scratch():
-        node_figure(rig, database, f"{peer}-load", count)
+    with testbed.postgres.create_database() as database, testbed.scratch():
+        node_figure(testbed, database, f"{peer}-load", count)
         database.sql("ANALYZE")
-        workers = [node(rig, database, f"{peer}-{work}") for _ in range(copies)]
+        workers = [node(testbed, database, f"{peer}-{work}") for _ in range(copies)]
         assert all(worker.stdout.readline() == b"ready\n" for worker in workers)
-        rig.settle()
+        testbed.settle()
         for worker in workers:
             worker.stdin.write(b"go\n")
         select.select([worker.stdout for worker in workers], [], [])
         return count / seconds(run)
 
 
-def graphile_bulk_rate(rig, count):
-    with rig.postgres.create_database() as database:
-        rig.settle()
-        return count / node_figure(rig, database, "graphile-load", count)
+def graphile_bulk_rate(testbed, count):
+    with testbed.postgres.create_database() as database:
+        testbed.settle()
+        return count / node_figure(testbed, database, "graphile-load", count)
 
 
-def graphile_latency_ms(rig, count):
-    with rig.postgres.create_database() as database:
-        return node_figure(rig, database, "graphile-latency", count)
+def graphile_latency_ms(testbed, count):
+    with testbed.postgres.create_database() as database:
+        return node_figure(testbed, database, "graphile-latency", count)
 
 
 def xargs_rate(count, slots=4):
@@ -66,24 +66,24 @@ def xargs_rate(count, slots=4):
 
 
 @contextlib.contextmanager
-def one_row_commits(rig):
+def one_row_commits(testbed):
     """Gives a function that makes one."""
-    with rig.scratch() as scratch:
+    with testbed.scratch() as scratch:
         db = sqlite3.connect(scratch / "db", isolation_level=None)
         db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
                          "CREATE TABLE job (id integer PRIMARY KEY, name text)")
-        rig.settle()
+        testbed.settle()
         yield lambda: db.execute("INSERT INTO job (name) VALUES ('noop')")
         db.close()
 
 
-def commit_rate(rig, count):
-    with one_row_commits(rig) as commit:
+def commit_rate(testbed, count):
+    with one_row_commits(testbed) as commit:
         return count / seconds(lambda: [commit() for _ in range(count)])
 
 
-def lone_commit_ms(rig, count):
-    with one_row_commits(rig) as commit:
+def lone_commit_ms(testbed, count):
+    with one_row_commits(testbed) as commit:
         times = []
         for _ in range(count):
             time.sleep(0.02)
@@ -91,8 +91,8 @@ def lone_commit_ms(rig, count):
         return statistics.median(times) * 1000
 
 
-def tsp_ms(rig):
-    with rig.scratch() as scratch:
+def tsp_ms(testbed):
+    with testbed.scratch() as scratch:
         env = os.environ | {"TS_SOCKET": str(scratch / "socket"), "TMPDIR": str(scratch)}
         subprocess.run(["tsp"], env=env, check=True, stdout=subprocess.DEVNULL)
         return command_ms(["tsp", "-n", "/bin/true"], env, scratch)
@@ -105,15 +105,15 @@ def runit_service(scratch):
     return subprocess.Popen(["runsv", scratch], stdout=subprocess.PIPE).stdout
 
 
-def sv_status_ms(rig):
-    with rig.scratch() as scratch:
+def sv_status_ms(testbed):
+    with testbed.scratch() as scratch:
         runit_service(scratch).readline()
         wait_until((scratch / "supervise/status").exists)
         return command_ms(["sv", "status", scratch], os.environ, scratch)
 
 
-def runit_replacement_ms(rig, count):
-    with rig.scratch() as scratch:
+def runit_replacement_ms(testbed, count):
+    with testbed.scratch() as scratch:
         starts, times = runit_service(scratch), []
         pid = int(starts.readline())
         for _ in range(count):

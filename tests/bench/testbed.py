@@ -20,7 +20,7 @@ DURABLE = dict(fsync="on", synchronous_commit="on", shared_buffers="128MB", time
                dynamic_shared_memory_type="posix")
 
 
-class Rig(contextlib.ExitStack):
+class Testbed(contextlib.ExitStack):
     def __init__(self, build):
         super().__init__()
         self.build = build

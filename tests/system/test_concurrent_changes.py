@@ -1,13 +1,11 @@
-"""Many clients change one queue at once, and its books must balance."""
+"""Many clients change one queue at once, and its counts must stay right."""
 
-import contextlib
 import random
-import sqlite3
 from collections import Counter
 
 import pytest
 
-from harness import RpcError, in_parallel, program, wait_until
+from harness import RpcError, in_parallel, wait_until
 
 pytestmark = pytest.mark.all_stores
 
@@ -50,18 +48,3 @@ def test_nothing_is_stranded_and_the_counts_are_right(hosts, store):
     assert counts.keys() == {"completed", "dead", "cancelled"}
     wait_until(lambda: +Counter(drover.status()["jobs"]) == counts)
     assert drover.json("locks")["locks"] == []
-
-
-def test_a_store_from_the_future_is_refused_untouched(drover, database):
-    def sql(query):
-        if database:
-            return database.sql(query)
-        with contextlib.closing(sqlite3.connect(drover.dir / "drover.db")) as connection:
-            return connection.execute(query).fetchall()
-
-    drover.start("--no-worker").add()
-    drover.stop()
-    sql("UPDATE drover.meta SET version = 999" if database else "PRAGMA user_version = 999")
-    done = drover.run(program("drover-supervisord"), code=None)
-    assert done.returncode != 0 and "999" in done.stderr
-    assert sql(f"SELECT state FROM {'drover.' * bool(database)}job") == [("waiting",)]

@@ -1,8 +1,10 @@
 """Starting, stopping and finding the supervisor, in clean surroundings and in bad ones."""
 
+import contextlib
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import time
 
@@ -95,6 +97,22 @@ def test_a_directory_that_cannot_be_made(drover, scratch):
     said = drover.run(program("drover-supervisord"), "--dir", "file/x", code=3).stderr
     assert f"{scratch}/file/x/drover.pid" in said
     assert "Not a directory" in drover.refused("internal", "start", "--dir", "file/x")
+
+
+@pytest.mark.all_stores
+def test_a_store_from_the_future_is_refused_untouched(drover, database):
+    def sql(query):
+        if database:
+            return database.sql(query)
+        with contextlib.closing(sqlite3.connect(drover.dir / "drover.db")) as connection:
+            return connection.execute(query).fetchall()
+
+    drover.start("--no-worker").add()
+    drover.stop()
+    sql("UPDATE drover.meta SET version = 999" if database else "PRAGMA user_version = 999")
+    done = drover.run(program("drover-supervisord"), code=None)
+    assert done.returncode != 0 and "999" in done.stderr
+    assert sql(f"SELECT state FROM {'drover.' * bool(database)}job") == [("waiting",)]
 
 
 def test_a_long_and_relative_path(drover, scratch):

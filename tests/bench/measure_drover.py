@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgpack
 
-from rig import command_ms, programs, seconds, wait_until
+from testbed import command_ms, programs, seconds, wait_until
 
 MANY_SLOTS = ("--concurrency", 5000)
 NOOP = dict(name="noop")
@@ -29,7 +29,7 @@ def completed(drover):
     return drover.call("status")["jobs"]["completed"]
 
 
-def drain(rig, drover, count, job=NOOP):
+def drain(testbed, drover, count, job=NOOP):
     def run():
         drover.call("queue.resume", queue="default")
         drover.ctl("wait", "--queue", "default", timeout=600)
@@ -37,28 +37,28 @@ def drain(rig, drover, count, job=NOOP):
     before = completed(drover)
     drover.call("queue.pause", queue="default")
     load(drover, count, job)
-    rig.settle()
+    testbed.settle()
     took = seconds(run)
     assert completed(drover) == before + count
     return count / took
 
 
-def noop_rate(rig, store, count):
-    with rig.drover(store, *MANY_SLOTS) as drover:
-        return drain(rig, drover, count)
+def noop_rate(testbed, store, count):
+    with testbed.drover(store, *MANY_SLOTS) as drover:
+        return drain(testbed, drover, count)
 
 
-def past_blocked_rate(rig, store, count):
-    with rig.drover(store, *MANY_SLOTS) as drover:
+def past_blocked_rate(testbed, store, count):
+    with testbed.drover(store, *MANY_SLOTS) as drover:
         locked = dict(name="unserved", queue="locked", lock="l")
         load(drover, count + 1, locked)
         assert drover.call("status")["jobs"]["blocked"] == count
-        return drain(rig, drover, count)
+        return drain(testbed, drover, count)
 
 
-def command_rate(rig, store, count, slots=4):
-    with rig.drover(store, "--concurrency", slots, "--allow-shell-jobs") as drover:
-        return drain(rig, drover, count, dict(argv=["/bin/true"]))
+def command_rate(testbed, store, count, slots=4):
+    with testbed.drover(store, "--concurrency", slots, "--allow-shell-jobs") as drover:
+        return drain(testbed, drover, count, dict(argv=["/bin/true"]))
 
 
 def bare_socket(client):
@@ -67,9 +67,9 @@ def bare_socket(client):
     return client.sock
 
 
-def latency_ms(rig, store, count):
+def latency_ms(testbed, store, count):
     """From before the submit until a worker has the job in hand; both are this process."""
-    with rig.drover(store, "--no-worker", "--heartbeat-timeout", "5m") as drover:
+    with testbed.drover(store, "--no-worker", "--heartbeat-timeout", "5m") as drover:
         client, worker, times = drover.client(), drover.client(), []
         worker.call("worker.hello", version=1, slots=1, kinds=["noop"])
         send, receive = bare_socket(client).send, bare_socket(worker).recv
@@ -85,21 +85,21 @@ def latency_ms(rig, store, count):
         return statistics.median(times) * 1000
 
 
-def serial_rate(rig, count):
+def serial_rate(testbed, count):
     def run():
         for _ in range(count):
             sock.send(msgpack.packb(SUBMIT))
             ids.add(msgpack.unpackb(sock.recv(4096))[3]["id"])
 
-    with rig.drover("sqlite", "--no-worker") as drover:
+    with testbed.drover("sqlite", "--no-worker") as drover:
         sock, ids = bare_socket(drover.client()), set()
         took = seconds(run)
         assert len(ids) == count
         return count / took
 
 
-def batch_rate(rig, store, count):
-    with rig.drover(store, "--no-worker") as drover:
+def batch_rate(testbed, store, count):
+    with testbed.drover(store, "--no-worker") as drover:
         took = load(drover, count)
         assert drover.call("status")["jobs"]["waiting"] == count
         return count / took
@@ -109,21 +109,21 @@ def ctl_ms(drover, *args):
     return command_ms([programs.program("droverctl"), *args], drover.env, drover.scratch)
 
 
-def submit_ms(rig):
-    with rig.drover("sqlite") as drover:
+def submit_ms(testbed):
+    with testbed.drover("sqlite") as drover:
         return ctl_ms(drover, "submit", "noop")
 
 
-def status_ms(rig, stored):
-    with rig.drover("sqlite", "--no-worker") as drover:
+def status_ms(testbed, stored):
+    with testbed.drover("sqlite", "--no-worker") as drover:
         load(drover, stored)
         os.sync()
         return ctl_ms(drover, "status")
 
 
-def replacement_ms(rig, count):
+def replacement_ms(testbed, count):
     """From the kill until a job submitted just after it has been completed."""
-    with rig.drover("sqlite", "--stable-after", "100ms") as drover:
+    with testbed.drover("sqlite", "--stable-after", "100ms") as drover:
         client, times = drover.client(), []
         for _ in range(count):
             time.sleep(0.3)
@@ -141,13 +141,13 @@ def proc_field(path, name):
     return int(line.split()[1])
 
 
-def idle(rig, duration):
+def idle(testbed, duration):
     """PSS in MiB, and wake-ups a second, of every process and thread after one job."""
     def sleeps():
         return sum(proc_field(task / "status", "voluntary_ctxt_switches")
                    for pid in pids for task in Path(f"/proc/{pid}/task").iterdir())
 
-    with rig.drover("sqlite") as drover:
+    with testbed.drover("sqlite") as drover:
         drover.wait_state(drover.add(), "completed")
         pids = [drover.pid, *drover.worker_pids()]
         time.sleep(2)
@@ -157,7 +157,7 @@ def idle(rig, duration):
                 (sleeps() - before) / duration)
 
 
-def backlog(rig, store, stored, count):
+def backlog(testbed, store, stored, count):
     """The rate of the first jobs of a long queue after a long history, and the peak RSS in MiB."""
     def run():
         drover.call("queue.resume", queue="default")
@@ -165,20 +165,20 @@ def backlog(rig, store, stored, count):
             time.sleep(0.05)
         return done
 
-    with rig.drover(store, *MANY_SLOTS) as drover:
+    with testbed.drover(store, *MANY_SLOTS) as drover:
         load(drover, stored)
         drover.ctl("wait", "--all", timeout=600)
         drover.call("queue.pause", queue="default")
         load(drover, stored + count)
-        rig.settle()
+        testbed.settle()
         began = time.perf_counter()
         rate = run() / (time.perf_counter() - began)
         return rate, proc_field(f"/proc/{drover.pid}/status", "VmHWM") / 1024
 
 
-def beside_transaction(rig, duration, window):
+def beside_transaction(testbed, duration, window):
     """Jobs a second in the first and the last window, with a client that keeps the queue fed."""
-    with rig.drover("postgres", *MANY_SLOTS) as drover:
+    with testbed.drover("postgres", *MANY_SLOTS) as drover:
         other = drover.database.connect()
         other.cursor().execute("SELECT txid_current()")
         client, marks, began = drover.client(), [], time.monotonic()
