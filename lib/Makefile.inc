@@ -6,6 +6,7 @@ libbase_a_SOURCES = \
 	lib/base/error.c lib/base/error.h \
 	lib/base/text.c lib/base/text.h \
 	lib/base/timer.c lib/base/timer.h \
+	lib/base/url.c lib/base/url.h \
 	lib/base/value.c lib/base/value.h \
 	lib/cron/cron.c lib/cron/cron.h \
 	lib/cron/next.c \

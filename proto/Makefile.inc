@@ -5,8 +5,12 @@ libproto_a_SOURCES = \
 	proto/doctor.c proto/doctor.h \
 	proto/field.c proto/field.h \
 	proto/field_check.c \
+	proto/field_parse.c \
 	proto/flags.c proto/flags.h \
 	proto/job.c proto/job.h \
+	proto/job_check.c \
+	proto/job_name.c \
+	proto/job_redact.c \
 	proto/requests.c proto/requests.h \
 	proto/scan.c proto/scan.h \
 	proto/schedule.c proto/schedule.h \

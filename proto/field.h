@@ -7,6 +7,10 @@
 #include "lib/base/value.h"
 
 #define NAME_MAX_BYTES 255
+#define PATH_MAX_BYTES 4095
+
+/* Less than NESTING_MAX, because the messages that carry a JSON value nest it up to five deep. */
+#define JSON_DEPTH_MAX 27
 
 enum field_type {
 	FIELD_BOOL,
@@ -52,10 +56,16 @@ struct field {
 typedef const struct field *const *field_tables;
 #define FIELD_TABLES(...) ((const struct field *const[]){ __VA_ARGS__, NULL })
 
-char *field_option(const struct field *f); /* without the dashes */
+/* Returns the name of the field's option, without the leading dashes. */
+char *field_option(const struct field *f);
+
+/* The bounds of a number, or of a string's length in bytes, with those of the type filled in. */
+int64_t field_min(const struct field *f);
+int64_t field_max(const struct field *f);
+
 const struct field *field_by_key(field_tables tables, const char *key);
 
-/* By option, in any case and with _ or -.  On failure, *nearest is a likely one or NULL. */
+/* Finds an option in any case, with _ or -.  On failure, *nearest is a similar one or NULL. */
 const struct field *field_by_option(field_tables tables, const char *option, char **nearest);
 
 /*
@@ -66,13 +76,14 @@ const struct field *field_by_option(field_tables tables, const char *option, cha
 bool field_parse(
     const struct field *f, const char *text, const char *base, json_t *map, GError **err);
 
-/* Holds one value, or one element of a list, to its field. */
+/* Checks one value, or one element of a list, against its field. */
 bool field_check(const struct field *f, const json_t *value, GError **err);
 
-/* Holds a map from the wire to its tables: keys, types, ranges.  Drops keys that are null. */
+/* Checks the keys, types and ranges of a map from the wire, and drops keys that are null. */
 bool fields_check(field_tables tables, json_t *map, GError **err);
 
 /* Gives each missing key its default. */
 void fields_fill(const struct field *table, json_t *map);
 
+/* Reads a rate such as 10/1s.  "none" gives a count of 0. */
 bool rate_parse(const char *text, int64_t *count, int64_t *period_ms, GError **err);

@@ -1,4 +1,4 @@
-/* Holding values, typed or received, to their fields. */
+/* Checking values against their fields, whether they were typed or came over the wire. */
 #include <inttypes.h>
 #include <string.h>
 
@@ -7,9 +7,6 @@
 #include "lib/base/text.h"
 #include "proto/field.h"
 
-/* The messages that carry a JSON value nest it up to five deep. */
-#define JSON_DEPTH_MAX 27
-
 static bool
 check_bool(const struct field *f, const json_t *value, GError **err)
 {
@@ -17,17 +14,18 @@ check_bool(const struct field *f, const json_t *value, GError **err)
 }
 
 static bool
-in_range(const struct field *f, const json_t *value, int64_t max)
+in_range(const struct field *f, const json_t *value)
 {
 	int64_t n = json_integer_value(value);
 
-	return json_is_integer(value) && ((n >= f->min && n <= max) || (n == 0 && f->zero));
+	return json_is_integer(value) &&
+	    ((n >= f->min && n <= field_max(f)) || (n == 0 && f->zero));
 }
 
 static bool
 check_int(const struct field *f, const json_t *value, GError **err)
 {
-	if (in_range(f, value, f->max))
+	if (in_range(f, value))
 		return true;
 	if (f->max == INT64_MAX)
 		return fail(err, ERR_INVALID, "must be a whole number from %" PRId64, f->min);
@@ -38,7 +36,7 @@ check_int(const struct field *f, const json_t *value, GError **err)
 static bool
 check_size(const struct field *f, const json_t *value, GError **err)
 {
-	return in_range(f, value, f->max ? f->max : INT64_MAX) ||
+	return in_range(f, value) ||
 	    fail(err, ERR_INVALID, "must be a size of at least %" PRId64 " bytes, such as 512M",
 		f->min);
 }
@@ -55,13 +53,11 @@ check_real(const struct field *f, const json_t *value, GError **err)
 static bool
 check_duration(const struct field *f, const json_t *value, GError **err)
 {
-	int64_t max = f->max ? f->max : DURATION_MAX;
-
 	if (!json_is_integer(value))
 		return fail(err, ERR_INVALID, "must be a whole number of milliseconds");
-	return in_range(f, value, max) ||
+	return in_range(f, value) ||
 	    fail(err, ERR_INVALID, "must be from %s to %s", duration_text(f->min).s,
-		duration_text(max).s);
+		duration_text(field_max(f)).s);
 }
 
 static bool
@@ -71,11 +67,11 @@ check_bytes(const struct field *f, const json_t *value, GError **err)
 
 	if (!json_is_string(value))
 		return fail(err, ERR_INVALID, "must be a string");
-	if (len < f->min)
+	if (len < field_min(f))
 		return fail(err, ERR_INVALID, "must not be empty");
-	if (f->max && len > f->max)
+	if (len > field_max(f))
 		return fail(err, ERR_TOO_LARGE, "is %" PRId64 " bytes long; the most is %" PRId64,
-		    len, f->max);
+		    len, field_max(f));
 	return true;
 }
 
@@ -92,9 +88,7 @@ static const struct field any_text = { .type = FIELD_TEXT };
 static bool
 check_name(const struct field *f, const json_t *value, GError **err)
 {
-	static const struct field name = { .min = 1, .max = NAME_MAX_BYTES };
-
-	return check_text(&name, value, err) &&
+	return check_text(f, value, err) &&
 	    (g_utf8_validate(json_string_value(value), -1, NULL) ||
 		fail(err, ERR_INVALID, "must be UTF-8"));
 }
@@ -102,9 +96,7 @@ check_name(const struct field *f, const json_t *value, GError **err)
 static bool
 check_path(const struct field *f, const json_t *value, GError **err)
 {
-	static const struct field path = { .min = 1, .max = 4095 };
-
-	return check_text(&path, value, err) &&
+	return check_text(f, value, err) &&
 	    (g_path_is_absolute(json_string_value(value)) ||
 		fail(err, ERR_INVALID, "must be an absolute path"));
 }
@@ -199,9 +191,9 @@ field_check(const struct field *f, const json_t *value, GError **err)
 	return checks[f->type](f, value, err);
 }
 
-/* Some languages cannot tell 3 from 3.0.  Returns a new reference. */
+/* Turns 3.0 into 3, since some languages cannot tell them apart.  Returns a new reference. */
 static json_t *
-as_declared(const struct field *f, json_t *value)
+normalize_number(const struct field *f, json_t *value)
 {
 	double d = json_real_value(value);
 
@@ -215,13 +207,14 @@ static bool
 check_list(const struct field *f, json_t *list, GError **err)
 {
 	for (size_t i = 0; i < json_array_size(list); i++) {
-		json_array_set_new(list, i, as_declared(f, json_array_get(list, i)));
+		json_array_set_new(list, i, normalize_number(f, json_array_get(list, i)));
 		if (!field_check(f, json_array_get(list, i), err))
 			return false;
 	}
 	return true;
 }
 
+/* Checks one entry of a map.  A single value for a list becomes a list of one. */
 static bool
 check_entry(const struct field *f, json_t *map, void *entry, GError **err)
 {
@@ -231,7 +224,7 @@ check_entry(const struct field *f, json_t *map, void *entry, GError **err)
 	if (is_list && !json_is_array(value))
 		json_object_iter_set_new(map, entry, json_pack("[O]", value));
 	else if (json_is_real(value))
-		json_object_iter_set_new(map, entry, as_declared(f, value));
+		json_object_iter_set_new(map, entry, normalize_number(f, value));
 	value = json_object_iter_value(entry);
 	if (is_list ? check_list(f, value, err) : field_check(f, value, err))
 		return true;
@@ -240,7 +233,7 @@ check_entry(const struct field *f, json_t *map, void *entry, GError **err)
 }
 
 static bool
-unknown_key(field_tables tables, const char *key, GError **err)
+fail_unknown_key(field_tables tables, const char *key, GError **err)
 {
 	g_autoptr(GPtrArray) keys = g_ptr_array_new();
 
@@ -267,7 +260,7 @@ fields_check(field_tables tables, json_t *map, GError **err)
 
 		next = json_object_iter_next(map, entry);
 		if (!f)
-			return unknown_key(tables, key, err);
+			return fail_unknown_key(tables, key, err);
 		if (json_is_null(json_object_iter_value(entry)))
 			json_object_del(map, f->key);
 		else if (!check_entry(f, map, entry, err))

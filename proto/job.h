@@ -1,13 +1,23 @@
-/* What a job is, to all three programs: its states, its outcomes and its fields. */
+/* The states, outcomes and options of a job, as all three programs know them. */
 #pragma once
 
 #include "proto/field.h"
+#include "proto/scan.h"
 
 #define PARAMS_MAX (1 << 20)
 #define STEP_OUTPUT_MAX (1 << 20)
 #define STDOUT_TAIL (64 << 10)
 #define STDERR_TAIL (16 << 10)
 #define OUTPUT_MAX (64 << 20)
+#define LOCK_PATH_MAX 2000 /* PostgreSQL's indexes take no more */
+
+/* A job must fit into a message together with all that is added to it on its way to a worker. */
+#define JOB_BYTES_MAX (MESSAGE_MAX / 4 * 3)
+#define JOB_VALUES_MAX (VALUES_MAX / 10 * 9)
+#define JOB_CONTAINERS_MAX (CONTAINERS_MAX / 10 * 9)
+
+/* What an HTTP method and the name of a header are made of. */
+#define HTTP_TOKEN_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "!#$%&'*+-.^_`|~"
 
 /* A worker that takes every queue leaves these to the workers that name them. */
 #define SMOKE_QUEUE_PREFIX "drover-smoke-"
@@ -89,25 +99,29 @@ const struct field *job_find_field(const json_t *spec, unsigned flag);
 /* Whether a job with this option runs only on a worker with allow-shell-jobs. */
 bool job_field_needs_shell(const struct field *f);
 
-/* What no single field can tell: whether they make one job.  Run fields_check() first. */
+/* Checks that the options together make a valid job.  Run fields_check() first. */
 bool job_check(const json_t *spec, GError **err);
 
-/* Whether it already says, in one way or another, what this key would. */
+/* Whether the spec already has an option from the exclusive group of this key. */
 bool job_has_rival(const json_t *spec, const char *key);
 
-/* The name given, else the task's, the program's or the URL's host. */
+/* Returns the name given, or else that of the task, the program or the URL's host. */
 char *job_name(const json_t *spec);
 
-/* The task that it runs, or NULL for a program, a shell command or a URL. */
+/* The first element of argv, or NULL. */
+const char *job_program(const json_t *spec);
+
+/* The task that the job runs, or NULL for a program, a shell command or a URL. */
 const char *job_task(const json_t *spec);
 
-/* Whether only a worker with allow-shell-jobs may run it. */
+/* Whether only a worker with allow-shell-jobs may run the job. */
 bool job_needs_shell(const json_t *spec);
 
-/* A copy that may be shown: no environment or header values, URL credentials or query. */
+/* Returns a copy without environment values, header values, URL credentials and query. */
 json_t *job_redact(const json_t *spec);
-char *url_redact(const char *url);
 
-/* What it runs, on one line and redacted, but not escaped. */
+/* Returns what the job runs, on one line and redacted, but not escaped. */
 char *job_command(const json_t *spec);
-char *job_command_start(const json_t *spec); /* as much as the audit log keeps, in valid UTF-8 */
+
+/* Returns as much of job_command() as the audit log keeps, in valid UTF-8. */
+char *job_command_start(const json_t *spec);

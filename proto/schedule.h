@@ -1,4 +1,4 @@
-/* The keys of each request about schedules, and what can be told of one without the store. */
+/* The keys of each request about schedules, and the checks that need no store. */
 #pragma once
 
 #include "proto/field.h"
@@ -25,9 +25,9 @@ extern const struct field schedule_list_fields[];
 extern const struct field schedule_runs_fields[];
 extern const struct field schedule_next_fields[];
 extern const struct field schedule_import_fields[];
-extern const struct field schedule_entry_fields[]; /* each of an import's, beside job_fields */
+extern const struct field schedule_entry_fields[]; /* an import's entry, with job_fields */
 
-/* What no single field can tell: whether they make one schedule.  Run fields_check() first. */
+/* Checks that the keys together make a valid schedule.  Run fields_check() first. */
 bool schedule_check(const json_t *args, GError **err);
 
 /* The keys of a request that describe the job, and not the schedule. */

@@ -4,6 +4,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/base/url.h"
 #include "proto/settings.h"
 
 const struct field host_settings[] = {
@@ -107,56 +108,11 @@ settings_from_env(json_t *map, char **warning, GError **err)
 	return true;
 }
 
-/* Where the password of user:password@ lies in a URL, or NULL. */
-static const char *
-find_password(const char *url, const char **end)
-{
-	const char *scheme = strstr(url, "://"), *user = scheme ? scheme + 3 : url;
-	const char *at = memrchr(user, '@', strcspn(user, "/"));
-
-	/* A password with a slash in it is malformed, but no less secret. */
-	if (!at)
-		at = memrchr(user, '@', strcspn(user, "?"));
-
-	const char *colon = at ? memchr(user, ':', at - user) : NULL;
-
-	*end = at;
-	return colon ? colon + 1 : NULL;
-}
-
-static char *
-database_redact(const char *url)
-{
-	const char *end, *password = find_password(url, &end);
-	g_autofree char *text = password ?
-	    g_strdup_printf("%.*s***%s", (int)(password - url), url, end) :
-	    g_strdup(url);
-	g_auto(GStrv) parts = g_strsplit(text, "?", 2);
-	g_auto(GStrv) params = g_strsplit(parts[0] && parts[1] ? parts[1] : "", "&", -1);
-
-	if (!strstr(text, "://") && strcasestr(text, "password"))
-		return g_strdup("***");
-	if (!params[0])
-		return g_steal_pointer(&text);
-	for (char **p = params; *p; p++) {
-		g_autofree char *key = g_uri_unescape_segment(*p, strchrnul(*p, '='), NULL);
-
-		if (key && strcasestr(key, "password")) {
-			g_free(*p);
-			*p = g_strconcat(key, "=***", NULL);
-		}
-	}
-
-	g_autofree char *query = g_strjoinv("&", params);
-
-	return g_strconcat(parts[0], "?", query, NULL);
-}
-
 bool
 settings_check_flags(const json_t *flags, GError **err)
 {
 	const char *url = get_str(flags, "database");
-	g_autofree char *shown = url ? database_redact(url) : NULL;
+	g_autofree char *shown = url ? url_redact_password(url) : NULL;
 
 	if (g_strcmp0(url, shown) != 0)
 		return fail(err, ERR_INVALID,
@@ -186,8 +142,9 @@ settings_split_queues(json_t *map)
 	json_object_set_new(map, "queue", queues);
 }
 
+/* Returns a value as a person would type it.  Unless exact is set, a duration may be rounded. */
 static char *
-typed(const struct field *f, const json_t *value, bool exact)
+format_value(const struct field *f, const json_t *value, bool exact)
 {
 	int64_t n = json_integer_value(value);
 
@@ -215,16 +172,17 @@ typed(const struct field *f, const json_t *value, bool exact)
 char *
 setting_text(const struct field *f, const json_t *value)
 {
-	g_autofree char *text = typed(f, value, false);
+	g_autofree char *text = format_value(f, value, false);
 
-	return strcmp(f->key, "database") == 0 ? database_redact(text) : g_steal_pointer(&text);
+	return strcmp(f->key, "database") == 0 ? url_redact_password(text) : g_steal_pointer(&text);
 }
 
+/* Appends --option or --option=value. */
 static void
 add_flag(GPtrArray *argv, const struct field *f, const json_t *value)
 {
 	g_autofree char *option = field_option(f);
-	g_autofree char *text = typed(f, value, true);
+	g_autofree char *text = format_value(f, value, true);
 
 	if (json_is_true(value))
 		g_ptr_array_add(argv, g_strconcat("--", option, NULL));
@@ -254,7 +212,7 @@ settings_redact(const json_t *map)
 	const char *url = get_str(map, "database");
 
 	if (url) {
-		g_autofree char *shown = database_redact(url);
+		g_autofree char *shown = url_redact_password(url);
 
 		set_str(copy, "database", shown);
 	}

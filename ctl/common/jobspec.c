@@ -95,8 +95,6 @@ is_default(const struct field *f, const char *text)
 void
 jobspec_print(const json_t *job)
 {
-	static const char *const elsewhere[] = { "name", "task", "argv", "shell", "url", "method",
-		NULL };
 	g_autofree char *command = job_command(job);
 
 	print_field("runs", PLAIN, command);
@@ -104,7 +102,7 @@ jobspec_print(const json_t *job)
 		g_autofree char *text = value_text(f, json_object_get(job, f->key));
 		g_autofree char *label = field_option(f);
 
-		if (text_index(elsewhere, f->key) < 0 && !is_default(f, text))
+		if (!(f->flags & JOB_FIELD_IN_COMMAND) && !is_default(f, text))
 			print_field(label, PLAIN, text);
 	}
 }
