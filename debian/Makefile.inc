@@ -20,11 +20,13 @@ deb: dist
 
 # Too slow for ./bootstrap check.  All but the first two need root and a Debian mirror.
 INSTALL_CHECKS = check-tarball check-clone check-deb check-fresh-demo check-fresh-check
+# Debian 12 and 13.  For one of them: make check-fresh-demo DEBIAN_RELEASES=trixie
+DEBIAN_RELEASES = bookworm trixie
 
 check-tarball: dist
 check-deb: deb
 $(INSTALL_CHECKS):
-	MAKEFLAGS= $(srcdir)/build-aux/check-install $(@:check-%=%) $(VERSION)
+	MAKEFLAGS= $(srcdir)/build-aux/check-install $(@:check-%=%) $(VERSION) $(DEBIAN_RELEASES)
 
 check-install: $(INSTALL_CHECKS)
 
