@@ -2,12 +2,8 @@ bin_PROGRAMS += droverctl
 droverctl_LDADD = libproto.a libbase.a $(CTL_LIBS)
 
 droverctl_SOURCES = \
-	ctl/commands.c \
+	ctl/commands.c ctl/commands.h \
 	ctl/main.c \
-	ctl/options.c \
-	ctl/base/ctl.h \
-	ctl/base/interrupt.c ctl/base/interrupt.h \
-	ctl/base/link.c ctl/base/link.h \
 	ctl/cmd/approve.c \
 	ctl/cmd/audit.c \
 	ctl/cmd/change.c \
@@ -35,22 +31,28 @@ droverctl_SOURCES = \
 	ctl/cmd/top.c \
 	ctl/cmd/wait.c \
 	ctl/cmd/why.c \
-	ctl/common/batch.h \
-	ctl/common/batch_read.c \
-	ctl/common/batch_send.c \
-	ctl/common/call.c ctl/common/call.h \
+	ctl/common/batch_read.c ctl/common/batch_read.h \
+	ctl/common/batch_send.c ctl/common/batch_send.h \
+	ctl/common/command.c ctl/common/command.h \
+	ctl/common/command_line.c ctl/common/command_line.h \
+	ctl/common/ctl.c ctl/common/ctl.h \
 	ctl/common/follow.c ctl/common/follow.h \
-	ctl/common/jobids.c ctl/common/jobids.h \
+	ctl/common/interrupt.c ctl/common/interrupt.h \
+	ctl/common/job_ids.c ctl/common/job_ids.h \
 	ctl/common/jobspec.c ctl/common/jobspec.h \
 	ctl/common/listing.c ctl/common/listing.h \
 	ctl/common/supervisor.c ctl/common/supervisor.h \
 	ctl/import/crontab.c ctl/import/crontab.h \
+	ctl/ui/cells.c ctl/ui/cells.h \
+	ctl/ui/check_view.c ctl/ui/check_view.h \
+	ctl/ui/format.c ctl/ui/format.h \
+	ctl/ui/job_view.c ctl/ui/job_view.h \
 	ctl/ui/output.c ctl/ui/output.h \
 	ctl/ui/progress.c ctl/ui/progress.h \
-	ctl/ui/schedule.h \
+	ctl/ui/schedule_view.c ctl/ui/schedule_view.h \
 	ctl/ui/table.c ctl/ui/table.h \
-	ctl/ui/top_view.c ctl/ui/top_view.h \
-	ctl/ui/views.h
+	ctl/ui/terminal.c ctl/ui/terminal.h \
+	ctl/ui/top_view.c ctl/ui/top_view.h
 
 bashcompdir = $(datadir)/bash-completion/completions
 dist_bashcomp_DATA = ctl/droverctl.bash

@@ -5,11 +5,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "ctl/base/ctl.h"
-#include "ctl/base/interrupt.h"
+#include "ctl/commands.h"
+#include "ctl/common/command_line.h"
+#include "ctl/common/interrupt.h"
 #include "ctl/ui/output.h"
 
-/* Otherwise the socket could become descriptor 1, and be printed to. */
+/* Opens any of descriptors 0 to 2 that is closed.  Otherwise the socket could become stdout. */
 static void
 fill_standard_descriptors(void)
 {
@@ -23,10 +24,10 @@ fill_standard_descriptors(void)
 }
 
 static void
-report(const struct ctl *ctl, const GError *error)
+report_error(const struct ctl *ctl, const GError *error)
 {
 	if (!ctl->json) {
-		note("%s", error->message);
+		print_note("%s", error->message);
 		return;
 	}
 
@@ -41,23 +42,24 @@ main(int argc, char **argv)
 	struct ctl ctl;
 
 	fill_standard_descriptors();
-	ctl_init(&ctl);
-	if (!ctl_parse(&ctl, argv + (argc > 0), &error) || !ctl.command->run(&ctl, &error)) {
-		report(&ctl, error);
+	ctl_init(&ctl, all_commands);
+	if (!command_line_parse(&ctl, argv + (argc > 0), &error) ||
+	    !ctl.command->run(&ctl, &error)) {
+		report_error(&ctl, error);
 		if (ctl.status == 0)
 			ctl.status = error_exit_status(error);
 		g_error_free(error);
 	}
 	if (fflush(stdout) != 0 || ferror(stdout)) {
-		note("cannot write the output: %s", g_strerror(errno));
+		print_note("cannot write the output: %s", g_strerror(errno));
 		ctl.status = MAX(ctl.status, 1);
 	}
 	ctl_clear(&ctl);
 
-	/* Dying of the signal tells a calling shell to stop too. */
-	if (interrupted()) {
-		signal(interrupted(), SIG_DFL);
-		raise(interrupted());
+	/* Die of the signal that was caught, so that a calling shell script stops too. */
+	if (interrupt_signal()) {
+		signal(interrupt_signal(), SIG_DFL);
+		raise(interrupt_signal());
 	}
 	return ctl.status;
 }

@@ -4,35 +4,90 @@
 #include "lib/base/error.h"
 #include "proto/flags.h"
 
-/* Reads the option at *words, and leaves *words at the last word that it used. */
-static bool
-parse_one(field_tables tables, char ***words, json_t *map, GError **err)
+static const struct field *
+find_by_letter(field_tables tables, char letter)
 {
-	const char *word = strcmp(**words, "-h") == 0 ? "--help" : **words;
-	const char *equals = strchrnul(word, '=');
-	g_autofree char *name = g_strndup(word, equals - word);
-	g_autofree char *nearest = NULL;
+	for (; *tables; tables++) {
+		for (const struct field *f = *tables; f->key; f++) {
+			if (f->letter == letter)
+				return f;
+		}
+	}
+	return NULL;
+}
 
-	/* It may be a URL with a password, so only its first word is repeated. */
+const struct field *
+flag_find(const struct flag_syntax *syntax, const char *word, GError **err)
+{
+	/* The value stays out of messages, because it may be a secret. */
+	g_autofree char *name = g_strndup(word, strcspn(word, "="));
+	g_autofree char *nearest = NULL;
+	const struct field *f = NULL;
+
+	if (name[1] == '-')
+		f = field_by_option(syntax->tables, name + 2, &nearest);
+	else if (strlen(name) == 2)
+		f = find_by_letter(syntax->tables, name[1]);
+	else if (field_by_option(syntax->tables, name + 1, &nearest))
+		nearest = g_strdup(name + 1); /* a long option, typed with one dash */
+
+	if (!f && nearest)
+		fail(err, ERR_INVALID, "unknown option %s; did you mean --%s?", name, nearest);
+	else if (!f)
+		fail(err, ERR_INVALID, "unknown option %s; %s", name, syntax->advice);
+	return f;
+}
+
+static bool
+can_be_value(const struct flag_syntax *syntax, const char *word)
+{
+	if (!word)
+		return false;
+	if (!syntax->detect_missing_value || !g_str_has_prefix(word, "--"))
+		return true;
+	return strcmp(word, "--") != 0 && !flag_find(syntax, word, NULL);
+}
+
+bool
+flag_read(const struct flag_syntax *syntax, char ***words, struct flag *flag, GError **err)
+{
+	const char *equals = strchr(**words, '=');
+
+	*flag = (struct flag){ flag_find(syntax, **words, err) };
+	if (!flag->field)
+		return false;
+	if (equals)
+		flag->value = equals + 1;
+	else if (flag->field->type != FIELD_BOOL && can_be_value(syntax, (*words)[1]))
+		flag->value = *++*words;
+	return true;
+}
+
+/* Reads one of a daemon's options into map, and moves *words as flag_read() does. */
+static bool
+parse_daemon_option(field_tables tables, char ***words, json_t *map, GError **err)
+{
+	const struct flag_syntax syntax = { tables, "see --help" };
+	g_autofree char *name = g_strndup(**words, strcspn(**words, "="));
+	struct flag flag;
+
+	if (strcmp(**words, "-h") == 0) {
+		set_bool(map, "help", true);
+		return true;
+	}
+
+	/* A stray word may be a URL with a password, so the error repeats only its start. */
 	if (!g_str_has_prefix(name, "--"))
 		return fail(err, ERR_INVALID,
 		    "unexpected argument '%.*s'; this takes only --options, and commands are for "
 		    "droverctl",
 		    (int)strcspn(name, ": "), name);
-
-	const struct field *f = field_by_option(tables, name + 2, &nearest);
-
-	if (!f && nearest)
+	if (!flag_read(&syntax, words, &flag, err))
+		return false;
+	if (!flag.value && flag.field->type != FIELD_BOOL)
 		return fail(
-		    err, ERR_INVALID, "unknown option %s; did you mean --%s?", name, nearest);
-	if (!f)
-		return fail(err, ERR_INVALID, "unknown option %s; see --help", name);
-
-	const char *value = *equals ? equals + 1 : f->type == FIELD_BOOL ? "yes" : *++*words;
-
-	if (!value)
-		return fail(err, ERR_INVALID, "%s needs a value: %s %s", name, name, f->arg);
-	if (field_parse(f, value, NULL, map, err))
+		    err, ERR_INVALID, "%s needs a value: %s %s", name, name, flag.field->arg);
+	if (field_parse(flag.field, flag.value ? flag.value : "yes", NULL, map, err))
 		return true;
 	g_prefix_error(err, "%s: ", name);
 	return false;
@@ -42,7 +97,7 @@ bool
 flags_parse(field_tables tables, char **words, json_t *map, GError **err)
 {
 	for (; *words; words++)
-		if (!parse_one(tables, &words, map, err))
+		if (!parse_daemon_option(tables, &words, map, err))
 			return false;
 	return true;
 }

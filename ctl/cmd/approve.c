@@ -1,13 +1,13 @@
-/* approve and reject */
+/* The approve and reject commands, which answer the gate at which a job is paused. */
 #include <inttypes.h>
 
-#include "ctl/common/call.h"
-#include "ctl/common/jobids.h"
+#include "ctl/common/ctl.h"
+#include "ctl/common/job_ids.h"
 #include "ctl/ui/output.h"
 #include "proto/requests.h"
 
 static void
-show_verdict(struct ctl *ctl, const json_t *result)
+show_answer(struct ctl *ctl, const json_t *result)
 {
 	print_line("%s job %" PRId64 "; it is now %s",
 	    g_str_equal(ctl->command->name, "approve") ? "approved" : "rejected",
@@ -15,18 +15,19 @@ show_verdict(struct ctl *ctl, const json_t *result)
 }
 
 static bool
-run_verdict(struct ctl *ctl, GError **err)
+run_answer(struct ctl *ctl, GError **err)
 {
 	const char *method = ctl->command->name, *job = g_getenv("DROVER_JOB_ID");
 
-	if (!take_id(ctl, err))
+	if (!parse_job_id(ctl, err))
 		return false;
 	if (job && *job)
 		return fail(err, ERR_FORBIDDEN,
 		    "%s is refused inside a job (DROVER_JOB_ID is set), since a gate is for a "
 		    "person to answer; run it from your own shell",
 		    method);
-	return show_result(ctl, call_change(ctl, method, ctl->options, err), show_verdict);
+	return show_result(
+	    ctl, client_change(&ctl->client, method, ctl->options, err), show_answer);
 }
 
 const struct command cmd_approve = {
@@ -40,7 +41,7 @@ const struct command cmd_approve = {
 	.min_operands = 1,
 	.max_operands = 1,
 	.operand = OPERAND_JOB,
-	.run = run_verdict,
+	.run = run_answer,
 };
 
 const struct command cmd_reject = {
@@ -53,5 +54,5 @@ const struct command cmd_reject = {
 	.min_operands = 1,
 	.max_operands = 1,
 	.operand = OPERAND_JOB,
-	.run = run_verdict,
+	.run = run_answer,
 };

@@ -1,15 +1,15 @@
-/* audit */
+/* The audit command.  It reads the audit log's files itself, so it needs no supervisor. */
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "ctl/base/ctl.h"
-#include "ctl/base/interrupt.h"
+#include "ctl/common/ctl.h"
+#include "ctl/common/interrupt.h"
 #include "ctl/ui/output.h"
 #include "proto/files/auditlog.h"
 
-#define FOLLOW_PAUSE 200
+#define FOLLOW_INTERVAL 200
 
 static const struct field audit_options[] = {
 	{ "since", FIELD_MOMENT, "WHEN", "only events since: a duration, date or time" },
@@ -17,12 +17,13 @@ static const struct field audit_options[] = {
 	{ "job", FIELD_INT, "ID", "only events about this job", .min = 1, .max = INT64_MAX },
 	{ "event", FIELD_NAME, "EVENT", "only events of this kind", FIELD_LIST },
 	{ "stream", FIELD_CHOICE, "STREAM", "only this stream", .choices = auditlog_streams },
-	{ "follow", FIELD_BOOL, NULL, "go on, as events are written", .letter = 'f' },
+	{ "follow", FIELD_BOOL, NULL, "keep printing events as they are written", .letter = 'f' },
 	{ 0 },
 };
 
+/* Returns an option that is a time, or a duration ago, in wall milliseconds; 0 if it is unset. */
 static int64_t
-moment(const json_t *options, const char *key)
+time_option(const json_t *options, const char *key)
 {
 	const char *text = get_str(options, key);
 	int64_t ms = 0;
@@ -48,7 +49,7 @@ is_wanted(const json_t *options, const json_t *event)
 static void
 print_event(json_t *event)
 {
-	static const char *const implied[] = { "ts", "event", "host", "supervisor_pid", "uid",
+	static const char *const omitted_keys[] = { "ts", "event", "host", "supervisor_pid", "uid",
 		NULL };
 	g_autoptr(GString) line = g_string_new(NULL);
 	const char *key;
@@ -59,7 +60,7 @@ print_event(json_t *event)
 	json_object_foreach (event, key, value) {
 		const char *word = json_string_value(value);
 
-		if (json_is_null(value) || text_index(implied, key) >= 0)
+		if (json_is_null(value) || text_index(omitted_keys, key) >= 0)
 			continue;
 		g_string_append_printf(line, " %s=", key);
 		if (word && *word && !strpbrk(word, " \"="))
@@ -74,9 +75,9 @@ static void
 on_skipped(const char *path, int64_t line, const char *why)
 {
 	if (line)
-		note("skipped %s:%" PRId64 ": %s", path, line, why);
+		print_note("skipped %s:%" PRId64 ": %s", path, line, why);
 	else
-		note("skipped %s: %s", path, why);
+		print_note("skipped %s: %s", path, why);
 }
 
 static bool
@@ -91,7 +92,7 @@ check_readable(const struct ctl *ctl, GError **err)
 		    "no permission to read %s; run as the supervisor's user, or as root", folder);
 	if (access(ctl->dir, F_OK) < 0)
 		return fail(err, ERR_NOT_FOUND, "there is no directory %s; check --dir", ctl->dir);
-	note("there is no audit log in %s", ctl->dir);
+	print_note("there is no audit log in %s", ctl->dir);
 	return true;
 }
 
@@ -99,7 +100,7 @@ static bool
 run_audit(struct ctl *ctl, GError **err)
 {
 	struct auditlog_query query = { ctl->dir, get_str(ctl->options, "stream"),
-		moment(ctl->options, "since"), moment(ctl->options, "until"),
+		time_option(ctl->options, "since"), time_option(ctl->options, "until"),
 		get_bool(ctl->options, "follow"), on_skipped };
 
 	if (!check_readable(ctl, err))
@@ -120,11 +121,11 @@ run_audit(struct ctl *ctl, GError **err)
 		if (!query.follow || fflush(stdout) != 0 ||
 		    (query.until && wall_now() > query.until))
 			break;
-		nap(FOLLOW_PAUSE);
+		sleep_unless_interrupted(FOLLOW_INTERVAL);
 	}
 	auditlog_close(log);
 	if (!found && !ctl->json && json_object_get(ctl->options, "event"))
-		note("no event matches; drover-audit(5) lists their names");
+		print_note("no event matches; drover-audit(5) lists their names");
 	return true;
 }
 

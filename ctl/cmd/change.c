@@ -1,15 +1,16 @@
 /* cancel, retry, delete and prune: each changes some jobs, and prints how many. */
 #include <inttypes.h>
 
-#include "ctl/common/call.h"
-#include "ctl/common/jobids.h"
+#include "ctl/common/ctl.h"
+#include "ctl/common/job_ids.h"
 #include "ctl/ui/output.h"
 #include "proto/requests.h"
 
 static bool
-change(struct ctl *ctl, const char *verb, const char *past, GError **err)
+change_jobs(struct ctl *ctl, const char *verb, const char *past_tense, GError **err)
 {
-	g_autoptr(json_t) result = call_change(ctl, ctl->command->name, ctl->options, err);
+	g_autoptr(json_t) result =
+	    client_change(&ctl->client, ctl->command->name, ctl->options, err);
 	int64_t count = get_int(result, "count", 0), skipped = get_int(result, "skipped", 0);
 
 	if (!result)
@@ -21,10 +22,11 @@ change(struct ctl *ctl, const char *verb, const char *past, GError **err)
 	if (get_bool(ctl->options, "dry_run"))
 		print_line("would %s %" PRId64 " job%s", verb, count, plural(count));
 	else
-		print_line("%s %" PRId64 " job%s", past, count, plural(count));
+		print_line("%s %" PRId64 " job%s", past_tense, count, plural(count));
 	if (skipped > 0)
-		note("skipped %" PRId64 " whose idempotency key or lock another job now has; retry "
-		     "one by its id to see which",
+		print_note("skipped %" PRId64
+			   " whose idempotency key or lock another job now has; retry "
+			   "one by its id to see which",
 		    skipped);
 	return true;
 }
@@ -32,25 +34,25 @@ change(struct ctl *ctl, const char *verb, const char *past, GError **err)
 static bool
 run_cancel(struct ctl *ctl, GError **err)
 {
-	return take_ids_or_filters(ctl, err) && change(ctl, "cancel", "cancelled", err);
+	return parse_job_ids_or_filters(ctl, err) && change_jobs(ctl, "cancel", "cancelled", err);
 }
 
 static bool
 run_retry(struct ctl *ctl, GError **err)
 {
-	return take_ids_or_filters(ctl, err) && change(ctl, "retry", "retried", err);
+	return parse_job_ids_or_filters(ctl, err) && change_jobs(ctl, "retry", "retried", err);
 }
 
 static bool
 run_delete(struct ctl *ctl, GError **err)
 {
-	return take_ids(ctl, err) && change(ctl, "delete", "deleted", err);
+	return parse_job_ids(ctl, err) && change_jobs(ctl, "delete", "deleted", err);
 }
 
 static bool
 run_prune(struct ctl *ctl, GError **err)
 {
-	return change(ctl, "prune", "pruned", err);
+	return change_jobs(ctl, "prune", "pruned", err);
 }
 
 const struct command cmd_cancel = {
@@ -74,7 +76,7 @@ const struct command cmd_retry = {
 	.group = GROUP_JOBS,
 	.summary = "run dead or cancelled jobs again",
 	.usage = "ID... [--fresh]\nFILTERS [--fresh] [--dry-run]",
-	.details = "Their limits count afresh. Steps that finished are not run again.",
+	.details = "Their limits count from zero again. Steps that finished are not run again.",
 	.example = "droverctl retry --state dead --since 2h",
 	.options = FIELD_TABLES(filter_fields, retry_fields, dry_run_fields),
 	.max_operands = ANY_NUMBER,

@@ -1,20 +1,24 @@
-/* complete: what the shell's completion calls, so that it repeats none of the tables. */
+/*
+ * The hidden complete command.  The shell's completion script calls it with the line being typed,
+ * and it prints the candidates, so the script needs no copy of the commands or their options.
+ */
 #include <inttypes.h>
 #include <string.h>
 
-#include "ctl/common/call.h"
+#include "ctl/common/command_line.h"
 #include "ctl/ui/output.h"
-#include "proto/files/dir.h"
+#include "proto/flags.h"
 
 #define RECENT_JOBS 200
 
 struct completion {
 	struct ctl typed;   /* the words before the cursor's, as far as they make sense */
 	const char *prefix; /* what a candidate must start with */
-	size_t settled;	    /* how much of it the shell will not replace: it splits at = and : */
+	size_t kept_len;    /* the part that the shell keeps, as it splits words at = and : */
 	GHashTable *offered;
 };
 
+/* Prints a candidate, escaped for the shell, if it matches the prefix and is not a repeat. */
 static void
 offer(struct completion *c, const char *word)
 {
@@ -23,7 +27,7 @@ offer(struct completion *c, const char *word)
 	if (!word || !g_str_has_prefix(word, c->prefix) || strcmp(shown, word) != 0 ||
 	    !g_hash_table_add(c->offered, g_strdup(word)))
 		return;
-	for (const char *p = word + c->settled; *p; p++) {
+	for (const char *p = word + c->kept_len; *p; p++) {
 		if (!g_ascii_isalnum(*p) && (guchar)*p < 0x80 && !strchr("%+,-./:=@_", *p))
 			putchar('\\');
 		putchar(*p);
@@ -34,7 +38,7 @@ offer(struct completion *c, const char *word)
 static void
 offer_commands(struct completion *c, const char *family)
 {
-	for (const struct command *const *p = commands; *p; p++) {
+	for (command_table p = c->typed.commands; *p; p++) {
 		const char *name = (*p)->name;
 		g_autofree char *first = g_strndup(name, strcspn(name, " "));
 
@@ -50,8 +54,10 @@ offer_commands(struct completion *c, const char *family)
 static void
 offer_options(struct completion *c)
 {
-	g_autoptr(GPtrArray) tables =
-	    option_tables(c->typed.command ? c->typed.command : command_find("help"));
+	const struct ctl *typed = &c->typed;
+	/* Before a command is named, offer the global options.  They are all that help takes. */
+	g_autoptr(GPtrArray) tables = option_tables(typed->commands,
+	    typed->command ? typed->command : command_find(typed->commands, "help"));
 
 	for (field_tables t = (field_tables)tables->pdata; *t; t++) {
 		for (const struct field *f = *t; f->key; f++) {
@@ -64,6 +70,7 @@ offer_options(struct completion *c)
 	}
 }
 
+/* Offers the ids or names of jobs, queues or schedules, which it asks the supervisor for. */
 static void
 offer_stored(struct completion *c, enum operand kind)
 {
@@ -85,7 +92,7 @@ offer_stored(struct completion *c, enum operand kind)
 		set_int(args, "limit", RECENT_JOBS);
 
 	g_autoptr(json_t) result =
-	    call_persist(&c->typed, sources[kind].method, args, steady_now(), NULL);
+	    client_retry_until(&c->typed.client, sources[kind].method, args, steady_now(), NULL);
 	json_array_foreach (json_object_get(result, sources[kind].list), i, item) {
 		const char *name = get_str(item, sources[kind].key);
 		g_autofree char *id = g_strdup_printf("%" PRId64, get_int(item, "id", 0));
@@ -119,27 +126,30 @@ offer_values(struct completion *c, const struct field *f)
 }
 
 static const char *
-family_among(char **words)
+find_family(command_table commands, char **words)
 {
 	for (; *words; words++) {
-		if (command_is_family(*words))
+		if (command_is_family(commands, *words))
 			return *words;
 	}
 	return NULL;
 }
 
+/* Decides from the words before the cursor what kind of word belongs at it, and offers those. */
 static void
 offer_all(struct completion *c, char **before, const char *previous)
 {
 	const struct command *command = c->typed.command;
 	const char *equals = c->prefix[0] == '-' ? strchr(c->prefix, '=') : NULL;
 	const char *option = equals ? c->prefix : previous;
+	g_autoptr(GPtrArray) tables = option_tables(c->typed.commands, command);
+	const struct flag_syntax syntax = { (field_tables)tables->pdata, "" };
 	const struct field *f = NULL;
 
 	if (option[0] == '-' && (equals || !strchr(option, '=')))
-		f = option_find(command, option, NULL);
+		f = flag_find(&syntax, option, NULL);
 	if (equals) {
-		c->settled -= MIN(c->settled, (size_t)(equals + 1 - c->prefix));
+		c->kept_len -= MIN(c->kept_len, (size_t)(equals + 1 - c->prefix));
 		c->prefix = equals + 1;
 	}
 
@@ -148,7 +158,7 @@ offer_all(struct completion *c, char **before, const char *previous)
 	else if (c->prefix[0] == '-')
 		offer_options(c);
 	else if (!command || command->operand == OPERAND_COMMAND)
-		offer_commands(c, family_among(before));
+		offer_commands(c, find_family(c->typed.commands, before));
 	else if ((int)c->typed.operands->len <
 	    (command->operand == OPERAND_JOB ? command->max_operands : 1))
 		offer_stored(c, command->operand);
@@ -190,12 +200,11 @@ run_complete(struct ctl *ctl, GError **err)
 	struct completion c = { .prefix = current, .offered = offered };
 
 	if (g_str_has_suffix(current, replaced))
-		c.settled = strlen(current) - strlen(replaced);
-	ctl_init(&c.typed);
-	ctl_parse(&c.typed, words + 1, NULL);
+		c.kept_len = strlen(current) - strlen(replaced);
+	ctl_init(&c.typed, ctl->commands);
+	command_line_parse(&c.typed, words + 1, NULL);
 	if (!c.typed.dir)
-		c.typed.dir = dir_choose(
-		    get_str(c.typed.globals, "dir"), get_bool(c.typed.globals, "system"));
+		ctl_choose_dir(&c.typed);
 	if (text_index((const char *const *)words, "--") < 0)
 		offer_all(&c, words + 1, words[count - 2]);
 	ctl_clear(&c.typed);

@@ -1,32 +1,10 @@
-/* doctor */
-#include <string.h>
-
-#include "ctl/common/call.h"
-#include "ctl/ui/views.h"
+/* The doctor command, which prints the results of the supervisor's health checks. */
 #include "proto/doctor.h"
+#include "ctl/common/ctl.h"
+#include "ctl/ui/check_view.h"
 #include "proto/requests.h"
 
 #define THRESHOLD_VARIABLE "DROVER_QUEUE_WAITING_THRESHOLD"
-#define MESSAGE_COLUMN 6
-
-void
-check_print(const json_t *check)
-{
-	const char *status = get_str(check, "status"), *message = get_str(check, "message");
-	g_autofree char *label = g_strdup_printf("%-*.4s", MESSAGE_COLUMN, status ? status : "");
-	g_autofree char *name = text_escape(get_str(check, "name"));
-	g_autoptr(GString) out = g_string_new(NULL);
-
-	paint(out, state_colour(status), label);
-	paint(out, BOLD, name);
-	fputs(out->str, stdout);
-	if (str_is(check, "status", "ok") && message && !strchr(message, '\n')) {
-		print_line(": %s", message);
-	} else {
-		putchar('\n');
-		print_indented(MESSAGE_COLUMN, message);
-	}
-}
 
 static void
 show_checks(struct ctl *ctl, const json_t *result)
@@ -39,7 +17,7 @@ show_checks(struct ctl *ctl, const json_t *result)
 }
 
 static bool
-take_threshold(struct ctl *ctl, GError **err)
+threshold_from_env(struct ctl *ctl, GError **err)
 {
 	const struct field *f = field_by_key(FIELD_TABLES(doctor_fields), "waiting_threshold");
 	const char *text = g_getenv(THRESHOLD_VARIABLE);
@@ -56,10 +34,10 @@ run_doctor(struct ctl *ctl, GError **err)
 {
 	g_autoptr(GError) error = NULL;
 
-	if (!take_threshold(ctl, err))
+	if (!threshold_from_env(ctl, err))
 		return false;
 
-	json_t *result = call_query(ctl, "doctor", ctl->options, &error);
+	json_t *result = client_query(&ctl->client, "doctor", ctl->options, &error);
 	if (!result)
 		result = json_pack("{sb s[o]}", "ok", false, "checks",
 		    check_new("supervisor", "fail", error->message));
@@ -71,7 +49,7 @@ const struct command cmd_doctor = {
 	.name = "doctor",
 	.group = GROUP_DIAGNOSIS,
 	.summary = "check the supervisor, store, workers and queues",
-	.details = "Each finding ends with the command that mends it. Exits 1 if a check fails.",
+	.details = "Each finding ends with the command that fixes it. Exits 1 if a check fails.",
 	.example = "droverctl doctor",
 	.options = FIELD_TABLES(doctor_fields),
 	.run = run_doctor,

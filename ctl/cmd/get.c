@@ -1,11 +1,10 @@
-/* get */
+/* The get command, which shows one job with its steps and attempts. */
 #include <inttypes.h>
-#include <string.h>
 
-#include "ctl/common/call.h"
-#include "ctl/common/jobids.h"
-#include "ctl/common/jobspec.h"
-#include "ctl/ui/views.h"
+#include "ctl/common/ctl.h"
+#include "ctl/common/job_ids.h"
+#include "ctl/ui/cells.h"
+#include "ctl/ui/job_view.h"
 
 static void
 print_time(const char *label, const json_t *job, const char *key)
@@ -14,23 +13,6 @@ print_time(const char *label, const json_t *job, const char *key)
 
 	if (when)
 		print_fieldf(label, "%s (%s)", local_text(when).s, relative_text(when).s);
-}
-
-void
-attempt_add_exit(table_t *table, const json_t *attempt)
-{
-	int signal = (int)get_int(attempt, "signal", 0);
-
-	if (signal > 0 && sigabbrev_np(signal))
-		table_printf(table, "SIG%s", sigabbrev_np(signal));
-	else if (signal > 0)
-		table_printf(table, "signal %d", signal);
-	else if (get_int(attempt, "http_status", 0) > 0)
-		table_printf(table, "HTTP %" PRId64, get_int(attempt, "http_status", 0));
-	else if (get_int(attempt, "exit_code", -1) >= 0)
-		table_int(table, get_int(attempt, "exit_code", 0));
-	else
-		table_text(table, NULL);
 }
 
 static void
@@ -102,7 +84,7 @@ show_job(struct ctl *ctl, const json_t *job)
 		value_dump(text, result);
 		print_field("result", PLAIN, text->str);
 	}
-	jobspec_print(job);
+	job_print_spec(job);
 	print_field("user", PLAIN, get_str(job, "user"));
 	print_time("submitted", job, "created_at");
 	if (str_is(job, "state", "delayed"))
@@ -115,8 +97,8 @@ show_job(struct ctl *ctl, const json_t *job)
 static bool
 run_get(struct ctl *ctl, GError **err)
 {
-	return take_id(ctl, err) &&
-	    show_result(ctl, call_query(ctl, "get", ctl->options, err), show_job);
+	return parse_job_id(ctl, err) &&
+	    show_result(ctl, client_query(&ctl->client, "get", ctl->options, err), show_job);
 }
 
 const struct command cmd_get = {

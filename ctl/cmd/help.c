@@ -1,7 +1,7 @@
-/* help and version.  All that help says comes from the tables of commands and fields. */
+/* The help and version commands.  Help is generated from the tables of commands and fields. */
 #include <string.h>
 
-#include "ctl/base/ctl.h"
+#include "ctl/common/command_line.h"
 #include "ctl/ui/output.h"
 
 #define WIDTH 79
@@ -19,25 +19,25 @@ static const char *const group_titles[] = {
 };
 
 static void
-heading(GString *out, const char *title)
+append_heading(GString *out, const char *title)
 {
 	g_string_append_c(out, '\n');
-	paint(out, BOLD, title);
+	append_coloured(out, BOLD, title);
 	g_string_append_c(out, '\n');
 }
 
 static void
-entry(GString *out, const char *term, int column, const char *text)
+append_entry(GString *out, const char *term, int column, const char *text)
 {
 	if ((int)strlen(term) + 3 > column)
 		g_string_append_printf(out, "  %s\n%*s", term, column, "");
 	else
 		g_string_append_printf(out, "  %-*s", column - 2, term);
-	wrap(out, text, column, WIDTH);
+	append_wrapped(out, text, column, WIDTH);
 }
 
 static void
-option_entry(GString *out, const struct field *f)
+append_option(GString *out, const struct field *f)
 {
 	g_autoptr(GString) term = g_string_new(NULL);
 	g_autoptr(GString) text = g_string_new(f->help);
@@ -56,25 +56,25 @@ option_entry(GString *out, const struct field *f)
 		g_string_append(text, "; may be repeated");
 	if (f->preset && f->type != FIELD_BOOL)
 		g_string_append_printf(text, " (default: %s)", f->preset);
-	entry(out, term->str, OPTION_COLUMN, text->str);
+	append_entry(out, term->str, OPTION_COLUMN, text->str);
 }
 
 static void
-option_entries(GString *out, const char *title, field_tables tables)
+append_options(GString *out, const char *title, field_tables tables)
 {
 	for (; tables && *tables; tables++) {
 		for (const struct field *f = *tables; f->key; f++) {
 			if (f->flags & FIELD_NO_OPTION)
 				continue;
 			if (title)
-				heading(out, g_steal_pointer(&title));
-			option_entry(out, f);
+				append_heading(out, g_steal_pointer(&title));
+			append_option(out, f);
 		}
 	}
 }
 
 static void
-examples(GString *out, const char *text)
+append_examples(GString *out, const char *text)
 {
 	g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
 
@@ -91,7 +91,8 @@ explain_command(GString *out, const struct command *c)
 	for (char **form = forms; *form; form++) {
 		g_string_append_printf(
 		    out, "%-6s droverctl %s ", form == forms ? "usage:" : "", c->name);
-		wrap(out, *form, (int)(strlen("usage: droverctl  ") + strlen(c->name)), WIDTH);
+		append_wrapped(
+		    out, *form, (int)(strlen("usage: droverctl  ") + strlen(c->name)), WIDTH);
 	}
 	text->str[0] = g_ascii_toupper(text->str[0]);
 	g_string_append_c(text, '.');
@@ -100,44 +101,44 @@ explain_command(GString *out, const struct command *c)
 	if (c->alias)
 		g_string_append_printf(text, " Also called \"%s\".", c->alias);
 	g_string_append_c(out, '\n');
-	wrap(out, text->str, 0, WIDTH);
+	append_wrapped(out, text->str, 0, WIDTH);
 
-	option_entries(out, "Options:", c->options);
-	option_entries(out, "Options of every command:", FIELD_TABLES(global_fields));
-	heading(out, "Example:");
-	examples(out, c->example);
+	append_options(out, "Options:", c->options);
+	append_options(out, "Options of every command:", FIELD_TABLES(global_fields));
+	append_heading(out, "Example:");
+	append_examples(out, c->example);
 }
 
 static void
-explain_family(GString *out, const char *family)
+explain_family(GString *out, command_table commands, const char *family)
 {
 	g_string_append_printf(out, "usage: droverctl %s COMMAND [OPTIONS]\n", family);
-	heading(out, "Commands:");
-	for (const struct command *const *c = commands; *c; c++) {
+	append_heading(out, "Commands:");
+	for (command_table c = commands; *c; c++) {
 		if (command_in_family(*c, family))
-			entry(out, (*c)->name, SUMMARY_COLUMN, (*c)->summary);
+			append_entry(out, (*c)->name, SUMMARY_COLUMN, (*c)->summary);
 	}
-	heading(out, "Example:");
-	for (const struct command *const *c = commands; *c; c++) {
+	append_heading(out, "Example:");
+	for (command_table c = commands; *c; c++) {
 		if (command_in_family(*c, family))
-			examples(out, (*c)->example);
+			append_examples(out, (*c)->example);
 	}
 }
 
 static void
-explain_all(GString *out)
+explain_all(GString *out, command_table commands)
 {
 	g_string_append(out, "usage: droverctl COMMAND [OPTIONS]\n");
 	for (enum group group = 0; group < GROUP_HIDDEN; group++) {
-		heading(out, group_titles[group]);
-		for (const struct command *const *c = commands; *c; c++) {
+		append_heading(out, group_titles[group]);
+		for (command_table c = commands; *c; c++) {
 			if ((*c)->group == group)
-				entry(out, (*c)->name, SUMMARY_COLUMN, (*c)->summary);
+				append_entry(out, (*c)->name, SUMMARY_COLUMN, (*c)->summary);
 		}
 	}
-	option_entries(out, "Options of every command:", FIELD_TABLES(global_fields));
-	heading(out, "Example:");
-	examples(out,
+	append_options(out, "Options of every command:", FIELD_TABLES(global_fields));
+	append_heading(out, "Example:");
+	append_examples(out,
 	    "droverctl start --allow-shell-jobs\n"
 	    "droverctl submit --follow -- echo hello");
 	g_string_append(out, "\nMore: droverctl COMMAND --help, and man droverctl\n");
@@ -163,11 +164,11 @@ options_to_json(field_tables tables)
 }
 
 static json_t *
-help_to_json(const char *topic, const struct command *only)
+help_to_json(command_table commands, const char *topic, const struct command *only)
 {
 	json_t *list = json_array();
 
-	for (const struct command *const *p = commands; *p; p++) {
+	for (command_table p = commands; *p; p++) {
 		const struct command *c = *p;
 
 		if (*topic ? c == only || command_in_family(c, topic) : c->group != GROUP_HIDDEN)
@@ -185,21 +186,21 @@ run_help(struct ctl *ctl, GError **err)
 {
 	const char *first = ctl_operand(ctl, 0), *second = ctl_operand(ctl, 1);
 	g_autofree char *topic = g_strjoin(" ", first, second, NULL);
-	const struct command *command = command_find(topic);
+	const struct command *command = command_find(ctl->commands, topic);
 	g_autoptr(GString) out = g_string_new(NULL);
 
-	if (*topic && !command && !command_is_family(topic))
-		return command_unknown(topic, err);
+	if (*topic && !command && !command_is_family(ctl->commands, topic))
+		return command_unknown(ctl->commands, topic, err);
 	if (ctl->json) {
-		g_autoptr(json_t) value = help_to_json(topic, command);
+		g_autoptr(json_t) value = help_to_json(ctl->commands, topic, command);
 
 		print_json(value);
 	} else if (command) {
 		explain_command(out, command);
 	} else if (*topic) {
-		explain_family(out, topic);
+		explain_family(out, ctl->commands, topic);
 	} else {
-		explain_all(out);
+		explain_all(out, ctl->commands);
 	}
 	fputs(out->str, stdout);
 	return true;

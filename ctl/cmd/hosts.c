@@ -1,5 +1,5 @@
-/* hosts */
-#include "ctl/common/call.h"
+/* The hosts command, which lists the hosts that share the store, with their workers. */
+#include "ctl/common/ctl.h"
 #include "ctl/ui/table.h"
 
 static void
@@ -58,14 +58,14 @@ show_hosts(struct ctl *ctl, const json_t *result)
 	}
 	table_print_or(table, "no host has joined the store yet");
 	if (get_str(result, "store_error"))
-		note("other hosts cannot be seen without the store: %s",
+		print_note("other hosts cannot be seen without the store: %s",
 		    get_str(result, "store_error"));
 }
 
 static bool
 run_hosts(struct ctl *ctl, GError **err)
 {
-	return show_result(ctl, call_query(ctl, "hosts", NULL, err), show_hosts);
+	return show_result(ctl, client_query(&ctl->client, "hosts", NULL, err), show_hosts);
 }
 
 const struct command cmd_hosts = {

@@ -1,4 +1,4 @@
-/* list */
+/* The list command, which prints the jobs that match some filters. */
 #include <inttypes.h>
 
 #include "ctl/common/listing.h"
@@ -80,7 +80,7 @@ run_list(struct ctl *ctl, GError **err)
 	int64_t shown = listing_print(ctl, &listing, err);
 
 	if (shown == limit && !limited && !ctl->json && is_terminal(stdout))
-		note("these are the newest %" PRId64 "; --limit 0 shows all", shown);
+		print_note("these are the newest %" PRId64 "; --limit 0 shows all", shown);
 	return shown >= 0;
 }
 

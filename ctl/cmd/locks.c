@@ -1,7 +1,7 @@
-/* locks */
+/* The locks command, which shows who holds each lock and who waits for it. */
 #include <inttypes.h>
 
-#include "ctl/common/call.h"
+#include "ctl/common/ctl.h"
 #include "ctl/ui/table.h"
 
 static void
@@ -47,13 +47,14 @@ show_locks(struct ctl *ctl, const json_t *result)
 	}
 	table_print_or(table, "no job holds or wants a lock");
 	if (get_int(result, "omitted", 0) > 0)
-		note("%" PRId64 " less wanted locks are not shown", get_int(result, "omitted", 0));
+		print_note(
+		    "%" PRId64 " less wanted locks are not shown", get_int(result, "omitted", 0));
 }
 
 static bool
 run_locks(struct ctl *ctl, GError **err)
 {
-	return show_result(ctl, call_query(ctl, "locks", NULL, err), show_locks);
+	return show_result(ctl, client_query(&ctl->client, "locks", NULL, err), show_locks);
 }
 
 const struct command cmd_locks = {

@@ -1,6 +1,6 @@
-/* logs */
+/* The logs command, which prints a job's output.  The work is done in common/follow.c. */
 #include "ctl/common/follow.h"
-#include "ctl/common/jobids.h"
+#include "ctl/common/job_ids.h"
 #include "proto/requests.h"
 
 static const struct field follow_fields[] = {
@@ -11,7 +11,7 @@ static const struct field follow_fields[] = {
 static bool
 run_logs(struct ctl *ctl, GError **err)
 {
-	return take_id(ctl, err) &&
+	return parse_job_id(ctl, err) &&
 	    follow_logs(ctl, get_int(ctl->options, "id", 0), get_int(ctl->options, "attempt", 0),
 		get_bool(ctl->options, "follow"), err);
 }

@@ -1,39 +1,10 @@
-/* queue list, pause, resume and set */
+/* The queue commands: list, pause, resume and set. */
 #include <inttypes.h>
 
-#include "ctl/common/call.h"
+#include "ctl/common/ctl.h"
+#include "ctl/ui/cells.h"
 #include "ctl/ui/table.h"
-#include "ctl/ui/views.h"
 #include "proto/requests.h"
-
-static char *
-queue_limits_text(const json_t *queue)
-{
-	GString *out = g_string_new(get_bool(queue, "paused") ? "paused" : NULL);
-	int64_t max_running = get_int(queue, "max_running", 0);
-
-	if (max_running > 0)
-		g_string_append_printf(out, "%smax %" PRId64, out->len ? ", " : "", max_running);
-	if (get_str(queue, "rate"))
-		g_string_append_printf(out, "%s%s", out->len ? ", " : "", get_str(queue, "rate"));
-	return g_string_free(out, FALSE);
-}
-
-void
-queue_add_counts(table_t *table, const json_t *queue)
-{
-	const json_t *jobs = json_object_get(queue, "jobs");
-	g_autofree char *limits = queue_limits_text(queue);
-
-	table_text(table, get_str(queue, "queue"));
-	table_int(table, get_int(jobs, "running", 0));
-	table_int(table, get_int(jobs, "waiting", 0));
-	table_int(table,
-	    get_int(jobs, "delayed", 0) + get_int(jobs, "blocked", 0) + get_int(jobs, "paused", 0));
-	table_int(table, get_int(jobs, "completed", 0));
-	table_alarm(table, get_int(jobs, "dead", 0));
-	table_coloured(table, get_bool(queue, "paused") ? YELLOW : PLAIN, limits);
-}
 
 static void
 show_queues(struct ctl *ctl, const json_t *result)
@@ -51,7 +22,7 @@ show_queues(struct ctl *ctl, const json_t *result)
 static bool
 run_list(struct ctl *ctl, GError **err)
 {
-	return show_result(ctl, call_query(ctl, "queue.list", NULL, err), show_queues);
+	return show_result(ctl, client_query(&ctl->client, "queue.list", NULL, err), show_queues);
 }
 
 static void
@@ -68,15 +39,15 @@ run_change(struct ctl *ctl, GError **err)
 {
 	g_autofree char *method = g_strdelimit(g_strdup(ctl->command->name), " ", '.');
 
-	return ctl_take_operand(ctl, queue_fields, "queue", err) &&
-	    show_result(ctl, call_change(ctl, method, ctl->options, err), show_queue);
+	return ctl_parse_operand(ctl, queue_fields, "queue", err) &&
+	    show_result(ctl, client_change(&ctl->client, method, ctl->options, err), show_queue);
 }
 
 static bool
 run_set(struct ctl *ctl, GError **err)
 {
 	if (json_object_size(ctl->options) == 0)
-		return ctl_misused(ctl, err, "nothing to set: give --max-running or --rate");
+		return ctl_usage_error(ctl, err, "nothing to set: give --max-running or --rate");
 	return run_change(ctl, err);
 }
 
@@ -94,7 +65,7 @@ const struct command cmd_queue_pause = {
 	.group = GROUP_QUEUES,
 	.summary = "start no more of a queue's jobs, on any host",
 	.usage = "QUEUE",
-	.details = "Running jobs go on, and submits are still stored.",
+	.details = "Running jobs continue, and submits are still stored.",
 	.example = "droverctl queue pause default",
 	.min_operands = 1,
 	.max_operands = 1,

@@ -1,5 +1,5 @@
-/* restart, reload */
-#include "ctl/common/call.h"
+/* The restart and reload commands.  Both return once the new workers are up. */
+#include "ctl/common/ctl.h"
 #include "ctl/common/supervisor.h"
 #include "ctl/ui/output.h"
 #include "proto/settings.h"
@@ -30,12 +30,12 @@ run_restart(struct ctl *ctl, GError **err)
 	if (!settings_check_flags(ctl->options, err))
 		return false;
 
-	g_autoptr(json_t) result = call_change(ctl, "restart", ctl->options, err);
+	g_autoptr(json_t) result = client_change(&ctl->client, "restart", ctl->options, err);
 
 	if (!result)
 		return false;
 	/* A new connection waits in the socket's backlog for the new program. */
-	call_disconnect(ctl);
+	client_disconnect(&ctl->client);
 	return show_result(ctl, supervisor_await_workers(ctl, true, err), show_restarted);
 }
 
@@ -44,7 +44,7 @@ const struct command cmd_restart = {
 	.group = GROUP_SUPERVISOR,
 	.summary = "hand over to the installed binary, losing no job",
 	.details =
-	    "The pid stays the same, earlier flags are kept, and running jobs go on in their "
+	    "The pid stays the same, earlier flags are kept, and running jobs continue in their "
 	    "old workers, which exit when they have drained. If the new binary or the "
 	    "settings are bad, nothing changes.",
 	.example = "droverctl restart --concurrency 8\ndroverctl restart --pool video",
@@ -57,19 +57,19 @@ show_reloaded(struct ctl *ctl, const json_t *result)
 {
 	const char *file = get_str(result, "config");
 	g_autofree char *later = join_strings(json_object_get(result, "needs_restart"), " and ");
-	g_autofree char *self = ctl_self(ctl);
+	g_autofree char *self = ctl_command_prefix(ctl);
 
 	print_line("reloaded %s", file ? file : "the defaults: there is no configuration file");
 	if (later && *later)
-		note("warning: the change to %s needs a restart: %s restart", later, self);
+		print_warning("the change to %s needs a restart: %s restart", later, self);
 }
 
 static bool
 run_reload(struct ctl *ctl, GError **err)
 {
-	json_t *result = call_query(ctl, "reload", NULL, err);
+	json_t *result = client_query(&ctl->client, "reload", NULL, err);
 
-	/* So that what comes next finds the new workers up. */
+	/* Wait, so that the user's next command finds the new workers running. */
 	if (result)
 		json_decref(supervisor_await_workers(ctl, false, NULL));
 	return show_result(ctl, result, show_reloaded);

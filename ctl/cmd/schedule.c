@@ -1,20 +1,13 @@
-/* The commands that change a schedule.  Those that show one are in cmd-schedule-show.c. */
+/* The commands that change a schedule.  Those that show one are in schedule_show.c. */
 #include <inttypes.h>
 
-#include "ctl/common/call.h"
+#include "ctl/common/ctl.h"
 #include "ctl/common/jobspec.h"
 #include "ctl/ui/output.h"
-#include "ctl/ui/schedule.h"
+#include "ctl/ui/schedule_view.h"
 #include "proto/job.h"
 #include "proto/requests.h"
 #include "proto/schedule.h"
-
-static void
-show_warning(const json_t *result)
-{
-	if (get_str(result, "warning") != NULL)
-		note("warning: %s", get_str(result, "warning"));
-}
 
 static void
 show_change(struct ctl *ctl, const json_t *schedule)
@@ -41,48 +34,49 @@ run_set(struct ctl *ctl, GError **err)
 	if (!fields_check(ctl->command->options, args, err) || !schedule_check(args, err))
 		return false;
 
-	json_t *result = call_change(ctl, "schedule.set", args, err);
+	json_t *result = client_change(&ctl->client, "schedule.set", args, err);
 
-	show_warning(result);
+	print_result_warning(result);
 	return show_result(ctl, result, show_change);
 }
 
 static bool
-change(
+change_schedule(
     struct ctl *ctl, const char *method, void (*show)(struct ctl *, const json_t *), GError **err)
 {
 	set_str(ctl->options, "name", ctl_operand(ctl, 0));
 
-	json_t *result = call_change(ctl, method, ctl->options, err);
+	json_t *result = client_change(&ctl->client, method, ctl->options, err);
 
-	show_warning(result);
+	print_result_warning(result);
 	return show_result(ctl, result, show);
 }
 
 static bool
 run_pause(struct ctl *ctl, GError **err)
 {
-	return change(ctl, "schedule.pause", show_change, err);
+	return change_schedule(ctl, "schedule.pause", show_change, err);
 }
 
 static bool
 run_resume(struct ctl *ctl, GError **err)
 {
-	return change(ctl, "schedule.resume", show_change, err);
+	return change_schedule(ctl, "schedule.resume", show_change, err);
 }
 
 static void
 show_job(struct ctl *ctl, const json_t *result)
 {
 	if (get_bool(result, "coalesced"))
-		note("no job was added: this one is unfinished, and the schedule allows no more");
+		print_note(
+		    "no job was added: this one is unfinished, and the schedule allows no more");
 	print_line("%" PRId64, get_int(result, "id", 0));
 }
 
 static bool
-run_run(struct ctl *ctl, GError **err)
+run_now(struct ctl *ctl, GError **err)
 {
-	return change(ctl, "schedule.run", show_job, err);
+	return change_schedule(ctl, "schedule.run", show_job, err);
 }
 
 static void
@@ -94,10 +88,10 @@ show_removed(struct ctl *ctl, const json_t *result)
 static bool
 run_remove(struct ctl *ctl, GError **err)
 {
-	return change(ctl, "schedule.remove", show_removed, err);
+	return change_schedule(ctl, "schedule.remove", show_removed, err);
 }
 
-#define OF_ONE_SCHEDULE \
+#define TAKES_ONE_SCHEDULE \
 	.group = GROUP_SCHEDULES, .usage = "NAME", .options = FIELD_TABLES(schedule_name_fields), \
 	.min_operands = 1, .max_operands = 1, .operand = OPERAND_SCHEDULE
 
@@ -107,8 +101,8 @@ const struct command cmd_schedule_set = {
 	.summary = "create or replace a schedule",
 	.usage = "NAME 'EXPR' [OPTION]... -- PROGRAM [ARG]...\n"
 		 "NAME 'EXPR' [OPTION]... --shell COMMAND|--url URL|--task TASK",
-	.details = "EXPR is cron's five fields in quotes, or @hourly and its kin, @reboot, or "
-		   "'@every D'. Each tick submits a job that bears the schedule's name. Unlike "
+	.details = "EXPR is cron's five fields in quotes, or a word such as @hourly, @reboot, or "
+		   "'@every D'. Each tick submits a job with the schedule's name. Unlike "
 		   "submit's, it has one attempt and starts in the home directory, unless options "
 		   "say otherwise.",
 	.example =
@@ -129,16 +123,16 @@ const struct command cmd_schedule_pause = {
 	.summary = "stop a schedule from making jobs",
 	.example = "droverctl schedule pause backup",
 	.run = run_pause,
-	OF_ONE_SCHEDULE,
+	TAKES_ONE_SCHEDULE,
 };
 
 const struct command cmd_schedule_resume = {
 	.name = "schedule resume",
-	.summary = "let a paused schedule go on",
+	.summary = "let a paused schedule make jobs again",
 	.details = "The ticks that passed meanwhile are recorded as skipped, and do not run.",
 	.example = "droverctl schedule resume backup",
 	.run = run_resume,
-	OF_ONE_SCHEDULE,
+	TAKES_ONE_SCHEDULE,
 };
 
 const struct command cmd_schedule_run = {
@@ -147,15 +141,15 @@ const struct command cmd_schedule_run = {
 	.details = "This works on a paused schedule too, and leaves its next tick as it is. If "
 		   "--overlap allows no further job, the id is that of the unfinished one.",
 	.example = "droverctl logs -f \"$(droverctl schedule run backup)\"",
-	.run = run_run,
-	OF_ONE_SCHEDULE,
+	.run = run_now,
+	TAKES_ONE_SCHEDULE,
 };
 
 const struct command cmd_schedule_remove = {
 	.name = "schedule remove",
 	.summary = "delete a schedule and its list of runs",
-	.details = "The jobs that it has made stay, and unfinished ones go on.",
+	.details = "The jobs that it has made stay, and unfinished ones continue.",
 	.example = "droverctl schedule remove backup",
 	.run = run_remove,
-	OF_ONE_SCHEDULE,
+	TAKES_ONE_SCHEDULE,
 };

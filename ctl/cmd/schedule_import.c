@@ -1,8 +1,9 @@
+/* The schedule import command, which turns a crontab into schedules. */
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "ctl/common/call.h"
+#include "ctl/common/ctl.h"
 #include "ctl/import/crontab.h"
 #include "ctl/ui/table.h"
 #include "proto/job.h"
@@ -15,11 +16,12 @@ static const struct field format_fields[] = {
 };
 
 /*
- * A file is known by its place, however that is spelled.  Its own link is not followed: that is
- * what a deployment repoints.  A pipe has no place, and counts as standard input.
+ * Returns the name that identifies this file in later imports: its path, with the directories
+ * resolved.  If the file itself is a symbolic link it is not followed, because a deployment may
+ * point it at a new file each time.  A pipe has no stable path, so it is "-", like stdin.
  */
 static char *
-source_of(const char *path)
+source_name(const char *path)
 {
 	g_autofree char *dir = g_path_get_dirname(path), *base = g_path_get_basename(path);
 	g_autofree char *real = realpath(dir, NULL);
@@ -39,11 +41,11 @@ read_crontab(const char *path, bool system_format, GError **err)
 	json_t *entries = lines ? crontab_parse(name, lines, system_format, warnings, err) : NULL;
 
 	for (size_t i = 0; entries != NULL && i < json_array_size(warnings); i++)
-		note("warning: %s", json_string_value(json_array_get(warnings, i)));
+		print_warning("%s", json_string_value(json_array_get(warnings, i)));
 	return entries;
 }
 
-/* The usual reason for a user's name where the command should be. */
+/* Warns if a command looks like a user's name, which suggests that --system-format is missing. */
 static void
 warn_of_system_format(const json_t *entries)
 {
@@ -55,23 +57,23 @@ warn_of_system_format(const json_t *entries)
 		g_autofree char *word = g_strndup(command, strcspn(command, " \t"));
 
 		if (strcmp(word, "root") == 0 || strcmp(word, g_get_user_name()) == 0) {
-			note("warning: line %" PRId64
-			     " runs a command called %s; if that is its user, "
-			     "import the file again with --system-format",
+			print_warning("line %" PRId64
+				      " runs a command called %s; if that is its user, "
+				      "import the file again with --system-format",
 			    get_int(entry, "line", 0), word);
 			return;
 		}
 	}
 }
 
-/* What a dry run can tell with no supervisor: the file was read, and this is what it holds. */
+/* Builds the result of a dry run from the parsed file alone, for when no supervisor is running. */
 static json_t *
 preview(const json_t *entries)
 {
 	json_t *schedules = json_array(), *entry;
 	size_t i;
 
-	note("no supervisor is running, so this shows only how the file reads");
+	print_note("no supervisor is running, so this shows only how the file reads");
 	json_array_foreach (entries, i, entry) {
 		g_autoptr(json_t) job = schedule_job(entry);
 
@@ -115,11 +117,11 @@ show_import(struct ctl *ctl, const json_t *result)
 }
 
 static bool
-run(struct ctl *ctl, GError **err)
+run_import(struct ctl *ctl, GError **err)
 {
 	bool system_format = get_bool(ctl->options, "system_format");
-	g_autoptr(json_t) args = ctl_pick(ctl, dry_run_fields);
-	g_autofree char *source = source_of(ctl_operand(ctl, 0));
+	g_autoptr(json_t) args = ctl_options_in(ctl, dry_run_fields);
+	g_autofree char *source = source_name(ctl_operand(ctl, 0));
 	json_t *entries = read_crontab(ctl_operand(ctl, 0), system_format, err);
 
 	if (entries == NULL)
@@ -130,14 +132,13 @@ run(struct ctl *ctl, GError **err)
 	set_str(args, "source", source);
 
 	g_autoptr(GError) error = NULL;
-	json_t *result = call_change(ctl, "schedule.import", args, &error);
+	json_t *result = client_change(&ctl->client, "schedule.import", args, &error);
 
 	if (get_bool(args, "dry_run") && g_error_matches(error, DROVER_ERROR, ERR_NOT_RUNNING))
 		result = preview(entries);
 	else if (error != NULL)
 		g_propagate_error(err, g_steal_pointer(&error));
-	if (get_str(result, "warning") != NULL)
-		note("warning: %s", get_str(result, "warning"));
+	print_result_warning(result);
 	return show_result(ctl, result, show_import);
 }
 
@@ -156,5 +157,5 @@ const struct command cmd_schedule_import = {
 	.options = FIELD_TABLES(format_fields, dry_run_fields),
 	.min_operands = 1,
 	.max_operands = 1,
-	.run = run,
+	.run = run_import,
 };

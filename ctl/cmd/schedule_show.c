@@ -1,52 +1,15 @@
 /* The commands that show schedules, their runs and an expression's ticks. */
 #include <inttypes.h>
-#include <time.h>
 
-#include "ctl/common/call.h"
-#include "ctl/common/jobspec.h"
+#include "ctl/common/ctl.h"
 #include "ctl/common/listing.h"
-#include "ctl/ui/schedule.h"
+#include "ctl/ui/cells.h"
+#include "ctl/ui/schedule_view.h"
 #include "ctl/ui/table.h"
-#include "ctl/ui/views.h"
 #include "lib/cron/cron.h"
 #include "lib/cron/zone.h"
 #include "proto/job.h"
 #include "proto/schedule.h"
-
-/* Beside the schedule's own zone, a bare time would seem to be in that one. */
-static const char *
-local_zone(int64_t wall_ms)
-{
-	struct tm tm;
-
-	return localtime_r(&(time_t){ wall_ms / SECOND }, &tm) ? tm.tm_zone : "";
-}
-
-char *
-schedule_next_text(const json_t *schedule, bool in_full)
-{
-	int64_t next = get_time(schedule, "next_at");
-
-	if (get_str(schedule, "error") != NULL)
-		return g_strdup("unreadable");
-	if (get_bool(schedule, "paused"))
-		return g_strdup("paused");
-	if (get_str(schedule, "boot_host") != NULL)
-		return g_strdup_printf("when %s boots", get_str(schedule, "boot_host"));
-	if (next == 0)
-		return g_strdup("never");
-	if (in_full)
-		return g_strdup_printf(
-		    "%s %s (%s)", local_text(next).s, local_zone(next), relative_text(next).s);
-	return g_strdup(relative_text(next).s);
-}
-
-/* How it ended, or else where its job stands. */
-static const char *
-run_result(const json_t *run)
-{
-	return get_str(run, get_str(run, "outcome") != NULL ? "outcome" : "state");
-}
 
 static char *
 run_note(const json_t *run)
@@ -61,34 +24,6 @@ run_note(const json_t *run)
 	return g_strdup(get_str(run, "reason"));
 }
 
-void
-schedule_print(const json_t *schedule)
-{
-	const json_t *last = json_object_get(schedule, "last_run");
-	int64_t expect = get_int(schedule, "expect_success_ms", 0);
-	int64_t success = get_time(schedule, "last_success_at");
-	g_autofree char *next = schedule_next_text(schedule, true);
-
-	print_field("schedule", BOLD, get_str(schedule, "name"));
-	print_field("error", RED, get_str(schedule, "error"));
-	print_field("when", PLAIN, get_str(schedule, "expr"));
-	print_field("tz", PLAIN, get_str(schedule, "tz"));
-	print_field("next", PLAIN, next);
-	if (json_is_object(last))
-		print_fieldf("last run", "job %" PRId64 ", %s, %s", get_int(last, "job_id", 0),
-		    relative_text(get_time(last, "tick")).s, run_result(last));
-	print_field("last success", PLAIN, success != 0 ? relative_text(success).s : "none");
-	if (get_int(schedule, "skips", 0) > 0)
-		print_fieldf("skipped", "%" PRId64 " in a row", get_int(schedule, "skips", 0));
-	print_field("overlap", PLAIN, get_str(schedule, "overlap"));
-	print_field("catch-up", PLAIN, get_str(schedule, "catch_up"));
-	print_field("expect-success", PLAIN, expect != 0 ? duration_text(expect).s : NULL);
-	print_field("imported from", PLAIN, get_str(schedule, "source"));
-	print_field("set by", PLAIN, get_str(schedule, "user"));
-	if (json_is_object(json_object_get(schedule, "job")))
-		jobspec_print(json_object_get(schedule, "job"));
-}
-
 static void
 show_schedule(struct ctl *ctl, const json_t *schedule)
 {
@@ -99,7 +34,8 @@ static bool
 run_get(struct ctl *ctl, GError **err)
 {
 	set_str(ctl->options, "name", ctl_operand(ctl, 0));
-	return show_result(ctl, call_query(ctl, "schedule.get", ctl->options, err), show_schedule);
+	return show_result(
+	    ctl, client_query(&ctl->client, "schedule.get", ctl->options, err), show_schedule);
 }
 
 static void
@@ -115,7 +51,7 @@ add_schedule(table_t *table, const json_t *schedule)
 	table_text(table, get_str(schedule, "tz"));
 	table_coloured(table, get_str(schedule, "error") != NULL ? RED : state_colour(next), next);
 	table_text(table, relative_text(get_time(last, "tick")).s);
-	table_state(table, run_result(last));
+	table_state(table, schedule_run_result(last));
 	table_text(table, command);
 }
 
@@ -142,7 +78,7 @@ add_run(table_t *table, const json_t *run)
 		table_int(table, get_int(run, "job_id", 0));
 	else
 		table_text(table, NULL);
-	table_state(table, run_result(run));
+	table_state(table, schedule_run_result(run));
 	attempt_add_exit(table, run);
 	table_text(table, duration >= 0 ? duration_text(duration).s : NULL);
 	table_text(table, remark);
@@ -172,7 +108,7 @@ show_times(struct ctl *ctl, const json_t *times)
 	size_t i;
 
 	if (json_array_size(times) == 0)
-		note("%s has no further times on the clock", get_str(ctl->options, "expr"));
+		print_note("%s has no further times on the clock", get_str(ctl->options, "expr"));
 	json_array_foreach (times, i, item) {
 		time_parse(json_string_value(item), &tick, NULL);
 

@@ -1,20 +1,27 @@
-/* smoke: real jobs and real kills, on a queue and workers that nobody else uses. */
+/*
+ * The smoke command.  It tests an installation by running real jobs and killing real workers.
+ *
+ * It uses a queue with a random name and workers of its own, so that it disturbs no other job.  The
+ * checks run in order until one fails.  The last one, which removes the jobs and the workers,
+ * always runs, even after Ctrl-C.
+ */
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
 
-#include "ctl/base/interrupt.h"
 #include "ctl/cmd/smoke_worker.h"
-#include "ctl/common/call.h"
-#include "ctl/ui/views.h"
+#include "ctl/common/ctl.h"
+#include "ctl/common/interrupt.h"
+#include "ctl/ui/check_view.h"
+#include "ctl/ui/output.h"
 #include "lib/os/proc.h"
 #include "proto/doctor.h"
 #include "proto/job.h"
 
-#define PATIENCE (30 * SECOND)
-/* An eviction takes twice the kill grace, whatever that is. */
-#define RESCUE_PATIENCE (5 * MINUTE)
-#define LOOK_INTERVAL 10
+#define WAIT_TIMEOUT (30 * SECOND)
+/* An eviction takes twice the kill grace, which may be set to a long time. */
+#define RESCUE_TIMEOUT (5 * MINUTE)
+#define POLL_INTERVAL 10
 
 /* On its first attempt: leaves an orphan, prints both pids, and hangs. */
 #define HANGING_TREE \
@@ -33,28 +40,28 @@ struct smoke {
 	char *queue;
 	struct smoke_worker worker, wedged;
 	json_t *ids;
-	int64_t id;  /* the job in hand */
+	int64_t id;  /* the job that is being checked */
 	json_t *job; /* as it was last seen */
 	struct proc tree[TREE_SIZE];
 };
 
-/* Takes args. */
+/* Sends a request, and frees args. */
 static json_t *
-ask(struct smoke *s, const char *method, json_t *args, GError **err)
+query(struct smoke *s, const char *method, json_t *args, GError **err)
 {
-	json_t *result = call_query(s->ctl, method, args, err);
+	json_t *result = client_query(&s->ctl->client, method, args, err);
 
 	json_decref(args);
 	return result;
 }
 
 static json_t *
-ask_about_job(struct smoke *s, const char *method, GError **err)
+query_job(struct smoke *s, const char *method, GError **err)
 {
-	return ask(s, method, json_pack("{sI}", "id", (json_int_t)s->id), err);
+	return query(s, method, json_pack("{sI}", "id", (json_int_t)s->id), err);
 }
 
-/* Takes the job's own keys, and makes it the job in hand. */
+/* Submits a job with these keys, which it frees, and makes it the job that is being checked. */
 static bool
 submit(struct smoke *s, json_t *keys, GError **err)
 {
@@ -62,11 +69,11 @@ submit(struct smoke *s, json_t *keys, GError **err)
 
 	json_object_update_missing_new(spec,
 	    json_pack("{ss ss si si}", "name", "drover-smoke", "queue", s->queue, "timeout_ms",
-		(int)RESCUE_PATIENCE, "backoff_delay_ms", 10));
+		(int)RESCUE_TIMEOUT, "backoff_delay_ms", 10));
 	if (get_str(spec, "shell"))
 		set_str(spec, "cwd", "/");
 
-	g_autoptr(json_t) result = call_change(s->ctl, "submit", spec, err);
+	g_autoptr(json_t) result = client_change(&s->ctl->client, "submit", spec, err);
 	if (!result)
 		return false;
 	s->id = get_int(result, "id", 0);
@@ -74,36 +81,36 @@ submit(struct smoke *s, json_t *keys, GError **err)
 	return true;
 }
 
-/* Between two looks at a condition: fails if it is no use looking again. */
+/* Sleeps between two polls.  Fails after Ctrl-C, at the deadline, or if a worker has exited. */
 static bool
 keep_waiting(struct smoke *s, int64_t deadline, const char *what, GError **err)
 {
 	if (interrupt_pending())
 		return fail(err, ERR_TIMEOUT, "interrupted");
 	if (steady_now() >= deadline) {
-		g_autoptr(json_t) why = ask_about_job(s, "why", NULL);
+		g_autoptr(json_t) why = query_job(s, "why", NULL);
 
 		return fail(err, ERR_TIMEOUT, "gave up waiting for job %" PRId64 " to be %s: %s",
 		    s->id, what, why ? get_str(why, "message") : "the supervisor cannot say why");
 	}
-	nap(LOOK_INTERVAL);
+	sleep_unless_interrupted(POLL_INTERVAL);
 	return smoke_worker_check(&s->worker, err) && smoke_worker_check(&s->wedged, err);
 }
 
 static bool
-look(struct smoke *s, GError **err)
+fetch_job(struct smoke *s, GError **err)
 {
 	json_decref(s->job);
-	s->job = ask_about_job(s, "get", err);
+	s->job = query_job(s, "get", err);
 	return s->job != NULL;
 }
 
 static bool
-await_state(struct smoke *s, const char *state, int64_t patience, GError **err)
+await_state(struct smoke *s, const char *state, int64_t timeout, GError **err)
 {
-	int64_t deadline = steady_now() + patience;
+	int64_t deadline = steady_now() + timeout;
 
-	while (look(s, err)) {
+	while (fetch_job(s, err)) {
 		const char *now = get_str(s->job, "state"), *error = get_str(s->job, "error");
 
 		if (g_strcmp0(now, state) == 0)
@@ -117,7 +124,7 @@ await_state(struct smoke *s, const char *state, int64_t patience, GError **err)
 	return false;
 }
 
-/* The job ends in this state, after attempts with exactly these outcomes. */
+/* Waits for the job to end in this state, and checks the outcomes of its attempts. */
 static bool
 expect_end(struct smoke *s, const char *state, const char *outcomes, GError **err)
 {
@@ -125,7 +132,7 @@ expect_end(struct smoke *s, const char *state, const char *outcomes, GError **er
 	json_t *attempt;
 	size_t i;
 
-	if (!await_state(s, state, g_str_equal(state, "dead") ? RESCUE_PATIENCE : PATIENCE, err))
+	if (!await_state(s, state, g_str_equal(state, "dead") ? RESCUE_TIMEOUT : WAIT_TIMEOUT, err))
 		return false;
 	json_array_foreach (json_object_get(s->job, "attempts"), i, attempt)
 		json_array_append(list, json_object_get(attempt, "outcome"));
@@ -144,14 +151,14 @@ start_worker(struct smoke *s, GError **err)
 
 /* Submits HANGING_TREE, and waits until its processes are known. */
 static bool
-grow_tree(struct smoke *s, GError **err)
+start_hanging_tree(struct smoke *s, GError **err)
 {
-	int64_t deadline = steady_now() + PATIENCE;
+	int64_t deadline = steady_now() + WAIT_TIMEOUT;
 
 	if (!submit(s, json_pack("{ss}", "shell", HANGING_TREE), err))
 		return false;
 	do {
-		g_autoptr(json_t) logs = ask_about_job(s, "logs", err);
+		g_autoptr(json_t) logs = query_job(s, "logs", err);
 		const char *text = get_str(logs, "stdout");
 		char *at = (char *)text;
 
@@ -190,7 +197,7 @@ check_job(struct smoke *s, GError **err)
 	    !expect_end(s, "completed", "succeeded", err))
 		return false;
 
-	g_autoptr(json_t) logs = ask_about_job(s, "logs", err);
+	g_autoptr(json_t) logs = query_job(s, "logs", err);
 	const char *text = get_str(logs, "stdout");
 
 	return logs &&
@@ -208,37 +215,42 @@ check_retry(struct smoke *s, GError **err)
 static bool
 check_cancel(struct smoke *s, GError **err)
 {
-	if (!grow_tree(s, err))
+	if (!start_hanging_tree(s, err))
 		return false;
 
-	g_autoptr(json_t) result = ask_about_job(s, "cancel", err);
+	g_autoptr(json_t) result = query_job(s, "cancel", err);
 	return result && expect_tree_gone(s, err) && expect_end(s, "cancelled", "cancelled", err);
 }
 
 static bool
 check_sigkill(struct smoke *s, GError **err)
 {
-	if (!grow_tree(s, err))
+	if (!start_hanging_tree(s, err))
 		return false;
-	smoke_worker_end(&s->worker, SIGKILL);
+	smoke_worker_stop(&s->worker, SIGKILL);
 	return start_worker(s, err) && expect_end(s, "completed", "stalled, succeeded", err) &&
 	    expect_tree_gone(s, err);
 }
 
+/*
+ * Gives a job to a worker that ignores timeouts.  The supervisor must evict the job and release its
+ * lock, so that a second job with the same lock can run.
+ */
 static bool
 check_wedge(struct smoke *s, GError **err)
 {
 	g_autoptr(json_t) spec = json_pack("{ss ss}", "task", "noop", "lock", s->queue);
-	json_t *hasty = json_copy(spec);
+	json_t *with_timeout = json_copy(spec);
 
-	set_int(hasty, "timeout_ms", 100);
-	smoke_worker_end(&s->worker, SIGTERM);
-	if (!submit(s, hasty, err) || !smoke_worker_wedge(&s->wedged, s->ctl->dir, s->queue, err) ||
-	    !await_state(s, "running", PATIENCE, err))
+	set_int(with_timeout, "timeout_ms", 100);
+	smoke_worker_stop(&s->worker, SIGTERM);
+	if (!submit(s, with_timeout, err) ||
+	    !smoke_worker_start_wedged(&s->wedged, s->ctl->dir, s->queue, err) ||
+	    !await_state(s, "running", WAIT_TIMEOUT, err))
 		return false;
 
-	/* From here on it is meant to be thrown out, so its exit is no fault. */
-	struct smoke_worker doomed = s->wedged;
+	/* The supervisor should now evict it.  Hide it from keep_waiting(), so that it may exit. */
+	struct smoke_worker wedged = s->wedged;
 	int64_t first = s->id;
 
 	s->wedged.pid = 0;
@@ -247,33 +259,33 @@ check_wedge(struct smoke *s, GError **err)
 
 	s->id = first;
 	evicted = evicted && expect_end(s, "dead", "evicted", err);
-	s->wedged = doomed;
-	smoke_worker_end(&s->wedged, SIGKILL);
+	s->wedged = wedged;
+	smoke_worker_stop(&s->wedged, SIGKILL);
 	s->id = next;
 	return evicted && expect_end(s, "completed", "succeeded", err);
 }
 
 static bool
-tidy_up(struct smoke *s, GError **err)
+clean_up(struct smoke *s, GError **err)
 {
 	interrupt_acknowledge();
-	smoke_worker_end(&s->wedged, SIGKILL);
+	smoke_worker_stop(&s->wedged, SIGKILL);
 
-	g_autoptr(json_t) cancelled = ask(
-	    s, "cancel", json_pack("{ss si}", "queue", s->queue, "timeout_ms", (int)PATIENCE), err);
-	smoke_worker_end(&s->worker, cancelled ? SIGTERM : SIGKILL);
+	g_autoptr(json_t) cancelled = query(s, "cancel",
+	    json_pack("{ss si}", "queue", s->queue, "timeout_ms", (int)WAIT_TIMEOUT), err);
+	smoke_worker_stop(&s->worker, cancelled ? SIGTERM : SIGKILL);
 	if (!cancelled || json_array_size(s->ids) == 0)
 		return cancelled != NULL;
 
-	g_autoptr(json_t) deleted = ask(s, "delete", json_pack("{sO}", "ids", s->ids), err);
+	g_autoptr(json_t) deleted = query(s, "delete", json_pack("{sO}", "ids", s->ids), err);
 	return deleted != NULL;
 }
 
 static const struct check {
 	const char *name;
 	bool (*run)(struct smoke *s, GError **err);
-	const char *proves;
-	const char *option; /* without which it is left out */
+	const char *ok_message;
+	const char *option; /* the option that enables it, or NULL if it always runs */
 } checks[] = {
 	{ "job", check_job, "a job ran, read its params, and its output was kept" },
 	{ "retry", check_retry, "a job that failed was run again" },
@@ -282,7 +294,7 @@ static const struct check {
 	    "sigkill_rescue" },
 	{ "wedge_rescue", check_wedge, "a wedged worker's job was evicted and the next ran",
 	    "wedge_rescue" },
-	{ "tidy", tidy_up, "these jobs and their workers are gone" },
+	{ "tidy", clean_up, "these jobs and their workers are gone" },
 };
 
 static bool
@@ -292,7 +304,7 @@ run_check(struct smoke *s, const struct check *check, json_t *results)
 	int64_t began = steady_now();
 	bool ok = check->run(s, &error);
 	json_t *result =
-	    check_new(check->name, ok ? "ok" : "fail", ok ? check->proves : error->message);
+	    check_new(check->name, ok ? "ok" : "fail", ok ? check->ok_message : error->message);
 
 	set_int(result, "duration_ms", steady_now() - began);
 	json_array_append_new(results, result);
@@ -306,7 +318,7 @@ run_check(struct smoke *s, const struct check *check, json_t *results)
 static bool
 run_smoke(struct ctl *ctl, GError **err)
 {
-	if (!call_connect(ctl, err))
+	if (!client_connect(&ctl->client, err))
 		return false;
 
 	g_autofree char *queue =
@@ -318,7 +330,7 @@ run_smoke(struct ctl *ctl, GError **err)
 
 	interrupt_catch();
 	for (const struct check *c = checks; c < checks + G_N_ELEMENTS(checks); c++) {
-		if (c->run == tidy_up || (ok && (!c->option || get_bool(ctl->options, c->option))))
+		if (c->run == clean_up || (ok && (!c->option || get_bool(ctl->options, c->option))))
 			ok = run_check(&s, c, results) && ok;
 	}
 	json_decref(s.job);
@@ -334,7 +346,7 @@ run_smoke(struct ctl *ctl, GError **err)
 const struct command cmd_smoke = {
 	.name = "smoke",
 	.group = GROUP_DIAGNOSIS,
-	.summary = "prove the installation with real jobs and real kills",
+	.summary = "test the installation with real jobs and real kills",
 	.usage = "[--sigkill-rescue] [--wedge-rescue]",
 	.details =
 	    "It brings its own queue and workers, and deletes its jobs afterwards. Run it as "

@@ -6,15 +6,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/base/link.h"
 #include "ctl/cmd/smoke_worker.h"
 #include "ctl/ui/output.h"
+#include "proto/client_conn.h"
 #include "proto/files/dir.h"
 
 #define WORKERD "drover-workerd"
-#define END_PATIENCE (10 * SECOND)
+#define STOP_TIMEOUT (10 * SECOND)
 
-/* As fork(2).  The child is out of Ctrl-C's reach, since we tidy up in order. */
+/* Returns as fork(2) does.  The child has its own session, so Ctrl-C leaves it for us to stop. */
 static pid_t
 fork_worker(struct smoke_worker *w, GError **err)
 {
@@ -57,20 +57,21 @@ smoke_worker_start(struct smoke_worker *w, const char *dir, const char *queue, G
 	_exit(127);
 }
 
+/* Registers as a worker and sends heartbeats, but never reports that a job has ended. */
 static void
-stay_wedged(const char *dir, const char *queue, GError **err)
+run_wedged_worker(const char *dir, const char *queue, GError **err)
 {
 	g_autoptr(json_t) hello = json_pack("{si si s[s] s[] s[s] s[]}", "version", WORKER_VERSION,
 	    "slots", 1, "queues", queue, "tasks", "kinds", "noop", "running");
-	struct link *link = link_open(dir, err);
+	struct client_conn *conn = client_conn_open(dir, err);
 	int64_t interval = SECOND, due = NO_DEADLINE;
 	struct message msg = { 0 };
 	int got = 0;
 
-	if (link)
-		link_request(link, "worker.hello", hello, NULL);
-	while (link && !*err && (got = link_receive(link, &msg, due, err)) >= 0) {
-		bool asked = got > 0 && g_strcmp0(msg.method, "worker.ping") == 0;
+	if (conn)
+		client_conn_request(conn, "worker.hello", hello, NULL);
+	while (conn && !*err && (got = client_conn_receive(conn, &msg, due, err)) >= 0) {
+		bool pinged = got > 0 && g_strcmp0(msg.method, "worker.ping") == 0;
 
 		if (got > 0) {
 			interval = get_int(msg.body, "heartbeat_ms", interval);
@@ -78,16 +79,16 @@ stay_wedged(const char *dir, const char *queue, GError **err)
 				*err = g_steal_pointer(&msg.error);
 			message_clear(&msg);
 		}
-		if (asked || due == NO_DEADLINE || steady_now() >= due) {
-			link_request(link, "worker.heartbeat", NULL, NULL);
+		if (pinged || due == NO_DEADLINE || steady_now() >= due) {
+			client_conn_request(conn, "worker.heartbeat", NULL, NULL);
 			due = steady_now() + interval;
 		}
 	}
-	link_close(link);
+	client_conn_close(conn);
 }
 
 bool
-smoke_worker_wedge(struct smoke_worker *w, const char *dir, const char *queue, GError **err)
+smoke_worker_start_wedged(struct smoke_worker *w, const char *dir, const char *queue, GError **err)
 {
 	pid_t pid = fork_worker(w, err);
 	GError *error = NULL;
@@ -95,18 +96,19 @@ smoke_worker_wedge(struct smoke_worker *w, const char *dir, const char *queue, G
 	if (pid != 0)
 		return pid > 0;
 	closefrom(STDERR_FILENO + 1);
-	stay_wedged(dir, queue, &error);
+	run_wedged_worker(dir, queue, &error);
 	dprintf(STDERR_FILENO, "%s", error ? error->message : "");
 	_exit(0);
 }
 
+/* Returns true if the worker has exited, and then copies its output to message, if that is set. */
 static bool
-reap(struct smoke_worker *w, int options, char *words, size_t size)
+reap(struct smoke_worker *w, int options, char *message, size_t size)
 {
 	if (waitpid(w->pid, NULL, options) == 0)
 		return false;
-	if (words && pread(w->log, words, size - 1, 0) <= 0)
-		g_strlcpy(words, "it gave no reason", size);
+	if (message && pread(w->log, message, size - 1, 0) <= 0)
+		g_strlcpy(message, "it gave no reason", size);
 	close(w->log);
 	w->pid = 0;
 	return true;
@@ -115,17 +117,17 @@ reap(struct smoke_worker *w, int options, char *words, size_t size)
 bool
 smoke_worker_check(struct smoke_worker *w, GError **err)
 {
-	char words[1024] = "";
+	char message[1024] = "";
 
-	if (w->pid == 0 || !reap(w, WNOHANG, words, sizeof words))
+	if (w->pid == 0 || !reap(w, WNOHANG, message, sizeof message))
 		return true;
-	return fail(err, ERR_INTERNAL, "the check's own worker exited: %s", g_strchomp(words));
+	return fail(err, ERR_INTERNAL, "the check's own worker exited: %s", g_strchomp(message));
 }
 
 void
-smoke_worker_end(struct smoke_worker *w, int signal)
+smoke_worker_stop(struct smoke_worker *w, int signal)
 {
-	int64_t deadline = steady_now() + END_PATIENCE;
+	int64_t deadline = steady_now() + STOP_TIMEOUT;
 
 	if (w->pid <= 0)
 		return;

@@ -1,4 +1,7 @@
-/* start */
+/*
+ * The start command.  It runs drover-supervisord in a session of its own, and reads a pipe on which
+ * the supervisor reports warnings, errors and finally "ready".
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -6,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/common/call.h"
+#include "ctl/common/ctl.h"
 #include "ctl/common/supervisor.h"
 #include "ctl/ui/output.h"
 #include "proto/files/dir.h"
@@ -25,7 +28,10 @@ find_supervisord(void)
 	return on_path ? on_path : g_steal_pointer(&beside);
 }
 
-/* Its standard error is ours to read too, until it has a log: the loader complains there. */
+/*
+ * Starts the supervisor with the report pipe as descriptor 3.  The pipe is also its stderr until it
+ * opens its log, so that we see errors from the dynamic loader.
+ */
 static pid_t
 spawn_detached(const struct ctl *ctl, int report, GError **err)
 {
@@ -59,32 +65,32 @@ spawn_detached(const struct ctl *ctl, int report, GError **err)
 	return -1;
 }
 
-/* Passes its warnings on, and keeps all else that it says.  True once it serves. */
+/* Prints the supervisor's warnings and collects its other messages.  Returns true at "ready". */
 static bool
-read_report(int fd, GString *said)
+read_report(int fd, GString *messages)
 {
 	FILE *report = fdopen(fd, "r");
 	g_autofree char *line = NULL;
-	size_t room = 0;
+	size_t size = 0;
 	bool ready = false;
 
-	while (!ready && getline(&line, &room, report) > 0) {
+	while (!ready && getline(&line, &size, report) > 0) {
 		ready = strcmp(g_strchomp(line), "ready") == 0;
 		if (g_str_has_prefix(line, "warning: "))
-			note("%s", line);
+			print_warning("%s", line + strlen("warning: "));
 		else
-			g_string_append_printf(said, "%s%s", said->len ? "; " : "",
+			g_string_append_printf(messages, "%s%s", messages->len ? "; " : "",
 			    line + (g_str_has_prefix(line, "error: ") ? strlen("error: ") : 0));
 	}
 	fclose(report);
 	return ready;
 }
 
-/* Fails with wrong_state if another supervisor won the directory. */
+/* Starts the supervisor and waits until it is ready.  Fails with wrong_state if another runs. */
 static bool
 launch(const struct ctl *ctl, GError **err)
 {
-	g_autoptr(GString) said = g_string_new(NULL);
+	g_autoptr(GString) messages = g_string_new(NULL);
 	int ends[2], status = 0;
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
@@ -95,19 +101,19 @@ launch(const struct ctl *ctl, GError **err)
 
 	close(ends[1]);
 
-	bool ready = read_report(ends[0], said);
+	bool ready = read_report(ends[0], messages);
 
 	if (ready || pid < 0)
 		return ready;
 	waitpid(pid, &status, 0);
-	if (said->len == 0)
+	if (messages->len == 0)
 		return fail(err, ERR_INTERNAL, SUPERVISORD " died as it started; see %s/" LOG_FILE,
 		    ctl->dir);
 	return fail(err,
 	    WEXITSTATUS(status) == EXIT_SETTINGS ? ERR_INVALID :
 		WEXITSTATUS(status) == EXIT_HELD ? ERR_WRONG_STATE :
 						   ERR_INTERNAL,
-	    "%s", said->str);
+	    "%s", messages->str);
 }
 
 static bool
@@ -120,11 +126,12 @@ same_setting(const struct field *f, const char *wanted, const json_t *running)
 	return strcmp(wanted, text) == 0;
 }
 
+/* Fails if the running supervisor is stopping, or has other settings than those that were given. */
 static bool
-check_same(const struct ctl *ctl, const json_t *status, GError **err)
+check_running_settings(const struct ctl *ctl, const json_t *status, GError **err)
 {
 	g_autoptr(json_t) given = json_deep_copy(ctl->options);
-	g_autofree char *self = ctl_self(ctl);
+	g_autofree char *self = ctl_command_prefix(ctl);
 	const char *key;
 	json_t *value;
 
@@ -152,22 +159,22 @@ check_same(const struct ctl *ctl, const json_t *status, GError **err)
 	return true;
 }
 
-/* Leaves *already NULL if this command started it. */
+/* Starts a supervisor, unless one is running: then *existing is set to its status. */
 static bool
-ensure_running(struct ctl *ctl, json_t **already, GError **err)
+ensure_running(struct ctl *ctl, json_t **existing, GError **err)
 {
 	g_autoptr(GError) why = NULL;
 
-	*already = call_query(ctl, "status", NULL, &why);
+	*existing = client_query(&ctl->client, "status", NULL, &why);
 	if (g_error_matches(why, DROVER_ERROR, ERR_NOT_RUNNING)) {
 		g_clear_error(&why);
 		if (launch(ctl, &why))
 			return true;
 		if (why->code == ERR_WRONG_STATE)
-			*already = supervisor_status(ctl, NULL);
+			*existing = supervisor_status(ctl, NULL);
 	}
-	if (*already)
-		return check_same(ctl, *already, err);
+	if (*existing)
+		return check_running_settings(ctl, *existing, err);
 	g_propagate_error(err, g_steal_pointer(&why));
 	return false;
 }
@@ -179,22 +186,22 @@ show_started(struct ctl *ctl, const json_t *status)
 	    get_bool(status, "already_running") ? "already running" : "started", ctl->dir,
 	    (int)get_int(status, "supervisor_pid", 0));
 	if (!get_bool(json_object_get(status, "store"), "ok"))
-		note("warning: the store is away (%s); the supervisor keeps trying",
+		print_warning("the store is away (%s); the supervisor keeps trying",
 		    get_str(json_object_get(status, "store"), "error"));
 }
 
 static bool
 run_start(struct ctl *ctl, GError **err)
 {
-	g_autoptr(json_t) already = NULL;
+	g_autoptr(json_t) existing = NULL;
 
-	if (!settings_check_flags(ctl->options, err) || !ensure_running(ctl, &already, err))
+	if (!settings_check_flags(ctl->options, err) || !ensure_running(ctl, &existing, err))
 		return false;
 
-	json_t *status = supervisor_await_workers(ctl, !already, err);
+	json_t *status = supervisor_await_workers(ctl, !existing, err);
 
 	if (status)
-		set_bool(status, "already_running", already);
+		set_bool(status, "already_running", existing);
 	return show_result(ctl, status, show_started);
 }
 

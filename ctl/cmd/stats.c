@@ -1,7 +1,7 @@
-/* stats and metrics */
+/* The stats and metrics commands. */
 #include <inttypes.h>
 
-#include "ctl/common/call.h"
+#include "ctl/common/ctl.h"
 #include "ctl/ui/table.h"
 
 static void
@@ -25,20 +25,21 @@ show_stats(struct ctl *ctl, const json_t *result)
 		table_text(table, get_str(row, "name"));
 		table_int(table, get_int(row, "attempts", 0));
 		table_int(table, get_int(row, "succeeded", 0));
-		table_alarm(table, get_int(row, "failed", 0));
+		table_error_count(table, get_int(row, "failed", 0));
 		table_text(table, duration_text(get_int(row, "avg_ms", 0)).s);
 		table_text(table, duration_text(get_int(row, "max_ms", 0)).s);
 		table_text(table, relative_text(get_time(row, "last_finished_at")).s);
 	}
 	table_print_or(table, "no attempt has ended in the last 24 hours");
 	if (get_int(result, "omitted", 0) > 0)
-		note("%" PRId64 " less busy names are not shown", get_int(result, "omitted", 0));
+		print_note(
+		    "%" PRId64 " less busy names are not shown", get_int(result, "omitted", 0));
 }
 
 static bool
 run_stats(struct ctl *ctl, GError **err)
 {
-	return show_result(ctl, call_query(ctl, "stats", NULL, err), show_stats);
+	return show_result(ctl, client_query(&ctl->client, "stats", NULL, err), show_stats);
 }
 
 static void
@@ -59,7 +60,7 @@ show_metrics(struct ctl *ctl, const json_t *result)
 static bool
 run_metrics(struct ctl *ctl, GError **err)
 {
-	return show_result(ctl, call_query(ctl, "metrics", NULL, err), show_metrics);
+	return show_result(ctl, client_query(&ctl->client, "metrics", NULL, err), show_metrics);
 }
 
 const struct command cmd_stats = {

@@ -1,19 +1,19 @@
-/* status */
+/* The status command.  If no supervisor answers, it reports what the directory's files show. */
 #include <unistd.h>
 
-#include "ctl/common/call.h"
+#include "ctl/common/ctl.h"
 #include "ctl/common/supervisor.h"
-#include "ctl/ui/views.h"
+#include "ctl/ui/cells.h"
 #include "proto/files/auditlog.h"
 #include "proto/files/dir.h"
 
-/* What the pid file and the audit log can tell. */
+/* Builds a status from the pid file and the audit log. */
 static json_t *
 status_from_files(const struct ctl *ctl)
 {
 	g_autofree char *pid_file = g_build_filename(ctl->dir, PID_FILE, NULL);
 	struct history history = auditlog_history(ctl->dir);
-	pid_t holder = supervisor_holder(ctl);
+	pid_t holder = supervisor_pid(ctl);
 	json_t *status = json_pack("{sb so}", "running", holder != 0, "supervisor_pid",
 	    holder > 0 ? json_integer(holder) : json_null());
 
@@ -27,23 +27,6 @@ status_from_files(const struct ctl *ctl)
 		"workers"));
 	g_array_unref(history.crashes);
 	return status;
-}
-
-void
-worker_add_cells(table_t *table, const json_t *worker)
-{
-	const char *pool = get_str(worker, "pool");
-	int64_t pid = get_int(worker, "pid", 0), backoff = get_int(worker, "backoff_ms", 0);
-
-	table_text(table, pool ? pool : "(external)");
-	if (pid)
-		table_int(table, pid);
-	else
-		table_text(table, NULL);
-	table_state(table, get_str(worker, "state"));
-	table_int(table, get_int(worker, "running_jobs", 0));
-	table_alarm(table, get_int(worker, "crash_count", 0));
-	table_text(table, backoff ? duration_text(backoff).s : NULL);
 }
 
 static void
@@ -80,7 +63,7 @@ show_history(const struct ctl *ctl, const json_t *status)
 }
 
 static void
-show_up(struct ctl *ctl, const json_t *status)
+show_running(struct ctl *ctl, const json_t *status)
 {
 	const json_t *store = json_object_get(status, "store");
 	bool stopping = get_bool(status, "stopping"), ok = get_bool(store, "ok");
@@ -99,7 +82,7 @@ show_up(struct ctl *ctl, const json_t *status)
 }
 
 static void
-show_down(struct ctl *ctl, const json_t *status)
+show_unreachable(struct ctl *ctl, const json_t *status)
 {
 	print_field("supervisor", RED,
 	    get_bool(status, "running")		   ? "running, but its socket does not answer" :
@@ -115,21 +98,21 @@ run_status(struct ctl *ctl, GError **err)
 	json_t *status = supervisor_status(ctl, &why);
 
 	if (status)
-		return show_result(ctl, status, show_up);
+		return show_result(ctl, status, show_running);
 	if (!g_error_matches(why, DROVER_ERROR, ERR_NOT_RUNNING)) {
 		g_propagate_error(err, g_steal_pointer(&why));
 		return false;
 	}
 	status = status_from_files(ctl);
 	if (get_bool(status, "running")) {
-		note("if %s/" SOCKET_FILE " was removed, a stop and a start bring it back",
+		print_note("if %s/" SOCKET_FILE " was removed, a stop and a start bring it back",
 		    ctl->dir);
 	} else {
 		ctl->status = error_exit_status(why);
 		if (!ctl->json)
-			note("%s", why->message);
+			print_note("%s", why->message);
 	}
-	return show_result(ctl, status, show_down);
+	return show_result(ctl, status, show_unreachable);
 }
 
 const struct command cmd_status = {

@@ -1,4 +1,8 @@
-/* step and gate: what a job's script calls, so that it can be run again from the top. */
+/*
+ * The step and gate commands, which a job's script calls.  Every attempt runs the script from the
+ * top.  A step that has succeeded is not run again: its recorded output is printed instead.  A gate
+ * ends the attempt, unless it has been approved.
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -10,10 +14,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/base/interrupt.h"
-#include "ctl/common/call.h"
+#include "ctl/common/ctl.h"
 #include "ctl/ui/output.h"
-#include "lib/os/proc.h"
+#include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
 #include "proto/job.h"
 #include "proto/requests.h"
@@ -26,7 +29,7 @@ struct capture {
 
 /* Adds the keys that name this attempt, and the step or gate, to the options. */
 static bool
-take_attempt(struct ctl *ctl, GError **err)
+identify_attempt(struct ctl *ctl, GError **err)
 {
 	static const char *const keys[][2] = {
 		{ "id", "DROVER_JOB_ID" },
@@ -43,10 +46,10 @@ take_attempt(struct ctl *ctl, GError **err)
 			    "script that calls it",
 			    ctl->command->name, keys[i][1]);
 	}
-	return ctl_take_operand(ctl, attempt_fields, "name", err);
+	return ctl_parse_operand(ctl, attempt_fields, "name", err);
 }
 
-/* A reader that has gone must not cost the record of a step that was done. */
+/* Copies output to stdout.  Errors only stop the copying, so that the step is still recorded. */
 static void
 echo(struct capture *capture, const char *data, size_t len)
 {
@@ -75,7 +78,7 @@ copy_some(struct capture *capture, int fd)
 	return n;
 }
 
-/* Until the program exits: a child that it left in the background may hold the pipe for ever. */
+/* Copies until the program exits, since a background child could keep the pipe open for ever. */
 static void
 copy_output(struct capture *capture, int fd, pid_t pid)
 {
@@ -135,12 +138,12 @@ print_step_json(const struct ctl *ctl, bool replayed, json_t *output, bool trunc
 }
 
 static bool
-replay(struct ctl *ctl, const json_t *step, GError **err)
+replay_output(struct ctl *ctl, const json_t *step, GError **err)
 {
 	json_t *output = json_object_get(step, "stdout");
 
 	if (get_bool(step, "truncated")) {
-		g_autofree char *self = ctl_self(ctl);
+		g_autofree char *self = ctl_command_prefix(ctl);
 
 		return fail(err, ERR_TOO_LARGE,
 		    "step %s is done, but printed more than the 1 MiB that can be replayed; have "
@@ -155,13 +158,13 @@ replay(struct ctl *ctl, const json_t *step, GError **err)
 }
 
 static bool
-perform(struct ctl *ctl, GError **err)
+run_and_record(struct ctl *ctl, GError **err)
 {
 	g_autoptr(GString) kept = g_string_new(NULL);
 	struct capture capture = { kept, .echo = !ctl->json };
 
 	/* The program may run for hours; no connection is held meanwhile. */
-	call_disconnect(ctl);
+	client_disconnect(&ctl->client);
 	if (!run_program(ctl, &capture, err))
 		return false;
 
@@ -171,7 +174,8 @@ perform(struct ctl *ctl, GError **err)
 			json_object_set(ctl->options, "stdout", output);
 		set_bool(ctl->options, "truncated", capture.truncated);
 
-		g_autoptr(json_t) result = call_from_job(ctl, "step.done", ctl->options, err);
+		g_autoptr(json_t) result =
+		    client_retry_forever(&ctl->client, "step.done", ctl->options, err);
 		if (!result)
 			return false;
 	}
@@ -184,14 +188,14 @@ static bool
 run_step(struct ctl *ctl, GError **err)
 {
 	if (!ctl->program)
-		return ctl_misused(ctl, err, "a step needs a program, after \"--\"");
-	if (!take_attempt(ctl, err))
+		return ctl_usage_error(ctl, err, "a step needs a program, after \"--\"");
+	if (!identify_attempt(ctl, err))
 		return false;
 
-	g_autoptr(json_t) step = call_from_job(ctl, "step", ctl->options, err);
+	g_autoptr(json_t) step = client_retry_forever(&ctl->client, "step", ctl->options, err);
 	if (!step)
 		return false;
-	return get_bool(step, "done") ? replay(ctl, step, err) : perform(ctl, err);
+	return get_bool(step, "done") ? replay_output(ctl, step, err) : run_and_record(ctl, err);
 }
 
 static void
@@ -206,34 +210,34 @@ show_approval(struct ctl *ctl, const json_t *result)
 
 /* Whether the session holds only this process and the keeper that leads it. */
 static bool
-last_of_job(void)
+is_last_process_of_job(void)
 {
 	g_autoptr(GArray) all = proc_list();
 	pid_t self = getpid(), session = getsid(0);
-	bool kept = false;
+	bool has_keeper = false;
 
 	for (guint i = 0; all && i < all->len; i++) {
 		const struct proc *p = &g_array_index(all, struct proc, i);
 
 		if (p->pid == session && g_str_equal(p->name, KEEPER_NAME))
-			kept = true;
+			has_keeper = true;
 		else if (p->session == session && p->pid != self && !p->dead)
 			return false;
 	}
-	return kept;
+	return has_keeper;
 }
 
 /*
- * If TERM simply ended the wait, a script that traps it would go on through the gate.  So it
- * takes effect only when nothing is left of the job; until then, KILL has to come.
+ * Blocks at a gate that is not approved, while the worker ends the attempt.  If we exited on TERM,
+ * a script that traps TERM would continue past the gate.  So we exit only once every other process
+ * of the job is gone; otherwise the worker's KILL ends us.
  */
 static void
-stay_shut(const sigset_t *term)
+wait_to_be_killed(const sigset_t *term)
 {
 	while (sigwaitinfo(term, NULL) < 0)
 		continue;
-	for (int64_t pause = 1; !last_of_job(); pause = MIN(pause * 2, SECOND))
-		nap(pause);
+	proctree_wait_until(is_last_process_of_job);
 	_exit(128 + SIGTERM);
 }
 
@@ -242,15 +246,15 @@ run_gate(struct ctl *ctl, GError **err)
 {
 	sigset_t term;
 
-	if (!take_attempt(ctl, err))
+	if (!identify_attempt(ctl, err))
 		return false;
 	sigemptyset(&term);
 	sigaddset(&term, SIGTERM);
 	sigprocmask(SIG_BLOCK, &term, NULL);
 
-	json_t *result = call_from_job(ctl, "gate", ctl->options, err);
+	json_t *result = client_retry_forever(&ctl->client, "gate", ctl->options, err);
 	if (result && !get_bool(result, "approved"))
-		stay_shut(&term);
+		wait_to_be_killed(&term);
 	return show_result(ctl, result, show_approval);
 }
 

@@ -1,19 +1,19 @@
-/* stop */
+/* The stop command.  It returns only when the supervisor's process has exited. */
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "ctl/base/interrupt.h"
-#include "ctl/common/call.h"
+#include "ctl/common/ctl.h"
+#include "ctl/common/interrupt.h"
 #include "ctl/common/supervisor.h"
 #include "ctl/ui/output.h"
 #include "lib/os/proc.h"
 
 static const struct field stop_options[] = {
 	{ "drain", FIELD_TEXT, "D|forever",
-	    "how long running jobs may go on (default: the setting)" },
+	    "how long running jobs may continue (default: the setting)" },
 	{ 0 },
 };
 
@@ -35,12 +35,12 @@ stop_request(const struct ctl *ctl, GError **err)
 
 /* A pidfd for whoever holds the directory, or -1. */
 static int
-open_holder(const struct ctl *ctl, pid_t pid)
+open_supervisor_pidfd(const struct ctl *ctl, pid_t pid)
 {
 	struct proc holder;
 	int fd = pid > 0 && proc_read(pid, &holder) ? proc_open(pid, holder.start) : -1;
 
-	if (fd >= 0 && supervisor_holder(ctl) != pid) {
+	if (fd >= 0 && supervisor_pid(ctl) != pid) {
 		close(fd);
 		return -1;
 	}
@@ -48,9 +48,9 @@ open_holder(const struct ctl *ctl, pid_t pid)
 }
 
 static void
-say_what_runs(struct ctl *ctl, const json_t *status)
+note_running_jobs(struct ctl *ctl, const json_t *status)
 {
-	g_autofree char *self = ctl_self(ctl);
+	g_autofree char *self = ctl_command_prefix(ctl);
 	int running = 0;
 	json_t *w;
 	size_t i;
@@ -58,11 +58,14 @@ say_what_runs(struct ctl *ctl, const json_t *status)
 	json_array_foreach (json_object_get(status, "workers"), i, w)
 		running += (int)get_int(w, "running_jobs", 0);
 	if (running > 0 && is_terminal(stderr) && !json_object_get(ctl->options, "drain"))
-		note("waiting for %d running job%s; to interrupt them now: %s stop --drain 0s",
+		print_note(
+		    "waiting for %d running job%s; to interrupt them now: %s stop --drain 0s",
 		    running, plural(running), self);
 }
 
-/* The answer comes when the workers are gone, or the connection just ends. */
+/*
+ * Sends the stop request.  The supervisor replies, or just disconnects, when its workers are gone.
+ */
 static bool
 ask_to_stop(struct ctl *ctl, const json_t *request, int pidfd, GError **err)
 {
@@ -70,14 +73,14 @@ ask_to_stop(struct ctl *ctl, const json_t *request, int pidfd, GError **err)
 	g_autoptr(json_t) status = supervisor_status(ctl, &why);
 
 	if (status) {
-		say_what_runs(ctl, status);
-		json_decref(call_query(ctl, "stop", request, &why));
+		note_running_jobs(ctl, status);
+		json_decref(client_query(&ctl->client, "stop", request, &why));
 	}
 	if (why && !g_error_matches(why, DROVER_ERROR, ERR_NOT_RUNNING)) {
 		g_propagate_error(err, g_steal_pointer(&why));
 		return false;
 	}
-	/* Its socket may have been removed. */
+	/* If it runs but cannot be reached, its socket was removed.  Signal it instead. */
 	if (why && pidfd >= 0 && !proc_signal(pidfd, SIGTERM) && errno == EPERM)
 		return fail(err, ERR_FORBIDDEN, "only the supervisor's user and root may stop it");
 	return true;
@@ -97,9 +100,9 @@ run_stop(struct ctl *ctl, GError **err)
 	if (!request)
 		return false;
 
-	pid_t pid = supervisor_holder(ctl);
-	bool running = pid != 0 || call_connect(ctl, NULL);
-	struct pollfd exit = { open_holder(ctl, pid), POLLIN };
+	pid_t pid = supervisor_pid(ctl);
+	bool running = pid != 0 || client_connect(&ctl->client, NULL);
+	struct pollfd exit = { open_supervisor_pidfd(ctl, pid), POLLIN };
 	bool asked = ask_to_stop(ctl, request, exit.fd, err);
 
 	if (exit.fd >= 0) {
@@ -109,9 +112,9 @@ run_stop(struct ctl *ctl, GError **err)
 	}
 	if (!asked)
 		return false;
-	/* One in another pid namespace can be watched only by its lock. */
-	while (pid != 0 && supervisor_holder(ctl) == pid)
-		nap(10);
+	/* There is no pidfd for a supervisor in another pid namespace, so watch its lock. */
+	while (pid != 0 && supervisor_pid(ctl) == pid)
+		sleep_unless_interrupted(10);
 	return show_result(
 	    ctl, json_pack("{sb sb}", "stopped", true, "was_running", running), show_stopped);
 }

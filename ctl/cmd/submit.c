@@ -1,11 +1,12 @@
-/* submit: one job.  batch-send.c sends many, and follow.c stays with one. */
+/* The submit command.  --batch is in common/batch_send.c, and --follow in common/follow.c. */
 #include <inttypes.h>
 
-#include "ctl/base/interrupt.h"
-#include "ctl/common/batch.h"
-#include "ctl/common/call.h"
+#include "ctl/common/batch_send.h"
+#include "ctl/common/ctl.h"
 #include "ctl/common/follow.h"
+#include "ctl/common/interrupt.h"
 #include "ctl/common/jobspec.h"
+#include "ctl/ui/job_view.h"
 #include "ctl/ui/output.h"
 #include "proto/job.h"
 #include "proto/requests.h"
@@ -18,21 +19,22 @@ static const struct field submit_fields[] = {
 };
 
 static void
-note_remarks(const json_t *result)
+print_submit_notes(const json_t *result)
 {
 	int64_t id = get_int(result, "id", 0);
 	const char *state = get_str(result, "state");
 
 	if (get_bool(result, "coalesced"))
-		note("coalesced into job %" PRId64 " (%s): this name is at its limit, so no job "
-		     "was added",
+		print_note("coalesced into job %" PRId64
+			   " (%s): this name is at its limit, so no job "
+			   "was added",
 		    id, state);
 	if (get_bool(result, "duplicate"))
-		note("duplicate of job %" PRId64 " (%s): it has this idempotency key, so no job "
-		     "was added",
+		print_note("duplicate of job %" PRId64
+			   " (%s): it has this idempotency key, so no job "
+			   "was added",
 		    id, state);
-	if (get_str(result, "warning"))
-		note("warning: %s", get_str(result, "warning"));
+	print_result_warning(result);
 }
 
 static void
@@ -48,7 +50,7 @@ show_submitted(struct ctl *ctl, const json_t *result)
 	if (json_is_object(job)) {
 		print_field("name", BOLD, get_str(job, "name"));
 		print_field("state", PLAIN, get_str(result, "state"));
-		jobspec_print(job);
+		job_print_spec(job);
 	}
 }
 
@@ -59,7 +61,7 @@ run_submit(struct ctl *ctl, GError **err)
 	const char *batch = get_str(ctl->options, "batch");
 
 	if (follow && (batch || dry_run))
-		return ctl_misused(
+		return ctl_usage_error(
 		    ctl, err, "--follow does not go with %s", batch ? "--batch" : "--dry-run");
 	if (batch)
 		return batch_submit(ctl, batch, err);
@@ -73,7 +75,7 @@ run_submit(struct ctl *ctl, GError **err)
 	if (follow)
 		ctl->status = FOLLOW_FAILED;
 
-	g_autoptr(json_t) result = call_change(ctl, "submit", spec, err);
+	g_autoptr(json_t) result = client_change(&ctl->client, "submit", spec, err);
 	if (!result)
 		return false;
 	if (follow) {
@@ -82,7 +84,7 @@ run_submit(struct ctl *ctl, GError **err)
 	} else {
 		show_result(ctl, json_incref(result), show_submitted);
 	}
-	note_remarks(result);
+	print_submit_notes(result);
 	return !follow || follow_submitted(ctl, result, err);
 }
 

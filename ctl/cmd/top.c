@@ -1,20 +1,20 @@
-/* top: takes samples, and keeps a terminal showing the latest. */
+/* The top command.  It takes samples and controls the terminal; ui/top_view.c renders them. */
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <termios.h>
 #include <unistd.h>
 
-#include "ctl/base/interrupt.h"
-#include "ctl/common/call.h"
+#include "ctl/common/ctl.h"
+#include "ctl/common/interrupt.h"
 #include "ctl/ui/output.h"
 #include "ctl/ui/top_view.h"
 
-/* The other screen, no cursor, and no wrapping if the window shrinks in mid-picture. */
+/* Use the alternate screen, hide the cursor, and do not wrap lines if the window shrinks. */
 #define ENTER_SCREEN "\033[?1049h\033[?25l\033[?7l"
 #define LEAVE_SCREEN "\033[?7h\033[?25h\033[?1049l"
 
-#define FAILURES 20
+#define FAILED_ROWS 20
 #define SCHEDULES_INTERVAL (10 * SECOND)
 
 static const struct field top_fields[] = {
@@ -33,42 +33,45 @@ struct top {
 	int64_t schedules_stale_at;
 };
 
-struct keyed {
+struct sort_item {
 	int64_t key;
 	json_t *row;
 };
 
 static int
-compare_keyed(const void *a, const void *b)
+compare_sort_items(const void *a, const void *b)
 {
-	int64_t x = ((const struct keyed *)a)->key, y = ((const struct keyed *)b)->key;
+	int64_t x = ((const struct sort_item *)a)->key, y = ((const struct sort_item *)b)->key;
 
 	return (x > y) - (x < y);
 }
 
-/* The first TOP_ROWS in order of a time, which runs backwards if sign is -1; those with none last.
+/*
+ * Returns the first TOP_ROWS rows in order of the time under key, or in reverse order if sign is
+ * -1.  Rows that have no time come last.
  */
 static json_t *
 sorted_by_time(const json_t *rows, const char *key, int sign)
 {
-	g_autoptr(GArray) keyed = g_array_new(FALSE, FALSE, sizeof(struct keyed));
+	g_autoptr(GArray) items = g_array_new(FALSE, FALSE, sizeof(struct sort_item));
 	json_t *sorted = json_array(), *row;
 	size_t i;
 
 	json_array_foreach (rows, i, row) {
 		int64_t time = get_time(row, key);
-		struct keyed item = { time ? sign * time : INT64_MAX, row };
+		struct sort_item item = { time ? sign * time : INT64_MAX, row };
 
-		g_array_append_val(keyed, item);
+		g_array_append_val(items, item);
 	}
-	g_array_sort(keyed, compare_keyed);
-	for (i = 0; i < MIN(keyed->len, TOP_ROWS); i++)
-		json_array_append(sorted, g_array_index(keyed, struct keyed, i).row);
+	g_array_sort(items, compare_sort_items);
+	for (i = 0; i < MIN(items->len, TOP_ROWS); i++)
+		json_array_append(sorted, g_array_index(items, struct sort_item, i).row);
 	return sorted;
 }
 
+/* Computes how many jobs each queue has finished per second since the last sample. */
 static void
-count_finished(struct top *top, const json_t *queues)
+update_rates(struct top *top, const json_t *queues)
 {
 	g_autoptr(json_t) before = g_steal_pointer(&top->finished);
 	int64_t now = steady_now();
@@ -92,20 +95,20 @@ count_finished(struct top *top, const json_t *queues)
 }
 
 static bool
-sample_queues(struct top *top, GError **err)
+sample_status_and_queues(struct top *top, GError **err)
 {
-	g_autoptr(json_t) status = call_query(top->ctl, "status", NULL, err);
+	g_autoptr(json_t) status = client_query(&top->ctl->client, "status", NULL, err);
 
 	if (!status)
 		return false;
 	json_object_set(top->frame.sample, "status", status);
 	json_object_set(top->frame.sample, "workers", json_object_get(status, "workers"));
 
-	g_autoptr(json_t) list = call_query(top->ctl, "queue.list", NULL, err);
+	g_autoptr(json_t) list = client_query(&top->ctl->client, "queue.list", NULL, err);
 	if (!list)
 		return false;
 	json_object_set(top->frame.sample, "queues", json_object_get(list, "queues"));
-	count_finished(top, json_object_get(list, "queues"));
+	update_rates(top, json_object_get(list, "queues"));
 	return true;
 }
 
@@ -113,8 +116,8 @@ static bool
 sample_jobs(struct top *top, bool running, GError **err)
 {
 	g_autoptr(json_t) args = json_pack("{s[s] si}", "state", running ? "running" : "dead",
-	    "limit", running ? TOP_ROWS : FAILURES);
-	g_autoptr(json_t) page = call_query(top->ctl, "list", args, err);
+	    "limit", running ? TOP_ROWS : FAILED_ROWS);
+	g_autoptr(json_t) page = client_query(&top->ctl->client, "list", args, err);
 	const json_t *jobs = json_object_get(page, "jobs");
 
 	if (page && running)
@@ -133,7 +136,8 @@ fetch_schedules(struct top *top, GError **err)
 	g_autoptr(json_t) all = json_array();
 
 	do {
-		g_autoptr(json_t) page = call_query(top->ctl, "schedule.list", args, err);
+		g_autoptr(json_t) page =
+		    client_query(&top->ctl->client, "schedule.list", args, err);
 		json_t *next = json_object_get(page, "next");
 
 		if (!page)
@@ -163,7 +167,7 @@ frame_clear(struct top_frame *frame)
 {
 	json_decref(g_steal_pointer(&frame->sample));
 	json_decref(g_steal_pointer(&frame->rates));
-	g_clear_pointer(&frame->trouble, g_free);
+	g_clear_pointer(&frame->error, g_free);
 }
 
 static bool
@@ -171,11 +175,11 @@ sample(struct top *top, GError **err)
 {
 	frame_clear(&top->frame);
 	top->frame.sample = json_object();
-	return sample_queues(top, err) && sample_jobs(top, true, err) &&
+	return sample_status_and_queues(top, err) && sample_jobs(top, true, err) &&
 	    sample_jobs(top, false, err) && sample_schedules(top, err);
 }
 
-/* Leaves out what would pass the edge, but none of the codes that turn colours on and off. */
+/* Appends as much of a line as fits in room columns, and all of its colour codes. */
 static void
 append_clipped(GString *out, const char *line, int room)
 {
@@ -198,7 +202,7 @@ draw(const struct top_frame *frame)
 
 	top_render(frame, text, width, height);
 
-	/* Line by line over the old picture, in one write, so that nothing flickers. */
+	/* Overwrite each line of the old frame, in one write, so that nothing flickers. */
 	g_auto(GStrv) lines = g_strsplit(text->str, "\n", 0);
 	char **line = lines;
 	for (int row = 1; row <= height; row++) {
@@ -212,7 +216,7 @@ draw(const struct top_frame *frame)
 static void
 on_resize(int signal)
 {
-	/* It has done its work by ending the poll. */
+	/* The handler exists only so that the signal interrupts poll(). */
 }
 
 /* Draws the frame, again after each resize, until the deadline.  False if it is time to quit. */
@@ -227,8 +231,8 @@ show_until(const struct top_frame *frame, int keyboard, int64_t deadline)
 		if (poll(&watch, 1, (int)MAX(deadline - steady_now(), 0)) > 0 &&
 		    (read(keyboard, &key, 1) <= 0 || g_ascii_tolower(key) == 'q'))
 			return false;
-	} while (!interrupted() && steady_now() < deadline);
-	return !interrupted();
+	} while (!interrupt_signal() && steady_now() < deadline);
+	return !interrupt_signal();
 }
 
 static void
@@ -253,8 +257,8 @@ run_screen(struct top *top, int64_t interval)
 		g_autoptr(GError) error = NULL;
 
 		if (!sample(top, &error))
-			top->frame.trouble = g_strdup(error->message);
-	} while (!interrupted() && show_until(&top->frame, keyboard, steady_now() + interval));
+			top->frame.error = g_strdup(error->message);
+	} while (!interrupt_signal() && show_until(&top->frame, keyboard, steady_now() + interval));
 	fputs(LEAVE_SCREEN, stdout);
 	if (keyboard >= 0)
 		tcsetattr(keyboard, TCSAFLUSH, &before);
@@ -279,7 +283,7 @@ static bool
 run_top(struct ctl *ctl, GError **err)
 {
 	struct top top = { ctl, .frame.dir = ctl->dir };
-	bool ok = call_connect(ctl, err);
+	bool ok = client_connect(&ctl->client, err);
 
 	fields_fill(top_fields, ctl->options);
 	if (ok && (ctl->json || get_bool(ctl->options, "once") || !is_terminal(stdout)))

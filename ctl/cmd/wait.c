@@ -1,8 +1,8 @@
-/* wait */
+/* The wait command.  It repeats a request with a short timeout, so that it can show progress. */
 #include <inttypes.h>
 
-#include "ctl/common/call.h"
-#include "ctl/common/jobids.h"
+#include "ctl/common/ctl.h"
+#include "ctl/common/job_ids.h"
 #include "ctl/ui/output.h"
 #include "ctl/ui/progress.h"
 #include "proto/job.h"
@@ -26,22 +26,22 @@ show_counts(struct ctl *ctl, const json_t *result)
 	if (*counts)
 		print_line("%s", counts);
 	else
-		note("no job matches");
+		print_note("no job matches");
 }
 
 static bool
 fail_timeout(const struct ctl *ctl, int64_t timeout, const char *counts, GError **err)
 {
-	g_autofree char *self = ctl_self(ctl);
+	g_autofree char *self = ctl_command_prefix(ctl);
 	const char *id = ctl->operands->len == 1 ? ctl_operand(ctl, 0) : NULL;
 
 	return fail(err, ERR_TIMEOUT, "gave up after %s, with %s; see: %s why%s%s",
 	    duration_text(timeout).s, counts, self, id ? " " : "", id ? id : "");
 }
 
-/* "--since 1h" is asked again and again, and must mean the same jobs each time. */
+/* Turns "--since 1h" into a time, so that each repeat of the request selects the same jobs. */
 static void
-pin_moment(json_t *options, const char *key)
+make_time_absolute(json_t *options, const char *key)
 {
 	const char *text = get_str(options, key);
 	int64_t ago;
@@ -55,18 +55,20 @@ run_wait(struct ctl *ctl, GError **err)
 {
 	int64_t timeout = get_int(ctl->options, "timeout_ms", -1);
 	int64_t deadline = timeout < 0 ? NO_DEADLINE : steady_now() + timeout;
-	int64_t slice = progress_wanted() ? PROGRESS_INTERVAL : HOUR;
+	int64_t request_timeout = progress_wanted() ? PROGRESS_INTERVAL : HOUR;
 	struct progress progress = { 0 };
 
-	if (!take_ids_or_filters(ctl, err))
+	if (!parse_job_ids_or_filters(ctl, err))
 		return false;
-	pin_moment(ctl->options, "since");
-	pin_moment(ctl->options, "until");
+	make_time_absolute(ctl->options, "since");
+	make_time_absolute(ctl->options, "until");
 	set_bool(ctl->options, "partial", true);
 	for (;;) {
-		set_int(ctl->options, "timeout_ms", CLAMP(deadline - steady_now(), 1, slice));
+		set_int(
+		    ctl->options, "timeout_ms", CLAMP(deadline - steady_now(), 1, request_timeout));
 
-		g_autoptr(json_t) result = call_persist(ctl, "wait", ctl->options, deadline, err);
+		g_autoptr(json_t) result =
+		    client_retry_until(&ctl->client, "wait", ctl->options, deadline, err);
 		if (!result)
 			return false;
 

@@ -1,8 +1,8 @@
-/* why */
+/* The why command, which prints the supervisor's explanation of why jobs are not running. */
 #include <inttypes.h>
 
-#include "ctl/common/call.h"
-#include "ctl/common/jobids.h"
+#include "ctl/common/ctl.h"
+#include "ctl/common/job_ids.h"
 #include "ctl/ui/output.h"
 
 static void
@@ -43,9 +43,9 @@ run_why(struct ctl *ctl, GError **err)
 {
 	bool one = ctl->operands->len > 0;
 
-	return (!one || take_id(ctl, err)) &&
-	    show_result(
-		ctl, call_query(ctl, "why", ctl->options, err), one ? show_one : show_groups);
+	return (!one || parse_job_id(ctl, err)) &&
+	    show_result(ctl, client_query(&ctl->client, "why", ctl->options, err),
+		one ? show_one : show_groups);
 }
 
 const struct command cmd_why = {

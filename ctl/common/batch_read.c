@@ -1,16 +1,15 @@
-/* From a file of JSON Lines to checked requests.  Only their packed form is kept. */
 #include <string.h>
 
-#include "ctl/base/link.h"
-#include "ctl/common/batch.h"
+#include "ctl/common/batch_read.h"
 #include "ctl/common/jobspec.h"
+#include "proto/client_conn.h"
 #include "proto/job.h"
 #include "proto/requests.h"
 
 static void
 apply_defaults(json_t *spec, json_t *defaults)
 {
-	/* Only the line overrides an option.  Two options that clash are for job_check(). */
+	/* Only keys of the line override a default.  job_check() reports defaults that clash. */
 	g_autoptr(json_t) line = json_copy(spec);
 	const char *key;
 	json_t *value;
@@ -41,7 +40,7 @@ parse_line(const char *line, GError **err)
 		return NULL;
 	}
 
-	/* Jansson quotes the text near the fault, which may be a secret. */
+	/* Jansson quotes the text near the error, which may be a secret. */
 	char *quotation = strstr(error.text, " near '");
 	if (quotation)
 		*quotation = '\0';

@@ -1,37 +1,45 @@
-/* Pipelines a batch's requests, and prints their answers in the order of the file. */
+/*
+ * Requests are pipelined on one connection, so that the supervisor can commit many of them
+ * together.  At most WINDOW are unanswered at a time.  Answers may arrive out of order, so they
+ * wait in a ring and are printed in the order of the file.
+ *
+ * No request is sent twice.  After Ctrl-C or a failure of the store, we stop sending and wait for
+ * the outstanding answers.  Whenever a batch ends early, the error says which lines were answered,
+ * which may or may not be stored, and which were never sent.
+ */
 #include <inttypes.h>
 #include <signal.h>
 
-#include "ctl/base/interrupt.h"
-#include "ctl/common/batch.h"
-#include "ctl/common/call.h"
+#include "ctl/common/batch_read.h"
+#include "ctl/common/batch_send.h"
+#include "ctl/common/interrupt.h"
 #include "ctl/ui/output.h"
 #include "ctl/ui/progress.h"
 
-/* Requests in flight: enough to fill the store's batches, and all that a crash leaves in doubt. */
+/* Large enough to fill the store's batches.  A crash leaves at most this many jobs in doubt. */
 #define WINDOW 8192
 
-struct sending {
+struct sender {
 	struct ctl *ctl;
 	struct batch batch;
 	struct message *answers; /* WINDOW of them, by index; an id of 0 until one has come */
 	unsigned sent, printed;
 	unsigned coalesced, duplicates, refused;
-	const char *halt; /* why no more is sent, or NULL */
-	int halt_code;
+	const char *stop_reason; /* why no more is sent, or NULL */
+	int stop_code;
 	GHashTable *warnings;
-	GString *out; /* printed between drawings of the bar, which may share the terminal */
+	GString *out; /* output, held until the progress bar is next redrawn */
 	struct progress progress;
 };
 
 static const struct batch_entry *
-entry_at(const struct sending *s, unsigned index)
+entry_at(const struct sender *s, unsigned index)
 {
 	return &g_array_index(s->batch.entries, struct batch_entry, index);
 }
 
 static void
-flush_out(struct sending *s)
+flush_output(struct sender *s)
 {
 	if (s->out->len == 0)
 		return;
@@ -41,30 +49,31 @@ flush_out(struct sending *s)
 	g_string_truncate(s->out, 0);
 }
 
+/* Queues further requests, until WINDOW of them are waiting to be printed. */
 static void
-top_up(struct sending *s)
+fill_window(struct sender *s)
 {
 	unsigned until = MIN(s->batch.entries->len, s->printed + WINDOW);
 
-	if (s->halt || until == s->sent)
+	if (s->stop_reason || until == s->sent)
 		return;
 
 	size_t from = s->sent ? entry_at(s, s->sent - 1)->end : 0;
-	g_string_append_len(s->ctl->link->out, s->batch.packed->str + from,
+	g_string_append_len(s->ctl->client.conn->out, s->batch.packed->str + from,
 	    (gssize)(entry_at(s, until - 1)->end - from));
 	s->sent = until;
 }
 
 static void
-print_refusal(struct sending *s, unsigned line, const GError *error)
+print_refusal(struct sender *s, unsigned line, const GError *error)
 {
 	s->refused++;
 	if (s->ctl->status == 0)
 		s->ctl->status = error_exit_status(error);
-	if (!s->halt &&
+	if (!s->stop_reason &&
 	    (error->code == ERR_STORE_UNAVAILABLE || error->code == ERR_OUTCOME_UNKNOWN)) {
-		s->halt = "the store failed";
-		s->halt_code = error->code;
+		s->stop_reason = "the store failed";
+		s->stop_code = error->code;
 	}
 	if (s->ctl->json) {
 		g_autoptr(json_t) value =
@@ -73,13 +82,13 @@ print_refusal(struct sending *s, unsigned line, const GError *error)
 		value_dump(s->out, value);
 		g_string_append_c(s->out, '\n');
 	} else {
-		flush_out(s);
-		note("%s:%u: %s", s->batch.name, line, error->message);
+		flush_output(s);
+		print_note("%s:%u: %s", s->batch.name, line, error->message);
 	}
 }
 
 static void
-print_acceptance(struct sending *s, unsigned line, json_t *result)
+print_acceptance(struct sender *s, unsigned line, json_t *result)
 {
 	const char *warning = get_str(result, "warning");
 	int64_t id = get_int(result, "id", 0);
@@ -94,12 +103,12 @@ print_acceptance(struct sending *s, unsigned line, json_t *result)
 		g_string_append_printf(s->out, "%" PRId64 "\n", id);
 	}
 	if (warning && g_hash_table_add(s->warnings, g_strdup(warning)))
-		note("%s:%u: warning: %s", s->batch.name, line, warning);
+		print_note("%s:%u: warning: %s", s->batch.name, line, warning);
 }
 
 /* Prints and forgets the answer to a request; false if it has not come. */
 static bool
-print_answer(struct sending *s, unsigned index)
+print_answer(struct sender *s, unsigned index)
 {
 	struct message *answer = &s->answers[index % WINDOW];
 
@@ -114,8 +123,9 @@ print_answer(struct sending *s, unsigned index)
 	return true;
 }
 
+/* Takes over a message, and prints all the answers that are now next in order. */
 static void
-take_answer(struct sending *s, struct message *msg)
+receive_answer(struct sender *s, struct message *msg)
 {
 	struct message *slot = &s->answers[(msg->id - 1) % WINDOW];
 
@@ -129,98 +139,99 @@ take_answer(struct sending *s, struct message *msg)
 }
 
 static bool
-exchange_all(struct sending *s, GError **err)
+exchange_all(struct sender *s, GError **err)
 {
-	int64_t next_drawing = steady_now() + PROGRESS_INTERVAL;
+	int64_t next_redraw = steady_now() + PROGRESS_INTERVAL;
 
-	for (top_up(s); s->printed < s->sent; top_up(s)) {
+	for (fill_window(s); s->printed < s->sent; fill_window(s)) {
 		g_autoptr(GError) error = NULL;
 		struct message msg = { 0 };
-		int got = link_receive(s->ctl->link, &msg, next_drawing, &error);
+		int got = client_conn_receive(s->ctl->client.conn, &msg, next_redraw, &error);
 
 		if (got > 0) {
-			take_answer(s, &msg);
+			receive_answer(s, &msg);
 		} else if (interrupt_pending()) {
-			/* The answers to what has gone are worth the wait: then all is known. */
+			/* Send no more, but wait for the answers, so that no job is in doubt. */
 			interrupt_acknowledge();
-			s->halt = "interrupted";
-			s->halt_code = ERR_TIMEOUT;
+			s->stop_reason = "interrupted";
+			s->stop_code = ERR_TIMEOUT;
 		} else if (got < 0) {
 			g_propagate_error(err, g_steal_pointer(&error));
 			return false;
 		}
-		if (steady_now() >= next_drawing) {
-			flush_out(s);
+		if (steady_now() >= next_redraw) {
+			flush_output(s);
 			progress_show(&s->progress, s->printed, s->batch.entries->len, "submitted");
-			next_drawing = steady_now() + PROGRESS_INTERVAL;
+			next_redraw = steady_now() + PROGRESS_INTERVAL;
 		}
 	}
 	return true;
 }
 
+/* Fails with an error that says what became of each range of lines. */
 static bool
-fail_cut_off(struct sending *s, int code, const char *cause, GError **err)
+fail_incomplete(struct sender *s, int code, const char *cause, GError **err)
 {
-	g_autoptr(GString) account = g_string_new(NULL);
+	g_autoptr(GString) summary = g_string_new(NULL);
 
 	if (s->printed > 0)
 		g_string_append_printf(
-		    account, "lines up to %u were answered", entry_at(s, s->printed - 1)->line);
+		    summary, "lines up to %u were answered", entry_at(s, s->printed - 1)->line);
 	else
-		g_string_append(account, "no line was answered");
+		g_string_append(summary, "no line was answered");
 	if (s->printed < s->sent)
-		g_string_append_printf(account,
+		g_string_append_printf(summary,
 		    "; lines %u to %u may or may not be stored (see: droverctl list)",
 		    entry_at(s, s->printed)->line, entry_at(s, s->sent - 1)->line);
 	if (s->sent < s->batch.entries->len)
 		g_string_append_printf(
-		    account, "; lines from %u were not sent", entry_at(s, s->sent)->line);
+		    summary, "; lines from %u were not sent", entry_at(s, s->sent)->line);
 	s->ctl->status = 0;
-	return fail(err, code, "%s: cut off (%s): %s", s->batch.name, cause, account->str);
+	return fail(err, code, "%s: cut off (%s): %s", s->batch.name, cause, summary->str);
 }
 
 static void
-summarise(const struct sending *s)
+print_summary(const struct sender *s)
 {
 	unsigned added = s->printed - s->coalesced - s->duplicates - s->refused;
 	bool dry_run = get_bool(s->ctl->options, "dry_run");
 
 	if (!s->ctl->json && (dry_run || added < s->printed || added == 0 || progress_wanted()))
-		note("%s%u job%s %s, %u coalesced, %u duplicate, %u refused",
+		print_note("%s%u job%s %s, %u coalesced, %u duplicate, %u refused",
 		    dry_run ? "dry run: " : "", added, plural(added),
 		    dry_run ? "would be added" : "added", s->coalesced, s->duplicates, s->refused);
 }
 
 static bool
-send_all(struct sending *s, GError **err)
+send_all(struct sender *s, GError **err)
 {
 	g_autoptr(GError) lost = NULL;
 
-	/* Neither Ctrl-C nor a reader that leaves may end it without an account. */
+	/* Survive Ctrl-C and a closed stdout, so that we can say what was submitted. */
 	interrupt_catch();
 	signal(SIGPIPE, SIG_IGN);
 	exchange_all(s, &lost);
-	flush_out(s);
+	flush_output(s);
 	progress_erase();
 	if (lost)
-		return fail_cut_off(s, ERR_OUTCOME_UNKNOWN, lost->message, err);
+		return fail_incomplete(s, ERR_OUTCOME_UNKNOWN, lost->message, err);
 	if (s->sent < s->batch.entries->len)
-		return fail_cut_off(s, s->halt_code, s->halt, err);
-	summarise(s);
+		return fail_incomplete(s, s->stop_code, s->stop_reason, err);
+	print_summary(s);
 	return true;
 }
 
 bool
 batch_submit(struct ctl *ctl, const char *path, GError **err)
 {
-	struct sending s = {
+	struct sender s = {
 		.ctl = ctl,
 		.answers = g_new0(struct message, WINDOW),
 		.warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.out = g_string_new(NULL),
 	};
-	bool ok =
-	    batch_read(&s.batch, ctl, path, err) && call_connect(ctl, err) && send_all(&s, err);
+	bool ok = batch_read(&s.batch, ctl, path, err) && client_connect(&ctl->client, err) &&
+	    send_all(&s, err);
 
 	for (unsigned i = s.printed; i < s.sent; i++)
 		message_clear(&s.answers[i % WINDOW]);

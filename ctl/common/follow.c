@@ -1,12 +1,12 @@
 #include <inttypes.h>
 
-#include "ctl/common/call.h"
+#include "ctl/common/ctl.h"
 #include "ctl/common/follow.h"
 #include "ctl/ui/output.h"
 #include "proto/job.h"
 
-#define PAUSE_MIN 10
-#define PAUSE_MAX 250
+#define POLL_MIN 10
+#define POLL_MAX 250
 
 static const struct stream {
 	const char *data, *offset, *skipped;
@@ -24,8 +24,8 @@ struct reader {
 	int64_t attempt; /* 0 until one has started */
 	int64_t offset[STREAMS], skipped[STREAMS];
 	GString *kept[STREAMS]; /* with --json, the attempt's output until the end */
-	json_t *reply;		/* the latest */
-	int64_t pause;		/* before the next look; it grows while nothing comes */
+	json_t *reply;		/* the latest reply to "logs" */
+	int64_t poll_interval;	/* it grows while no output arrives */
 	bool told_elsewhere, told_paused;
 };
 
@@ -52,7 +52,7 @@ begin_attempt(struct reader *r, int64_t attempt)
 	}
 }
 
-/* Asks for what comes next of an attempt, or of the latest for 0. */
+/* Requests the next part of an attempt's output.  Attempt 0 means the latest. */
 static bool
 fetch(struct reader *r, int64_t attempt, GError **err)
 {
@@ -63,23 +63,26 @@ fetch(struct reader *r, int64_t attempt, GError **err)
 	for (size_t i = 0; i < STREAMS; i++)
 		set_int(args, streams[i].offset, r->offset[i]);
 	json_decref(r->reply);
-	r->reply = r->follow ? call_persist(r->ctl, "logs", args, NO_DEADLINE, err) :
-			       call_query(r->ctl, "logs", args, err);
+	r->reply = r->follow ? client_retry_until(&r->ctl->client, "logs", args, NO_DEADLINE, err) :
+			       client_query(&r->ctl->client, "logs", args, err);
 	return r->reply != NULL;
 }
 
 static void
-note_gap(const struct reader *r, const char *stream, int64_t bytes)
+note_skipped_output(const struct reader *r, const char *stream, int64_t bytes)
 {
 	if (get_bool(r->reply, "elsewhere"))
-		note("only the tail of %s is here; the %" PRId64 " bytes before it are on host %s",
+		print_note("only the tail of %s is here; the %" PRId64
+			   " bytes before it are on host %s",
 		    stream, bytes, get_str(r->reply, "host"));
 	else
-		note("%" PRId64 " bytes of %s were not kept; only the tail follows", bytes, stream);
+		print_note(
+		    "%" PRId64 " bytes of %s were not kept; only the tail follows", bytes, stream);
 }
 
+/* Prints the output in the latest reply, or keeps it for --json, and advances the offsets. */
 static bool
-emit(struct reader *r, GError **err)
+print_reply(struct reader *r, GError **err)
 {
 	for (size_t i = 0; i < STREAMS; i++) {
 		const json_t *data = json_object_get(r->reply, streams[i].data);
@@ -90,10 +93,10 @@ emit(struct reader *r, GError **err)
 		r->offset[i] = get_int(r->reply, streams[i].offset, r->offset[i]);
 		r->skipped[i] += skipped;
 		if (skipped > 0 && !r->ctl->json)
-			note_gap(r, streams[i].data, skipped);
+			note_skipped_output(r, streams[i].data, skipped);
 		if (len == 0)
 			continue;
-		r->pause = 0;
+		r->poll_interval = 0;
 		if (r->kept[i])
 			g_string_append_len(r->kept[i], json_string_value(data), (gssize)len);
 		else if (fwrite(json_string_value(data), 1, len, to) < len || fflush(to) != 0)
@@ -102,19 +105,20 @@ emit(struct reader *r, GError **err)
 	}
 	if (get_bool(r->reply, "elsewhere") && get_bool(r->reply, "running") &&
 	    !r->told_elsewhere) {
-		note("job %" PRId64 " runs on host %s; its output is there, and the tail will be "
-		     "here when it ends",
+		print_note("job %" PRId64
+			   " runs on host %s; its output is there, and the tail will be "
+			   "here when it ends",
 		    r->id, get_str(r->reply, "host"));
 		r->told_elsewhere = true;
 	}
 	return true;
 }
 
-/* Prints the reply in hand, and all that the attempt has written after it. */
+/* Prints the latest reply, and then fetches and prints until no more output is available. */
 static bool
-drain(struct reader *r, GError **err)
+print_rest_of_attempt(struct reader *r, GError **err)
 {
-	while (emit(r, err)) {
+	while (print_reply(r, err)) {
 		if (!get_bool(r->reply, "more"))
 			return true;
 		if (!fetch(r, r->attempt, err))
@@ -123,9 +127,9 @@ drain(struct reader *r, GError **err)
 	return false;
 }
 
-/* Prints what is new, going through any attempts that began since the last look. */
+/* Prints the output since the last poll, including that of attempts that have begun since. */
 static bool
-catch_up(struct reader *r, GError **err)
+print_new_output(struct reader *r, GError **err)
 {
 	while (fetch(r, 0, err)) {
 		int64_t latest = get_int(r->reply, "attempt", 0);
@@ -133,39 +137,40 @@ catch_up(struct reader *r, GError **err)
 		if (r->attempt == 0)
 			r->attempt = latest;
 		if (latest <= r->attempt)
-			return drain(r, err);
-		if (!fetch(r, r->attempt, err) || !drain(r, err))
+			return print_rest_of_attempt(r, err);
+		if (!fetch(r, r->attempt, err) || !print_rest_of_attempt(r, err))
 			return false;
 		begin_attempt(r, r->attempt + 1);
-		note("job %" PRId64 ": attempt %" PRId64, r->id, r->attempt);
+		print_note("job %" PRId64 ": attempt %" PRId64, r->id, r->attempt);
 	}
 	return false;
 }
 
-/* Nothing more will happen until someone acts, so say what they can do. */
+/* A paused job waits for a person, so tell the user, once, how to let it continue. */
 static void
-note_pause(struct reader *r)
+note_job_paused(struct reader *r)
 {
 	if (r->told_paused || !str_is(r->reply, "state", "paused"))
 		return;
 
 	g_autoptr(json_t) args = json_pack("{sI}", "id", (json_int_t)r->id);
-	g_autoptr(json_t) why = call_query(r->ctl, "why", args, NULL);
+	g_autoptr(json_t) why = client_query(&r->ctl->client, "why", args, NULL);
 
 	if (str_is(why, "state", "paused"))
-		note("%s", get_str(why, "message"));
+		print_note("%s", get_str(why, "message"));
 	r->told_paused = true;
 }
 
-/* A wait and not a sleep, so that the job's end is seen at once. */
+/* Uses a "wait" request instead of sleeping, so that the end of the job is seen at once. */
 static bool
-pause_briefly(struct reader *r, GError **err)
+wait_for_next_poll(struct reader *r, GError **err)
 {
-	r->pause = CLAMP(r->pause * 2, PAUSE_MIN, PAUSE_MAX);
+	r->poll_interval = CLAMP(r->poll_interval * 2, POLL_MIN, POLL_MAX);
 
 	g_autoptr(json_t) args = json_pack("{sI sI sb}", "id", (json_int_t)r->id, "timeout_ms",
-	    (json_int_t)r->pause, "partial", true);
-	g_autoptr(json_t) result = call_persist(r->ctl, "wait", args, NO_DEADLINE, err);
+	    (json_int_t)r->poll_interval, "partial", true);
+	g_autoptr(json_t) result =
+	    client_retry_until(&r->ctl->client, "wait", args, NO_DEADLINE, err);
 
 	return result != NULL;
 }
@@ -182,12 +187,13 @@ static bool
 read_output(struct reader *r, bool one_attempt, GError **err)
 {
 	for (;;) {
-		if (one_attempt ? !fetch(r, r->attempt, err) || !drain(r, err) : !catch_up(r, err))
+		if (one_attempt ? !fetch(r, r->attempt, err) || !print_rest_of_attempt(r, err) :
+				  !print_new_output(r, err))
 			return false;
 		if (!r->follow || has_ended(r, one_attempt))
 			return true;
-		note_pause(r);
-		if (!pause_briefly(r, err))
+		note_job_paused(r);
+		if (!wait_for_next_poll(r, err))
 			return false;
 	}
 }
@@ -214,10 +220,12 @@ follow_logs(struct ctl *ctl, int64_t id, int64_t attempt, bool follow, GError **
 	if (ctl->json)
 		print_with_output(&r, r.reply);
 	else if (r.attempt == 0)
-		note("job %" PRId64 " is %s, and has never started", id, get_str(r.reply, "state"));
+		print_note(
+		    "job %" PRId64 " is %s, and has never started", id, get_str(r.reply, "state"));
 	return true;
 }
 
+/* Returns the status that a shell would give the job's last attempt, or FOLLOW_FAILED. */
 static int
 exit_status_of(const json_t *job)
 {
@@ -243,19 +251,20 @@ note_failure(const json_t *job)
 	const char *state = get_str(job, "state"), *error = get_str(job, "error");
 	int64_t id = get_int(job, "id", 0);
 
-	/* As "cancelled by ann" does. */
+	/* An error such as "cancelled by ann" already names the state. */
 	if (error && g_str_has_prefix(error, state))
-		note("job %" PRId64 " was %s", id, error);
+		print_note("job %" PRId64 " was %s", id, error);
 	else
-		note("job %" PRId64 " is %s: %s", id, state,
+		print_note("job %" PRId64 " is %s: %s", id, state,
 		    error ? error : "no reason was recorded");
 }
 
+/* Sets our exit status from the finished job, and prints it (--json) or why it failed. */
 static bool
-conclude(struct reader *r, const json_t *submitted, GError **err)
+report_job_end(struct reader *r, const json_t *submitted, GError **err)
 {
 	g_autoptr(json_t) args = json_pack("{sI}", "id", (json_int_t)r->id);
-	g_autoptr(json_t) job = call_persist(r->ctl, "get", args, NO_DEADLINE, err);
+	g_autoptr(json_t) job = client_retry_until(&r->ctl->client, "get", args, NO_DEADLINE, err);
 
 	if (!job)
 		return false;
@@ -278,12 +287,12 @@ follow_submitted(struct ctl *ctl, const json_t *submitted, GError **err)
 	g_autoptr(GError) error = NULL;
 
 	begin_attempt(&r, is_new ? 1 : 0);
-	if (read_output(&r, false, &error) && conclude(&r, submitted, &error))
+	if (read_output(&r, false, &error) && report_job_end(&r, submitted, &error))
 		return true;
 	if (error->code == ERR_NOT_FOUND)
 		return fail(err, error->code, "%s", error->message);
 
-	g_autofree char *self = ctl_self(ctl);
+	g_autofree char *self = ctl_command_prefix(ctl);
 	return fail(err, error->code,
 	    "%s. Job %" PRId64 " is left running; follow it again with \"%s logs -f %" PRId64
 	    "\", or end it with \"%s cancel %" PRId64 "\"",

@@ -1,7 +1,7 @@
 /* Reading a job's output, as it stands or as it comes. */
 #pragma once
 
-#include "ctl/base/ctl.h"
+#include "ctl/common/ctl.h"
 
 #define FOLLOW_FAILED 125 /* the exit status when it is not the job's own */
 

@@ -1,5 +1,3 @@
-#include <inttypes.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "ctl/common/jobspec.h"
@@ -9,7 +7,7 @@
 json_t *
 jobspec_options(const struct ctl *ctl)
 {
-	json_t *spec = ctl_pick(ctl, job_fields);
+	json_t *spec = ctl_options_in(ctl, job_fields);
 
 	if (ctl->program) {
 		json_t *argv = json_array();
@@ -31,7 +29,7 @@ jobspec_add_cwd(json_t *spec)
 	if (json_object_get(spec, "cwd") || json_object_get(spec, "lock_path"))
 		return;
 	if (!*here && !getcwd(here, sizeof here)) {
-		note("warning: the working directory is gone, so the job will run in /");
+		print_warning("the working directory is gone, so the job will run in /");
 		g_strlcpy(here, "/", sizeof here);
 	}
 	set_str(spec, "cwd", here);
@@ -47,62 +45,4 @@ jobspec_from_arguments(const struct ctl *ctl, const char *name, GError **err)
 	if (!fields_check(FIELD_TABLES(job_fields), spec, err) || !job_check(spec, err))
 		return NULL;
 	return g_steal_pointer(&spec);
-}
-
-/* A value as it would be typed, more or less; NULL if it is not worth a line. */
-static char *
-value_text(const struct field *f, const json_t *value)
-{
-	if (!value || json_is_null(value) || json_is_false(value))
-		return NULL;
-	if (f->flags & FIELD_LIST)
-		return join_strings(value, ", ");
-	if (f->zero && json_is_integer(value) && json_integer_value(value) == 0)
-		return g_strdup(f->zero);
-
-	GString *out = g_string_new(NULL);
-	const char *key;
-	json_t *item;
-
-	if (f->type == FIELD_BOOL) {
-		g_string_append(out, "yes");
-	} else if (f->type == FIELD_DURATION) {
-		g_string_append(out, duration_text(json_integer_value(value)).s);
-	} else if (f->type == FIELD_SIZE) {
-		g_autofree char *size =
-		    g_format_size_full((guint64)json_integer_value(value), G_FORMAT_SIZE_IEC_UNITS);
-
-		g_string_append(out, size);
-	} else if (f->type == FIELD_BYTES) {
-		g_string_append_printf(out, "%zu bytes", json_string_length(value));
-	} else if (f->type == FIELD_ENV && json_is_object(value)) {
-		json_object_foreach ((json_t *)value, key, item)
-			g_string_append_printf(out, "%s%s", out->len ? ", " : "", key);
-	} else if (f->type != FIELD_JSON && json_is_string(value)) {
-		g_string_append(out, json_string_value(value));
-	} else {
-		value_dump(out, value);
-	}
-	return g_string_free(out, FALSE);
-}
-
-static bool
-is_default(const struct field *f, const char *text)
-{
-	return f->preset && g_strcmp0(f->preset, text) == 0;
-}
-
-void
-jobspec_print(const json_t *job)
-{
-	g_autofree char *command = job_command(job);
-
-	print_field("runs", PLAIN, command);
-	for (const struct field *f = job_fields; f->key; f++) {
-		g_autofree char *text = value_text(f, json_object_get(job, f->key));
-		g_autofree char *label = field_option(f);
-
-		if (!(f->flags & JOB_FIELD_IN_COMMAND) && !is_default(f, text))
-			print_field(label, PLAIN, text);
-	}
 }

@@ -1,5 +1,5 @@
 #include "ctl/common/listing.h"
-#include "ctl/common/call.h"
+#include "ctl/common/ctl.h"
 
 int64_t
 listing_print(struct ctl *ctl, const struct listing *listing, GError **err)
@@ -8,7 +8,8 @@ listing_print(struct ctl *ctl, const struct listing *listing, GError **err)
 	int64_t limit = get_int(ctl->options, "limit", 0), shown = 0;
 
 	for (bool more = true; more && !ferror(stdout);) {
-		g_autoptr(json_t) page = call_query(ctl, listing->method, ctl->options, err);
+		g_autoptr(json_t) page =
+		    client_query(&ctl->client, listing->method, ctl->options, err);
 		json_t *next = json_object_get(page, "next"), *item;
 		size_t i;
 

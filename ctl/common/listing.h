@@ -1,7 +1,7 @@
 /* Results that come in pages, printed as one table or as lines of JSON. */
 #pragma once
 
-#include "ctl/base/ctl.h"
+#include "ctl/common/ctl.h"
 #include "ctl/ui/table.h"
 
 struct listing {
@@ -11,5 +11,5 @@ struct listing {
 	const char *if_empty;
 };
 
-/* Sends the options, and stops at their limit if they have one.  How many it printed, or -1. */
+/* Requests pages with the options, up to their limit.  Returns the rows printed, or -1. */
 int64_t listing_print(struct ctl *ctl, const struct listing *listing, GError **err);

@@ -1,14 +1,14 @@
 #include "ctl/common/supervisor.h"
-#include "ctl/base/interrupt.h"
-#include "ctl/common/call.h"
+#include "ctl/common/ctl.h"
+#include "ctl/common/interrupt.h"
 #include "lib/os/pidfile.h"
 #include "proto/files/dir.h"
 
-#define TIME_TO_LISTEN SECOND
-#define PAUSE_MAX 100
+#define LISTEN_TIMEOUT SECOND
+#define POLL_MAX 100
 
 pid_t
-supervisor_holder(const struct ctl *ctl)
+supervisor_pid(const struct ctl *ctl)
 {
 	g_autofree char *path = g_build_filename(ctl->dir, PID_FILE, NULL);
 
@@ -18,37 +18,38 @@ supervisor_holder(const struct ctl *ctl)
 json_t *
 supervisor_status(struct ctl *ctl, GError **err)
 {
-	int64_t deadline = steady_now() + TIME_TO_LISTEN;
+	int64_t deadline = steady_now() + LISTEN_TIMEOUT;
 
 	for (;;) {
 		g_autoptr(GError) why = NULL;
-		json_t *status = call_query(ctl, "status", NULL, &why);
+		json_t *status = client_query(&ctl->client, "status", NULL, &why);
 
 		if (status)
 			return status;
-		if (!g_error_matches(why, DROVER_ERROR, ERR_NOT_RUNNING) ||
-		    !supervisor_holder(ctl) || steady_now() > deadline) {
+		if (!g_error_matches(why, DROVER_ERROR, ERR_NOT_RUNNING) || !supervisor_pid(ctl) ||
+		    steady_now() > deadline) {
 			g_propagate_error(err, g_steal_pointer(&why));
 			return NULL;
 		}
-		nap(10);
+		sleep_unless_interrupted(10);
 	}
 }
 
 static json_t *
-fail_with_log(const struct ctl *ctl, GError **err, const char *what, const char *sequel)
+fail_with_log(const struct ctl *ctl, GError **err, const char *what, const char *consequence)
 {
 	g_autofree char *path = g_build_filename(ctl->dir, LOG_FILE, NULL);
 	g_autofree char *word = text_shell_word(path);
 
-	fail(err, ERR_INTERNAL, "%s; %s; see its log: tail %s", what, sequel, word);
+	fail(err, ERR_INTERNAL, "%s; %s; see its log: tail %s", what, consequence, word);
 	return NULL;
 }
 
 json_t *
 supervisor_await_workers(struct ctl *ctl, bool strict, GError **err)
 {
-	for (int64_t began = steady_now();; nap(CLAMP((steady_now() - began) / 4, 2, PAUSE_MAX))) {
+	for (int64_t began = steady_now();;
+	     sleep_unless_interrupted(CLAMP((steady_now() - began) / 4, 2, POLL_MAX))) {
 		g_autoptr(json_t) status = supervisor_status(ctl, NULL);
 		bool starting = false;
 		json_t *w;

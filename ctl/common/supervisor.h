@@ -3,13 +3,13 @@
 
 #include <sys/types.h>
 
-#include "ctl/base/ctl.h"
+#include "ctl/common/ctl.h"
 
-/* Who holds the directory, as pidfile_holder() tells. */
-pid_t supervisor_holder(const struct ctl *ctl);
+/* Returns pidfile_holder() of the directory's pid file: 0 if no supervisor is running. */
+pid_t supervisor_pid(const struct ctl *ctl);
 
-/* Its status.  One that holds the directory but does not listen yet is given a moment. */
+/* Returns its status.  If it holds the pid file but does not listen yet, waits up to a second. */
 json_t *supervisor_status(struct ctl *ctl, GError **err);
 
-/* Its status, once no worker is starting.  If strict, a worker that has crashed is an error. */
+/* Returns its status once no worker is starting.  If strict, a crashed worker is an error. */
 json_t *supervisor_await_workers(struct ctl *ctl, bool strict, GError **err);

@@ -1,7 +1,8 @@
 #include <inttypes.h>
 
-#include "ctl/ui/output.h"
 #include "ctl/ui/progress.h"
+#include "ctl/ui/terminal.h"
+#include "lib/base/clock.h"
 
 #define BAR_WIDTH_MAX 30
 
@@ -21,12 +22,12 @@ static void
 append_time_left(GString *line, const struct progress *progress, int64_t done, int64_t total)
 {
 	int64_t elapsed = steady_now() - progress->started;
-	int64_t advance = done - progress->done_at_start;
+	int64_t done_since = done - progress->done_at_start;
 
-	if (advance <= 0 || elapsed < PROGRESS_INTERVAL)
+	if (done_since <= 0 || elapsed < PROGRESS_INTERVAL)
 		return;
 
-	int64_t left = (int64_t)((double)elapsed * (double)(total - done) / (double)advance);
+	int64_t left = (int64_t)((double)elapsed * (double)(total - done) / (double)done_since);
 	g_string_append_printf(line, "  %s left", duration_text((left / SECOND + 1) * SECOND).s);
 }
 
@@ -43,7 +44,7 @@ progress_show(struct progress *progress, int64_t done, int64_t total, const char
 		return;
 	progress->drawn = now;
 
-	/* One short of the edge: a line that wraps cannot be drawn over. */
+	/* Leave the last column free, because a line that wraps cannot be overwritten. */
 	int room = terminal_width(stderr) - 1;
 	int bar = MIN(room / 4, BAR_WIDTH_MAX);
 	g_autoptr(GString) line = g_string_new("[");

@@ -6,7 +6,7 @@
 
 #define PROGRESS_INTERVAL 200
 
-/* Zero it to start.  The pace is measured from the first call. */
+/* Zero it to start.  The rate is measured from the first call. */
 struct progress {
 	int64_t started, drawn;
 	int64_t done_at_start;

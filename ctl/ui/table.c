@@ -90,7 +90,7 @@ table_int(table_t *table, int64_t n)
 }
 
 void
-table_alarm(table_t *table, int64_t n)
+table_error_count(table_t *table, int64_t n)
 {
 	g_autofree char *text = g_strdup_printf("%" PRId64, n);
 
@@ -116,7 +116,7 @@ table_rows(const table_t *table)
 
 /* Narrows the widest of the columns that may shrink, until the table fits or none can. */
 static void
-fit(const table_t *table, int *widths, int room)
+shrink_to_fit(const table_t *table, int *widths, int room)
 {
 	int total = -GAP;
 
@@ -137,7 +137,7 @@ fit(const table_t *table, int *widths, int room)
 }
 
 static char *
-cut(const char *text, int width)
+truncate_to_width(const char *text, int width)
 {
 	if (text_width(text) <= width)
 		return g_strdup(text);
@@ -157,7 +157,7 @@ cut(const char *text, int width)
 static void
 render_row(const table_t *table, size_t row, const int *widths, GString *out)
 {
-	int owed = 0; /* spaces wait for a cell to follow them, so that no line ends with any */
+	int pending_spaces = 0; /* written before the next cell, so that no line ends in spaces */
 
 	for (size_t i = 0; i < table->count; i++) {
 		struct cell *cell =
@@ -166,13 +166,13 @@ render_row(const table_t *table, size_t row, const int *widths, GString *out)
 		if (widths[i] == 0)
 			continue;
 
-		g_autofree char *text = cut(cell->text, widths[i]);
+		g_autofree char *text = truncate_to_width(cell->text, widths[i]);
 		int slack = widths[i] - text_width(text);
 		bool right = table->columns[i].flags & COLUMN_RIGHT;
 
-		g_string_append_printf(out, "%*s", owed + (right ? slack : 0), "");
-		paint(out, cell->colour, text);
-		owed = GAP + (right ? 0 : slack);
+		g_string_append_printf(out, "%*s", pending_spaces + (right ? slack : 0), "");
+		append_coloured(out, cell->colour, text);
+		pending_spaces = GAP + (right ? 0 : slack);
 	}
 	g_string_append_c(out, '\n');
 }
@@ -183,7 +183,7 @@ table_render(const table_t *table, GString *out, int width)
 	g_autofree int *widths = g_memdup2(table->widths, table->count * sizeof(int));
 
 	if (width > 0)
-		fit(table, widths, width);
+		shrink_to_fit(table, widths, width);
 	for (size_t row = 0; row <= table_rows(table); row++)
 		render_row(table, row, widths, out);
 }
@@ -203,5 +203,5 @@ table_print_or(const table_t *table, const char *if_empty)
 	if (table_rows(table) > 0)
 		table_print(table);
 	else
-		note("%s", if_empty);
+		print_note("%s", if_empty);
 }

@@ -6,7 +6,7 @@
 enum {
 	COLUMN_RIGHT = 1 << 0,
 	COLUMN_SHRINKS = 1 << 1,  /* its cells are cut to make the table fit a terminal */
-	COLUMN_OPTIONAL = 1 << 2, /* left out if no cell has anything to say */
+	COLUMN_OPTIONAL = 1 << 2, /* left out if all its cells are empty */
 };
 
 struct column {
@@ -24,11 +24,11 @@ void table_text(table_t *table, const char *text); /* NULL or "" shows as "-" */
 void table_coloured(table_t *table, enum colour colour, const char *text);
 void table_state(table_t *table, const char *state);
 void table_int(table_t *table, int64_t n);
-void table_alarm(table_t *table, int64_t n); /* a count that should be 0 */
+void table_error_count(table_t *table, int64_t n); /* highlighted unless it is 0 */
 void table_printf(table_t *table, const char *fmt, ...) G_GNUC_PRINTF(2, 3);
 size_t table_rows(const table_t *table);
 
-/* Within width columns, or as wide as it comes if that is 0. */
+/* Appends the table, at most width columns wide.  A width of 0 is no limit. */
 void table_render(const table_t *table, GString *out, int width);
 void table_print(const table_t *table);
-void table_print_or(const table_t *table, const char *if_empty); /* which is a note */
+void table_print_or(const table_t *table, const char *if_empty); /* if_empty goes to stderr */

@@ -1,9 +1,9 @@
-/* What top shows, and how it shares out the screen. */
+/* A frame is a header and then a table for each section.  The sections share the height evenly. */
 #include <inttypes.h>
 
-#include "ctl/ui/schedule.h"
+#include "ctl/ui/cells.h"
+#include "ctl/ui/schedule_view.h"
 #include "ctl/ui/top_view.h"
-#include "ctl/ui/views.h"
 #include "proto/job.h"
 
 #define COLUMNS(...) ((const struct column[]){ __VA_ARGS__, { 0 } })
@@ -63,7 +63,7 @@ static const struct section {
 	const char *key;
 	void (*add)(table_t *table, const json_t *row, const struct top_frame *frame);
 	const struct column *columns;
-	bool whole; /* the sample has all its rows, so those that do not fit can be counted */
+	bool complete; /* the sample has all its rows, so those that do not fit can be counted */
 } sections[] = {
 	{ "queues", add_queue, COLUMNS(QUEUE_COLUMNS, { "DONE/S", COLUMN_RIGHT }), true },
 	{ "workers", add_worker, COLUMNS({ "WORKER", COLUMN_SHRINKS }, WORKER_COLUMNS), true },
@@ -88,20 +88,20 @@ render_header(const struct top_frame *frame, GString *out)
 	const json_t *store = json_object_get(status, "store");
 	g_autofree char *counts = counts_text(json_object_get(status, "jobs"));
 	g_autofree char *dir = text_escape(frame->dir), *kind = text_escape(get_str(store, "kind"));
-	g_autofree char *trouble = text_escape(frame->trouble);
+	g_autofree char *error = text_escape(frame->error);
 
-	paint(out, BOLD, "Drover");
+	append_coloured(out, BOLD, "Drover");
 	g_string_append_printf(out, "  %s  ", local_text(wall_now()).s);
 	if (status) {
 		g_string_append_printf(
 		    out, "pid %" PRId64 "  %s ", get_int(status, "supervisor_pid", 0), kind);
-		paint(out, get_bool(store, "ok") ? GREEN : RED,
+		append_coloured(out, get_bool(store, "ok") ? GREEN : RED,
 		    get_bool(store, "ok") ? "ok" : "away");
 		g_string_append(out, "  ");
 	}
 	g_string_append_printf(out, "%s\n", dir);
-	if (*trouble)
-		paint(out, RED, trouble);
+	if (*error)
+		append_coloured(out, RED, error);
 	else
 		g_string_append(out, *counts ? counts : "no jobs");
 	g_string_append_c(out, '\n');
@@ -110,7 +110,7 @@ render_header(const struct top_frame *frame, GString *out)
 
 /* Gives each section a row in turn, so that no long one pushes another off the screen. */
 static void
-share_out(const size_t *wanted, size_t *granted, int lines)
+divide_lines(const size_t *wanted, size_t *granted, int lines)
 {
 	for (bool gave = true; gave;) {
 		gave = false;
@@ -140,10 +140,10 @@ render_section(const struct top_frame *frame, size_t index, size_t lines, int wi
 	g_string_append_c(out, '\n');
 	table_render(table, out, width);
 	if (shown < lines) {
-		g_autofree char *more = g_strdup_printf(
-		    "and %zu%s more", all - shown, section->whole || all < TOP_ROWS ? "" : " or");
+		g_autofree char *more = g_strdup_printf("and %zu%s more", all - shown,
+		    section->complete || all < TOP_ROWS ? "" : " or");
 
-		paint(out, DIM, more);
+		append_coloured(out, DIM, more);
 		g_string_append_c(out, '\n');
 	}
 }
@@ -156,7 +156,7 @@ top_render(const struct top_frame *frame, GString *out, int width, int height)
 
 	for (size_t i = 0; i < SECTIONS; i++)
 		wanted[i] = json_array_size(json_object_get(frame->sample, sections[i].key));
-	share_out(wanted, granted, height ? height - used : INT_MAX);
+	divide_lines(wanted, granted, height ? height - used : INT_MAX);
 	for (size_t i = 0; i < SECTIONS; i++) {
 		if (granted[i] > 0)
 			render_section(frame, i, granted[i], width, out);

@@ -1,4 +1,4 @@
-#include "ctl/common/jobids.h"
+#include "ctl/common/job_ids.h"
 #include "proto/requests.h"
 
 static bool
@@ -16,7 +16,7 @@ parse_id(const char *word, int64_t *id, GError **err)
 }
 
 bool
-take_id(struct ctl *ctl, GError **err)
+parse_job_id(struct ctl *ctl, GError **err)
 {
 	int64_t id = 0;
 
@@ -27,7 +27,7 @@ take_id(struct ctl *ctl, GError **err)
 }
 
 bool
-take_ids(struct ctl *ctl, GError **err)
+parse_job_ids(struct ctl *ctl, GError **err)
 {
 	json_t *ids = json_array();
 
@@ -43,9 +43,9 @@ take_ids(struct ctl *ctl, GError **err)
 }
 
 bool
-take_ids_or_filters(struct ctl *ctl, GError **err)
+parse_job_ids_or_filters(struct ctl *ctl, GError **err)
 {
-	g_autoptr(json_t) filters = ctl_pick(ctl, filter_fields);
+	g_autoptr(json_t) filters = ctl_options_in(ctl, filter_fields);
 	bool has_all = field_by_key(ctl->command->options, "all") != NULL;
 	const char *ways = has_all ? "job ids, filters such as --name, or --all" :
 				     "job ids, or filters such as --name";
@@ -53,8 +53,8 @@ take_ids_or_filters(struct ctl *ctl, GError **err)
 	    get_bool(ctl->options, "all");
 
 	if (given == 0)
-		return ctl_misused(ctl, err, "which jobs? Give %s", ways);
+		return ctl_usage_error(ctl, err, "which jobs? Give %s", ways);
 	if (given > 1)
-		return ctl_misused(ctl, err, "choose jobs in one way only: %s", ways);
-	return ctl->operands->len == 0 || take_ids(ctl, err);
+		return ctl_usage_error(ctl, err, "choose jobs in one way only: %s", ways);
+	return ctl->operands->len == 0 || parse_job_ids(ctl, err);
 }

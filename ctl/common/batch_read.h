@@ -1,22 +1,19 @@
-/* submit --batch: a file is checked whole, then its requests are pipelined. */
+/* Reading a file of JSON Lines into checked submit requests, for submit --batch. */
 #pragma once
 
-#include "ctl/base/ctl.h"
+#include "ctl/common/ctl.h"
 
 struct batch_entry {
 	unsigned line;
-	size_t end; /* of its request in packed */
+	size_t end; /* the offset in packed at which its request ends */
 };
 
 struct batch {
 	const char *name; /* of the file, for messages */
 	GString *packed;  /* the requests; each one's id is its index plus 1 */
-	GArray *entries;
+	GArray *entries;  /* a batch_entry for each request */
 };
 
-/* batch-read.c.  Clear the batch even if reading it failed. */
+/* Reads and checks the whole file.  Call batch_clear() afterwards, even if this failed. */
 bool batch_read(struct batch *batch, const struct ctl *ctl, const char *path, GError **err);
 void batch_clear(struct batch *batch);
-
-/* batch-send.c */
-bool batch_submit(struct ctl *ctl, const char *path, GError **err);

@@ -2,7 +2,7 @@
 #include <poll.h>
 #include <signal.h>
 
-#include "ctl/base/interrupt.h"
+#include "ctl/common/interrupt.h"
 
 static volatile sig_atomic_t caught, pending;
 
@@ -29,7 +29,7 @@ interrupt_catch(void)
 }
 
 int
-interrupted(void)
+interrupt_signal(void)
 {
 	return caught;
 }
@@ -47,7 +47,7 @@ interrupt_pending(void)
 }
 
 void
-nap(int64_t ms)
+sleep_unless_interrupted(int64_t ms)
 {
 	if (!pending)
 		poll(NULL, 0, (int)CLAMP(ms, 0, G_MAXINT));

@@ -1,9 +1,12 @@
-/* Pieces of output that one command defines and another shares. */
+/* Table cells that several commands show. */
 #pragma once
 
 #include "ctl/ui/table.h"
 
-/* cmd-queue.c: the cells of one row of queue.list, for top too. */
+/* Returns text such as "paused, max 2, 100/1m", or "" if the queue has no limits. */
+char *queue_limits_text(const json_t *queue);
+
+/* Adds a cell for each of QUEUE_COLUMNS, from one row of queue.list. */
 /* clang-format off */
 #define QUEUE_COLUMNS \
 	{ "QUEUE", COLUMN_SHRINKS }, { "RUNNING", COLUMN_RIGHT }, { "WAITING", COLUMN_RIGHT }, \
@@ -12,7 +15,7 @@
 /* clang-format on */
 void queue_add_counts(table_t *table, const json_t *queue);
 
-/* cmd-status.c: a worker's pool and then these columns, for top too. */
+/* Adds a cell for the worker's pool, and then one for each of WORKER_COLUMNS. */
 /* clang-format off */
 #define WORKER_COLUMNS \
 	{ "PID", COLUMN_RIGHT }, { "STATE" }, { "JOBS", COLUMN_RIGHT }, \
@@ -20,8 +23,5 @@ void queue_add_counts(table_t *table, const json_t *queue);
 /* clang-format on */
 void worker_add_cells(table_t *table, const json_t *worker);
 
-/* cmd-get.c: a cell with the exit code, signal or HTTP status, for a schedule's runs too. */
+/* Adds a cell with the exit code, signal or HTTP status of an attempt or a schedule's run. */
 void attempt_add_exit(table_t *table, const json_t *attempt);
-
-/* cmd-doctor.c: one check, for smoke too. */
-void check_print(const json_t *check);

@@ -1,0 +1,7 @@
+/* submit --batch: submitting every job in a file of JSON Lines. */
+#pragma once
+
+#include "ctl/common/ctl.h"
+
+/* Checks the whole file, then submits its jobs and prints their results.  "-" is stdin. */
+bool batch_submit(struct ctl *ctl, const char *path, GError **err);
