@@ -41,7 +41,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
-import msgpack  # type: ignore[import]
+import msgpack  # type: ignore
 
 Map = dict[str, Any]
 REQUEST, REPLY, NOTIFICATION = range(3)

@@ -154,16 +154,18 @@ def test_500_then_200_under_one_idempotency_key(host, serve):
     assert first and first == second != other
 
 
-@pytest.mark.parametrize("value, seconds", [
-    ("600", 600), ("date", 600), ("9999999999999999", 86400), ("soon", 5), ("-7", 5)])
-def test_retry_after(host, serve, value, seconds):
+@pytest.mark.parametrize("value, allowed", [
+    ("600", [600]), ("date", [600]), ("21600", [21600]), ("soon", [5]), ("-7", [5]),
+    # Drover's limit is a day. libcurl 7.88 has none of its own, but 8.14 stops at six hours.
+    ("9999999999999999", [86400, 21600])])
+def test_retry_after(host, serve, value, allowed):
     if value == "date":
-        value = formatdate(time.time() + seconds, usegmt=True)
+        value = formatdate(time.time() + 600, usegmt=True)
     job = host.add("hook", url=serve(reply(429, headers={"Retry-After": value})).url,
                    backoff_delay_ms=5000, backoff_jitter=0)
     found = host.wait_state(job, "delayed")
     waits = parse_time(found["run_at"]) - parse_time(found["attempts"][0]["finished_at"])
-    assert seconds * 0.9 <= waits <= seconds * 1.25
+    assert any(seconds * 0.9 <= waits <= seconds * 1.25 for seconds in allowed)
 
 
 def test_a_redirect_is_not_followed(host, serve):
