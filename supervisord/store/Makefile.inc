@@ -1,19 +1,26 @@
 drover_supervisord_SOURCES += \
 	supervisord/store/backend.h \
 	supervisord/store/batch.c supervisord/store/batch.h \
+	supervisord/store/cell.c supervisord/store/cell.h \
 	supervisord/store/clock.c supervisord/store/clock.h \
 	supervisord/store/db.c supervisord/store/db.h \
 	supervisord/store/job.c supervisord/store/job.h \
-	supervisord/store/new_job.h \
+	supervisord/store/lane.c supervisord/store/lane.h \
+	supervisord/store/mailbox.c supervisord/store/mailbox.h \
+	supervisord/store/new_job.c supervisord/store/new_job.h \
+	supervisord/store/op.c supervisord/store/op.h \
+	supervisord/store/runner.c supervisord/store/runner.h \
 	supervisord/store/spec.c supervisord/store/spec.h \
+	supervisord/store/statement.c supervisord/store/statement.h \
 	supervisord/store/store.c supervisord/store/store.h \
 	supervisord/store/tally.c supervisord/store/tally.h \
-	supervisord/store/postgres/admit.c \
+	supervisord/store/transaction.c supervisord/store/transaction.h \
+	supervisord/store/postgres/admit.c supervisord/store/postgres/admit.h \
+	supervisord/store/postgres/pipeline.c supervisord/store/postgres/pipeline.h \
 	supervisord/store/postgres/postgres.c supervisord/store/postgres/postgres.h \
 	supervisord/store/postgres/pq.c supervisord/store/postgres/pq.h \
-	supervisord/store/postgres/query.c \
-	supervisord/store/postgres/trip.c \
-	supervisord/store/sqlite/admit.c \
+	supervisord/store/postgres/query.c supervisord/store/postgres/query.h \
+	supervisord/store/sqlite/admit.c supervisord/store/sqlite/admit.h \
 	supervisord/store/sqlite/sqlite.c supervisord/store/sqlite/sqlite.h
 
 SQL_FILES += \

@@ -1,76 +1,58 @@
-/* What a store must provide.  Each embeds struct db at the start of its own connection. */
+/* What each database's backend provides.  Its own connection struct starts with a struct db. */
 #pragma once
 
-#include "supervisord/store/new_job.h"
-#include "supervisord/store/store.h"
+#include "supervisord/base/thread.h"
+#include "supervisord/store/cell.h"
+#include "supervisord/store/statement.h"
 
 #define SCHEMA_VERSION 1
-#define RIVALS_COUNTED 1000 /* past a limit, for the audit log */
 
-struct sql_source {
-	const char *store; /* NULL for both */
-	const char *name, *text;
-};
+#define COLUMNS_MAX 48
 
-extern const struct sql_source sql_sources[];
+struct db;
+struct new_job;
 
-struct statement {
-	const char *name;
-	char *sql;
-	void *prepared; /* the back end's */
-};
-
-/* Where rows go.  names is filled before the first call. */
+/* Receives the rows of a statement. */
 struct sink {
 	row_fn *fn;
 	void *arg;
 	int columns;
-	const char **names;
+	const char *
+	    *names; /* if it is not NULL, the column names are put here before fn is called */
 };
 
-#define COLUMNS_MAX 48
-
-struct place {
-	const char *dir, *url, *node;
-	int quit_fd; /* readable when waiting should end */
+struct store_location {
+	char *dir;   /* holds the SQLite file */
+	char *url;   /* of PostgreSQL, or NULL */
+	char *node;  /* this supervisor's identity in the store */
+	int stop_fd; /* readable once the store is closing, which should end any wait */
 };
 
 /* These report failure with db_fault(). */
 struct backend {
 	const char *name; /* of its folder */
-	struct db *(*create)(const struct place *place, enum store_thread line);
+	struct db *(*create)(const struct store_location *location, enum store_thread thread);
 	void (*destroy)(struct db *db);
 
 	/*
-	 * Connects if it is not connected.  FAULT_REFUSED is what waiting will not mend.  The
-	 * writer migrates, and gives NEWS_CONNECTED.
+	 * Connects, unless it is connected.  A problem that waiting will not fix is FAULT_REFUSED.
+	 * The writer also migrates the schema, and sets NEWS_CONNECTED.
 	 */
 	void (*connect)(struct db *db);
-	void (*begin)(struct db *db); /* sets now */
+	void (*begin)(struct db *db); /* sets db->now */
 	void (*commit)(struct db *db);
-	void (*rollback)(struct db *db);
+	void (*rollback)(struct db *db); /* does nothing outside a transaction */
 
+	/* See db_exec(), db_many() and db_admit().  sink may be NULL. */
 	int64_t (*exec)(
 	    struct db *db, struct statement *s, const struct cell *args, struct sink *sink);
 	void (*many)(struct db *db, struct statement *s, const struct cell *cells, size_t columns,
 	    size_t rows, int64_t *results);
-	void (*admit)(struct db *db, struct new_job **entries, size_t n);
+	void (*admit)(struct db *db, struct new_job **jobs, size_t n);
 
-	/* For shared stores only. */
+	/* The rest is for shared stores only. */
 	void (*send)(struct db *db, struct statement *s, const struct cell *args);
-	bool (*committed)(struct db *db); /* after FAULT_IN_DOUBT and a new begin: did it happen? */
-	int (*news_fd)(struct db *db);	  /* or -1 */
-	unsigned (*hear)(struct db *db);
+	bool (*last_commit_happened)(struct db *db); /* after FAULT_IN_DOUBT and a new begin */
+	int (*news_fd)(struct db *db); /* readable when other hosts have sent news; or -1 */
+	unsigned (*read_news)(struct db *db);
 };
-
-extern const struct backend sqlite_backend, postgres_backend;
-
-struct db *db_new(const struct backend *backend, const struct place *place, enum store_thread line);
-void db_free(struct db *db);
-void db_reset(struct db *db); /* forgets the transaction and its fault */
-
-/* The first fault is the one that counts. */
-void db_fault(struct db *db, enum fault fault, const char *fmt, ...) G_GNUC_PRINTF(3, 4);
-struct statement *db_statement(struct db *db, const char *name);
-size_t cells_count(const struct cell *args);
-bool db_version_ok(struct db *db, int64_t version);

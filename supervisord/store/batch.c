@@ -1,267 +1,263 @@
+/*
+ * Group commit, and what happens when it fails.
+ *
+ * Design.  A batch is the ops that were waiting for a store thread, sorted by rank.  They all run
+ * in one transaction, so they share one disk flush.  Faults are sticky (see db.h): ops do not check
+ * each statement, and the first fault rolls the whole transaction back.  The batch is then run
+ * again, changed according to the fault, until every op is delivered or put aside for a retry:
+ *
+ * - The store is down.  Nobody is at fault.  The ops are retried with backoff for a short time,
+ *   and then fail.
+ * - One op met a lock, was refused, or aborted itself.  That op, the culprit, leaves the batch and
+ *   the rest run again.  If the fault came while a group was running, its ops are first marked as
+ *   isolated and run one by one.  If it came from a statement that db_send() had deferred, the
+ *   batch is first run with nothing deferred.  Either way the next try shows whose fault it is.
+ * - The commit is in doubt: the store failed during it, and it may have happened.  On PostgreSQL
+ *   each commit records its number, so the thread reconnects and looks for that number.  It runs
+ *   nothing else until it knows.  SQLite cannot be asked.
+ *
+ * Guarantees.
+ * - One op's fault neither fails another op nor leaves a part of its work committed.
+ * - Audit lines and news are delivered only for a transaction that is known to have committed.
+ * - A client that is told "nothing was changed" can rely on that.  If the outcome of a commit stays
+ *   unknown, it gets ERR_OUTCOME_UNKNOWN instead.
+ * - A client's op waits a bounded time.  An op with retry_forever is never given up on here,
+ *   unless it was offloaded, in which case store.c passes it to the writer.
+ */
 #include "supervisord/store/batch.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "supervisord/base/log.h"
+#include "supervisord/store/backend.h"
 #include "supervisord/store/clock.h"
-#include "supervisord/store/tally.h"
+#include "supervisord/store/mailbox.h"
+#include "supervisord/store/transaction.h"
 
-/* How long a client waits for a store that is away, for a lock, and for a commit's fate. */
-#define AWAY_PATIENCE (2 * SECOND)
-#define LOCK_PATIENCE (8 * SECOND)
-#define DOUBT_PATIENCE (4 * SECOND)
-#define PAUSE_MIN 4
-#define PAUSE_MAX 400
+/* How long an op waits for a store that is down, for a lock, and for a commit's outcome. */
+#define DOWN_TIMEOUT (2 * SECOND)
+#define LOCK_TIMEOUT (8 * SECOND)
+#define IN_DOUBT_TIMEOUT (4 * SECOND)
 
-static struct delivery *
-delivery_new(const struct runner *r)
+#define BACKOFF_MIN_MS 4
+#define BACKOFF_MAX_MS 400
+
+/* Tells the loop why the store is unavailable, or with NULL that it no longer is. */
+static void
+report_health(struct runner *r, const char *error)
+{
+	if (!error && !r->reported_down)
+		return;
+
+	struct delivery *d = g_new0(struct delivery, 1);
+
+	r->reported_down = error != NULL;
+	d->has_health = true;
+	d->health_error = g_strdup(error);
+	mailbox_deliver(d);
+}
+
+static void
+deliver_op(struct op *op)
 {
 	struct delivery *d = g_new0(struct delivery, 1);
 
-	d->line = r->line;
-	return d;
+	ops_push(&d->ops, op);
+	mailbox_deliver(d);
 }
 
+/* Delivers the op with an error.  fmt has one %s, for cause. */
 static void
-report_health(struct runner *r, const char *trouble)
+fail_op(struct op *op, enum error_code code, const char *fmt, const char *cause)
 {
-	if (!trouble && !r->troubled)
-		return;
-
-	struct delivery *d = delivery_new(r);
-
-	r->troubled = trouble != NULL;
-	d->has_health = true;
-	d->trouble = g_strdup(trouble);
-	r->deliver(d);
+	op_clear_outcome(op);
+	fail(&op->error, code, fmt, cause);
+	deliver_op(op);
 }
 
-static void
-forget_outcome(struct op *op)
-{
-	g_clear_pointer(&op->result, json_decref);
-	g_clear_error(&op->error);
-	op->busy = false;
-}
-
-static void
-give_up(struct runner *r, struct op *op, enum error_code code, const char *fmt, const char *why)
-{
-	struct delivery *d = delivery_new(r);
-
-	forget_outcome(op);
-	fail(&op->error, code, fmt, why);
-	g_queue_push_tail_link(&d->ops, &op->link);
-	r->deliver(d);
-}
-
+/* The delay is partly random, so that hosts that collided once do not collide again. */
 static int64_t
-next_pause(struct runner *r)
+next_retry_delay(struct runner *r)
 {
-	r->pause = CLAMP(r->pause * 2, PAUSE_MIN, PAUSE_MAX);
-	return r->pause / 2 + g_random_int_range(0, (int)r->pause / 2 + 1);
+	r->backoff = CLAMP(r->backoff * 2, BACKOFF_MIN_MS, BACKOFF_MAX_MS);
+	return r->backoff / 2 + g_random_int_range(0, (int)r->backoff / 2 + 1);
 }
 
 static void
-postpone(struct runner *r, struct op *op)
+retry_later(struct runner *r, struct op *op)
 {
-	if (g_queue_is_empty(&r->later))
-		r->later_at = steady_now() + next_pause(r);
-	g_queue_push_tail_link(&r->later, &op->link);
+	if (g_queue_is_empty(&r->retries))
+		r->retry_at = steady_now() + next_retry_delay(r);
+	ops_push(&r->retries, op);
 }
 
-/* What the spare line gives up on goes back to the writer. */
+/* An offloaded op does time out, because failing is how it gets back to the writer. */
 static bool
-is_patient(const struct op *op)
+never_times_out(const struct op *op)
 {
 	return op->type->retry_forever && !op->offloaded;
 }
 
 static bool
-can_wait(const struct op *op, int64_t patience)
+can_wait(const struct op *op, int64_t timeout)
 {
-	return is_patient(op) || steady_now() - op->posted_at < patience;
+	return never_times_out(op) || steady_now() - op->posted_at < timeout;
 }
 
 static void
-step_out(struct runner *r, struct op *op)
+on_op_locked_out(struct runner *r, struct op *op)
 {
-	if (can_wait(op, LOCK_PATIENCE))
-		postpone(r, op);
+	if (can_wait(op, LOCK_TIMEOUT))
+		retry_later(r, op);
 	else
-		give_up(r, op, ERR_STORE_UNAVAILABLE,
+		fail_op(op, ERR_STORE_UNAVAILABLE,
 		    "%s, so nothing was changed; \"droverctl doctor\" names it",
 		    "another database connection holds a lock that this needs");
 }
 
-static struct op *
-pop(GQueue *ops)
-{
-	GList *link = g_queue_pop_head_link(ops);
-
-	return link ? link->data : NULL;
-}
-
+/* Empties ops: each is retried later, or fails. */
 static void
-on_down(struct runner *r, GQueue *ops)
+on_store_down(struct runner *r, GQueue *ops)
 {
-	report_health(r, r->db->why);
-	for (struct op *op; (op = pop(ops));) {
-		/* A file that cannot be written will not mend itself in seconds. */
-		if (can_wait(op, r->db->shared ? AWAY_PATIENCE : 0))
-			postpone(r, op);
+	report_health(r, r->db->fault_message);
+	for (struct op *op; (op = ops_pop(ops));) {
+		/* A server may be back in seconds, but a file that cannot be written will not. */
+		if (can_wait(op, r->db->shared ? DOWN_TIMEOUT : 0))
+			retry_later(r, op);
 		else
-			give_up(r, op, ERR_STORE_UNAVAILABLE,
-			    "the store is unavailable (%s), so nothing was changed; mend that and "
+			fail_op(op, ERR_STORE_UNAVAILABLE,
+			    "the store is unavailable (%s), so nothing was changed; fix that and "
 			    "try again",
-			    r->db->why);
+			    r->db->fault_message);
 	}
 }
 
-/* Ops of a kind that run as a set: n of them, from first on. */
-struct group {
-	GList *first;
-	size_t n;
-};
-
+/* Forgets the last transaction, and connects if the connection was lost. */
 static void
-run_group(struct db *db, struct group *g)
+prepare_connection(struct runner *r)
 {
-	struct op *head = g->first->data;
-	g_autoptr(GPtrArray) set = g_ptr_array_new();
-
-	for (GList *l = g->first; l; l = l->next) {
-		struct op *op = l->data;
-
-		if (op != head &&
-		    (op->type != head->type || !op->type->run_many || op->isolated ||
-			head->isolated))
-			break;
-		forget_outcome(op);
-		g_ptr_array_add(set, op);
-	}
-	g->n = set->len;
-	if (head->type->run_many)
-		head->type->run_many(db, (struct op **)set->pdata, set->len);
-	else
-		head->type->run(db, head);
+	db_reset(r->db);
+	r->db->backend->connect(r->db);
+	r->undelivered_news |= r->db->news;
 }
 
-/* Returns the group that met a fault; an empty one if there was none, or it is nobody's. */
-static struct group
-transact(struct runner *r, GQueue *ops)
-{
-	struct db *db = r->db;
-
-	db_reset(db);
-	db->backend->connect(db);
-	if (db->fault)
-		db->fault = FAULT_DOWN;
-	r->owed |= db->news;
-	db->audit = audit_lines_new();
-	db->began_at = steady_now();
-	if (!db->fault)
-		db->backend->begin(db);
-	if (r->line == THREAD_WRITER)
-		store_clock_read(db);
-	for (struct group g = { ops->head }; g.first && !db->fault;
-	     g.first = g_list_nth(g.first, g.n)) {
-		run_group(db, &g);
-		if (db->fault)
-			return g;
-	}
-	tally_write(db);
-	if (!db->fault)
-		db->backend->commit(db);
-	return (struct group){ 0 };
-}
-
+/*
+ * Fails the ops of a commit in doubt, except those that must learn its outcome.  A claim is one of
+ * those: if it did commit, its jobs are running in the store, and only this op knows which.
+ */
 static void
-on_committed(struct runner *r, GQueue *ops, struct delivery *d)
-{
-	d->news |= r->owed;
-	r->owed = 0;
-	if (r->line == THREAD_WRITER)
-		store_clock_commit();
-	for (struct op *op; (op = pop(ops));) {
-		if (op->busy)
-			step_out(r, op);
-		else
-			g_queue_push_tail_link(&d->ops, &op->link);
-	}
-	if (g_queue_is_empty(&r->later))
-		r->pause = 0;
-	r->deliver(d);
-}
-
-static void
-answer_unknown(struct runner *r, GQueue *ops, bool all)
+fail_with_unknown_outcome(struct runner *r, GQueue *ops)
 {
 	for (GList *l = ops->head, *next; l; l = next) {
 		struct op *op = l->data;
 
 		next = l->next;
-		if (!all && (is_patient(op) || op->type->rank == RANK_CLAIM))
+		if (never_times_out(op) || op->type->rank == RANK_CLAIM)
 			continue;
 		g_queue_unlink(ops, l);
-		give_up(r, op, ERR_OUTCOME_UNKNOWN,
+		fail_op(op, ERR_OUTCOME_UNKNOWN,
 		    "the store failed during the commit (%s), so this may or may not have been "
-		    "done; "
-		    "look before you repeat it",
-		    r->db->why);
+		    "done; look before you repeat it",
+		    r->db->fault_message);
 	}
 }
 
 static bool
-is_overdue(const struct op *op)
+has_timed_out(const struct op *op)
 {
-	return op->type->rank != RANK_CLAIM && !can_wait(op, AWAY_PATIENCE);
+	return op->type->rank != RANK_CLAIM && !can_wait(op, DOWN_TIMEOUT);
 }
 
-/* Nothing else can be committed until a doubt is resolved, which may take the whole outage. */
+/* Ops behind a commit in doubt may wait for the whole outage, so their timeouts are kept here. */
 static void
-refuse_overdue(struct runner *r)
+fail_timed_out_ops(struct runner *r)
 {
-	GQueue overdue = G_QUEUE_INIT;
+	GQueue timed_out = G_QUEUE_INIT;
 
-	r->withdraw(r, is_overdue, &overdue);
-	on_down(r, &overdue);
+	ops_move_matching(&timed_out, &r->retries, has_timed_out);
+	mailbox_withdraw_ops(r->db->thread, has_timed_out, &timed_out);
+	on_store_down(r, &timed_out);
 }
 
-/* Asks until the store can tell whether the commit happened.  False if it did not, or never told.
+/*
+ * Asks the store whether the commit happened, until it can tell.  If it did not, this returns false
+ * and leaves ops to be run again.  If the store never tells, this returns false and empties ops.
  */
 static bool
-resolve_doubt(struct runner *r, GQueue *ops)
+resolve_commit_in_doubt(struct runner *r, GQueue *ops)
 {
 	struct db *db = r->db;
 	int64_t since = steady_now();
 
 	while (db->shared) {
-		db_reset(db);
-		db->backend->connect(db);
-		r->owed |= db->news;
+		prepare_connection(r);
 		if (!db->fault)
 			db->backend->begin(db);
 
-		bool committed = !db->fault && db->backend->committed(db), known = !db->fault;
+		bool committed = !db->fault && db->backend->last_commit_happened(db);
+		bool known = !db->fault;
 
 		db->backend->rollback(db);
 		if (known)
 			return committed;
-		refuse_overdue(r);
-		if (steady_now() - since > DOUBT_PATIENCE)
-			answer_unknown(r, ops, false);
-		if (!r->rest(next_pause(r)))
+		fail_timed_out_ops(r);
+		if (steady_now() - since > IN_DOUBT_TIMEOUT)
+			fail_with_unknown_outcome(r, ops);
+		if (!mailbox_sleep(next_retry_delay(r)))
 			break;
 	}
-	report_health(r, db->why);
-	answer_unknown(r, ops, false);
-	on_down(r, ops);
+	report_health(r, db->fault_message);
+	fail_with_unknown_outcome(r, ops);
+	on_store_down(r, ops);
 	return false;
 }
 
-/* Takes the one that is to blame out of the batch, or splits a set to find it. */
+/* Delivers the ops in d, apart from those that asked to be tried again. */
 static void
-blame(struct runner *r, GQueue *ops, struct group g)
+on_committed(struct runner *r, GQueue *ops, struct delivery *d)
+{
+	/* On a full disk a transaction that writes nothing still commits. */
+	if (r->db->commit_shows_health)
+		report_health(r, NULL);
+	d->news |= r->undelivered_news;
+	r->undelivered_news = 0;
+	if (r->db->thread == THREAD_WRITER)
+		store_clock_commit();
+	for (struct op *op; (op = ops_pop(ops));) {
+		if (op->busy)
+			on_op_locked_out(r, op);
+		else
+			ops_push(&d->ops, op);
+	}
+	if (g_queue_is_empty(&r->retries))
+		r->backoff = 0;
+	mailbox_deliver(d);
+}
+
+/* Follows a commit that succeeded or is in doubt. */
+static void
+on_commit_sent(struct runner *r, GQueue *ops)
+{
+	struct db *db = r->db;
+	bool in_doubt = db->fault == FAULT_IN_DOUBT;
+	struct delivery *d = g_new0(struct delivery, 1);
+
+	/* They are saved now, because resolving a doubt resets the db. */
+	d->audit = g_steal_pointer(&db->audit);
+	d->news = db->news;
+	db->backend->rollback(db);
+	if (!in_doubt || resolve_commit_in_doubt(r, ops)) {
+		on_committed(r, ops, d);
+		return;
+	}
+	audit_lines_free(d->audit);
+	g_free(d);
+	/* A statement sent along with the commit may be what failed, and it would do so again. */
+	db->never_defer = true;
+}
+
+/* Takes the op that caused the fault out of the batch, or splits its group in order to find it. */
+static void
+remove_culprit(struct runner *r, GQueue *ops, struct op_group g)
 {
 	struct op *op = g.first->data;
 	struct db *db = r->db;
@@ -273,66 +269,55 @@ blame(struct runner *r, GQueue *ops, struct group g)
 	}
 	g_queue_unlink(ops, g.first);
 	if (db->fault == FAULT_BUSY) {
-		step_out(r, op);
+		on_op_locked_out(r, op);
 	} else if (db->fault == FAULT_ABORTED) {
-		struct delivery *d = delivery_new(r);
-
-		g_queue_push_tail_link(&d->ops, &op->link);
-		r->deliver(d);
+		deliver_op(op);
 	} else if (op->type->retry_forever) {
-		if (r->pause < PAUSE_MAX)
-			log_warn(
-			    "the store refused a change, which will be tried again: %s", db->why);
-		postpone(r, op);
+		if (r->backoff < BACKOFF_MAX_MS)
+			log_warn("the store refused a change, which will be tried again: %s",
+			    db->fault_message);
+		retry_later(r, op);
 	} else {
-		log_warn("the store refused a request: %s", db->why);
-		give_up(r, op, ERR_INTERNAL, "the store refused the request: %s", db->why);
+		log_warn("the store refused a request: %s", db->fault_message);
+		fail_op(op, ERR_INTERNAL, "the store refused the request: %s", db->fault_message);
 	}
 }
 
+/* Runs the batch once.  The ops that are left in it afterwards must be run again. */
 static void
-attempt(struct runner *r, GQueue *ops)
+try_batch(struct runner *r, GQueue *ops)
 {
 	struct db *db = r->db;
-	struct group culprit = transact(r, ops);
+
+	prepare_connection(r);
+	if (db->fault)
+		db->fault = FAULT_DOWN; /* even a refused connection is no op's fault */
+
+	struct op_group failed = transaction_run(db, ops);
 	enum fault fault = db->fault;
 
 	if (fault == FAULT_NONE || fault == FAULT_IN_DOUBT) {
-		struct delivery *d = delivery_new(r);
-
-		d->audit = g_steal_pointer(&db->audit);
-		d->news = db->news;
-		db->backend->rollback(db);
-		if (fault == FAULT_NONE || resolve_doubt(r, ops)) {
-			/* On a full disk, a transaction that writes nothing proves nothing. */
-			if (db->proven)
-				report_health(r, NULL);
-			on_committed(r, ops, d);
-		} else {
-			audit_lines_free(d->audit);
-			g_free(d);
-			/* What failed may have travelled with the commit, and would do so again. */
-			db->prompt = true;
-		}
+		on_commit_sent(r, ops);
 		return;
 	}
 	db->backend->rollback(db);
-	if (fault != FAULT_DOWN && db->late)
-		db->prompt = true; /* once more, to see whose it is */
-	else if (fault != FAULT_DOWN && culprit.n > 0)
-		blame(r, ops, culprit);
+	if (fault != FAULT_DOWN && db->fault_was_deferred)
+		db->never_defer = true;
+	else if (fault != FAULT_DOWN && failed.n > 0)
+		remove_culprit(r, ops, failed);
 	else if (fault == FAULT_BUSY)
-		for (struct op *op; (op = pop(ops));)
-			step_out(r, op);
+		for (struct op *op; (op = ops_pop(ops));)
+			on_op_locked_out(r, op);
 	else
-		on_down(r, ops);
+		on_store_down(r, ops);
 }
 
 void
 batch_run(struct runner *r, GQueue *ops)
 {
+	ASSERT_STORE_THREAD();
 	while (!g_queue_is_empty(ops))
-		attempt(r, ops);
-	r->db->prompt = false;
+		try_batch(r, ops);
+	r->db->never_defer = false;
 	db_reset(r->db);
 }

@@ -1,33 +1,17 @@
-/* Runs ops as transactions, and decides what a fault means for each.  For a store thread. */
+/* Runs a batch of ops as a transaction, and decides what a fault means for each of them. */
 #pragma once
 
-#include "supervisord/store/backend.h"
+#include "supervisord/store/op.h"
 
-/* What a thread hands back to the loop. */
-struct delivery {
-	GQueue ops;
-	struct audit_lines *audit;
-	unsigned news;
-	bool heard; /* the news is from other hosts */
-
-	bool has_health;
-	char *trouble; /* or NULL for well */
-	enum store_thread line;
-};
-
+/* What a store thread keeps from one batch to the next. */
 struct runner {
 	struct db *db;
-	enum store_thread line;
-	GQueue later; /* ops that stepped out, or wait for the store to come back */
-	int64_t later_at, pause;
-	bool troubled;
-	unsigned owed; /* news of transactions that were rolled back */
-
-	void (*deliver)(struct delivery *d); /* takes it */
-	bool (*rest)(int64_t ms);	     /* false if the store is closing */
-	/* Moves to ops those that await their turn and are chosen. */
-	void (*withdraw)(struct runner *r, bool (*chosen)(const struct op *), GQueue *ops);
+	GQueue retries;		   /* ops that wait for a lock, or for the store to come back */
+	int64_t retry_at;	   /* steady */
+	int64_t backoff;	   /* in ms; it doubles for as long as ops must be retried */
+	bool reported_down;	   /* the loop was last told that the store is unavailable */
+	unsigned undelivered_news; /* from connecting; it goes out with the next commit */
 };
 
-/* Empties ops: each is delivered, or put in later. */
+/* Empties ops: each is delivered to the loop, or moved to r->retries. */
 void batch_run(struct runner *r, GQueue *ops);

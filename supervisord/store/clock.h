@@ -1,10 +1,15 @@
-/* Notices when the store's clock steps, and keeps delays their length.  For the writer's thread. */
+/*
+ * Notices when the store's clock is stepped (set forward or back), and shifts the times of delayed
+ * jobs and of rate limits by as much, so that a delay keeps its length.  For the writer.
+ */
 #pragma once
 
 #include "supervisord/store/db.h"
 
-/* After the begin, and after the commit. */
-void store_clock_read(struct db *db);
+/* Call the first after the begin, and the second once the transaction is known to have committed.
+ */
+void store_clock_check(struct db *db);
 void store_clock_commit(void);
 
-int64_t store_clock_steady_for(void); /* since the last step */
+/* How long the clock has run since its last step; INT64_MAX if none was seen. */
+int64_t store_clock_steady_for(void);

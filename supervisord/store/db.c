@@ -2,29 +2,27 @@
 #include <string.h>
 
 #include "supervisord/store/backend.h"
+#include "supervisord/store/db.h"
 
+/* A db has no lock, so only the thread that owns it may use it. */
+#define ASSERT_OWNER(db) g_assert(current_thread == (db)->owner)
+
+/* Something to free when the transaction ends. */
 struct kept {
 	void *p;
 	GDestroyNotify destroy;
 };
 
-static void
-statement_free(void *p)
-{
-	struct statement *s = p;
-
-	g_free(s->sql);
-	g_free(s);
-}
-
 struct db *
-db_new(const struct backend *backend, const struct place *place, enum store_thread line)
+db_new(
+    const struct backend *backend, const struct store_location *location, enum store_thread thread)
 {
-	struct db *db = backend->create(place, line);
+	struct db *db = backend->create(location, thread);
 
 	db->backend = backend;
-	db->thread = line;
-	db->writer = line == THREAD_WRITER || line == THREAD_RESULTS;
+	db->thread = thread;
+	db->owner = THREAD_LOOP;
+	db->writable = thread == THREAD_WRITER || thread == THREAD_RESULTS;
 	db->kept = g_array_new(false, false, sizeof(struct kept));
 	db->statements = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, statement_free);
 	return db;
@@ -33,6 +31,7 @@ db_new(const struct backend *backend, const struct place *place, enum store_thre
 void
 db_reset(struct db *db)
 {
+	ASSERT_OWNER(db);
 	for (guint i = 0; i < db->kept->len; i++) {
 		struct kept *k = &g_array_index(db->kept, struct kept, i);
 
@@ -40,10 +39,10 @@ db_reset(struct db *db)
 	}
 	g_array_set_size(db->kept, 0);
 	g_clear_pointer(&db->audit, audit_lines_free);
-	g_clear_pointer(&db->why, g_free);
+	g_clear_pointer(&db->fault_message, g_free);
 	db->tally = NULL;
 	db->fault = FAULT_NONE;
-	db->late = db->no_queue_limits = false;
+	db->fault_was_deferred = db->no_queue_limits = false;
 	db->news = 0;
 }
 
@@ -62,10 +61,11 @@ db_fault(struct db *db, enum fault fault, const char *fmt, ...)
 {
 	va_list ap;
 
+	ASSERT_OWNER(db);
 	if (db->fault)
 		return;
 	va_start(ap, fmt);
-	db->why = g_strdup_vprintf(fmt, ap);
+	db->fault_message = g_strdup_vprintf(fmt, ap);
 	va_end(ap);
 	db->fault = fault;
 	db->faults++;
@@ -100,6 +100,7 @@ db_keep(struct db *db, void *p, GDestroyNotify destroy)
 {
 	struct kept k = { p, destroy };
 
+	ASSERT_OWNER(db);
 	if (p)
 		g_array_append_val(db->kept, k);
 	return p;
@@ -116,76 +117,51 @@ db_printf(struct db *db, const char *fmt, ...)
 	return db_keep(db, g_utf8_make_valid(s, -1), g_free);
 }
 
-static const struct sql_source *
-find_source(const struct db *db, const char *name)
-{
-	for (const struct sql_source *s = sql_sources; s->name; s++)
-		if (strcmp(s->name, name) == 0 &&
-		    (!s->store || strcmp(s->store, db->backend->name) == 0))
-			return s;
-	g_error("no statement is named %s", name);
-}
-
-static void
-expand(const struct db *db, const char *text, GString *out)
-{
-	for (const char *open; (open = strstr(text, "{{"));) {
-		size_t len = strcspn(open + 2, "}");
-		g_autofree char *name = g_strndup(open + 2, len);
-
-		g_string_append_len(out, text, open - text);
-		expand(db, find_source(db, name)->text, out);
-		text = open + len + 4;
-	}
-	g_string_append(out, text);
-}
-
 struct statement *
 db_statement(struct db *db, const char *name)
 {
+	ASSERT_OWNER(db);
+
 	struct statement *s = g_hash_table_lookup(db->statements, name);
 
-	if (s)
-		return s;
-
-	const struct sql_source *source = find_source(db, name);
-	GString *sql = g_string_new(NULL);
-
-	expand(db, source->text, sql);
-	s = g_new(struct statement, 1);
-	*s = (struct statement){ source->name, g_string_free(sql, false) };
-	g_hash_table_insert(db->statements, (char *)s->name, s);
+	if (!s) {
+		s = statement_new(db->backend->name, name);
+		g_hash_table_insert(db->statements, (char *)s->name, s);
+	}
 	return s;
 }
 
-static const struct cell none = { CELL_END };
+static const struct cell no_args = { CELL_END };
 
 static int64_t
-run(struct db *db, const char *name, const struct cell *args, struct sink *sink)
+execute(struct db *db, const char *name, const struct cell *args, struct sink *sink)
 {
-	return db->fault ? 0 :
-			   db->backend->exec(db, db_statement(db, name), args ? args : &none, sink);
+	ASSERT_OWNER(db);
+	return db->fault ?
+	    0 :
+	    db->backend->exec(db, db_statement(db, name), args ? args : &no_args, sink);
 }
 
 int64_t
 db_exec(struct db *db, const char *name, const struct cell *args)
 {
-	return run(db, name, args, NULL);
+	return execute(db, name, args, NULL);
 }
 
 void
 db_send(struct db *db, const char *name, const struct cell *args)
 {
+	ASSERT_OWNER(db);
 	if (db->shared && !db->fault)
-		db->backend->send(db, db_statement(db, name), args ? args : &none);
+		db->backend->send(db, db_statement(db, name), args ? args : &no_args);
 	else
-		run(db, name, args, NULL);
+		execute(db, name, args, NULL);
 }
 
 void
 db_each(struct db *db, const char *name, const struct cell *args, row_fn *fn, void *arg)
 {
-	run(db, name, args, &(struct sink){ fn, arg });
+	execute(db, name, args, &(struct sink){ fn, arg });
 }
 
 static void
@@ -212,15 +188,15 @@ db_int(struct db *db, const char *name, const struct cell *args, int64_t fallbac
 	return ids->len > 0 ? g_array_index(ids, int64_t, 0) : fallback;
 }
 
-struct collector {
+struct json_rows {
 	struct sink sink;
 	json_t *rows;
 };
 
 static void
-collect(const struct cell *column, void *arg)
+add_json_row(const struct cell *column, void *arg)
 {
-	struct collector *c = arg;
+	struct json_rows *c = arg;
 	json_t *row = json_object();
 
 	for (int i = 0; i < c->sink.columns; i++, column++) {
@@ -238,9 +214,9 @@ json_t *
 db_rows(struct db *db, const char *name, const struct cell *args)
 {
 	const char *names[COLUMNS_MAX];
-	struct collector c = { { collect, &c, 0, names }, json_array() };
+	struct json_rows c = { { add_json_row, &c, 0, names }, json_array() };
 
-	run(db, name, args, &c.sink);
+	execute(db, name, args, &c.sink);
 	return c.rows;
 }
 
@@ -252,31 +228,10 @@ db_row(struct db *db, const char *name, const struct cell *args)
 	return json_incref(json_array_get(rows, 0));
 }
 
-GArray *
-cells_new(void)
-{
-	return g_array_new(false, false, sizeof(struct cell));
-}
-
-size_t
-cells_count(const struct cell *args)
-{
-	size_t n = 0;
-
-	while (args[n].type != CELL_END)
-		n++;
-	return n;
-}
-
-void
-cells_add(GArray *cells, const struct cell *args)
-{
-	g_array_append_vals(cells, args, cells_count(args));
-}
-
 void
 db_many(struct db *db, const char *name, const GArray *cells, size_t rows, int64_t *results)
 {
+	ASSERT_OWNER(db);
 	if (rows == 0)
 		return;
 	if (results)

@@ -3,25 +3,25 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "supervisord/store/backend.h"
+#include "supervisord/store/job.h"
 #include "supervisord/store/spec.h"
 #include "supervisord/store/tally.h"
 
-/* Copies a column's text to *room, and moves that on. */
+/* Copies a column's text to *free_space, and advances that past the copy. */
 static const char *
-stow(const struct cell *column, char **room)
+copy_text(const struct cell *column, char **free_space)
 {
-	char *text = *room;
+	char *text = *free_space;
 
 	if (column->null)
 		return NULL;
 	memcpy(text, column->p, column->n + 1);
-	*room += column->n + 1;
+	*free_space += column->n + 1;
 	return text;
 }
 
 static int
-index_of(const char *const *names, const struct cell *column)
+enum_from_name(const char *const *names, const struct cell *column)
 {
 	return MAX(column->null ? 0 : text_index(names, column->p), 0);
 }
@@ -35,22 +35,22 @@ job_from_row(const struct cell *c)
 		size += c[i].type == CELL_INT ? 0 : c[i].n + 1;
 
 	struct job *job = memset(g_malloc(size), 0, sizeof *job);
-	char *room = (char *)(job + 1);
+	char *free_space = (char *)(job + 1);
 
 	job->id = c++->n;
-	job->name = stow(c++, &room);
-	job->lane.queue = stow(c++, &room);
-	job->lane.host = stow(c++, &room);
-	job->lane.need = stow(c++, &room);
+	job->name = copy_text(c++, &free_space);
+	job->lane.queue = copy_text(c++, &free_space);
+	job->lane.host = copy_text(c++, &free_space);
+	job->lane.need = copy_text(c++, &free_space);
 	job->priority = c++->n;
-	job->lock = stow(c++, &room);
-	job->key = stow(c++, &room);
-	job->schedule = stow(c++, &room);
+	job->lock = copy_text(c++, &free_space);
+	job->key = copy_text(c++, &free_space);
+	job->schedule = copy_text(c++, &free_space);
 	job->created_at = c++->n;
 	job->attempt = c++->n;
-	job->ran_on = stow(c++, &room);
-	job->state = job->stored_state = index_of(job_state_names, c++);
-	job->requested_outcome = job->stored_requested_outcome = index_of(outcome_names, c++);
+	job->ran_on = copy_text(c++, &free_space);
+	job->state = job->stored_state = enum_from_name(job_state_names, c++);
+	job->requested_outcome = job->stored_requested_outcome = enum_from_name(outcome_names, c++);
 	job->waits_for_parents = c++->n;
 	job->run_at_is_fixed = c++->n;
 	job->turn = c++->n;
@@ -59,9 +59,9 @@ job_from_row(const struct cell *c)
 	job->started_at = c++->n;
 	job->failures = c++->n;
 	job->stalls = c++->n;
-	job->gate = stow(c++, &room);
-	job->error = stow(c++, &room);
-	job->spec_text = stow(c, &room);
+	job->gate = copy_text(c++, &free_space);
+	job->error = copy_text(c++, &free_space);
+	job->spec_text = copy_text(c, &free_space);
 	return job;
 }
 
@@ -138,25 +138,28 @@ no_such_job(int64_t id, GError **err)
 }
 
 static const char *
-wish_name(enum outcome wish)
+requested_outcome_name(enum outcome outcome)
 {
-	return wish == NO_OUTCOME ? NULL : outcome_names[wish];
+	return outcome == NO_OUTCOME ? NULL : outcome_names[outcome];
 }
 
 static void
-add_row(GArray *cells, const struct job *j)
+add_write_cells(GArray *cells, const struct job *j)
 {
 	cells_add(cells,
 	    ARGS(INT(j->id), INT(j->attempt), TEXT(job_state_names[j->stored_state]),
-		TEXT(wish_name(j->stored_requested_outcome)), TEXT(job_state_names[j->state]),
-		TEXT(wish_name(j->requested_outcome)), INT(j->waits_for_parents),
-		INT(j->run_at_is_fixed), INT(j->turn), INT(j->run_at),
+		TEXT(requested_outcome_name(j->stored_requested_outcome)),
+		TEXT(job_state_names[j->state]), TEXT(requested_outcome_name(j->requested_outcome)),
+		INT(j->waits_for_parents), INT(j->run_at_is_fixed), INT(j->turn), INT(j->run_at),
 		INT_IF(state_is_final(j->state), j->finished_at),
 		INT_IF(j->started_at, j->started_at), INT(j->failures), INT(j->stalls),
 		TEXT(j->gate), TEXT(j->error)));
 }
 
-/* The commonest change by far, which has a cheaper statement. */
+/*
+ * Whether all are plain completions.  That is by far the commonest change, and it has a cheaper
+ * statement.
+ */
 static bool
 all_complete(struct job **jobs, size_t n)
 {
@@ -167,9 +170,12 @@ all_complete(struct job **jobs, size_t n)
 	return true;
 }
 
-/* How many, from the first on, have consecutive ids and the same attempt: one range of an index. */
+/*
+ * Counts the leading jobs that have consecutive ids and the same attempt.  One statement can update
+ * them as a range of the index.
+ */
 static size_t
-stretch(struct job **jobs, size_t n)
+range_length(struct job **jobs, size_t n)
 {
 	size_t k = 1;
 
@@ -178,8 +184,9 @@ stretch(struct job **jobs, size_t n)
 	return k;
 }
 
+/* Records that the job's row now matches the struct, and counts the change in the tally. */
 static void
-note_stored(struct db *db, struct job *job)
+mark_stored(struct db *db, struct job *job)
 {
 	int64_t *changes = tally_changes(db, &job->lane);
 
@@ -196,7 +203,7 @@ jobs_start(struct db *db, struct job **jobs, size_t n, const char *node, const c
 	size_t rows = 0;
 
 	for (size_t i = 0, k; i < n; i += k, rows++) {
-		k = stretch(jobs + i, n - i);
+		k = range_length(jobs + i, n - i);
 		cells_add(cells,
 		    ARGS(INT(jobs[i]->id), INT(jobs[i + k - 1]->id), TEXT(node), TEXT(host),
 			INT(db->now)));
@@ -206,7 +213,7 @@ jobs_start(struct db *db, struct job **jobs, size_t n, const char *node, const c
 		jobs[i]->attempt++;
 		jobs[i]->state = JOB_RUNNING;
 		jobs[i]->started_at = db->now;
-		note_stored(db, jobs[i]);
+		mark_stored(db, jobs[i]);
 	}
 }
 
@@ -218,16 +225,16 @@ write_completed(struct db *db, struct job **jobs, size_t n, int64_t *written)
 	size_t rows = 0;
 
 	for (size_t i = 0, k; i < n; i += k, rows++) {
-		k = stretch(jobs + i, n - i);
+		k = range_length(jobs + i, n - i);
 		cells_add(cells,
 		    ARGS(INT(jobs[i]->id), INT(jobs[i + k - 1]->id), INT(jobs[i]->attempt),
 			INT(db->now)));
 	}
 	db_many(db, "jobs_complete", cells, rows, changed);
 	for (size_t i = 0, row = 0; i < n; row++) {
-		size_t k = stretch(jobs + i, n - i);
+		size_t k = range_length(jobs + i, n - i);
 
-		/* The count does not say which were missed.  Their ops are run again, singly. */
+		/* A partial count does not say which were missed, so rerun the ops one by one. */
 		if (changed[row] != 0 && changed[row] != (int64_t)k)
 			db_retry_later(db);
 		while (k-- > 0)
@@ -241,7 +248,7 @@ write_each(struct db *db, struct job **jobs, size_t n, int64_t *written)
 	g_autoptr(GArray) cells = cells_new();
 
 	for (size_t i = 0; i < n; i++)
-		add_row(cells, jobs[i]);
+		add_write_cells(cells, jobs[i]);
 	db_many(db, "jobs_write", cells, n, written);
 }
 
@@ -254,27 +261,6 @@ jobs_write(struct db *db, struct job **jobs, size_t n)
 	for (size_t i = 0; i < n; i++) {
 		jobs[i]->missed = written[i] == 0;
 		if (!jobs[i]->missed)
-			note_stored(db, jobs[i]);
+			mark_stored(db, jobs[i]);
 	}
-}
-
-bool
-new_job_is_unconditional(const struct new_job *e)
-{
-	return !e->key && !e->after && !e->max_waiting && !e->max_pending && !e->reject_if_locked &&
-	    !e->dry_run;
-}
-
-void
-db_admit(struct db *db, struct new_job **entries, size_t n)
-{
-	for (size_t i = 0; i < n; i++) {
-		entries[i]->result = ADMIT_BUSY;
-		entries[i]->id = entries[i]->count = 0;
-	}
-	if (!db->fault)
-		db->backend->admit(db, entries, n);
-	for (size_t i = 0; i < n; i++)
-		if (entries[i]->result == ADMIT_OK && !entries[i]->dry_run)
-			tally_changes(db, &entries[i]->lane)[entries[i]->state]++;
 }

@@ -1,17 +1,12 @@
-/* A job's row. */
+/* A job's row in the store: reading it into a struct, and writing its changes back. */
 #pragma once
 
 #include "proto/job.h"
 #include "supervisord/store/db.h"
+#include "supervisord/store/lane.h"
 
+/* For requested_outcome.  Success is never requested, so its value can stand for none. */
 #define NO_OUTCOME OUTCOME_SUCCEEDED
-
-/* The jobs of one lane can all be run by the same workers, so a claim skips none. */
-struct lane {
-	const char *queue;
-	const char *host; /* "" for any */
-	const char *need; /* "http", "shell", "task:NAME", or "shell:NAME" for a guarded task */
-};
 
 /* Times are by the store's clock, and 0 if unset. */
 struct job {
@@ -22,10 +17,10 @@ struct job {
 	const char *lock;      /* or NULL */
 	const char *key;       /* for idempotency, or NULL */
 	const char *schedule;  /* or NULL */
-	const char *spec_text; /* NULL from {{job_columns_no_spec}} */
+	const char *spec_text; /* NULL if the row was read with {{job_columns_no_spec}} */
 	int64_t created_at;
-	int64_t attempt; /* the latest one's number */
-	const char *ran_on;
+	int64_t attempt;    /* the number of the latest attempt */
+	const char *ran_on; /* the host of that attempt */
 
 	/* What jobs_write() stores. */
 	enum job_state state;
@@ -39,25 +34,26 @@ struct job {
 	const char *gate; /* JSON: {name, message} */
 	const char *error;
 
-	/* As it was read or last written. */
+	/* The row as it was read or last written.  jobs_write() requires that it is still so. */
 	enum job_state stored_state;
 	enum outcome stored_requested_outcome;
-	bool missed; /* jobs_write() found the row changed, and left it */
+	bool missed; /* jobs_write() found that the row had changed, and did not write it */
 
-	json_t *spec;
+	json_t *spec; /* cached by job_spec() */
 };
 
-/* From {{job_columns}}, JOB_COLUMNS of them, in one allocation. */
+/* Makes a job from the JOB_COLUMNS cells of {{job_columns}}, with its strings in one allocation. */
 #define JOB_COLUMNS 25
 struct job *job_from_row(const struct cell *column);
 void job_free(struct job *job);
 
-/* The job's fields as submitted, with its name.  Empty if they cannot be read. */
+/* Returns the job's spec, with its name.  The map is empty if the stored text cannot be read. */
 json_t *job_spec(struct job *job);
 
+/* Runs a statement that selects {{job_columns}}.  The caller frees the array. */
 GPtrArray *jobs_fetch(struct db *db, const char *name, const struct cell *args);
 
-/* What these give belongs to the transaction. */
+/* What these return is freed when the transaction ends. */
 GPtrArray *jobs_query(struct db *db, const char *name, const struct cell *args);
 struct job *job_query(struct db *db, const char *name, const struct cell *args); /* or NULL */
 struct job *job_read(struct db *db, int64_t id); /* NULL if there is none */
@@ -65,10 +61,11 @@ struct job *job_read(struct db *db, int64_t id); /* NULL if there is none */
 /* Locks the row.  NULL if there is none, or, with *busy set, if someone else has it locked. */
 struct job *job_read_for_update(struct db *db, int64_t id, bool *busy);
 
+/* Sets the error for an unknown id, and returns false. */
 bool no_such_job(int64_t id, GError **err);
 
-/* Makes waiting jobs, whose rows the caller holds, run their next attempt. */
+/* Starts the next attempt of waiting jobs, whose rows the caller has locked. */
 void jobs_start(struct db *db, struct job **jobs, size_t n, const char *node, const char *host);
 
-/* A change of state has consequences: follow this with jobs_moved() of queue/move.h. */
+/* Updates the rows and the tally.  The other effects of a change of state are up to jobs/. */
 void jobs_write(struct db *db, struct job **jobs, size_t n);

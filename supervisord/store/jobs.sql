@@ -1,5 +1,8 @@
--- Jobs, their locks and their dependencies.  A partial index serves only a query that repeats its
--- predicate, so the predicates have names.
+-- Jobs, their locks and their dependencies.  A partial index is used only by a query that repeats
+-- its predicate, so the predicates have names.
+--
+-- Three columns have other names in struct job: wish is requested_outcome, awaits is
+-- waits_for_parents, and pinned is run_at_is_fixed.
 
 -- name: queued
 (state = 'waiting' OR state = 'blocked' OR state = 'delayed')
@@ -21,18 +24,19 @@ CREATE INDEX job_locking ON job (lock_key, state, awaits, priority, turn)
 	WHERE lock_key IS NOT NULL AND {{unfinished}};
 CREATE UNIQUE INDEX job_key ON job (idem_key) WHERE {{key_is_live}};
 
--- name: job_facts
+-- name: job_columns_before_spec
 job.id, job.name, job.queue, job.host, job.need, job.priority, job.lock_key, job.idem_key,
 job.schedule, job.created_at, job.attempt, job.ran_on, job.state, job.wish, job.awaits,
 job.pinned, job.turn, job.run_at, job.finished_at, job.started_at, job.failures, job.stalls,
 job.gate, job.error
 
 -- name: job_columns
-{{job_facts}}, job.spec
+{{job_columns_before_spec}}, job.spec
 
--- A spec can take megabytes, and most moves need none.  A move to dead does, for --on-failure.
+-- A spec can take megabytes, and most changes of state do not need it.  A change to dead does, for
+-- --on-failure.
 -- name: job_columns_no_spec
-{{job_facts}}, NULL
+{{job_columns_before_spec}}, NULL
 
 -- name: store_id
 SELECT id FROM meta
@@ -72,11 +76,11 @@ SELECT id, attempt, wish FROM job WHERE wish IS NOT NULL AND {{node_is_1}}
 -- name: key_holder
 SELECT {{job_columns}} FROM job WHERE idem_key = $1 AND {{key_is_live}}
 
--- Not a join, which PostgreSQL may plan the wrong way round while the tables are small.
+-- This is a subquery and not a join, which PostgreSQL may plan badly while the tables are small.
 -- name: lock_owner_id
 (SELECT job_id FROM lock WHERE lock.lock_key = $1)
 
--- The holder if there is one, else any unfinished job with the lock.
+-- The job that holds the lock if there is one, and otherwise any unfinished job that wants it.
 -- name: lock_user
 SELECT coalesce(
 	(SELECT id FROM job WHERE id = {{lock_owner_id}} AND {{unfinished}}),
@@ -113,7 +117,8 @@ ON CONFLICT DO NOTHING
 -- name: dependencies_forget
 DELETE FROM dependency WHERE child {{in_ids}}
 
--- The rows of one that did not complete stay, so that its dependents know even if it is deleted.
+-- The rows of a parent that did not complete are kept, so that its dependents can tell even after
+-- the parent is deleted.
 -- name: dependents_forget
 DELETE FROM dependency
 WHERE parent IN (SELECT id FROM job WHERE id {{in_ids}} AND state = 'completed')

@@ -1,9 +1,12 @@
-/* A job at the store's door, and what became of it. */
+/* Adding jobs to the store, subject to the conditions that depend on other jobs. */
 #pragma once
 
 #include "supervisord/store/job.h"
 
-/* In the order of the checks.  drover.admit() in PostgreSQL gives the same numbers. */
+/* Jobs under --max-waiting or --max-pending are counted at least this far, for the audit log. */
+#define LIMIT_COUNT_MAX 1000
+
+/* In the order of the checks.  drover.admit() in PostgreSQL returns the same numbers. */
 enum admit_result {
 	ADMIT_OK,
 	ADMIT_DUPLICATE,
@@ -11,13 +14,13 @@ enum admit_result {
 	ADMIT_MAX_WAITING,
 	ADMIT_MAX_PENDING,
 	ADMIT_LOCK_IN_USE,
-	ADMIT_BUSY, /* another transaction is deciding the same; ask again */
+	ADMIT_BUSY, /* another transaction is deciding about the same key or limit; try again */
 };
 
 struct new_job {
 	const char *name;
 	struct lane lane;
-	enum job_state state; /* the state to store; then that of the job in id */
+	enum job_state state; /* the state to store; afterwards, the state of the job in id */
 	int64_t priority, run_at;
 	bool run_at_is_fixed;
 	const char *lock, *key, *schedule, *user, *spec_text;
@@ -27,20 +30,22 @@ struct new_job {
 	bool reject_if_locked; /* refuse it if an unfinished job has its lock */
 	bool dry_run;
 
+	/* Set by db_admit(). */
 	enum admit_result result;
-	int64_t id;    /* the new job, or the one that the verdict is about */
-	int64_t count; /* of the jobs that reach a limit */
+	int64_t id;    /* the new job, or the one that caused the refusal */
+	int64_t count; /* how many jobs count against the limit that was reached */
 };
 
-/* Decides and stores them, in order. */
-void db_admit(struct db *db, struct new_job **entries, size_t n);
+/* Checks each job and stores it if it passes, in order. */
+void db_admit(struct db *db, struct new_job **jobs, size_t n);
 
-/* Whether nothing can stand in its way. */
-bool new_job_is_unconditional(const struct new_job *e);
+/* Whether the job has no condition to check, so that it is sure to be stored. */
+bool new_job_is_unconditional(const struct new_job *job);
 
 /* The cells of a new row, as job_add and drover.admit() take them. */
-#define NEW_JOB_CELLS(db, e) \
-	TEXT((e)->name), TEXT((e)->lane.queue), TEXT((e)->lane.host), TEXT((e)->lane.need), \
-	    TEXT(job_state_names[(e)->state]), INT((e)->after != NULL), INT((e)->priority), \
-	    INT((e)->run_at), INT((e)->run_at_is_fixed), TEXT((e)->lock), TEXT((e)->key), \
-	    TEXT((e)->schedule), TEXT((e)->user), TEXT((e)->spec_text), INT((db)->now)
+#define NEW_JOB_CELLS(db, job) \
+	TEXT((job)->name), TEXT((job)->lane.queue), TEXT((job)->lane.host), \
+	    TEXT((job)->lane.need), TEXT(job_state_names[(job)->state]), \
+	    INT((job)->after != NULL), INT((job)->priority), INT((job)->run_at), \
+	    INT((job)->run_at_is_fixed), TEXT((job)->lock), TEXT((job)->key), \
+	    TEXT((job)->schedule), TEXT((job)->user), TEXT((job)->spec_text), INT((db)->now)

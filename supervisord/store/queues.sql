@@ -1,5 +1,6 @@
 -- Claims, and the pauses and limits that they obey.
 
+-- The first $6 waiting jobs of a lane, from the position ($4, $5) on.
 -- name: lane_head
 FROM job
 WHERE state = 'waiting' AND queue = $1 AND host = $2 AND need = $3 AND (priority, turn) >= ($4, $5)

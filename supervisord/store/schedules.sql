@@ -25,7 +25,8 @@ FROM schedule
 -- name: schedule_lock
 SELECT 1 FROM schedule WHERE name = $1 {{skip_locked}}
 
--- One whose home is another host is left to that host, unless it has been due since $4.
+-- A schedule's home is the host that should make its ticks.  One whose home is not this host ($3)
+-- is left alone, unless it has been due since $4.
 -- name: schedules_due
 {{schedule_rows}}
 WHERE due_at IS NOT NULL AND due_at <= $1 AND (home IS NULL OR home = $3 OR due_at <= $4)

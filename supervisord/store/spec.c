@@ -15,7 +15,7 @@ value_is_text(const json_t *value)
 	json_t *child;
 
 	if (json_is_string(value) && !is_plain_string(value)) {
-		/* Jansson lets NUL pass, where GLib does not. */
+		/* GLib rejects a NUL, which JSON can hold, so ask Jansson. */
 		g_autoptr(json_t) checked =
 		    json_stringn(json_string_value(value), json_string_length(value));
 
@@ -30,29 +30,31 @@ value_is_text(const json_t *value)
 	return true;
 }
 
-/* Replaces each part of a value, params aside, for which fn gives another. */
+/*
+ * Replaces each part of value for which fn returns a replacement.  A job's params are left alone.
+ */
 static void
-rewrite(json_t *value, json_t *(*fn)(const json_t *), bool top)
+replace_values(json_t *value, json_t *(*fn)(const json_t *), bool top)
 {
 	for (void *i = json_object_iter(value); i; i = json_object_iter_next(value, i)) {
 		if (top && strcmp(json_object_iter_key(i), "params") == 0)
 			continue;
 
-		/* env is a map of its own, whatever its variables are called. */
-		json_t *other = top && strcmp(json_object_iter_key(i), "env") == 0 ?
+		/* env itself is never replaced, even if it has a variable named base64. */
+		json_t *replacement = top && strcmp(json_object_iter_key(i), "env") == 0 ?
 		    NULL :
 		    fn(json_object_iter_value(i));
 
-		if (other)
-			json_object_iter_set_new(value, i, other);
+		if (replacement)
+			json_object_iter_set_new(value, i, replacement);
 		else
-			rewrite(json_object_iter_value(i), fn, false);
+			replace_values(json_object_iter_value(i), fn, false);
 	}
 	for (size_t i = 0; i < json_array_size(value); i++) {
-		json_t *other = fn(json_array_get(value, i));
+		json_t *replacement = fn(json_array_get(value, i));
 
-		if (other)
-			json_array_set_new(value, i, other);
+		if (replacement)
+			json_array_set_new(value, i, replacement);
 	}
 }
 
@@ -88,7 +90,7 @@ spec_encode(const json_t *spec)
 	g_autoptr(json_t) copy = value_is_text(spec) ? NULL : json_deep_copy(spec);
 	GString *out = g_string_sized_new(100);
 
-	rewrite(copy, to_base64, true);
+	replace_values(copy, to_base64, true);
 	value_dump(out, copy ? copy : spec);
 	return g_string_free(out, false);
 }
@@ -101,6 +103,6 @@ spec_decode(const char *text)
 	if (!json_is_object(spec))
 		return NULL;
 	if (strstr(text, "\"base64\""))
-		rewrite(spec, from_base64, true);
+		replace_values(spec, from_base64, true);
 	return g_steal_pointer(&spec);
 }

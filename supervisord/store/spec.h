@@ -1,4 +1,4 @@
-/* A job's fields as the store keeps them: JSON, with bytes that JSON cannot hold in base64. */
+/* A spec as the store keeps it: JSON text, in which a string that is not UTF-8 is in base64. */
 #pragma once
 
 #include "lib/base/value.h"

@@ -1,181 +1,56 @@
-#include <poll.h>
-#include <pthread.h>
-#include <signal.h>
-#include <sys/eventfd.h>
-#include <unistd.h>
-
+/*
+ * The loop's side of the store.
+ *
+ * Design.  The loop must never block, so all database work is done as ops on the store threads
+ * (runner.c).  op_post() only stages an op.  When the loop has handled the events that were ready,
+ * on_flush() sends all staged ops to their threads at once (mailbox.c).  The writer runs whatever
+ * has arrived as one transaction (batch.c), so many ops share one disk flush, and the busier it is
+ * the larger its batches grow.  on_deliveries() then gets the ops back.
+ *
+ * Offloading.  One PostgreSQL connection uses one core of the server.  So when a flush holds many
+ * ops that allow it (results of jobs that succeeded), they go to THREAD_RESULTS, which has a
+ * connection of its own, while the writer claims the next jobs.  This is only for speed: an op that
+ * fails there is posted again to the writer, and offloading is then suspended for a while.
+ *
+ * Guarantees.
+ * - Every posted op comes back exactly once, even if the store is closed first.
+ * - An op comes back without an error only after its transaction has committed.
+ * - A transaction's audit lines are written before any of its ops is answered, and its news is
+ *   passed on after they all are.
+ * - A thread runs ops of one rank in the order in which they were posted, except that an op that
+ *   must be retried lets later ones pass.  There is no order between threads.
+ */
+#include "supervisord/store/store.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "supervisord/base/log.h"
-#include "supervisord/store/batch.h"
+#include "supervisord/store/mailbox.h"
+#include "supervisord/store/postgres/postgres.h"
+#include "supervisord/store/runner.h"
+#include "supervisord/store/sqlite/sqlite.h"
 
-/* A batch ends at this many light ops, so that the loop and the store work side by side. */
-#define BATCH_MAX 4000
-#define HEAVY 20
-#define CROWD 50 /* fewer are not worth a commit of their own */
-#define SPARE_REST (30 * SECOND)
-
-struct thread {
-	struct runner runner;
-	GThread *thread; /* started by its first op */
-	int bell;
-	GQueue staged; /* the loop's own */
-	GQueue inbox;  /* under the mutex */
-	char *trouble; /* the loop's own */
-};
+#define OFFLOAD_MIN_OPS 50 /* fewer are not worth a commit of their own */
+#define OFFLOAD_SUSPENSION (30 * SECOND)
 
 static struct {
 	const struct backend *backend;
-	struct place place;
+	struct store_location location;
 	const struct store_hooks *hooks;
-	struct thread threads[STORE_THREADS];
-	struct event *flusher, *receiver;
-	size_t posted, writing, spared; /* each are among those before */
-	int64_t spare_at; /* steady: having failed, the spare line is left alone until then */
-	bool closing;
+	struct event *flush_event, *delivery_event;
 
-	pthread_mutex_t mutex; /* not a GMutex, which ThreadSanitizer cannot see */
-	GQueue outbox;
-	int bell;
-} store = { .mutex = PTHREAD_MUTEX_INITIALIZER };
+	GQueue staged[STORE_THREADS];	    /* posted, and not yet sent to the thread */
+	char *health_errors[STORE_THREADS]; /* what each thread last reported; NULL if it is well */
 
-static void
-ring(int bell)
-{
-	eventfd_write(bell, 1);
-}
-
-static void
-silence(int bell)
-{
-	eventfd_t count;
-
-	eventfd_read(bell, &count);
-}
-
-static void
-splice_onto(GQueue *to, GQueue *from)
-{
-	if (!from->head)
-		return;
-	from->head->prev = to->tail;
-	*(to->tail ? &to->tail->next : &to->head) = from->head;
-	to->tail = from->tail;
-	to->length += from->length;
-	g_queue_init(from);
-}
-
-/* On the store's threads. */
-
-static void
-deliver(struct delivery *d)
-{
-	pthread_mutex_lock(&store.mutex);
-	g_queue_push_tail(&store.outbox, d);
-	pthread_mutex_unlock(&store.mutex);
-	ring(store.bell);
-}
-
-static bool
-rest(int64_t ms)
-{
-	return poll(&(struct pollfd){ store.place.quit_fd, POLLIN }, 1, (int)ms) <= 0;
-}
-
-/* Only the writer's ops share a transaction; a slow read must not hold back a quick one's answer.
- */
-static void
-take(struct thread *t, GQueue *ops)
-{
-	int room = t->runner.db->writer ? BATCH_MAX : 1;
-	GQueue ranks[RANK_CLAIM - RANK_RESULT + 1] = { 0 };
-
-	pthread_mutex_lock(&store.mutex);
-	if (steady_now() >= t->runner.later_at)
-		for (GList *link; (link = g_queue_pop_tail_link(&t->runner.later));)
-			g_queue_push_head_link(&t->inbox, link);
-	for (GList *link; room > 0 && (link = g_queue_pop_head_link(&t->inbox));) {
-		const struct op *op = link->data;
-
-		room -= op->cheap ? 1 : HEAVY;
-		g_queue_push_tail_link(&ranks[op->type->rank - RANK_RESULT], link);
-	}
-	pthread_mutex_unlock(&store.mutex);
-	for (size_t i = 0; i < G_N_ELEMENTS(ranks); i++)
-		splice_onto(ops, &ranks[i]);
-}
-
-static void
-move_chosen(GQueue *to, GQueue *from, bool (*chosen)(const struct op *))
-{
-	for (GList *link = from->head, *next; link; link = next) {
-		next = link->next;
-		if (!chosen(link->data))
-			continue;
-		g_queue_unlink(from, link);
-		g_queue_push_tail_link(to, link);
-	}
-}
-
-static void
-withdraw(struct runner *r, bool (*chosen)(const struct op *), GQueue *ops)
-{
-	move_chosen(ops, &r->later, chosen);
-	pthread_mutex_lock(&store.mutex);
-	move_chosen(ops, &store.threads[r->line].inbox, chosen);
-	pthread_mutex_unlock(&store.mutex);
-}
-
-static void
-hear(struct runner *r)
-{
-	unsigned news = r->db->shared ? r->db->backend->hear(r->db) : 0;
-
-	if (news)
-		deliver(g_memdup2(
-		    &(struct delivery){ .news = news, .heard = true }, sizeof(struct delivery)));
-}
-
-/* False when the store is closing. */
-static bool
-idle(struct thread *t)
-{
-	struct runner *r = &t->runner;
-	struct pollfd fds[] = { { store.place.quit_fd, POLLIN }, { t->bell, POLLIN },
-		{ r->db->shared ? r->db->backend->news_fd(r->db) : -1, POLLIN } };
-
-	poll(fds, G_N_ELEMENTS(fds),
-	    g_queue_is_empty(&r->later) ? -1 : (int)MAX(r->later_at - steady_now(), 0));
-	if (fds[1].revents)
-		silence(t->bell);
-	return !fds[0].revents;
-}
-
-static void *
-serve(void *arg)
-{
-	struct thread *t = arg;
-
-	current_thread = (int)t->runner.line;
-	for (;;) {
-		GQueue ops = G_QUEUE_INIT;
-
-		take(t, &ops);
-
-		bool worked = ops.length > 0;
-
-		batch_run(&t->runner, &ops);
-		hear(&t->runner);
-		if (worked ? __atomic_load_n(&store.closing, __ATOMIC_RELAXED) : !idle(t))
-			return NULL;
-	}
-}
-
-/* On the loop's thread. */
+	/* Ops on their way: all, the writer's among them, and the offloaded among those. */
+	size_t posted, writing, offloaded;
+	int64_t offload_resumes_at; /* steady */
+} store;
 
 void *
 op_new(const struct op_type *type, size_t size, struct request *req)
 {
+	ASSERT_LOOP_THREAD();
+
 	struct op *op = g_malloc0(size);
 
 	op->type = type;
@@ -187,12 +62,13 @@ op_new(const struct op_type *type, size_t size, struct request *req)
 void
 op_post(struct op *op)
 {
+	ASSERT_LOOP_THREAD();
 	op->posted = true;
 	op->posted_at = steady_now();
 	op->isolated = op->offloaded = false;
 	store.posted++;
 	store.writing += op->type->thread == THREAD_WRITER;
-	g_queue_push_tail_link(&store.threads[op->type->thread].staged, &op->link);
+	ops_push(&store.staged[op->type->thread], op);
 	store_flush_soon();
 }
 
@@ -205,12 +81,14 @@ op_post_new(const struct op_type *type, struct request *req)
 void
 op_hold(struct op *op)
 {
+	ASSERT_LOOP_THREAD();
 	op->posted = true;
 }
 
 void
 op_finish(struct op *op)
 {
+	ASSERT_LOOP_THREAD();
 	if (op->type->clear)
 		op->type->clear(op);
 	if (op->req)
@@ -222,14 +100,21 @@ op_finish(struct op *op)
 }
 
 static void
-op_end(struct op *op, enum store_thread line)
+suspend_offloading(void)
+{
+	store.offload_resumes_at = steady_now() + OFFLOAD_SUSPENSION;
+}
+
+/* Handles an op that has come back from a thread, and frees it unless it is posted or held. */
+static void
+on_op_returned(struct op *op, enum store_thread thread)
 {
 	op->posted = false;
 	store.posted--;
 	store.writing -= op->type->thread == THREAD_WRITER;
-	store.spared -= line == THREAD_RESULTS;
-	if (line == THREAD_RESULTS && op->error) {
-		store.spare_at = steady_now() + SPARE_REST;
+	store.offloaded -= thread == THREAD_RESULTS;
+	if (thread == THREAD_RESULTS && op->error) {
+		suspend_offloading();
 		op->may_offload = false;
 		op_post(op);
 	} else if (op->type->done) {
@@ -239,237 +124,202 @@ op_end(struct op *op, enum store_thread line)
 		op_finish(op);
 }
 
+/* Records what a thread reports, and logs it if the store as a whole went down or came back. */
 static void
-note_health(const struct delivery *d)
+update_health(enum store_thread thread, const char *error)
 {
-	bool was_well = !store_error();
+	bool was_up = !store_error();
 
-	if (d->line == THREAD_RESULTS && d->trouble && !store.threads[THREAD_RESULTS].trouble)
+	if (thread == THREAD_RESULTS && error && !store.health_errors[thread])
 		log_warn(
-		    "the store's spare connection failed, which costs only speed: %s", d->trouble);
-	g_free(store.threads[d->line].trouble);
-	store.threads[d->line].trouble = g_strdup(d->trouble);
-	if (was_well && store_error())
+		    "the store's connection for results failed, which costs only speed: %s", error);
+	g_free(store.health_errors[thread]);
+	store.health_errors[thread] = g_strdup(error);
+	if (was_up == !store_error())
+		return;
+	if (was_up)
 		log_warn("the store is unavailable: %s", store_error());
-	else if (!was_well && !store_error())
+	else
 		log_info("the store is back");
-	if (was_well != !store_error())
-		audit(AUDIT_SUPERVISOR, was_well ? "health_error" : "store_recovered", NULL,
-		    A_FIELDS(A_STR("reason", was_well ? "store_unavailable" : NULL),
-			A_STR("error", store_error())));
+	audit(AUDIT_SUPERVISOR, was_up ? "health_error" : "store_recovered", NULL,
+	    A_FIELDS(A_STR("reason", was_up ? "store_unavailable" : NULL),
+		A_STR("error", store_error())));
 }
 
 static void
-on_bell(evutil_socket_t fd, short what, void *arg)
+on_deliveries(evutil_socket_t fd, short what, void *arg)
 {
-	silence(store.bell);
-	pthread_mutex_lock(&store.mutex);
+	GQueue deliveries = mailbox_take_deliveries();
 
-	GQueue arrived = store.outbox;
-
-	g_queue_init(&store.outbox);
-	pthread_mutex_unlock(&store.mutex);
-	for (struct delivery *d; (d = g_queue_pop_head(&arrived)); g_free(d)) {
+	for (struct delivery *d; (d = g_queue_pop_head(&deliveries)); g_free(d)) {
 		if (d->has_health)
-			note_health(d);
-		/* First, so that whoever is answered can find the line. */
+			update_health(d->thread, d->health_error);
+		/* The audit log comes first, so that a client that is answered finds its line. */
 		if (d->audit) {
 			audit_write(d->audit);
 			audit_lines_free(d->audit);
 		}
-		for (GList *link; (link = g_queue_pop_head_link(&d->ops));)
-			op_end(link->data, d->line);
-		if (!store.closing)
-			store.hooks->news(d->news, !d->heard);
-		g_free(d->trouble);
+		for (struct op *op; (op = ops_pop(&d->ops));)
+			on_op_returned(op, d->thread);
+		if (!mailbox_stop_requested())
+			store.hooks->news(d->news, !d->news_is_remote);
+		g_free(d->health_error);
 	}
 }
 
-static void
-start_thread(struct thread *t)
-{
-	static const char *const names[] = { "store-writer", "store-reader", "store-pulse",
-		"store-spare" };
-	sigset_t all, old;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	t->thread = g_thread_try_new(names[t->runner.line], serve, t, NULL);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	if (!t->thread)
-		log_warn("cannot start a thread for the store; raise ulimit -u");
-}
-
 static bool
-is_spare(const struct op *op)
+may_offload(const struct op *op)
 {
 	return op->may_offload;
 }
 
-static bool
-spare_is_ready(void)
-{
-	struct thread *t = &store.threads[THREAD_RESULTS];
-
-	if (steady_now() < store.spare_at)
-		return false;
-	if (!t->thread)
-		start_thread(t);
-	if (!t->thread)
-		store.spare_at = steady_now() + SPARE_REST;
-	return t->thread != NULL;
-}
-
-/* When the spare line is behind, the writer does the work, and so claims no more than is stored. */
+/*
+ * Moves staged results from the writer to THREAD_RESULTS, if there are enough of them.  When that
+ * thread is a full batch behind, the writer keeps them, so that it cannot claim jobs faster than
+ * their results are stored.
+ */
 static void
-share_load(void)
+offload_results(void)
 {
-	GQueue *staged = &store.threads[THREAD_WRITER].staged;
+	GQueue *staged = &store.staged[THREAD_WRITER];
 	size_t n = 0;
 
-	if (!store_is_shared() || store.spared >= BATCH_MAX)
+	if (!store_is_shared() || store.offloaded >= BATCH_MAX)
 		return;
 	for (const GList *l = staged->head; l; l = l->next)
-		n += is_spare(l->data);
-	if (n < CROWD || !spare_is_ready())
+		n += may_offload(l->data);
+	if (n < OFFLOAD_MIN_OPS || steady_now() < store.offload_resumes_at)
 		return;
+	if (!runner_start(THREAD_RESULTS)) {
+		suspend_offloading();
+		return;
+	}
 	for (const GList *l = staged->head; l; l = l->next)
-		((struct op *)l->data)->offloaded = is_spare(l->data);
-	move_chosen(&store.threads[THREAD_RESULTS].staged, staged, is_spare);
-	store.spared += n;
+		((struct op *)l->data)->offloaded = may_offload(l->data);
+	ops_move_matching(&store.staged[THREAD_RESULTS], staged, may_offload);
+	store.offloaded += n;
 }
 
 static void
 on_flush(evutil_socket_t fd, short what, void *arg)
 {
 	store.hooks->flushing();
-	share_load();
-	for (struct thread *t = store.threads; t < store.threads + STORE_THREADS; t++) {
-		if (g_queue_is_empty(&t->staged))
+	offload_results();
+	for (enum store_thread t = 0; t < STORE_THREADS; t++) {
+		if (g_queue_is_empty(&store.staged[t]))
 			continue;
-		pthread_mutex_lock(&store.mutex);
-		splice_onto(&t->inbox, &t->staged);
-		pthread_mutex_unlock(&store.mutex);
-		if (!t->thread)
-			start_thread(t);
-		ring(t->bell);
+		mailbox_send_ops(t, &store.staged[t]);
+		runner_start(t);
 	}
 }
 
 struct event_base *
 store_loop(void)
 {
-	return event_get_base(store.receiver);
+	return event_get_base(store.delivery_event);
 }
 
 void
 store_flush_soon(void)
 {
-	if (store.flusher)
-		event_active(store.flusher, EV_TIMEOUT, 0);
+	ASSERT_LOOP_THREAD();
+	if (store.flush_event)
+		event_active(store.flush_event, EV_TIMEOUT, 0);
+}
+
+bool
+store_check_url(const char *url, GError **err)
+{
+	return postgres_check_url(url, err);
 }
 
 bool
 store_open(struct event_base *base, const char *dir, const char *url, const char *node,
     const struct store_hooks *hooks, GError **err)
 {
+	const char *message;
+
+	ASSERT_LOOP_THREAD();
+	mailbox_open();
 	store.backend = url ? &postgres_backend : &sqlite_backend;
-	store.place = (struct place){ g_strdup(dir), g_strdup(url), g_strdup(node),
-		eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
+	store.location = (struct store_location){ g_strdup(dir), g_strdup(url), g_strdup(node),
+		mailbox_stop_fd() };
 	store.hooks = hooks;
-	store.bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	store.flusher = event_new(base, -1, 0, on_flush, NULL);
-	store.receiver = event_new(base, store.bell, EV_READ | EV_PERSIST, on_bell, NULL);
-	event_add(store.receiver, NULL);
-	for (enum store_thread line = 0; line < STORE_THREADS; line++) {
-		store.threads[line].bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-		store.threads[line].runner =
-		    (struct runner){ db_new(store.backend, &store.place, line), line,
-			    .deliver = deliver, .rest = rest, .withdraw = withdraw };
-	}
-
-	struct runner *writer = &store.threads[THREAD_WRITER].runner;
-
-	store.backend->connect(writer->db);
-	if (writer->db->fault == FAULT_REFUSED) {
-		fail(err, ERR_STORE_UNAVAILABLE, "%s", writer->db->why);
+	store.flush_event = event_new(base, -1, 0, on_flush, NULL);
+	store.delivery_event =
+	    event_new(base, mailbox_delivery_fd(), EV_READ | EV_PERSIST, on_deliveries, NULL);
+	event_add(store.delivery_event, NULL);
+	if (runners_open(store.backend, &store.location, &message) == FAULT_REFUSED) {
+		fail(err, ERR_STORE_UNAVAILABLE, "%s", message);
 		store_close();
 		return false;
 	}
-	writer->troubled = writer->db->fault != FAULT_NONE;
-	note_health(&(struct delivery){ .line = THREAD_WRITER, .trouble = writer->db->why });
+	update_health(THREAD_WRITER, message);
 	return true;
 }
 
-static void
-fail_pending(struct thread *t)
+/* Fails the ops that wait for a thread that has stopped.  Returns whether there were any. */
+static bool
+fail_pending_ops(enum store_thread thread)
 {
-	splice_onto(&t->inbox, &t->runner.later);
-	splice_onto(&t->inbox, &t->staged);
-	for (GList *link; (link = g_queue_pop_head_link(&t->inbox));) {
-		struct op *op = link->data;
+	GQueue ops = G_QUEUE_INIT;
 
+	mailbox_withdraw_ops(thread, NULL, &ops);
+	ops_move_all(&ops, &store.staged[thread]);
+	if (g_queue_is_empty(&ops))
+		return false;
+	for (struct op *op; (op = ops_pop(&ops));) {
 		g_clear_error(&op->error);
 		fail(&op->error, ERR_STORE_UNAVAILABLE,
 		    "the supervisor is stopping; try again when it is back");
-		op_end(op, t->runner.line);
+		on_op_returned(op, thread);
 	}
-}
-
-static struct thread *
-with_pending(void)
-{
-	for (struct thread *t = store.threads; t < store.threads + STORE_THREADS; t++)
-		if (t->inbox.head || t->runner.later.head || t->staged.head)
-			return t;
-	return NULL;
+	return true;
 }
 
 void
 store_close(void)
 {
-	__atomic_store_n(&store.closing, true, __ATOMIC_RELAXED);
-	ring(store.place.quit_fd);
-	for (struct thread *t = store.threads; t < store.threads + STORE_THREADS; t++)
-		if (t->thread)
-			g_thread_join(t->thread);
-	g_clear_pointer(&store.flusher, event_free);
-	on_bell(store.bell, EV_READ, NULL);
-	for (struct thread *t; (t = with_pending());)
-		fail_pending(t);
-	/* The writer last, since on SQLite the last connection checkpoints. */
-	for (struct thread *t = store.threads + STORE_THREADS; t-- > store.threads;) {
-		db_free(t->runner.db);
-		g_clear_pointer(&t->trouble, g_free);
-		close(t->bell);
-	}
-	event_free(store.receiver);
-	close(store.bell);
-	close(store.place.quit_fd);
-	g_free((char *)store.place.dir);
-	g_free((char *)store.place.url);
-	g_free((char *)store.place.node);
+	ASSERT_LOOP_THREAD();
+	runners_stop();
+	g_clear_pointer(&store.flush_event, event_free);
+	on_deliveries(-1, EV_READ, NULL);
+	/* A failed op's done function may post another, to any thread, so start over after each. */
+	for (int t = 0; t < STORE_THREADS;)
+		t = fail_pending_ops(t) ? 0 : t + 1;
+	runners_close();
+	for (int t = 0; t < STORE_THREADS; t++)
+		g_clear_pointer(&store.health_errors[t], g_free);
+	event_free(store.delivery_event);
+	mailbox_close();
+	g_free(store.location.dir);
+	g_free(store.location.url);
+	g_free(store.location.node);
 }
 
 bool
 store_busy(void)
 {
+	ASSERT_LOOP_THREAD();
 	return store.posted > 0;
 }
 
 bool
 store_writing(void)
 {
+	ASSERT_LOOP_THREAD();
 	return store.writing > 0;
 }
 
-/* The reader speaks too rarely for its last word to count. */
+/* The reader's report is ignored: it runs too rarely for its last one to be current. */
 const char *
 store_error(void)
 {
-	const char *writer = store.threads[THREAD_WRITER].trouble;
+	ASSERT_LOOP_THREAD();
 
-	return writer || !store_is_shared() ? writer : store.threads[THREAD_HEARTBEAT].trouble;
+	const char *writer = store.health_errors[THREAD_WRITER];
+
+	return writer || !store_is_shared() ? writer : store.health_errors[THREAD_HEARTBEAT];
 }
 
 bool

@@ -3,27 +3,6 @@
 #include "lib/base/text.h"
 #include "supervisord/store/tally.h"
 
-bool
-lane_equal(const struct lane *a, const struct lane *b)
-{
-	return strcmp(a->need, b->need) == 0 && strcmp(a->queue, b->queue) == 0 &&
-	    strcmp(a->host, b->host) == 0;
-}
-
-struct lane
-lane_copy(const struct lane *lane)
-{
-	return (struct lane){ g_strdup(lane->queue), g_strdup(lane->host), g_strdup(lane->need) };
-}
-
-void
-lane_clear(struct lane *lane)
-{
-	g_free((char *)lane->queue);
-	g_free((char *)lane->host);
-	g_free((char *)lane->need);
-}
-
 static GArray *
 tally_new(void)
 {
@@ -34,7 +13,7 @@ tally_new(void)
 }
 
 static struct tally *
-append(GArray *tally, const struct lane *lane)
+append_lane(GArray *tally, const struct lane *lane)
 {
 	struct tally row = { lane_copy(lane) };
 
@@ -43,12 +22,12 @@ append(GArray *tally, const struct lane *lane)
 }
 
 static struct tally *
-tally_of(GArray *tally, const struct lane *lane)
+find_or_append_lane(GArray *tally, const struct lane *lane)
 {
 	for (guint i = tally->len; i-- > 0;)
 		if (lane_equal(&g_array_index(tally, struct tally, i).lane, lane))
 			return &g_array_index(tally, struct tally, i);
-	return append(tally, lane);
+	return append_lane(tally, lane);
 }
 
 int64_t *
@@ -56,7 +35,7 @@ tally_changes(struct db *db, const struct lane *lane)
 {
 	if (!db->tally)
 		db->tally = db_keep(db, tally_new(), (GDestroyNotify)g_array_unref);
-	return tally_of(db->tally, lane)->jobs;
+	return find_or_append_lane(db->tally, lane)->jobs;
 }
 
 void
@@ -91,7 +70,7 @@ add_row(const struct cell *column, void *arg)
 	int state = text_index(job_state_names, column[3].p);
 
 	if (!last || !lane_equal(&last->lane, &lane))
-		last = append(tally, &lane);
+		last = append_lane(tally, &lane);
 	if (state >= 0)
 		last->jobs[state] = column[4].n;
 }
@@ -104,7 +83,7 @@ tally_read(struct db *db)
 	db_each(db, "tally_read", NULL, add_row, tally);
 	for (guint i = 0; db->tally && i < db->tally->len; i++) {
 		const struct tally *change = &g_array_index(db->tally, struct tally, i);
-		struct tally *sum = tally_of(tally, &change->lane);
+		struct tally *sum = find_or_append_lane(tally, &change->lane);
 
 		for (int state = 0; state < JOB_STATES; state++)
 			sum->jobs[state] += change->jobs[state];

@@ -1,25 +1,26 @@
-/* How many jobs each lane has in each state, kept as they move so that nobody has to count. */
+/* How many jobs each lane has in each state, updated with each change so that nobody counts. */
 #pragma once
 
-#include "supervisord/store/job.h"
+#include "proto/job.h"
+#include "supervisord/store/db.h"
+#include "supervisord/store/lane.h"
 
 struct tally {
 	struct lane lane;
 	int64_t jobs[JOB_STATES];
 };
 
-/* What this transaction adds to a lane's counts, by state; to be changed before the next call. */
+/*
+ * Returns what this transaction adds to a lane's counts, by state, for the caller to change.  The
+ * pointer is valid until the next call.
+ */
 int64_t *tally_changes(struct db *db, const struct lane *lane);
 void tally_write(struct db *db); /* before the commit */
 
-/* struct tally, this transaction's changes included.  It belongs to the transaction. */
+/* Returns an array of struct tally that includes this transaction's changes, and ends with it. */
 GArray *tally_read(struct db *db);
 
 /* {state: count} for one queue, or for all if it is NULL. */
 json_t *tally_counts(const GArray *tally, const char *queue);
 
 int64_t tally_count(const GArray *tally, const char *queue, enum job_state state);
-
-bool lane_equal(const struct lane *a, const struct lane *b);
-struct lane lane_copy(const struct lane *lane);
-void lane_clear(struct lane *lane); /* of a copy */

@@ -1,6 +1,7 @@
--- Reading jobs for people.
+-- Reading jobs in order to show, list and count them.
 
--- $3 to $8, as queue/filter.c fills them.
+-- A request's filter: $3 is the states between commas, $4 the queue, $5 the name, $6 a tag, and
+-- $7 and $8 the range of creation times.
 -- name: filter
 ($3 IS NULL OR $3 LIKE '%,' || job.state || ',%') AND ($4 IS NULL OR job.queue = $4)
 AND ($5 IS NULL OR job.name = $5) AND ($6 IS NULL OR {{has_tag_6}})

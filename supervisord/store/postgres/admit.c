@@ -1,60 +1,61 @@
-/* Admission on PostgreSQL: one statement for the whole set. */
+#include "supervisord/store/postgres/admit.h"
 #include "lib/base/text.h"
-#include "supervisord/store/postgres/postgres.h"
+#include "supervisord/store/postgres/query.h"
 
 static void
-add_all(struct db *db, struct new_job **entries, size_t n)
+insert_unchecked(struct db *db, struct new_job **jobs, size_t n)
 {
 	g_autoptr(GArray) cells = cells_new();
 	g_autofree int64_t *ids = g_new(int64_t, n);
 
 	for (size_t i = 0; i < n; i++)
-		cells_add(cells, ARGS(NEW_JOB_CELLS(db, entries[i])));
+		cells_add(cells, ARGS(NEW_JOB_CELLS(db, jobs[i])));
 	db_many(db, "jobs_add", cells, n, ids);
 	for (size_t i = 0; i < n; i++) {
-		entries[i]->id = ids[i];
-		entries[i]->result = ADMIT_OK;
+		jobs[i]->id = ids[i];
+		jobs[i]->result = ADMIT_OK;
 	}
 }
 
+/* Takes a row of jobs_admit.  arg points to a cursor in the jobs, which are in the same order. */
 static void
-note_verdict(const struct cell *column, void *arg)
+read_admit_result(const struct cell *column, void *arg)
 {
 	struct new_job ***next = arg;
-	struct new_job *e = *(*next)++;
+	struct new_job *job = *(*next)++;
 
-	e->result = column[0].n;
-	e->id = column[1].n;
+	job->result = column[0].n;
+	job->id = column[1].n;
 	if (!column[2].null)
-		e->state = text_index(job_state_names, column[2].p);
-	e->count = column[3].n;
+		job->state = text_index(job_state_names, column[2].p);
+	job->count = column[3].n;
 }
 
 static void
-judge_each(struct db *db, struct new_job **entries, size_t n)
+check_and_insert(struct db *db, struct new_job **jobs, size_t n)
 {
 	g_autoptr(GArray) cells = cells_new();
 
 	for (size_t i = 0; i < n; i++) {
-		const struct new_job *e = entries[i];
+		const struct new_job *job = jobs[i];
 
 		cells_add(cells,
-		    ARGS(NEW_JOB_CELLS(db, e), TEXT(e->after), INT(e->max_waiting),
-			INT(e->max_pending), INT(e->reject_if_locked), INT(e->dry_run)));
+		    ARGS(NEW_JOB_CELLS(db, job), TEXT(job->after), INT(job->max_waiting),
+			INT(job->max_pending), INT(job->reject_if_locked), INT(job->dry_run)));
 	}
 	pg_many_rows(db, db_statement(db, "jobs_admit"), &g_array_index(cells, struct cell, 0),
-	    cells->len / n, n, &(struct sink){ note_verdict, &entries });
+	    cells->len / n, n, &(struct sink){ read_admit_result, &jobs });
 }
 
 void
-pg_admit(struct db *db, struct new_job **entries, size_t n)
+pg_admit(struct db *db, struct new_job **jobs, size_t n)
 {
-	size_t plain = 0;
+	size_t unconditional = 0;
 
-	while (plain < n && new_job_is_unconditional(entries[plain]))
-		plain++;
-	if (plain == n)
-		add_all(db, entries, n);
+	while (unconditional < n && new_job_is_unconditional(jobs[unconditional]))
+		unconditional++;
+	if (unconditional == n)
+		insert_unchecked(db, jobs, n);
 	else
-		judge_each(db, entries, n);
+		check_and_insert(db, jobs, n);
 }

@@ -1,4 +1,5 @@
--- What PostgreSQL says in its own way, and what only many hosts need.
+-- PostgreSQL's form of the statements that differ between the databases, and the statements that
+-- only a shared store needs.
 --
 -- Advisory locks last for a transaction, so that they work through a pooler.  Their key is a hash
 -- of a kind and a name: see drover.lock_id().
@@ -51,7 +52,7 @@ SELECT (date_part('epoch', clock_timestamp()) * 1000)::bigint AS now
 SELECT pg_advisory_xact_lock(lock_id('node', $1)),
 	pg_advisory_xact_lock_shared(lock_id('queues', ''))
 
--- A statement of its own, to see what was committed while that one waited.
+-- This is a separate statement, so that it sees what was committed while begin_claiming waited.
 -- name: begun_claiming
 {{clock_read}}, NOT EXISTS (SELECT FROM queue)
 
@@ -88,7 +89,7 @@ unnest($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $1
 		max_pending, sole = 1, dry_run = 1) a
 ORDER BY i
 
--- With = for BETWEEN, a plan made while the table was tiny may walk the whole index of ids.
+-- With = in place of BETWEEN, a plan made while the table was tiny may walk the whole index of ids.
 -- name: jobs_write
 UPDATE job SET state = w.state, wish = w.wish, awaits = w.awaits, pinned = w.pinned, turn = w.turn,
 	run_at = w.run_at, finished_at = w.finished_at, started_at = w.started_at,
@@ -109,7 +110,8 @@ FROM (SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5))
 	AS w(first, last, node, host, now)
 WHERE job.id BETWEEN w.first AND w.last
 
--- The state is compared in a way that cannot choose job_running, where dead entries pile up.
+-- The state is compared in a way that keeps the planner off the index job_running, in which the
+-- entries of old row versions pile up.
 -- name: jobs_complete
 UPDATE job SET state = 'completed', finished_at = w.finished_at, error = NULL
 FROM (SELECT unnest($1), unnest($2), unnest($3), unnest($4), generate_subscripts($1, 1))
@@ -131,6 +133,8 @@ SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), u
 -- name: tally_add
 INSERT INTO tally (queue, host, need, state, n) SELECT * FROM unnest($1, $2, $3, $4, $5)
 
+-- Transactions add rows to the tally and never update one, so that hosts do not wait for each
+-- other.  This sums those rows up once there are enough of them.
 -- name: tally_fold
 WITH gone AS (
 	DELETE FROM tally
@@ -141,7 +145,7 @@ WITH gone AS (
 INSERT INTO tally (queue, host, need, state, n)
 SELECT queue, host, need, state, sum(n) FROM gone GROUP BY 1, 2, 3, 4 HAVING sum(n) <> 0
 
--- Of all the hosts that see one step, one gets to correct for it.
+-- Every host sees a step of the clock.  Only the one that changes this row corrects for it.
 -- name: clock_step_claim
 UPDATE meta SET stepped_at = $1, stepped_by = $2
 WHERE abs(stepped_at - $1) > 60000 OR abs(stepped_by - $2) > 5000
@@ -182,6 +186,7 @@ DELETE FROM node WHERE id IN (
 		AND NOT EXISTS (SELECT FROM job WHERE state = 'running' AND job.node = node.id)
 	FOR UPDATE SKIP LOCKED)
 
+-- Numbers a commit, unless it wrote nothing.  The key of THREAD_RESULTS is the node with "+" added.
 -- name: batch_add
 INSERT INTO batch SELECT $1, $2 WHERE pg_current_xact_id_if_assigned() IS NOT NULL
 

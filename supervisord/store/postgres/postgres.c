@@ -1,10 +1,13 @@
-/* The store that hosts share: connections, migrations and transactions. */
+/* Connections, migrations and transactions on PostgreSQL. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "supervisord/store/postgres/admit.h"
+#include "supervisord/store/postgres/pipeline.h"
 #include "supervisord/store/postgres/postgres.h"
+#include "supervisord/store/postgres/query.h"
 
 #define MIGRATION_DEADLINE (10 * MINUTE)
 #define BATCHES_KEPT 1000
@@ -16,7 +19,8 @@ static const int64_t deadlines[STORE_THREADS] = {
 	[THREAD_RESULTS] = 5 * SECOND,
 };
 
-static int writer_dials;
+/* How often the writer has connected.  Other threads read it, so access is atomic. */
+static int writer_generation;
 
 static void
 script(struct pg *pg, const char *sql)
@@ -64,9 +68,9 @@ migrate(struct pg *pg)
 	pg->deadline = deadlines[pg->db.thread];
 }
 
-/* libpq's own complaint is not passed on: it quotes the URL, password and all. */
+/* libpq's own message is not passed on, because it quotes the URL with its password. */
 bool
-store_check_url(const char *url, GError **err)
+postgres_check_url(const char *url, GError **err)
 {
 	if (!pq_load(err)) {
 		g_prefix_error(err, "database: PostgreSQL needs libpq: ");
@@ -82,19 +86,19 @@ store_check_url(const char *url, GError **err)
 		"postgresql://USER@HOST:PORT/NAME, or leave it out to use SQLite");
 }
 
-/* libpq has no codes for these. */
+/* Tells errors that waiting will not fix from the rest.  libpq has no codes for them, only text. */
 static void
-on_refusal(struct pg *pg)
+on_connect_failed(struct pg *pg)
 {
-	static const char *const lasting[] = { "does not exist", "authentication failed",
+	static const char *const permanent_errors[] = { "does not exist", "authentication failed",
 		"no password supplied", "no pg_hba.conf entry", "invalid " };
 	const char *message = pq.errorMessage(pg->conn);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(lasting); i++)
-		if (strstr(message, lasting[i]))
+	for (size_t i = 0; i < G_N_ELEMENTS(permanent_errors); i++)
+		if (strstr(message, permanent_errors[i]))
 			db_fault(&pg->db, FAULT_REFUSED, "%.*s; check the setting \"database\"",
 			    (int)strcspn(message, "\n"), message);
-	pg_lost(pg, message);
+	pg_connection_lost(pg, message);
 }
 
 static void
@@ -102,20 +106,22 @@ ignore_notice(void *arg, const char *message)
 {
 }
 
-/* Blocking, since only that form gives up on a silent host and tries the next. */
+/*
+ * Uses libpq's blocking call, because only that one gives up on a silent host and tries the next.
+ */
 static void
-dial(struct pg *pg)
+open_connection(struct pg *pg)
 {
-	/* The URL overrides what stands before it. */
+	/* The URL, given as dbname, overrides the keys before it and not those after it. */
 	const char *const keys[] = { "connect_timeout", "keepalives_idle", "keepalives_interval",
 		"keepalives_count", "tcp_user_timeout", "target_session_attrs", "dbname",
 		"application_name", "client_encoding", NULL };
-	const char *const values[] = { "2", "5", "2", "3", "15000", "read-write", pg->place->url,
+	const char *const values[] = { "2", "5", "2", "3", "15000", "read-write", pg->location->url,
 		"drover", "UTF8", NULL };
 
 	pg->conn = pq.connectdbParams(keys, values, true);
 	if (pq.status(pg->conn) != CONNECTION_OK) {
-		on_refusal(pg);
+		on_connect_failed(pg);
 		return;
 	}
 	pq.setnonblocking(pg->conn, true);
@@ -131,8 +137,9 @@ dial(struct pg *pg)
 }
 
 /*
- * Plans are made once, often while the tables are empty, so the choices that go wrong when they
- * grow are taken away.  A stricter synchronous_commit than "on" is kept.
+ * Returns a statement that makes the session's settings.  Except on the reader, a statement is
+ * planned once, often while the tables are empty, so the kinds of plan that become slow as they
+ * grow are disabled.  synchronous_commit is only changed if it is off.
  */
 static char *
 settings_sql(const struct pg *pg)
@@ -148,9 +155,9 @@ settings_sql(const struct pg *pg)
 		    "WHEN 'off' THEN 'on' ELSE current_setting('synchronous_commit') END" },
 		{ "statement_timeout", deadline },
 		{ "idle_in_transaction_session_timeout", idle },
-		/* No other timeout ends a backend that is sending to a host that has vanished. */
+		/* No other timeout ends a session that is sending to a host that has vanished. */
 		{ "tcp_user_timeout", "'15s'" },
-		{ "lock_timeout", pg->db.writer ? "'50ms'" : "'1s'" },
+		{ "lock_timeout", pg->db.writable ? "'50ms'" : "'1s'" },
 		{ "jit", "'off'" },
 		{ "plan_cache_mode",
 		    pg->db.thread == THREAD_READER ? "'force_custom_plan'" :
@@ -168,9 +175,12 @@ settings_sql(const struct pg *pg)
 	return g_string_free(sql, false);
 }
 
-/* A pooler makes up the backend's pid that it tells its clients. */
+/*
+ * Sets pg->pooled and the settings that depend on it.  A pooler gives itself away by telling its
+ * clients a made-up pid for the server's process.
+ */
 static void
-settle_in(struct pg *pg)
+detect_pooler(struct pg *pg)
 {
 	PGresult *pid = pg->db.fault ? NULL : pg_script(pg, "SELECT pg_backend_pid()");
 
@@ -182,14 +192,14 @@ settle_in(struct pg *pg)
 }
 
 /*
- * A demoted primary never refuses a read, and an idle connection can sleep through a failover.  So
- * the reader and the spare move whenever the writer has.
+ * After a failover, an idle connection may still lead to the old primary, which goes on answering
+ * reads.  So the reader and the results thread reconnect whenever the writer has.
  */
 static bool
-is_left_behind(struct pg *pg)
+writer_has_reconnected(struct pg *pg)
 {
 	return (pg->db.thread == THREAD_READER || pg->db.thread == THREAD_RESULTS) &&
-	    pg->writer_dials != g_atomic_int_get(&writer_dials);
+	    pg->writer_generation != g_atomic_int_get(&writer_generation);
 }
 
 static void
@@ -197,16 +207,16 @@ pg_connect(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
 
-	/* Reads the last words of a server that has shut down meanwhile. */
-	if (pg->conn && (!pq.consumeInput(pg->conn) || is_left_behind(pg)))
+	/* Reading notices a server that has shut down since the last transaction. */
+	if (pg->conn && (!pq.consumeInput(pg->conn) || writer_has_reconnected(pg)))
 		pg_disconnect(pg);
 	if (pg->conn)
 		return;
 	if (db->thread == THREAD_WRITER)
-		g_atomic_int_inc(&writer_dials);
-	pg->writer_dials = g_atomic_int_get(&writer_dials);
-	dial(pg);
-	settle_in(pg);
+		g_atomic_int_inc(&writer_generation);
+	pg->writer_generation = g_atomic_int_get(&writer_generation);
+	open_connection(pg);
+	detect_pooler(pg);
 	if (!db->fault)
 		migrate(pg);
 	if (!pg->pooled)
@@ -220,7 +230,7 @@ pg_connect(struct db *db)
 }
 
 static void
-note_beginning(const struct cell *column, void *arg)
+read_begin_row(const struct cell *column, void *arg)
 {
 	struct db *db = arg;
 
@@ -234,39 +244,42 @@ pg_begin(struct db *db)
 	struct pg *pg = (struct pg *)db;
 
 	db_send(db, db->thread == THREAD_READER ? "begin_snapshot" : "begin", NULL);
-	/* A pooler's session is not ours, so there the settings last for the transaction. */
+	/* A pooler shares out the session, so there each transaction makes its own settings. */
 	if (pg->pooled)
 		pg_queue_text(pg, pg->settings_sql);
 	if (db->thread == THREAD_WRITER) {
-		db_send(db, "begin_claiming", ARGS(TEXT(pg->series)));
-		db_each(db, "begun_claiming", NULL, note_beginning, db);
+		db_send(db, "begin_claiming", ARGS(TEXT(pg->batch_key)));
+		db_each(db, "begun_claiming", NULL, read_begin_row, db);
 	} else if (db->thread == THREAD_RESULTS) {
-		db->now = db_int(db, "begin_writing", ARGS(TEXT(pg->series)), db->now);
+		db->now = db_int(db, "begin_writing", ARGS(TEXT(pg->batch_key)), db->now);
 	} else {
 		db->now = db_int(db, "clock_read", NULL, db->now);
 	}
-	/* Numbers must grow from run to run, whatever the clock does. */
-	if (db->writer && pg->batch == 0)
-		pg->batch = db_int(db, "batch_last", ARGS(TEXT(pg->series)), 0);
+	/* Batch numbers must keep growing across restarts, so go on from the stored one. */
+	if (db->writable && pg->batch_number == 0)
+		pg->batch_number = db_int(db, "batch_last", ARGS(TEXT(pg->batch_key)), 0);
 }
 
-/* A transaction that wrote nothing is not numbered, and so costs no flush. */
+/*
+ * Records the batch's number and commits.  batch_add stores no row if the transaction wrote nothing
+ * else, so that such a transaction costs no disk flush.
+ */
 static void
 pg_commit(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
 
-	db->proven = true;
-	if (!db->writer) {
+	db->commit_shows_health = true;
+	if (!db->writable) {
 		db_exec(db, "commit", NULL);
 		return;
 	}
-	if (pg->batch - pg->batches_forgotten > BATCHES_KEPT) {
+	if (pg->batch_number - pg->batches_forgotten > BATCHES_KEPT) {
 		db_exec(db, "batches_forget",
-		    ARGS(TEXT(pg->series), INT(pg->batches_forgotten), INT(pg->batch)));
-		pg->batches_forgotten = pg->batch;
+		    ARGS(TEXT(pg->batch_key), INT(pg->batches_forgotten), INT(pg->batch_number)));
+		pg->batches_forgotten = pg->batch_number;
 	}
-	db_send(db, "batch_add", ARGS(TEXT(pg->series), INT(++pg->batch)));
+	db_send(db, "batch_add", ARGS(TEXT(pg->batch_key), INT(++pg->batch_number)));
 	if (db->fault)
 		return;
 	db_exec(db, "commit", NULL);
@@ -275,11 +288,11 @@ pg_commit(struct db *db)
 }
 
 static bool
-pg_committed(struct db *db)
+pg_last_commit_happened(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
 
-	return db_int(db, "batch_last", ARGS(TEXT(pg->series)), 0) == pg->batch;
+	return db_int(db, "batch_last", ARGS(TEXT(pg->batch_key)), 0) == pg->batch_number;
 }
 
 static int
@@ -290,8 +303,9 @@ pg_news_fd(struct db *db)
 	return pg->conn && pg->db.thread == THREAD_HEARTBEAT ? pq.socket(pg->conn) : -1;
 }
 
+/* Collects the news that other hosts have sent with NOTIFY.  Only the heartbeat thread listens. */
 static unsigned
-pg_hear(struct db *db)
+pg_read_news(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
 	unsigned news = 0;
@@ -309,14 +323,14 @@ pg_hear(struct db *db)
 }
 
 static struct db *
-pg_create(const struct place *place, enum store_thread line)
+pg_create(const struct store_location *location, enum store_thread thread)
 {
 	struct pg *pg = g_new(struct pg, 1);
 
 	*pg = (struct pg){ .db.shared = true,
-		.place = place,
-		.series = g_strconcat(place->node, line == THREAD_RESULTS ? "+" : "", NULL),
-		.deadline = deadlines[line] };
+		.location = location,
+		.batch_key = g_strconcat(location->node, thread == THREAD_RESULTS ? "+" : "", NULL),
+		.deadline = deadlines[thread] };
 	return &pg->db;
 }
 
@@ -327,7 +341,7 @@ pg_destroy(struct db *db)
 
 	pg_disconnect(pg);
 	g_free(pg->settings_sql);
-	g_free(pg->series);
+	g_free(pg->batch_key);
 }
 
 const struct backend postgres_backend = {
@@ -342,7 +356,7 @@ const struct backend postgres_backend = {
 	.send = pg_send,
 	.many = pg_many,
 	.admit = pg_admit,
-	.committed = pg_committed,
+	.last_commit_happened = pg_last_commit_happened,
 	.news_fd = pg_news_fd,
-	.hear = pg_hear,
+	.read_news = pg_read_news,
 };

@@ -1,4 +1,4 @@
-/* libpq, loaded on first use: with all that it brings, it would double a SQLite host's memory. */
+/* libpq is loaded on first use.  Linking it would double the memory of a host that uses SQLite. */
 #pragma once
 
 #include <glib.h>
@@ -53,5 +53,5 @@ extern struct pq {
 #undef DECLARE
 } pq;
 
-/* The first call must come before any other thread uses it. */
+/* The first call must come before any store thread starts. */
 bool pq_load(GError **err);

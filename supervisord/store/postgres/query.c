@@ -1,8 +1,8 @@
-/* Statements, their parameters and their rows.  Values go in binary, which no setting can bend. */
 #include <string.h>
 
 #include "lib/base/text.h"
-#include "supervisord/store/postgres/postgres.h"
+#include "supervisord/store/postgres/pipeline.h"
+#include "supervisord/store/postgres/query.h"
 
 enum {
 	OID_BOOL = 16,
@@ -15,13 +15,14 @@ enum {
 };
 
 static const struct {
-	Oid one, array;
+	Oid scalar, array;
 } oids[] = {
 	[CELL_INT] = { OID_INT8, 1016 },
 	[CELL_TEXT] = { OID_TEXT, 1009 },
 	[CELL_BLOB] = { OID_BYTEA, 1001 },
 };
 
+/* A statement's encoded parameters, which lie one after another in bytes. */
 struct params {
 	int n;
 	Oid types[COLUMNS_MAX];
@@ -60,7 +61,8 @@ put_cell(GString *out, const struct cell *c, int length)
 static void
 begin_array(struct params *p, enum cell_type type, size_t n)
 {
-	const int32_t header[] = { 1, 1, (int32_t)oids[type].one, (int32_t)n, 1 };
+	/* Dimensions, whether nulls may occur, element type, length and lower bound. */
+	const int32_t header[] = { 1, 1, (int32_t)oids[type].scalar, (int32_t)n, 1 };
 
 	p->types[p->n] = oids[type].array;
 	p->starts[p->n] = p->bytes->len;
@@ -94,14 +96,14 @@ add_param(struct params *p, const struct cell *c)
 		end_array(p);
 		return;
 	}
-	p->types[p->n] = oids[c->type].one;
+	p->types[p->n] = oids[c->type].scalar;
 	p->starts[p->n] = p->bytes->len;
 	p->lengths[p->n] = cell_length(c);
 	put_cell(p->bytes, c, p->lengths[p->n++]);
 }
 
 static struct cell
-column(const PGresult *result, int row, int i, Oid type)
+read_column(const PGresult *result, int row, int i, Oid type)
 {
 	int length = pq.getlength(result, row, i);
 
@@ -122,7 +124,7 @@ column(const PGresult *result, int row, int i, Oid type)
 }
 
 static void
-emit(const PGresult *result, struct sink *sink)
+emit_rows(const PGresult *result, struct sink *sink)
 {
 	struct cell row[COLUMNS_MAX] = { 0 };
 	Oid types[COLUMNS_MAX];
@@ -135,12 +137,12 @@ emit(const PGresult *result, struct sink *sink)
 	}
 	for (int r = 0; r < pq.ntuples(result); r++) {
 		for (int i = 0; i < sink->columns; i++)
-			row[i] = column(result, r, i, types[i]);
+			row[i] = read_column(result, r, i, types[i]);
 		sink->fn(row, sink->arg);
 	}
 }
 
-/* Frees the parameters. */
+/* Queues the statement, after preparing it if this is its first use.  Frees the parameters. */
 static void
 queue_statement(struct pg *pg, struct statement *s, struct params *p)
 {
@@ -167,16 +169,16 @@ queue_statement(struct pg *pg, struct statement *s, struct params *p)
 	g_string_free(p->bytes, true);
 }
 
-/* Of the statement that was queued last. */
+/* Sends what is queued, and returns the number of rows that the last statement changed. */
 static int64_t
-outcome(struct pg *pg, struct sink *sink)
+wait_for_result(struct pg *pg, struct sink *sink)
 {
 	PGresult *result = pg_sync(pg);
 	bool changes = result && !g_str_has_prefix(pq.cmdStatus(result), "SELECT");
 	int64_t changed = changes ? g_ascii_strtoll(pq.cmdTuples(result), NULL, 10) : 0;
 
 	if (result && sink)
-		emit(result, sink);
+		emit_rows(result, sink);
 	pq.clear(result);
 	return changed;
 }
@@ -195,7 +197,7 @@ int64_t
 pg_exec(struct db *db, struct statement *s, const struct cell *args, struct sink *sink)
 {
 	queue_args((struct pg *)db, s, args);
-	return outcome((struct pg *)db, sink);
+	return wait_for_result((struct pg *)db, sink);
 }
 
 void
@@ -219,13 +221,13 @@ pg_many_rows(struct db *db, struct statement *s, const struct cell *cells, size_
 	}
 	queue_statement((struct pg *)db, s, &p);
 	if (sink)
-		outcome((struct pg *)db, sink);
+		wait_for_result((struct pg *)db, sink);
 	else
 		pg_defer((struct pg *)db);
 }
 
 static void
-note_result(const struct cell *column, void *results)
+add_to_result(const struct cell *column, void *results)
 {
 	((int64_t *)results)[column[0].n - 1] += column[1].n;
 }
@@ -235,5 +237,5 @@ pg_many(struct db *db, struct statement *s, const struct cell *cells, size_t col
     int64_t *results)
 {
 	pg_many_rows(
-	    db, s, cells, columns, rows, results ? &(struct sink){ note_result, results } : NULL);
+	    db, s, cells, columns, rows, results ? &(struct sink){ add_to_result, results } : NULL);
 }

@@ -1,58 +1,66 @@
-/* Admission on SQLite: the twin of drover.admit() in postgres/submit.sql. */
-#include "supervisord/store/sqlite/sqlite.h"
+#include "supervisord/store/sqlite/admit.h"
+
+/* Takes the one row of jobs_under_limit. */
+static void
+read_limit_count(const struct cell *column, void *arg)
+{
+	struct new_job *job = arg;
+
+	job->count = column[0].n;
+	job->id = column[1].n;
+}
 
 static bool
-is_full(struct db *db, struct new_job *e, int64_t limit, bool started_too)
+limit_is_reached(struct db *db, struct new_job *job, int64_t limit, bool count_started)
 {
 	if (limit == 0)
 		return false;
-
-	g_autoptr(json_t) rivals = db_row(db, "rivals",
-	    ARGS(TEXT(e->name), TEXT(e->lane.queue), INT(MAX(e->run_at, db->now)), INT(started_too),
-		INT(MAX(limit, RIVALS_COUNTED))));
-
-	e->count = get_int(rivals, "n", 0);
-	e->id = get_int(rivals, "newest", 0);
-	return e->count >= limit;
+	job->count = job->id = 0;
+	db_each(db, "jobs_under_limit",
+	    ARGS(TEXT(job->name), TEXT(job->lane.queue), INT(MAX(job->run_at, db->now)),
+		INT(count_started), INT(MAX(limit, LIMIT_COUNT_MAX))),
+	    read_limit_count, job);
+	return job->count >= limit;
 }
 
 static enum admit_result
-judge(struct db *db, struct new_job *e)
+check_conditions(struct db *db, struct new_job *job)
 {
-	const struct job *twin = e->key ? job_query(db, "key_holder", ARGS(TEXT(e->key))) : NULL;
+	const struct job *duplicate =
+	    job->key ? job_query(db, "key_holder", ARGS(TEXT(job->key))) : NULL;
 
-	if (twin) {
-		e->id = twin->id;
+	if (duplicate) {
+		job->id = duplicate->id;
 		return ADMIT_DUPLICATE;
 	}
-	if (e->after && (e->id = db_int(db, "missing_parent", ARGS(TEXT(e->after)), 0)))
+	if (job->after && (job->id = db_int(db, "missing_parent", ARGS(TEXT(job->after)), 0)))
 		return ADMIT_NO_PARENT;
-	if (is_full(db, e, e->max_waiting, false))
+	if (limit_is_reached(db, job, job->max_waiting, false))
 		return ADMIT_MAX_WAITING;
-	if (is_full(db, e, e->max_pending, true))
+	if (limit_is_reached(db, job, job->max_pending, true))
 		return ADMIT_MAX_PENDING;
-	if (e->reject_if_locked && (e->id = db_int(db, "lock_user", ARGS(TEXT(e->lock)), 0)))
+	if (job->reject_if_locked && (job->id = db_int(db, "lock_user", ARGS(TEXT(job->lock)), 0)))
 		return ADMIT_LOCK_IN_USE;
-	e->id = 0;
+	job->id = 0;
 	return ADMIT_OK;
 }
 
 void
-sqlite_admit(struct db *db, struct new_job **entries, size_t n)
+sqlite_admit(struct db *db, struct new_job **jobs, size_t n)
 {
 	int64_t last_id = db_int(db, "last_id", NULL, 0);
 
 	for (size_t i = 0; i < n; i++) {
-		struct new_job *e = entries[i];
+		struct new_job *job = jobs[i];
 
-		e->result = judge(db, e);
-		if (e->result != ADMIT_OK) {
-			const struct job *other = job_read(db, e->id);
+		job->result = check_conditions(db, job);
+		if (job->result != ADMIT_OK) {
+			const struct job *other = job_read(db, job->id);
 
-			e->state = other ? other->state : e->state;
-		} else if (!e->dry_run) {
-			e->id = ++last_id;
-			db_exec(db, "job_add", ARGS(NEW_JOB_CELLS(db, e), INT(e->id)));
+			job->state = other ? other->state : job->state;
+		} else if (!job->dry_run) {
+			job->id = ++last_id;
+			db_exec(db, "job_add", ARGS(NEW_JOB_CELLS(db, job), INT(job->id)));
 		}
 	}
 }

@@ -1,4 +1,5 @@
--- What SQLite says in its own way.  It has one writer and one node, so nothing needs a lock.
+-- SQLite's form of the statements that differ between the databases.  There is one writer and one
+-- node, so nothing needs a lock.
 
 -- name: in_ids
 IN (SELECT value FROM json_each($1))
@@ -13,7 +14,7 @@ $1 IS NOT NULL
 -- name: has_tag_6
 EXISTS (SELECT 1 FROM json_each(job.spec, '$.tags') WHERE value = $6)
 
--- Near enough, for the size of a page.
+-- This counts characters, which is close enough for limiting the size of a page.
 -- name: bytes
 length
 
@@ -23,7 +24,7 @@ SELECT $1 IS NOT NULL AND $2 IS NOT NULL
 -- name: take_lock
 {{try_lock}}
 
--- Nothing changes during a transaction, so the time of its start will do.
+-- Nothing changes during a transaction, so 0 tells the caller to use the time of its start.
 -- name: clock_read
 SELECT 0
 
@@ -51,8 +52,9 @@ VALUES ($16, $16, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $
 -- name: missing_parent
 SELECT value FROM json_each($1) WHERE NOT EXISTS (SELECT 1 FROM job WHERE job.id = value)
 
--- Jobs of a name and queue that would run no later than $3, and with $4 those that have started.
--- name: rivals
+-- Counts the jobs of a name and queue that would run no later than $3.  With $4 it also counts
+-- those that have started.
+-- name: jobs_under_limit
 SELECT count(*) AS n, max(id) AS newest FROM (
 	SELECT id FROM (
 		SELECT id FROM job INDEXED BY job_queued
@@ -66,7 +68,7 @@ UPDATE job SET state = $5, wish = $6, awaits = $7, pinned = $8, turn = $9, run_a
 	finished_at = $11, started_at = $12, failures = $13, stalls = $14, gate = $15, error = $16
 WHERE id = $1 AND attempt = $2 AND state = $3 AND wish IS $4
 
--- OR FAIL spares a journal for the statement; any failure rolls the transaction back.
+-- OR FAIL avoids a statement journal.  That is safe, since any failure rolls the transaction back.
 -- name: jobs_start
 UPDATE OR FAIL job
 SET state = 'running', attempt = attempt + 1, ran_on = $4, started_at = $5
@@ -76,7 +78,7 @@ WHERE id BETWEEN $1 AND $2
 UPDATE OR FAIL job NOT INDEXED SET state = 'completed', finished_at = $4, error = NULL
 WHERE id BETWEEN $1 AND $2 AND attempt = $3 AND state = 'running' AND wish IS NULL
 
--- Not IN, which would build a table for each batch of results.
+-- This avoids IN, which would build a temporary table for each batch of results.
 -- name: dependents_recheck
 INSERT INTO recheck (job_id) SELECT child FROM json_each($1)
 CROSS JOIN dependency WHERE dependency.parent = value AND EXISTS (SELECT 1 FROM dependency)

@@ -1,14 +1,17 @@
-/* The store in one file.  Only the writer's connection writes or checkpoints. */
+/* Connections, statements and transactions on SQLite.  Only the writer's connection writes or
+ * checkpoints. */
 #include <inttypes.h>
 #include <sqlite3.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
+#include "supervisord/store/db.h"
+#include "supervisord/store/sqlite/admit.h"
 #include "supervisord/store/sqlite/sqlite.h"
 
-#define BUSY_TIMEOUT 100
+#define BUSY_TIMEOUT_MS 100
 
-/* FULL, because nothing less keeps a commit through a power cut. */
+/* synchronous is FULL, because with less a power cut can lose a commit. */
 #define WRITER_SETTINGS \
 	"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST; " \
 	"PRAGMA cache_size = -8000; PRAGMA temp_store = MEMORY; " \
@@ -19,7 +22,7 @@ struct lite {
 	struct db db;
 	sqlite3 *conn;
 	char *path;
-	int64_t changes; /* when the transaction began */
+	int64_t changes; /* the connection's count of changed rows when the transaction began */
 };
 
 static enum fault
@@ -40,8 +43,9 @@ fault_of(int code)
 	}
 }
 
+/* Turns an error code into the db's fault.  Returns true if the code is not an error. */
 static bool
-check(struct lite *l, int code)
+check_result(struct lite *l, int code)
 {
 	if (code == SQLITE_OK || code == SQLITE_DONE)
 		return true;
@@ -57,7 +61,7 @@ static void
 script(struct lite *l, const char *sql)
 {
 	if (!l->db.fault)
-		check(l, sqlite3_exec(l->conn, sql, NULL, NULL, NULL));
+		check_result(l, sqlite3_exec(l->conn, sql, NULL, NULL, NULL));
 }
 
 static sqlite3_stmt *
@@ -66,17 +70,19 @@ prepare(struct lite *l, struct statement *s)
 	if (s->prepared)
 		return s->prepared;
 
-	/* To SQLite $2 is a name, and ?2 the second parameter. */
+	/* SQLite reads $2 as a named parameter, so rewrite it as ?2. */
 	for (char *c = s->sql; *c; c++)
 		if (*c == '$' && g_ascii_isdigit(c[1]))
 			*c = '?';
 
 	sqlite3_stmt *stmt = NULL;
 
-	check(l, sqlite3_prepare_v3(l->conn, s->sql, -1, SQLITE_PREPARE_PERSISTENT, &stmt, NULL));
+	check_result(
+	    l, sqlite3_prepare_v3(l->conn, s->sql, -1, SQLITE_PREPARE_PERSISTENT, &stmt, NULL));
 	return s->prepared = stmt;
 }
 
+/* SQLite has no arrays, so a list of ids is bound as JSON text, which {{in_ids}} takes apart. */
 static int
 bind_ids(sqlite3_stmt *stmt, int i, const int64_t *ids, int64_t n)
 {
@@ -106,7 +112,7 @@ bind_cell(sqlite3_stmt *stmt, int i, const struct cell *c)
 }
 
 static struct cell
-column(sqlite3_stmt *stmt, int i)
+read_column(sqlite3_stmt *stmt, int i)
 {
 	sqlite3_value *value = sqlite3_column_value(stmt, i);
 	int type = sqlite3_value_type(value);
@@ -123,21 +129,23 @@ column(sqlite3_stmt *stmt, int i)
 }
 
 static void
-emit(sqlite3_stmt *stmt, struct sink *sink)
+emit_row(sqlite3_stmt *stmt, struct sink *sink)
 {
 	struct cell row[COLUMNS_MAX];
 
 	sink->columns = MIN(sqlite3_column_count(stmt), COLUMNS_MAX);
 	for (int i = 0; i < sink->columns; i++) {
-		row[i] = column(stmt, i);
+		row[i] = read_column(stmt, i);
 		if (sink->names)
 			sink->names[i] = sqlite3_column_name(stmt, i);
 	}
 	sink->fn(row, sink->arg);
 }
 
+/* Returns the number of rows that the statement changed. */
 static int64_t
-run(struct lite *l, sqlite3_stmt *stmt, const struct cell *args, size_t n, struct sink *sink)
+bind_and_run(
+    struct lite *l, sqlite3_stmt *stmt, const struct cell *args, size_t n, struct sink *sink)
 {
 	int code = SQLITE_OK;
 
@@ -148,9 +156,9 @@ run(struct lite *l, sqlite3_stmt *stmt, const struct cell *args, size_t n, struc
 	while (
 	    (code == SQLITE_OK || code == SQLITE_ROW) && (code = sqlite3_step(stmt)) == SQLITE_ROW)
 		if (sink)
-			emit(stmt, sink);
+			emit_row(stmt, sink);
 
-	bool ok = check(l, code);
+	bool ok = check_result(l, code);
 
 	sqlite3_reset(stmt);
 	return ok && !sqlite3_stmt_readonly(stmt) ? sqlite3_changes64(l->conn) : 0;
@@ -162,7 +170,7 @@ lite_exec(struct db *db, struct statement *s, const struct cell *args, struct si
 	struct lite *l = (struct lite *)db;
 	sqlite3_stmt *stmt = prepare(l, s);
 
-	return stmt ? run(l, stmt, args, cells_count(args), sink) : 0;
+	return stmt ? bind_and_run(l, stmt, args, cells_count(args), sink) : 0;
 }
 
 static void
@@ -173,7 +181,7 @@ lite_many(struct db *db, struct statement *s, const struct cell *cells, size_t c
 	sqlite3_stmt *stmt = prepare(l, s);
 
 	for (size_t i = 0; i < rows && !db->fault; i++) {
-		int64_t changed = run(l, stmt, cells + i * columns, columns, NULL);
+		int64_t changed = bind_and_run(l, stmt, cells + i * columns, columns, NULL);
 
 		if (results)
 			results[i] = changed;
@@ -185,7 +193,7 @@ lite_begin(struct db *db)
 {
 	struct lite *l = (struct lite *)db;
 
-	db_exec(db, db->writer ? "begin_writing" : "begin_reading", NULL);
+	db_exec(db, db->writable ? "begin_writing" : "begin_reading", NULL);
 	l->changes = sqlite3_total_changes64(l->conn);
 	db->now = wall_now();
 }
@@ -196,7 +204,7 @@ lite_commit(struct db *db)
 	struct lite *l = (struct lite *)db;
 
 	db_exec(db, "commit", NULL);
-	db->proven = !db->writer || sqlite3_total_changes64(l->conn) != l->changes;
+	db->commit_shows_health = !db->writable || sqlite3_total_changes64(l->conn) != l->changes;
 }
 
 static void
@@ -204,7 +212,7 @@ lite_rollback(struct db *db)
 {
 	struct lite *l = (struct lite *)db;
 
-	/* A full disk may have done it already. */
+	/* SQLite may have rolled back by itself, as it does on a full disk. */
 	if (l->conn && !sqlite3_get_autocommit(l->conn))
 		sqlite3_exec(l->conn, "ROLLBACK", NULL, NULL, NULL);
 }
@@ -246,21 +254,22 @@ static void
 lite_connect(struct db *db)
 {
 	struct lite *l = (struct lite *)db;
-	int mode = db->writer ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
+	int mode = db->writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
 
 	if (l->conn)
 		return;
-	if (check(l,
+	if (check_result(l,
 		sqlite3_open_v2(
 		    l->path, &l->conn, mode | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE, NULL)))
-		sqlite3_busy_timeout(l->conn, BUSY_TIMEOUT);
-	if (db->writer)
+		sqlite3_busy_timeout(l->conn, BUSY_TIMEOUT_MS);
+	if (db->writable)
 		migrate(l);
 	else
 		script(l, READER_SETTINGS);
 	if (!db->fault)
 		return;
 
+	/* Only a full disk, an I/O error or a lock may go away by itself. */
 	int code = sqlite3_errcode(l->conn) & 0xff;
 
 	if (code != SQLITE_FULL && code != SQLITE_IOERR && code != SQLITE_BUSY)
@@ -269,14 +278,14 @@ lite_connect(struct db *db)
 }
 
 static struct db *
-lite_create(const struct place *place, enum store_thread line)
+lite_create(const struct store_location *location, enum store_thread thread)
 {
 	struct lite *l = g_new0(struct lite, 1);
 
-	/* The statistics take a lock for every allocation. */
-	if (line == THREAD_WRITER)
+	/* SQLite's memory statistics would take a lock for every allocation. */
+	if (thread == THREAD_WRITER)
 		sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-	l->path = g_build_filename(place->dir, "drover.db", NULL);
+	l->path = g_build_filename(location->dir, "drover.db", NULL);
 	return &l->db;
 }
 

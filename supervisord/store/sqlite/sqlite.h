@@ -1,5 +1,6 @@
+/* The backend for one host, which keeps the store in a SQLite file. */
 #pragma once
 
 #include "supervisord/store/backend.h"
 
-void sqlite_admit(struct db *db, struct new_job **entries, size_t n);
+extern const struct backend sqlite_backend;

@@ -1,16 +1,16 @@
-/* Round trips to the server, each with a deadline.  One can carry several statements. */
 #include <poll.h>
 #include <string.h>
 
 #include "lib/base/clock.h"
-#include "supervisord/store/postgres/postgres.h"
+#include "supervisord/store/postgres/pipeline.h"
 
 /*
- * libpq begins to send at 8 KiB.  Nothing may be left half sent: a backend that awaits the rest of
- * a trip does not count as idle, so no timeout would free its locks if this host froze.
+ * libpq starts to send by itself at 8 KiB, so less than that may be deferred.  A server that has
+ * received part of a pipeline does not count as idle, and if this host then froze, no timeout
+ * would free the transaction's locks.
  */
-#define HELD_MAX 7000
-#define FRAMING 250 /* at most, for a statement */
+#define DEFERRED_BYTES_MAX 7000
+#define STATEMENT_OVERHEAD 250 /* the most bytes that the protocol adds to a statement */
 
 void
 pg_disconnect(struct pg *pg)
@@ -27,20 +27,20 @@ pg_disconnect(struct pg *pg)
 }
 
 void
-pg_lost(struct pg *pg, const char *message)
+pg_connection_lost(struct pg *pg, const char *message)
 {
 	db_fault(&pg->db, FAULT_DOWN, "%.*s", (int)strcspn(message, "\n"), message);
 	pg_disconnect(pg);
 }
 
-/* By SQLSTATE or its class.  Any other error is the statement's own. */
+/* The fault for an SQLSTATE, or for a class of them.  Any other error is FAULT_REFUSED. */
 static const struct {
 	const char *prefix;
 	enum fault fault;
 } faults[] = {
 	{ "55P03", FAULT_BUSY }, /* lock_timeout */
 	{ "40", FAULT_BUSY },	 /* a deadlock */
-	{ "23505", FAULT_BUSY }, /* a race for a key, whose winner the next try will see */
+	{ "23505", FAULT_BUSY }, /* a race for a unique key; the next try sees the winner */
 	{ "25", FAULT_DOWN },	 /* read-only: the primary is elsewhere now */
 	{ "08", FAULT_DOWN }, { "53", FAULT_DOWN }, /* out of disk or memory */
 	{ "57", FAULT_DOWN }, { "58", FAULT_DOWN },
@@ -58,42 +58,43 @@ on_error(struct pg *pg, const PGresult *result)
 		if (g_str_has_prefix(state, faults[i].prefix))
 			fault = faults[i].fault;
 	if (fault == FAULT_DOWN)
-		pg_lost(pg, message ? message : pq.resultErrorMessage(result));
+		pg_connection_lost(pg, message ? message : pq.resultErrorMessage(result));
 	else
 		db_fault(&pg->db, fault, "%s", message);
 }
 
-/* Waits until a result can be had without blocking. */
+/* Waits until a result can be read without blocking.  Returns false if the connection is lost. */
 static bool
-await(struct pg *pg, int64_t until)
+wait_for_server(struct pg *pg, int64_t until)
 {
 	for (int unsent; (unsent = pq.flush(pg->conn)) != 0 || pq.isBusy(pg->conn);) {
 		struct pollfd fds[] = { { pq.socket(pg->conn), POLLIN | (unsent ? POLLOUT : 0) },
-			{ pg->place->quit_fd, POLLIN } };
+			{ pg->location->stop_fd, POLLIN } };
 		int ready = unsent < 0 ? 1 : poll(fds, 2, (int)MAX(until - steady_now(), 0));
 
+		/* When the store is closing, the server gets only a short while to answer. */
 		if (ready == 0 || (fds[1].revents && poll(fds, 1, 200) == 0)) {
-			pg_lost(pg,
+			pg_connection_lost(pg,
 			    db_printf(&pg->db, "PostgreSQL did not answer within %s",
 				duration_text(pg->deadline).s));
 			return false;
 		}
 		if (unsent < 0 || !pq.consumeInput(pg->conn)) {
-			pg_lost(pg, pq.errorMessage(pg->conn));
+			pg_connection_lost(pg, pq.errorMessage(pg->conn));
 			return false;
 		}
 	}
 	return true;
 }
 
-/* The last result of one statement or script, or NULL after a fault. */
+/* Reads all results of one statement or script.  Returns the last, or NULL after a fault. */
 static PGresult *
-collect(struct pg *pg, int64_t until)
+read_results(struct pg *pg, int64_t until)
 {
 	PGresult *last = NULL, *next;
 	bool failed = false;
 
-	while (pg->conn && await(pg, until) && (next = pq.getResult(pg->conn))) {
+	while (pg->conn && wait_for_server(pg, until) && (next = pq.getResult(pg->conn))) {
 		pq.clear(last);
 		last = next;
 		failed |= pq.resultStatus(last) == PGRES_PIPELINE_ABORTED;
@@ -107,26 +108,27 @@ collect(struct pg *pg, int64_t until)
 	return last;
 }
 
+/* Takes the result of a libpq call, and treats a failure as the loss of the connection. */
 static bool
-check(struct pg *pg, bool ok)
+check_call(struct pg *pg, bool ok)
 {
 	if (!ok)
-		pg_lost(pg, pq.errorMessage(pg->conn));
+		pg_connection_lost(pg, pq.errorMessage(pg->conn));
 	return ok;
 }
 
 bool
 pg_can_queue(struct pg *pg)
 {
-	return !pg->db.fault && pg->conn && check(pg, pq.enterPipelineMode(pg->conn));
+	return !pg->db.fault && pg->conn && check_call(pg, pq.enterPipelineMode(pg->conn));
 }
 
 void
 pg_queued(struct pg *pg, bool ok, size_t size)
 {
 	pg->queued++;
-	pg->queued_bytes += size + FRAMING;
-	check(pg, ok);
+	pg->queued_bytes += size + STATEMENT_OVERHEAD;
+	check_call(pg, ok);
 }
 
 void
@@ -143,19 +145,19 @@ pg_sync(struct pg *pg)
 	int64_t until = steady_now() + pg->deadline;
 	PGresult *last = NULL;
 
-	if (pg->queued == 0 || !check(pg, pq.pipelineSync(pg->conn)))
+	if (pg->queued == 0 || !check_call(pg, pq.pipelineSync(pg->conn)))
 		return NULL;
 	for (size_t i = 0; i < pg->queued; i++) {
-		bool was_well = !pg->db.fault;
+		bool had_no_fault = !pg->db.fault;
 
 		pq.clear(last);
-		last = collect(pg, until);
-		pg->db.late |= was_well && pg->db.fault && i < pg->deferred;
+		last = read_results(pg, until);
+		pg->db.fault_was_deferred |= had_no_fault && pg->db.fault && i < pg->deferred;
 	}
 	pg->queued = pg->deferred = pg->queued_bytes = 0;
-	if (pg->conn && await(pg, until)) {
-		pq.clear(pq.getResult(pg->conn)); /* the mark of the end */
-		check(pg, pq.exitPipelineMode(pg->conn));
+	if (pg->conn && wait_for_server(pg, until)) {
+		pq.clear(pq.getResult(pg->conn)); /* PGRES_PIPELINE_SYNC */
+		check_call(pg, pq.exitPipelineMode(pg->conn));
 	}
 	return last;
 }
@@ -163,7 +165,7 @@ pg_sync(struct pg *pg)
 void
 pg_defer(struct pg *pg)
 {
-	if (pg->db.prompt || pg->queued_bytes > HELD_MAX)
+	if (pg->db.never_defer || pg->queued_bytes > DEFERRED_BYTES_MAX)
 		pq.clear(pg_sync(pg));
 	pg->deferred = pg->queued;
 }
@@ -172,7 +174,7 @@ PGresult *
 pg_script(struct pg *pg, const char *sql)
 {
 	pq.clear(pg_sync(pg));
-	if (!pg->conn || !check(pg, pq.sendQuery(pg->conn, sql)))
+	if (!pg->conn || !check_call(pg, pq.sendQuery(pg->conn, sql)))
 		return NULL;
-	return collect(pg, steady_now() + pg->deadline);
+	return read_results(pg, steady_now() + pg->deadline);
 }
