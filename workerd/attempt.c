@@ -6,42 +6,42 @@
 #include "workerd/result.h"
 #include "workerd/worker.h"
 
-static const struct kind *const kinds[] = { &noop_kind, &command_kind, &http_kind };
-
 static GQueue running, finished;
 static struct event *lease_timer;
-static void (*on_finished)(struct attempt *a);
+static void (*report_finished)(struct attempt *a);
 
 static void
-hand_over(struct attempt *a)
+move_to_finished(struct attempt *a)
 {
-	g_queue_unlink(&running, &a->link);
-	g_queue_push_tail_link(&finished, &a->link);
-	on_finished(a);
+	g_queue_unlink(&running, &a->node);
+	g_queue_push_tail_link(&finished, &a->node);
+	report_finished(a);
 }
 
 static void
-on_rested(evutil_socket_t fd, short what, void *arg)
+end_report_delay(evutil_socket_t fd, short what, void *arg)
 {
 	struct attempt *a = arg;
 
-	g_clear_pointer(&a->rest, event_free);
-	hand_over(a);
+	g_clear_pointer(&a->report_delay, event_free);
+	move_to_finished(a);
 }
 
+/* Completes the result with the keys that every kind of job has. */
 static void
 set_result(struct attempt *a, json_t *result)
 {
-	set_int(result, "id", a->id);
-	set_int(result, "attempt", a->number);
+	set_int(result, "id", a->job.id);
+	set_int(result, "attempt", a->job.attempt);
 	if (!json_object_get(result, "duration_ms"))
-		set_int(result, "duration_ms", steady_now() - a->began);
+		set_int(result, "duration_ms", steady_now() - a->started_at);
 	a->result = result;
-	g_clear_pointer(&a->job, json_decref);
+	job_run_clear(&a->job);
 }
 
+/* Logs the reason, at most once a minute. */
 static void
-warn_of_want(const json_t *result)
+warn_of_lacking_resource(const json_t *result)
 {
 	static int64_t next_warning;
 
@@ -57,112 +57,108 @@ attempt_finish(struct attempt *a, json_t *result)
 	set_result(a, result);
 	if (!json_is_false(json_object_get(result, "started")) ||
 	    !str_is(result, "outcome", outcome_names[OUTCOME_INTERRUPTED])) {
-		hand_over(a);
+		move_to_finished(a);
 		return;
 	}
-	/* Reported at once, the job would come straight back to the same want. */
-	warn_of_want(result);
-	a->rest = evtimer_new(worker.base, on_rested, a);
-	timer_set(a->rest, SECOND);
+	/*
+	 * The worker lacked a resource.  Hold the slot for 1 s before reporting, or the job would
+	 * be sent straight back and fail in the same way.
+	 */
+	warn_of_lacking_resource(result);
+	a->report_delay = evtimer_new(worker.base, end_report_delay, a);
+	timer_set(a->report_delay, SECOND);
 }
 
-static const struct kind *
-kind_of(const json_t *job)
-{
-	if (get_str(job, "url"))
-		return &http_kind;
-	if (get_str(job, "shell") || json_array_size(json_object_get(job, "argv")) > 0)
-		return &command_kind;
-	return str_is(job, "task", "noop") ? &noop_kind : NULL;
-}
-
-/* The supervisor sends no such job unless it is at fault, or a message crossed a deadline. */
+/*
+ * Returns NULL if the attempt may start, and otherwise its result.  The supervisor sends no such
+ * job unless it has a bug, or the lease ran out while the message was on its way.
+ */
 static json_t *
-refusal(const struct attempt *a)
+check_can_start(const struct attempt *a)
 {
 	if (!a->kind)
-		return result_unstarted(OUTCOME_UNRECOVERABLE,
+		return result_not_started(OUTCOME_UNRECOVERABLE,
 		    "drover-workerd " PACKAGE_VERSION " does not know this kind of job");
-	if (get_bool(a->job, "guarded") && !worker.allow_shell_jobs)
-		return result_unstarted(OUTCOME_UNRECOVERABLE,
+	if (get_bool(a->job.message, "guarded") && !worker.allow_shell_jobs)
+		return result_not_started(OUTCOME_UNRECOVERABLE,
 		    "this worker does not allow shell jobs; start it with --allow-shell-jobs");
 	if (lease_expired())
-		return result_unstarted(OUTCOME_INTERRUPTED, "it came after the worker's lease");
+		return result_lease_expired();
 	return NULL;
 }
 
 static void
-watch_lease(void)
+set_lease_timer(void)
 {
 	if (running.length > 0 && !evtimer_pending(lease_timer, NULL))
 		timer_set(lease_timer, lease_deadline() - steady_now());
 }
 
 void
-attempt_start(json_t *job)
+attempt_start(struct job_run job, const struct kind *kind)
 {
 	struct attempt *a = g_new(struct attempt, 1);
 
 	*a = (struct attempt){
-		.id = get_int(job, "id", 0),
-		.number = get_int(job, "attempt", 0),
-		.began = steady_now(),
-		.job = json_incref(job),
-		.kind = kind_of(job),
-		.link.data = a,
+		.job = job,
+		.started_at = steady_now(),
+		.kind = kind,
+		.node.data = a,
 	};
-	g_queue_push_tail_link(&running, &a->link);
+	g_queue_push_tail_link(&running, &a->node);
 
-	json_t *refused = refusal(a);
+	json_t *refused = check_can_start(a);
 
 	if (refused) {
 		set_result(a, refused);
-		hand_over(a);
+		move_to_finished(a);
 		return;
 	}
 	a->kind->start(a);
-	watch_lease();
+	set_lease_timer();
 }
 
+/* The first request decides the outcome.  A later one can only cut the kill grace short. */
 static void
-stop(struct attempt *a, enum outcome ending, bool now)
+request_stop(struct attempt *a, enum outcome outcome, bool now)
 {
-	if (a->rest) {
-		on_rested(-1, 0, a);
+	if (a->report_delay) {
+		end_report_delay(-1, 0, a);
 		return;
 	}
 	if (!a->stopping)
-		a->ending = ending;
+		a->stop_outcome = outcome;
 	a->stopping = true;
 	a->kind->stop(a, now);
 }
 
 void
-attempt_stop(int64_t id, int64_t number, bool now)
+attempt_stop(int64_t job_id, int64_t number, bool now)
 {
 	for (GList *l = running.head; l; l = l->next) {
 		struct attempt *a = l->data;
 
-		if (a->id == id && a->number == number) {
-			stop(a, OUTCOME_INTERRUPTED, now);
+		if (a->job.id == job_id && a->job.attempt == number) {
+			request_stop(a, OUTCOME_INTERRUPTED, now);
 			return;
 		}
 	}
 }
 
 void
-attempts_stop_all(enum outcome ending, bool now)
+attempts_stop_all(enum outcome outcome, bool now)
 {
 	for (GList *l = running.head, *next; l; l = next) {
 		next = l->next;
-		stop(l->data, ending, now);
+		request_stop(l->data, outcome, now);
 	}
 }
 
+/* Kills all running attempts if the lease has run out. */
 static void
 enforce_lease(void)
 {
-	static int64_t enforced;
+	static int64_t enforced; /* the last deadline that we acted on */
 
 	if (running.length == 0 || !lease_expired() || enforced == lease_deadline())
 		return;
@@ -177,21 +173,21 @@ on_lease_timer(evutil_socket_t fd, short what, void *arg)
 	if (lease_expired())
 		enforce_lease();
 	else
-		watch_lease();
+		set_lease_timer();
 }
 
 void
-attempts_renew(int64_t deadline)
+attempts_renew_lease(int64_t deadline)
 {
 	enforce_lease();
 	lease_extend(deadline);
-	watch_lease();
+	set_lease_timer();
 }
 
 void
-attempt_forget(struct attempt *a)
+attempt_free(struct attempt *a)
 {
-	g_queue_unlink(&finished, &a->link);
+	g_queue_unlink(&finished, &a->node);
 	json_decref(a->result);
 	g_free(a);
 }
@@ -213,12 +209,13 @@ add_to_list(void *attempt, void *list)
 {
 	const struct attempt *a = attempt;
 
-	json_array_append_new(
-	    list, json_pack("{sIsI}", "id", (json_int_t)a->id, "attempt", (json_int_t)a->number));
+	json_array_append_new(list,
+	    json_pack(
+		"{sIsI}", "id", (json_int_t)a->job.id, "attempt", (json_int_t)a->job.attempt));
 }
 
 json_t *
-attempts_list(void)
+attempts_to_json(void)
 {
 	json_t *list = json_array();
 
@@ -227,20 +224,10 @@ attempts_list(void)
 	return list;
 }
 
-json_t *
-attempts_kinds(void)
-{
-	json_t *names = json_array();
-
-	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-		json_array_append_new(names, value_str(kinds[i]->name));
-	return names;
-}
-
 void
-attempts_init(void (*on_each)(struct attempt *a))
+attempts_init(void (*on_finished)(struct attempt *a))
 {
-	on_finished = on_each;
+	report_finished = on_finished;
 	lease_timer = evtimer_new(worker.base, on_lease_timer, NULL);
 }
 
@@ -248,9 +235,6 @@ void
 attempts_free(void)
 {
 	while (finished.head)
-		attempt_forget(finished.head->data);
-	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
-		if (kinds[i]->free)
-			kinds[i]->free();
+		attempt_free(finished.head->data);
 	event_free(lease_timer);
 }

@@ -1,29 +1,31 @@
 #include "workerd/channel.h"
 
 #include <errno.h>
+#include <event2/buffer.h>
 #include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "workerd/worker.h"
 
-#define OUT_KEPT (256 << 10) /* a larger buffer is given back once it is empty */
+#define USUAL_MESSAGE_SIZE 256
 
 struct channel {
 	int fd;
 	struct inbox in;
-	GString *out;
-	size_t sent;
-	bool flush_due;
+	struct evbuffer *out; /* whenever it is not empty, a write is scheduled */
 	struct event *readable, *writable;
 	void (*on_message)(const struct message *, void *);
 	void (*on_close)(void *);
 	void *arg;
 };
 
-/* One read: 1 if it brought something, 0 if nothing has arrived, -1 at the end of the stream. */
+/*
+ * Reads once, and delivers the messages that are complete.  Returns 1 if bytes came, 0 if none were
+ * waiting, and -1 if the stream has ended or is broken.
+ */
 static int
-receive(struct channel *c)
+read_messages(struct channel *c)
 {
 	g_autoptr(GError) err = NULL;
 	struct message msg;
@@ -45,7 +47,7 @@ on_readable(evutil_socket_t fd, short what, void *arg)
 {
 	struct channel *c = arg;
 
-	if (receive(c) < 0) {
+	if (read_messages(c) < 0) {
 		event_del(c->readable);
 		c->on_close(c->arg);
 	}
@@ -55,24 +57,12 @@ static void
 on_writable(evutil_socket_t fd, short what, void *arg)
 {
 	struct channel *c = arg;
-	ssize_t n = send(c->fd, c->out->str + c->sent, c->out->len - c->sent, MSG_NOSIGNAL);
 
-	if (n < 0 && errno != EAGAIN && errno != EINTR) {
-		channel_hang_up(c);
-		return;
-	}
-	c->sent += MAX(n, 0);
-	if (c->sent >= c->out->len / 2) {
-		g_string_erase(c->out, 0, (gssize)c->sent);
-		c->sent = 0;
-	}
-	c->flush_due = c->out->len > 0;
-	if (c->flush_due) {
+	/* A peer that has gone gives EPIPE, since the worker ignores SIGPIPE. */
+	if (evbuffer_write(c->out, c->fd) < 0 && errno != EAGAIN && errno != EINTR)
+		channel_shutdown(c);
+	else if (evbuffer_get_length(c->out) > 0)
 		event_add(c->writable, NULL);
-	} else if (c->out->allocated_len > OUT_KEPT) {
-		g_string_free(c->out, true);
-		c->out = g_string_new(NULL);
-	}
 }
 
 struct channel *
@@ -83,7 +73,7 @@ channel_new(
 
 	*c = (struct channel){
 		.fd = fd,
-		.out = g_string_new(NULL),
+		.out = evbuffer_new(),
 		.readable = event_new(worker.base, fd, EV_READ | EV_PERSIST, on_readable, c),
 		.writable = event_new(worker.base, fd, EV_WRITE, on_writable, c),
 		.on_message = on_message,
@@ -102,28 +92,47 @@ channel_free(struct channel *c)
 	event_free(c->writable);
 	close(c->fd);
 	inbox_clear(&c->in);
-	g_string_free(c->out, true);
+	evbuffer_free(c->out);
 	g_free(c);
 }
 
-GString *
-channel_out(struct channel *c)
+static void
+queue_message(struct channel *c, const GString *bytes)
 {
-	if (!c->flush_due)
+	if (evbuffer_get_length(c->out) == 0)
 		event_active(c->writable, EV_WRITE, 0);
-	c->flush_due = true;
-	return c->out;
+	/* We can recover from a lost connection, but not from a lost message. */
+	if (evbuffer_add(c->out, bytes->str, bytes->len) != 0)
+		channel_shutdown(c);
 }
 
 void
-channel_catch_up(struct channel *c)
+channel_send_request(struct channel *c, uint32_t id, const char *method, const json_t *body)
 {
-	while (receive(c) > 0)
+	g_autoptr(GString) bytes = g_string_sized_new(USUAL_MESSAGE_SIZE);
+
+	wire_request(bytes, id, method, body);
+	queue_message(c, bytes);
+}
+
+void
+channel_send_notification(struct channel *c, const char *method, const json_t *body)
+{
+	g_autoptr(GString) bytes = g_string_sized_new(USUAL_MESSAGE_SIZE);
+
+	wire_notification(bytes, method, body);
+	queue_message(c, bytes);
+}
+
+void
+channel_read_pending(struct channel *c)
+{
+	while (read_messages(c) > 0)
 		continue;
 }
 
 void
-channel_hang_up(struct channel *c)
+channel_shutdown(struct channel *c)
 {
 	shutdown(c->fd, SHUT_RDWR);
 }

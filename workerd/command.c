@@ -1,8 +1,14 @@
 /*
- * Tasks, programs and shell commands.  Each runs under a keeper, which is started when a slot first
- * needs one.  The worker is the second line: it kills a keeper that fails in its duties, and all
- * that then falls to it.
+ * The worker's side of its keepers.  A keeper is started when a command finds none idle, and is
+ * reused afterwards.  It enforces the job's deadlines by itself.
+ *
+ * This file covers the failure of a keeper.  One that is stopped, or that does not report soon
+ * after its job's KILL was due, is killed.  When a keeper dies, the job's processes become children
+ * of the worker, which is a subreaper too.  The worker kills them, and reports the attempt only
+ * when all are gone, so that a retry never overlaps it.
  */
+#include "workerd/command.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
@@ -15,29 +21,30 @@
 #include "lib/os/kill_loop.h"
 #include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
-#include "workerd/attempt.h"
 #include "workerd/channel.h"
-#include "workerd/keeper.h"
+#include "workerd/descriptors.h"
+#include "workerd/keeper_spawn.h"
 #include "workerd/result.h"
 #include "workerd/worker.h"
 
-#define REPORT_WITHIN 750	 /* of the KILL that a keeper should have sent */
-#define IDLE_LIMIT (10 * SECOND) /* for all but one */
+#define REPORT_TIMEOUT_MS 750 /* how long after KILL was due a keeper may take to report */
+#define IDLE_TIMEOUT_MS \
+	(10 * SECOND) /* after this an idle keeper exits, unless it is the only one */
 
 struct keeper {
 	pid_t pid;
-	int64_t start;
+	int64_t start; /* as in struct proc */
 	struct channel *channel;
-	struct attempt *attempt;
-	bool dismissed;
-	int64_t due;	     /* when its report is overdue */
-	struct event *timer; /* for that, or for its idle limit */
-	json_t *verdict;     /* the attempt's result, should the keeper give none */
+	struct attempt *attempt; /* NULL while it is idle */
+	bool disconnected;	 /* it gets no more messages */
+	int64_t kill_due_at;	 /* when it should have killed its job; INT64_MAX for never */
+	struct event *timer;	 /* for an overdue report, or for the idle timeout */
+	json_t *fallback_result; /* the attempt's result if the keeper dies without reporting */
 };
 
-static GHashTable *keepers; /* those not yet reaped, by pid */
-static GQueue idle;	    /* the last one used comes first */
-static GSList *fallen;	    /* reaped, and their jobs' processes may still live */
+static GHashTable *keepers;  /* all that have not been reaped, by pid */
+static GQueue idle_keepers;  /* the most recently used comes first */
+static GSList *dead_keepers; /* they died during a job, whose processes may still be running */
 static struct event *child_signal;
 static struct kill_loop *orphan_killer;
 
@@ -46,52 +53,53 @@ keeper_free(struct keeper *k)
 {
 	keeper_record_remove(worker.dir, k->pid);
 	channel_free(k->channel);
-	descriptors_return(1);
+	descriptors_release(1);
 	event_free(k->timer);
-	json_decref(k->verdict);
+	json_decref(k->fallback_result);
 	g_free(k);
 }
 
-/* It gets no more jobs.  An idle keeper exits when it sees the end of its channel. */
+/* Gives the keeper no more jobs.  It exits when it sees the end of its socket. */
 static void
-dismiss(struct keeper *k)
+disconnect_keeper(struct keeper *k)
 {
-	k->dismissed = true;
-	g_queue_remove(&idle, k);
+	k->disconnected = true;
+	g_queue_remove(&idle_keepers, k);
 	evtimer_del(k->timer);
-	channel_hang_up(k->channel);
+	channel_shutdown(k->channel);
 }
 
+/* Kills a keeper that has failed.  Takes ownership of the result; the first one given is kept. */
 static void
-condemn(struct keeper *k, json_t *verdict)
+kill_keeper(struct keeper *k, json_t *fallback_result)
 {
-	if (k->verdict)
-		json_decref(verdict);
+	if (k->fallback_result)
+		json_decref(fallback_result);
 	else
-		k->verdict = verdict;
+		k->fallback_result = fallback_result;
 	kill(k->pid, SIGKILL);
-	dismiss(k);
+	disconnect_keeper(k);
 }
 
 static void
-on_report(const struct message *msg, void *arg)
+on_keeper_result(const struct message *msg, void *arg)
 {
 	struct keeper *k = arg;
 	struct attempt *a = msg->body ? g_steal_pointer(&k->attempt) : NULL;
 
 	if (!a)
 		return;
-	if (!k->dismissed) {
-		g_queue_push_head(&idle, k);
-		timer_set(k->timer, IDLE_LIMIT);
+	if (!k->disconnected) {
+		g_queue_push_head(&idle_keepers, k);
+		timer_set(k->timer, IDLE_TIMEOUT_MS);
 	}
 	attempt_finish(a, json_incref(msg->body));
 }
 
 static void
-on_hang_up(void *keeper)
+on_keeper_closed(void *keeper)
 {
-	dismiss(keeper);
+	disconnect_keeper(keeper);
 }
 
 static void
@@ -101,21 +109,25 @@ on_keeper_timer(evutil_socket_t fd, short what, void *arg)
 	const struct attempt *a = k->attempt;
 
 	if (a) {
-		worker_log(
-		    "keeper %d did not end job %" G_GINT64_FORMAT "; killing both", k->pid, a->id);
-		condemn(k, result_ended(a->stopping ? a->ending : OUTCOME_TIMED_OUT, a->job));
-	} else if (idle.length > 1) {
-		dismiss(k);
+		worker_log("keeper %d did not end job %" G_GINT64_FORMAT "; killing both", k->pid,
+		    a->job.id);
+		kill_keeper(
+		    k, result_stopped(a->stopping ? a->stop_outcome : OUTCOME_TIMED_OUT, &a->job));
+	} else if (idle_keepers.length > 1) {
+		disconnect_keeper(k);
 	}
 }
 
-/* A child that is older than every fallen keeper was inherited from whatever started us. */
+/*
+ * Tells which of the worker's children must not be killed: living keepers, and any child that is
+ * older than every dead keeper, which we inherited from the program that started us.
+ */
 static bool
-is_no_orphan(const struct proc *child, void *arg)
+is_not_job_orphan(const struct proc *child, void *arg)
 {
 	if (g_hash_table_contains(keepers, &child->pid))
 		return true;
-	for (const GSList *l = fallen; l; l = l->next)
+	for (const GSList *l = dead_keepers; l; l = l->next)
 		if (child->start >= ((struct keeper *)l->data)->start)
 			return false;
 	return true;
@@ -124,17 +136,18 @@ is_no_orphan(const struct proc *child, void *arg)
 static bool
 kill_orphans(void *arg)
 {
-	return proctree_kill_descendants(is_no_orphan, NULL);
+	return proctree_kill_descendants(is_not_job_orphan, NULL);
 }
 
+/* Reports the attempts of the dead keepers, now that none of their processes is left. */
 static void
 on_orphans_gone(void *arg)
 {
-	while (fallen) {
-		struct keeper *k = fallen->data;
+	while (dead_keepers) {
+		struct keeper *k = dead_keepers->data;
 
-		fallen = g_slist_delete_link(fallen, fallen);
-		attempt_finish(k->attempt, g_steal_pointer(&k->verdict));
+		dead_keepers = g_slist_delete_link(dead_keepers, dead_keepers);
+		attempt_finish(k->attempt, g_steal_pointer(&k->fallback_result));
 		keeper_free(k);
 	}
 }
@@ -145,19 +158,20 @@ static void
 on_keeper_dead(struct keeper *k, int status)
 {
 	g_hash_table_remove(keepers, &k->pid);
-	dismiss(k);
-	channel_catch_up(k->channel);
+	disconnect_keeper(k);
+	/* It may have sent its result just before it died. */
+	channel_read_pending(k->channel);
 	if (!k->attempt) {
 		keeper_free(k);
 		return;
 	}
-	if (!k->verdict && WIFSIGNALED(status))
-		k->verdict = result_error(OUTCOME_STALLED, "its keeper (pid %d) died of signal %d",
-		    k->pid, WTERMSIG(status));
-	if (!k->verdict)
-		k->verdict = result_error(OUTCOME_STALLED,
+	if (!k->fallback_result && WIFSIGNALED(status))
+		k->fallback_result = result_error(OUTCOME_STALLED,
+		    "its keeper (pid %d) died of signal %d", k->pid, WTERMSIG(status));
+	if (!k->fallback_result)
+		k->fallback_result = result_error(OUTCOME_STALLED,
 		    "its keeper (pid %d) exited with code %d", k->pid, WEXITSTATUS(status));
-	fallen = g_slist_prepend(fallen, k);
+	dead_keepers = g_slist_prepend(dead_keepers, k);
 	kill_loop_start(orphan_killer);
 }
 
@@ -171,7 +185,7 @@ on_child_signal(evutil_socket_t sig, short what, void *arg)
 
 		/* A stopped keeper enforces nothing, and its job would block on a full pipe. */
 		if (k && WIFSTOPPED(status))
-			condemn(k,
+			kill_keeper(k,
 			    result_error(OUTCOME_STALLED, "its keeper (pid %d) was stopped", pid));
 		else if (k)
 			on_keeper_dead(k, status);
@@ -187,14 +201,14 @@ command_init(void)
 	evsignal_add(child_signal, NULL);
 }
 
-/* NULL, with errno, if there is nothing to start one with. */
+/* Returns NULL, with errno set, if the worker lacks the resources to start one. */
 static struct keeper *
 keeper_new(void)
 {
 	struct proc p = { 0 };
 	int fd;
 
-	if (!descriptors_take(1)) {
+	if (!descriptors_reserve(1)) {
 		errno = EMFILE;
 		return NULL;
 	}
@@ -202,7 +216,7 @@ keeper_new(void)
 	pid_t pid = keeper_spawn(&fd);
 
 	if (pid < 0) {
-		descriptors_return(1);
+		descriptors_release(1);
 		return NULL;
 	}
 	proc_read(pid, &p);
@@ -212,20 +226,27 @@ keeper_new(void)
 	*k = (struct keeper){
 		.pid = pid,
 		.start = p.start,
-		.channel = channel_new(fd, on_report, on_hang_up, k),
+		.channel = channel_new(fd, on_keeper_result, on_keeper_closed, k),
 		.timer = evtimer_new(worker.base, on_keeper_timer, k),
 	};
 	g_hash_table_insert(keepers, &k->pid, k);
 	return k;
 }
 
+/* Notes that the keeper should have killed its job by then, unless an earlier time is set. */
 static void
 expect_kill_within(struct keeper *k, int64_t ms)
 {
-	if (steady_now() + ms < k->due) {
-		k->due = steady_now() + ms;
-		timer_set(k->timer, ms + REPORT_WITHIN);
+	if (steady_now() + ms < k->kill_due_at) {
+		k->kill_due_at = steady_now() + ms;
+		timer_set(k->timer, ms + REPORT_TIMEOUT_MS);
 	}
+}
+
+static bool
+command_can_run(const struct job_run *job)
+{
+	return job->shell != NULL || json_array_size(job->argv) > 0;
 }
 
 static void
@@ -234,36 +255,36 @@ command_start(struct attempt *a)
 	if (!keepers)
 		command_init();
 
-	struct keeper *k = idle.length > 0 ? g_queue_pop_head(&idle) : keeper_new();
-	int64_t timeout = get_int(a->job, "timeout_ms", 0);
+	struct keeper *k = idle_keepers.length > 0 ? g_queue_pop_head(&idle_keepers) : keeper_new();
 
 	if (!k) {
 		attempt_finish(a,
-		    result_unstarted(
+		    result_not_started(
 			OUTCOME_INTERRUPTED, "cannot start a keeper: %s", g_strerror(errno)));
 		return;
 	}
-	a->state = k;
+	a->kind_state = k;
 	k->attempt = a;
-	k->due = INT64_MAX;
+	k->kill_due_at = INT64_MAX;
 	evtimer_del(k->timer);
-	if (timeout > 0)
-		expect_kill_within(k, timeout + get_int(a->job, "kill_grace_ms", 0));
-	wire_notification(channel_out(k->channel), "job.run", a->job);
+	if (a->job.timeout_ms > 0)
+		expect_kill_within(k, a->job.timeout_ms + a->job.kill_grace_ms);
+	channel_send_notification(k->channel, "job.run", a->job.message);
 }
 
 static void
 command_stop(struct attempt *a, bool now)
 {
-	struct keeper *k = a->state;
-	g_autoptr(json_t) order = json_pack("{si sb}", "ending", a->ending, "now", now);
+	struct keeper *k = a->kind_state;
+	g_autoptr(json_t) body = json_pack("{si sb}", "outcome", a->stop_outcome, "now", now);
 
-	if (k->dismissed)
+	if (k->disconnected)
 		return;
-	wire_notification(channel_out(k->channel), "job.stop", order);
-	expect_kill_within(k, now ? 0 : get_int(a->job, "kill_grace_ms", 0));
+	channel_send_notification(k->channel, "job.stop", body);
+	expect_kill_within(k, now ? 0 : a->job.kill_grace_ms);
 }
 
+/* Makes every keeper exit, and waits for it. */
 static void
 command_free(void)
 {
@@ -273,7 +294,7 @@ command_free(void)
 	g_autoptr(GList) all = g_hash_table_get_values(keepers);
 
 	for (GList *l = all; l; l = l->next)
-		dismiss(l->data);
+		disconnect_keeper(l->data);
 	for (GList *l = all; l; l = l->next) {
 		struct keeper *k = l->data;
 		int status;
@@ -287,4 +308,5 @@ command_free(void)
 	event_free(child_signal);
 }
 
-const struct kind command_kind = { "command", command_start, command_stop, command_free };
+const struct kind command_kind = { "command", command_can_run, command_start, command_stop,
+	command_free };

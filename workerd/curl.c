@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/base/timer.h"
 #include "lib/os/library.h"
+#include "workerd/descriptors.h"
 #include "workerd/worker.h"
 
 struct curl curl;
@@ -12,7 +13,7 @@ static struct event *timer;
 static void (*on_done)(void *private, CURLcode code);
 
 static bool
-load(GError **err)
+load_libcurl(GError **err)
 {
 #define ROW(name) { "curl_" #name, &curl.name },
 	static const struct symbol symbols[] = { CURL_FUNCTIONS(ROW){ 0 } };
@@ -25,6 +26,7 @@ load(GError **err)
 	return false;
 }
 
+/* Lets libcurl act on a ready socket or on its timer, and reports the transfers that ended. */
 static void
 on_event(evutil_socket_t fd, short what, void *arg)
 {
@@ -43,6 +45,7 @@ on_event(evutil_socket_t fd, short what, void *arg)
 	}
 }
 
+/* libcurl calls this to say what it waits for on a socket. */
 static int
 watch_socket(CURL *easy, curl_socket_t fd, int wanted, void *arg, void *old_event)
 {
@@ -74,14 +77,14 @@ transfers_init(void (*done)(void *private, CURLcode code), GError **err)
 {
 	if (multi)
 		return true;
-	if (!load(err))
+	if (!load_libcurl(err))
 		return false;
 	if (curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(multi = curl.multi_init()))
 		return fail(err, ERR_INTERNAL, "libcurl cannot start");
 
-	int64_t idle_connections = MAX(MIN(worker.slots + 4, worker.free_descriptors / 8), 1);
+	int64_t idle_connections = MAX(MIN(worker.slots + 4, descriptors_available() / 8), 1);
 
-	descriptors_take(idle_connections);
+	descriptors_reserve(idle_connections);
 	on_done = done;
 	timer = evtimer_new(worker.base, on_event, NULL);
 	curl.multi_setopt(multi, CURLMOPT_MAXCONNECTS, (long)idle_connections);

@@ -1,4 +1,7 @@
-/* libcurl, loaded on first use: it would cost every worker 8 ms to start, and 6 MiB. */
+/*
+ * Runs libcurl's transfers in the worker's event loop.  The library is loaded on first use, because
+ * linking it would cost every worker 8 ms at its start, and 6 MiB.
+ */
 #pragma once
 
 #include <curl/curl.h>
@@ -32,8 +35,8 @@ extern struct curl {
 } curl;
 
 /*
- * Loads it, with one multi handle in the worker's loop, whose transfers share connections.  Each
- * is passed to done with its CURLOPT_PRIVATE, and must then be removed.
+ * Loads libcurl and makes the one multi handle, through which transfers share connections.  Later
+ * calls do nothing.  When a transfer ends, done gets its CURLOPT_PRIVATE, and must remove it.
  */
 bool transfers_init(void (*done)(void *private, CURLcode code), GError **err);
 void transfers_free(void);

@@ -8,7 +8,7 @@
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-static json_t *common;
+static json_t *common; /* the variables that every job gets */
 static const char *directory;
 
 /* Steps and gates call droverctl, so a job must find one wherever Drover is installed. */
@@ -17,9 +17,9 @@ search_path(void)
 {
 	const char *given = g_getenv("PATH"), *path = given && *given ? given : DEFAULT_PATH;
 	g_autofree char *found = g_find_program_in_path("droverctl");
-	g_autofree char *beside = dir_of_programs();
+	g_autofree char *our_dir = dir_of_programs();
 
-	return found ? value_str(path) : value_printf("%s:%s", path, beside);
+	return found ? value_str(path) : value_printf("%s:%s", path, our_dir);
 }
 
 void
@@ -51,19 +51,18 @@ environment_home(void)
 }
 
 char **
-environment_for(const json_t *job, GError **err)
+environment_for(const struct job_run *job, GError **err)
 {
 	g_autoptr(json_t) vars = json_copy(common);
-	const char *file = get_str(job, "env_file"), *name;
+	const char *file = get_str(job->message, "env_file"), *name;
 	json_t *value;
 
 	if (file && !envfile_read(file, vars, err))
 		return NULL;
-	json_object_update(vars, json_object_get(job, "env"));
+	json_object_update(vars, json_object_get(job->message, "env"));
 	set_str(vars, "DROVER_DIR", directory);
-	json_object_set_new(vars, "DROVER_JOB_ID", value_printf("%" PRId64, get_int(job, "id", 0)));
-	json_object_set_new(
-	    vars, "DROVER_ATTEMPT", value_printf("%" PRId64, get_int(job, "attempt", 0)));
+	json_object_set_new(vars, "DROVER_JOB_ID", value_printf("%" PRId64, job->id));
+	json_object_set_new(vars, "DROVER_ATTEMPT", value_printf("%" PRId64, job->attempt));
 
 	char **env = g_new0(char *, json_object_size(vars) + 1), **next = env;
 

@@ -1,12 +1,16 @@
-/* The environment that a command starts with. */
+/* Builds the environment that a command starts with. */
 #pragma once
 
-#include "lib/base/value.h"
+#include "workerd/job_run.h"
 
+/* dir is the supervisor's directory.  The pointer is kept. */
 void environment_init(const char *dir);
 void environment_free(void);
 
 const char *environment_home(void);
 
-/* The few variables that every job gets, then its env_file, then its env, then its marker. */
-char **environment_for(const json_t *job, GError **err);
+/*
+ * Returns NAME=VALUE strings from four sources, of which a later one wins: the few variables that
+ * every job gets, the job's env_file, its env, and the DROVER_ variables that name the attempt.
+ */
+char **environment_for(const struct job_run *job, GError **err);

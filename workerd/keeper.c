@@ -1,12 +1,36 @@
+/*
+ * A keeper is a small process that runs one command at a time for its worker.
+ *
+ * DESIGN
+ *
+ * A job may fork, start daemons and leave orphans.  A worker that ran several jobs itself could not
+ * tell whose orphan a process was.  So each running command has a keeper, which is a subreaper and
+ * leads a session: every process below it belongs to that one job.  A keeper is reused for later
+ * jobs, so that a job does not pay for starting one.
+ *
+ * The worker sends job.run, as the supervisor wrote it, and perhaps job.stop {outcome, now}.  The
+ * keeper answers each job.run with one job.done.  It has one thread and a poll(2) loop.  All its
+ * signals are blocked, so only KILL and STOP affect it.
+ *
+ * GUARANTEES
+ *
+ * - When job.done is sent, every process of the job has been killed and reaped.
+ * - At its timeout, or on job.stop, the job gets TERM, and then KILL after its kill grace.
+ * - When the lease runs out or the worker dies, the job gets KILL at once, because the supervisor
+ *   may be about to run it again elsewhere.
+ * - None of this needs the worker's help, and nor does capturing output.  It all goes on while the
+ *   worker is stopped or stuck.
+ *
+ * If the keeper itself dies or hangs, the worker kills the job (command.c).  If both die, the
+ * supervisor does, and finds the processes by the keeper's record (keeper_record.h).
+ */
 #include "workerd/keeper.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -18,89 +42,36 @@
 #include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
 #include "proto/wire.h"
+#include "workerd/child_result.h"
 #include "workerd/environment.h"
 #include "workerd/lease.h"
 #include "workerd/output.h"
 #include "workerd/result.h"
-#include "workerd/spawn.h"
 #include "workerd/worker.h"
 
-enum {
-	CHANNEL_FD = 3,
-	LEASE_FD
-};
-
-struct run {
-	json_t *job;
+struct running_job {
+	const struct job_run *job;
 	struct child child;
 	struct output output;
-	bool exited; /* the first process has */
-	bool ended;  /* by us, and then ending says why */
-	enum outcome ending;
-	int64_t term_at, kill_at;
+	bool child_exited;	   /* the job's first process has been reaped */
+	bool stopping;		   /* we have begun to stop the job */
+	enum outcome stop_outcome; /* while stopping: what to report */
+	int64_t term_at, kill_at;  /* by steady_now(); INT64_MAX for never */
 };
 
 static struct {
 	const char *dir;
 	struct inbox inbox;
 	bool worker_gone;
-	int signals;
+	int sigchld_fd; /* a signalfd for SIGCHLD */
 	struct keeper_record record;
 	int record_fd;
 } self;
 
-/* A fresh image, not a fork: it shares none of the worker's heap, threads or libcurl. */
-static int
-spawn_self(pid_t *pid, int channel)
-{
-	char *argv[] = { KEEPER_NAME, worker.dir, NULL };
-	posix_spawn_file_actions_t files;
-	posix_spawnattr_t attr;
-	sigset_t all;
-
-	/* sigfillset() leaves out glibc's own two signals, which jobs would then find ignored. */
-	memset(&all, 0xff, sizeof all);
-	posix_spawnattr_init(&attr);
-	posix_spawnattr_setsigdefault(&attr, &all);
-	posix_spawnattr_setsigmask(&attr, &all);
-	posix_spawnattr_setflags(
-	    &attr, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
-	posix_spawn_file_actions_init(&files);
-	/* In this order, since the lease was the worker's first descriptor. */
-	posix_spawn_file_actions_adddup2(&files, lease_descriptor(), LEASE_FD);
-	posix_spawn_file_actions_adddup2(&files, channel, CHANNEL_FD);
-	posix_spawn_file_actions_addclosefrom_np(&files, LEASE_FD + 1);
-
-	int error = posix_spawn(pid, "/proc/self/exe", &files, &attr, argv, environ);
-
-	posix_spawn_file_actions_destroy(&files);
-	posix_spawnattr_destroy(&attr);
-	return error;
-}
-
-pid_t
-keeper_spawn(int *channel)
-{
-	int pair[2];
-	pid_t pid;
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
-		return -1;
-
-	int error = spawn_self(&pid, pair[1]);
-
-	close(pair[1]);
-	if (error != 0) {
-		close(pair[0]);
-		errno = error;
-		return -1;
-	}
-	prlimit(pid, RLIMIT_NOFILE, &worker.job_files, NULL);
-	*channel = pair[0];
-	return pid;
-}
-
-/* On a full disk the job goes on without: the marker in its environment still tells. */
+/*
+ * A failure, as on a full disk, is ignored.  The supervisor can still find the job's processes by
+ * the DROVER_ variables in their environment.
+ */
 static void
 write_record(void)
 {
@@ -110,50 +81,54 @@ write_record(void)
 	keeper_record_write(self.record_fd, &self.record);
 }
 
-/* The first reason is the one reported; a later one can only bring KILL nearer. */
+/*
+ * Sends TERM, unless now is set, and sets the time for KILL.  The first call decides the outcome; a
+ * later one can only bring KILL forward.
+ */
 static void
-end(struct run *r, enum outcome ending, bool now)
+stop_job(struct running_job *r, enum outcome stop_outcome, bool now)
 {
-	int64_t grace = now ? 0 : get_int(r->job, "kill_grace_ms", 0);
+	int64_t grace = now ? 0 : r->job->kill_grace_ms;
 
 	r->term_at = INT64_MAX;
 	r->kill_at = MIN(r->kill_at, steady_now() + grace);
-	if (r->ended)
+	if (r->stopping)
 		return;
-	r->ended = true;
-	r->ending = ending;
+	r->stopping = true;
+	r->stop_outcome = stop_outcome;
 	if (!now)
 		proctree_terminate(r->child.pid);
 }
 
 static void
-receive(void)
+read_from_worker(void)
 {
-	ssize_t n = inbox_read(&self.inbox, CHANNEL_FD);
+	ssize_t n = inbox_read(&self.inbox, KEEPER_CHANNEL_FD);
 
 	self.worker_gone = n == 0 || (n < 0 && errno != EINTR);
 }
 
 static void
-obey(struct run *r)
+handle_stop_messages(struct running_job *r)
 {
 	for (struct message msg; inbox_next(&self.inbox, &msg, NULL) > 0; message_clear(&msg))
-		end(r, get_int(msg.body, "ending", OUTCOME_INTERRUPTED), get_bool(msg.body, "now"));
+		stop_job(r, get_int(msg.body, "outcome", OUTCOME_INTERRUPTED),
+		    get_bool(msg.body, "now"));
 }
 
-/* False if no child is left. */
+/* Returns false if no child is left. */
 static bool
-reap(struct run *r)
+reap_children(struct running_job *r)
 {
 	struct signalfd_siginfo info;
 	struct rusage usage;
 	int status;
 	pid_t pid;
 
-	(void)!read(self.signals, &info, sizeof info);
+	(void)!read(self.sigchld_fd, &info, sizeof info);
 	while ((pid = wait4(-1, &status, WNOHANG, &usage)) > 0) {
-		if (pid == r->child.pid && !r->exited) {
-			r->exited = true;
+		if (pid == r->child.pid && !r->child_exited) {
+			r->child_exited = true;
 			r->child.status = status;
 			r->child.usage = usage;
 		}
@@ -161,9 +136,9 @@ reap(struct run *r)
 	return pid == 0;
 }
 
-/* Takes one read's worth, and returns its length.  Closes the pipe at its end. */
+/* Reads once from a pipe, and returns what read(2) did.  Closes the pipe at its end. */
 static ssize_t
-take_output(struct run *r, enum stream stream)
+read_output(struct running_job *r, enum stream stream)
 {
 	char data[65536];
 	ssize_t n = read(r->child.pipes[stream], data, sizeof data);
@@ -177,9 +152,12 @@ take_output(struct run *r, enum stream stream)
 	return n;
 }
 
-/* Only what is there now: the job may have passed its pipe to a process that is not ours. */
+/*
+ * Reads only what is in the pipe now, and closes it.  Waiting for its end could take for ever,
+ * because the job may have passed the pipe to a process that is not below us.
+ */
 static void
-take_last_output(struct run *r, enum stream stream)
+read_remaining_output(struct running_job *r, enum stream stream)
 {
 	int left = 0;
 
@@ -187,21 +165,21 @@ take_last_output(struct run *r, enum stream stream)
 		return;
 	ioctl(r->child.pipes[stream], FIONREAD, &left);
 	while (left > 0 && r->child.pipes[stream] >= 0)
-		left -= (int)take_output(r, stream);
+		left -= (int)read_output(r, stream);
 	if (r->child.pipes[stream] >= 0)
 		close(r->child.pipes[stream]);
 }
 
-/* Acts on the deadlines that have passed, and returns the time to the next. */
+/* Acts on the deadlines that have passed, and returns the milliseconds until the next one. */
 static int
-keep_time(struct run *r)
+check_deadlines(struct running_job *r)
 {
 	int64_t now = steady_now();
 
 	if (self.worker_gone || now >= lease_deadline())
-		end(r, OUTCOME_STALLED, true);
+		stop_job(r, OUTCOME_STALLED, true);
 	if (now >= r->term_at)
-		end(r, OUTCOME_TIMED_OUT, false);
+		stop_job(r, OUTCOME_TIMED_OUT, false);
 	if (now >= self.record.written_at + KEEPER_RECORD_PERIOD_MS)
 		write_record();
 
@@ -211,9 +189,9 @@ keep_time(struct run *r)
 	    MIN(next, self.record.written_at + KEEPER_RECORD_PERIOD_MS) - steady_now(), 0);
 }
 
-/* Returns when all that is left of the job should be killed. */
+/* Captures output and enforces deadlines, until it is time to kill whatever is left of the job. */
 static void
-watch(struct run *r)
+wait_for_job(struct running_job *r)
 {
 	enum {
 		SIGNALS = STREAMS,
@@ -221,14 +199,14 @@ watch(struct run *r)
 	};
 
 	for (;;) {
-		obey(r);
+		handle_stop_messages(r);
 
-		int wait_ms = keep_time(r);
+		int wait_ms = check_deadlines(r);
 		struct pollfd fds[] = {
 			[STREAM_OUT] = { r->child.pipes[STREAM_OUT], POLLIN },
 			[STREAM_ERR] = { r->child.pipes[STREAM_ERR], POLLIN },
-			[SIGNALS] = { self.signals, POLLIN },
-			[WORKER] = { CHANNEL_FD, POLLIN },
+			[SIGNALS] = { self.sigchld_fd, POLLIN },
+			[WORKER] = { KEEPER_CHANNEL_FD, POLLIN },
 		};
 
 		if (steady_now() >= r->kill_at)
@@ -236,41 +214,43 @@ watch(struct run *r)
 		poll(fds, G_N_ELEMENTS(fds), wait_ms);
 		for (enum stream stream = 0; stream < STREAMS; stream++)
 			if (fds[stream].revents)
-				take_output(r, stream);
-		/* After TERM, the first process's exit does not cut short the others' grace. */
-		if (fds[SIGNALS].revents && (!reap(r) || (r->exited && !r->ended)))
+				read_output(r, stream);
+		/* After TERM, the others keep their grace even if the first process exits. */
+		if (fds[SIGNALS].revents &&
+		    (!reap_children(r) || (r->child_exited && !r->stopping)))
 			return;
 		if (fds[WORKER].revents)
-			receive();
+			read_from_worker();
 	}
 }
 
 static void
-kill_the_rest(struct run *r)
+kill_remaining_processes(struct running_job *r)
 {
-	if (!r->exited) {
+	if (!r->child_exited) {
 		proctree_signal_group(r->child.pid, SIGKILL);
 		kill(r->child.pid, SIGKILL);
-		/* Not waited for here: it may be unable to die until the others have. */
+		/* Do not wait for it yet: it may be unable to die until the others have. */
 		r->child.status = W_EXITCODE(0, SIGKILL);
 	}
 	proctree_kill_and_reap();
 }
 
+/* Runs one attempt to its end, and returns the result. */
 static json_t *
-run_job(json_t *job)
+run_job(const struct job_run *job)
 {
-	int64_t began = steady_now(), timeout = get_int(job, "timeout_ms", 0);
-	struct run r = {
+	int64_t started_at = steady_now();
+	struct running_job r = {
 		.job = job,
-		.term_at = timeout > 0 ? began + timeout : INT64_MAX,
+		.term_at = job->timeout_ms > 0 ? started_at + job->timeout_ms : INT64_MAX,
 		.kill_at = INT64_MAX,
 	};
 
 	if (lease_expired())
-		return result_unstarted(OUTCOME_INTERRUPTED, "it came after the worker's lease");
-	self.record.job = get_int(job, "id", 0);
-	self.record.attempt = get_int(job, "attempt", 0);
+		return result_lease_expired();
+	self.record.job = job->id;
+	self.record.attempt = job->attempt;
 	write_record();
 
 	json_t *result = child_start(&r.child, job);
@@ -278,38 +258,39 @@ run_job(json_t *job)
 	if (result)
 		return result;
 	output_open(&r.output, self.dir, job);
-	watch(&r);
-	kill_the_rest(&r);
+	wait_for_job(&r);
+	kill_remaining_processes(&r);
 	for (enum stream stream = 0; stream < STREAMS; stream++)
-		take_last_output(&r, stream);
+		read_remaining_output(&r, stream);
 
-	result = r.ended ? result_ended(r.ending, job) : child_result(&r.child, job, &r.output);
+	result =
+	    r.stopping ? result_stopped(r.stop_outcome, job) : child_result(&r.child, &r.output);
 	if (WIFEXITED(r.child.status))
 		set_int(result, "exit_code", WEXITSTATUS(r.child.status));
 	else
 		set_int(result, "signal", WTERMSIG(r.child.status));
-	set_int(result, "duration_ms", steady_now() - began);
+	set_int(result, "duration_ms", steady_now() - started_at);
 	output_close(&r.output, result);
 	return result;
 }
 
 static void
-report(const json_t *result)
+send_result(const json_t *result)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 
 	wire_notification(out, "job.done", result);
 	for (size_t sent = 0; sent < out->len && !self.worker_gone;) {
-		ssize_t n = send(CHANNEL_FD, out->str + sent, out->len - sent, MSG_NOSIGNAL);
+		ssize_t n = send(KEEPER_CHANNEL_FD, out->str + sent, out->len - sent, MSG_NOSIGNAL);
 
 		self.worker_gone = n < 0 && errno != EINTR;
 		sent += MAX(n, 0);
 	}
 }
 
-/* Every signal stays blocked, as the worker left it: only KILL ends a keeper. */
+/* Returns false, with errno set, on failure. */
 static bool
-set_up(const char *dir)
+keeper_init(const char *dir)
 {
 	struct proc me;
 	sigset_t child;
@@ -318,15 +299,15 @@ set_up(const char *dir)
 	sigaddset(&child, SIGCHLD);
 	self.dir = dir;
 	self.record_fd = -1;
-	self.signals = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
+	self.sigchld_fd = signalfd(-1, &child, SFD_CLOEXEC | SFD_NONBLOCK);
 	prctl(PR_SET_NAME, KEEPER_NAME);
-	/* If it is stopped when its worker dies, it still has a job to kill. */
+	/* If we are stopped when the worker dies, we must wake up to kill the job. */
 	prctl(PR_SET_PDEATHSIG, SIGCONT);
-	if (self.signals < 0 || !proctree_contain() || !lease_attach(LEASE_FD) ||
-	    fcntl(CHANNEL_FD, F_SETFD, FD_CLOEXEC) != 0 || chdir("/") != 0 ||
+	if (self.sigchld_fd < 0 || !proctree_contain() || !lease_attach(KEEPER_LEASE_FD) ||
+	    fcntl(KEEPER_CHANNEL_FD, F_SETFD, FD_CLOEXEC) != 0 || chdir("/") != 0 ||
 	    !proc_read(getpid(), &me))
 		return false;
-	close(LEASE_FD);
+	close(KEEPER_LEASE_FD);
 	self.record.start = me.start;
 	environment_init(dir);
 	return true;
@@ -335,7 +316,7 @@ set_up(const char *dir)
 int
 keeper_main(const char *dir)
 {
-	if (!set_up(dir)) {
+	if (!keeper_init(dir)) {
 		worker_log("a keeper cannot start: %s", g_strerror(errno));
 		return EXIT_FAILURE;
 	}
@@ -346,11 +327,14 @@ keeper_main(const char *dir)
 		if (got < 0)
 			break;
 		if (got == 0) {
-			receive();
-		} else if (g_strcmp0(msg.method, "job.run") == 0) { /* not a stop that came late */
-			g_autoptr(json_t) result = run_job(msg.body);
+			read_from_worker();
+		} else if (g_strcmp0(msg.method, "job.run") == 0) {
+			/* Any other message is a job.stop for a job that has ended already. */
+			struct job_run job = job_run_parse(msg.body);
+			g_autoptr(json_t) result = run_job(&job);
 
-			report(result);
+			send_result(result);
+			job_run_clear(&job);
 		}
 		message_clear(&msg);
 	}

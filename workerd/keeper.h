@@ -1,15 +1,11 @@
-/*
- * A keeper runs one command at a time for its worker.  It is a subreaper and leads a session, so
- * every process below it is the job's.  It takes the job's output and holds it to its deadlines
- * with no help from the worker, and kills it at once if the worker dies.
- *
- * It is sent job.run as the supervisor wrote it, and job.stop {ending, now}; it answers job.done.
- */
+/* The keeper process, which runs commands for a worker.  keeper.c describes its design. */
 #pragma once
 
-#include <sys/types.h>
+/* The descriptors that a keeper is started with. */
+enum {
+	KEEPER_CHANNEL_FD = 3, /* a socket to its worker */
+	KEEPER_LEASE_FD	       /* the shared page of lease.h */
+};
 
-/* In the worker: the new keeper's pid and our end of its channel, or -1 with errno. */
-pid_t keeper_spawn(int *channel);
-
+/* dir is the supervisor's directory.  Returns the keeper's exit status. */
 int keeper_main(const char *dir);

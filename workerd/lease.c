@@ -8,20 +8,21 @@
 
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "a lock would not be shared between processes");
 
-static int page = -1;
+static int page_fd = -1;
 static atomic_llong *shared_deadline;
 
 bool
 lease_create(void)
 {
-	page = memfd_create("lease", MFD_CLOEXEC);
-	return page >= 0 && ftruncate(page, sizeof *shared_deadline) == 0 && lease_attach(page);
+	page_fd = memfd_create("lease", MFD_CLOEXEC);
+	return page_fd >= 0 && ftruncate(page_fd, sizeof *shared_deadline) == 0 &&
+	    lease_attach(page_fd);
 }
 
 int
 lease_descriptor(void)
 {
-	return page;
+	return page_fd;
 }
 
 bool

@@ -1,3 +1,13 @@
+/*
+ * The worker connects, says hello, and then sends heartbeats.  The reply to the hello and to each
+ * heartbeat extends its lease.  The lease is counted from when the request was sent, so the worker
+ * always sees it end before the supervisor does.
+ *
+ * If the connection is lost, jobs go on running while the lease lasts, and the worker reconnects.
+ * A result is kept until it is acknowledged, and is sent again on each new connection.
+ *
+ * This file also decides when the worker exits: see should_exit().
+ */
 #include "workerd/link.h"
 
 #include <errno.h>
@@ -12,208 +22,220 @@
 #include "lib/os/user.h"
 #include "proto/files/dir.h"
 #include "workerd/channel.h"
+#include "workerd/kinds.h"
 #include "workerd/lease.h"
 #include "workerd/worker.h"
 
-#define RETRY_MAX 250	 /* between tries to connect */
-#define HEARTBEAT_MIN 50 /* between heartbeats, however near the deadline */
+#define RECONNECT_MAX_MS 250 /* the longest pause between tries to connect */
+#define HEARTBEAT_MIN_MS 50  /* the shortest gap between heartbeats, however short the lease */
 
-/* Only results are asked about more than one at a time; they are numbered from ASK_RESULT. */
+/* Request ids.  Many results can be in flight at once, so theirs count up from ID_FIRST_RESULT. */
 enum {
-	ASK_HELLO,
-	ASK_HEARTBEAT,
-	ASK_DRAINING,
-	ASK_RESULT
+	ID_HELLO,
+	ID_HEARTBEAT,
+	ID_DRAINING,
+	ID_FIRST_RESULT
 };
 
+/* The state of the current connection. */
 static struct {
-	struct channel *channel;
-	bool accepted; /* its hello was */
-	bool awaiting; /* the reply to the hello or heartbeat sent at asked_at */
-	bool pinged;
-	int64_t asked_at;
-	uint32_t last_id;
-	GHashTable *reported; /* attempts, by the id of their job.done */
-} peer;
+	struct channel *channel;    /* NULL while there is none */
+	bool accepted;		    /* the supervisor has accepted our hello */
+	bool awaiting_lease;	    /* a hello or a heartbeat has not been answered yet */
+	bool heartbeat_now;	    /* the next heartbeat should go at once */
+	int64_t lease_requested_at; /* when the last hello or heartbeat was sent */
+	uint32_t last_result_id;
+	GHashTable *unacknowledged; /* attempts, by the id of their job.done request */
+} conn;
 
 static struct event *timer; /* for the next heartbeat, or the next try to connect */
 static int64_t heartbeat_ms, lease_ms;
-static int64_t lost_at, retry_ms;
-static bool complained;
-static bool draining, drained; /* we want no more jobs; none will come */
-static bool refused;	       /* for good */
+static int64_t disconnected_at, reconnect_ms;
+static bool logged_failure;	 /* a failure to connect has been logged, so the next need not be */
+static bool draining;		 /* we want no more jobs */
+static bool drain_confirmed;	 /* the supervisor has agreed to send no more */
+static bool refused_permanently; /* trying to connect again would not help */
 
-/* A worker of the supervisor's own is replaced by the next one; so it need not wait for long. */
+/*
+ * A worker never exits while a job runs.  Without a connection, one that was started by hand waits
+ * for a supervisor for ever, unless it is draining.  A supervised one exits, since the next
+ * supervisor starts a replacement; but it first waits up to one lease to hand over its results.
+ */
 static bool
-work_is_over(void)
+should_exit(void)
 {
-	bool holding = attempts_finished() != NULL;
+	bool has_results = attempts_finished() != NULL;
 
 	if (attempts_running() > 0)
 		return false;
-	if (refused)
+	if (refused_permanently)
 		return true;
-	if (peer.channel)
-		return (drained || (draining && !peer.accepted)) && !holding;
-	return (worker.supervised || draining) && (!holding || steady_now() - lost_at >= lease_ms);
+	if (conn.channel)
+		return (drain_confirmed || (draining && !conn.accepted)) && !has_results;
+	return (worker.supervised || draining) &&
+	    (!has_results || steady_now() - disconnected_at >= lease_ms);
 }
 
 static void
-exit_if_over(void)
+exit_if_done(void)
 {
-	if (!work_is_over())
+	if (!should_exit())
 		return;
 	if (attempts_finished())
 		worker_log("exiting with %u result(s) that no supervisor took",
 		    g_list_length(attempts_finished()));
-	worker_exit(refused ? EXIT_FAILURE : EXIT_SUCCESS);
+	worker_exit(refused_permanently ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
+/* Sends a hello or a heartbeat, the two requests whose replies extend the lease. */
+static void
+request_lease(uint32_t id, const char *method, const json_t *body)
+{
+	conn.lease_requested_at = steady_now();
+	conn.awaiting_lease = true;
+	conn.heartbeat_now = false;
+	channel_send_request(conn.channel, id, method, body);
 }
 
 static void
-ask_for_lease(uint32_t id, const char *method, const json_t *body)
+schedule_heartbeat(void)
 {
-	peer.asked_at = steady_now();
-	peer.awaiting = true;
-	peer.pinged = false;
-	wire_request(channel_out(peer.channel), id, method, body);
-}
+	int64_t gap = conn.heartbeat_now ? 0 : heartbeat_ms;
 
-static void
-plan_heartbeat(void)
-{
-	int64_t gap = peer.pinged ? 0 : heartbeat_ms;
-
-	if (peer.awaiting || !peer.accepted)
+	if (conn.awaiting_lease || !conn.accepted)
 		return;
+	/* While jobs run, leave time for several tries before the lease ends. */
 	if (attempts_running() > 0)
-		gap = MIN(gap, MAX((lease_deadline() - peer.asked_at) / 4, HEARTBEAT_MIN));
-	timer_set(timer, peer.asked_at + gap - steady_now());
+		gap = MIN(
+		    gap, MAX((lease_deadline() - conn.lease_requested_at) / 4, HEARTBEAT_MIN_MS));
+	timer_set(timer, conn.lease_requested_at + gap - steady_now());
 }
 
 static void
-on_lease(const json_t *reply)
+on_lease_granted(const json_t *reply)
 {
 	int64_t granted = get_int(reply, "lease_ms", 0);
 
-	peer.awaiting = false;
+	conn.awaiting_lease = false;
 	heartbeat_ms = MAX(get_int(reply, "heartbeat_ms", heartbeat_ms), 1);
 	lease_ms = MAX(lease_ms, granted);
-	attempts_renew(peer.asked_at + granted);
-	plan_heartbeat();
+	attempts_renew_lease(conn.lease_requested_at + granted);
+	schedule_heartbeat();
 }
 
 static void
 send_result(struct attempt *a)
 {
-	peer.last_id = MAX(peer.last_id + 1, ASK_RESULT);
-	g_hash_table_insert(peer.reported, GUINT_TO_POINTER(peer.last_id), a);
-	wire_request(channel_out(peer.channel), peer.last_id, "job.done", a->result);
+	conn.last_result_id = MAX(conn.last_result_id + 1, ID_FIRST_RESULT);
+	g_hash_table_insert(conn.unacknowledged, GUINT_TO_POINTER(conn.last_result_id), a);
+	channel_send_request(conn.channel, conn.last_result_id, "job.done", a->result);
 }
 
 void
-link_report(struct attempt *a)
+link_report_result(struct attempt *a)
 {
-	if (peer.accepted)
+	if (conn.accepted)
 		send_result(a);
 	else
-		exit_if_over();
+		exit_if_done();
 }
 
 static void
-on_acknowledged(const struct message *msg)
+on_result_acknowledged(const struct message *msg)
 {
-	struct attempt *a = g_hash_table_lookup(peer.reported, GUINT_TO_POINTER(msg->id));
+	struct attempt *a = g_hash_table_lookup(conn.unacknowledged, GUINT_TO_POINTER(msg->id));
 
 	if (!a)
 		return;
 	if (msg->error)
-		worker_log("the result of job %" G_GINT64_FORMAT " was refused: %s", a->id,
+		worker_log("the result of job %" G_GINT64_FORMAT " was refused: %s", a->job.id,
 		    msg->error->message);
-	g_hash_table_remove(peer.reported, GUINT_TO_POINTER(msg->id));
-	attempt_forget(a);
+	g_hash_table_remove(conn.unacknowledged, GUINT_TO_POINTER(msg->id));
+	attempt_free(a);
 }
 
 static void
-say_hello(void)
+send_hello(void)
 {
 	g_autoptr(json_t) hello = json_pack("{si sI sO s[] so sb so sb}", "version", WORKER_VERSION,
 	    "slots", (json_int_t)worker.slots, "queues", worker.queues, "tasks", "kinds",
-	    attempts_kinds(), "allow_shell_jobs", worker.allow_shell_jobs, "running",
-	    attempts_list(), "draining", draining);
+	    kinds_to_json(), "allow_shell_jobs", worker.allow_shell_jobs, "running",
+	    attempts_to_json(), "draining", draining);
 
-	ask_for_lease(ASK_HELLO, "worker.hello", hello);
+	request_lease(ID_HELLO, "worker.hello", hello);
 }
 
 static void
-ask_to_drain(void)
+send_drain_request(void)
 {
-	if (peer.accepted && draining && !drained)
-		wire_request(channel_out(peer.channel), ASK_DRAINING, "worker.draining", NULL);
+	if (conn.accepted && draining && !drain_confirmed)
+		channel_send_request(conn.channel, ID_DRAINING, "worker.draining", NULL);
 }
 
 static void
-on_accepted(const json_t *reply)
+on_hello_accepted(const json_t *reply)
 {
-	if (complained)
+	if (logged_failure)
 		worker_log("connected to the supervisor");
-	complained = false;
-	retry_ms = 0;
-	peer.accepted = true;
+	logged_failure = false;
+	reconnect_ms = 0;
+	conn.accepted = true;
 	for (GList *l = attempts_finished(); l; l = l->next)
 		send_result(l->data);
-	on_lease(reply);
-	ask_to_drain();
+	on_lease_granted(reply);
+	send_drain_request();
 }
 
 static void
-on_rejected(const GError *err)
+on_hello_rejected(const GError *err)
 {
-	bool passing = err->code == ERR_WRONG_STATE || err->code == ERR_STORE_UNAVAILABLE ||
+	bool temporary = err->code == ERR_WRONG_STATE || err->code == ERR_STORE_UNAVAILABLE ||
 	    err->code == ERR_INTERNAL || err->code == ERR_NOT_RUNNING;
 
-	if (!complained || !passing)
+	if (!logged_failure || !temporary)
 		worker_log("the supervisor refuses this worker: %s", err->message);
-	complained = true;
-	refused = !passing;
-	if (refused || err->code == ERR_WRONG_STATE) {
-		/* It has given up on what we hold, so our results can only keep us out. */
+	logged_failure = true;
+	refused_permanently = !temporary;
+	if (refused_permanently || err->code == ERR_WRONG_STATE) {
+		/* It has given up on our attempts, and refuses us while we list them. */
 		while (attempts_running() == 0 && attempts_finished())
-			attempt_forget(attempts_finished()->data);
+			attempt_free(attempts_finished()->data);
 		attempts_stop_all(OUTCOME_INTERRUPTED, true);
 	}
-	channel_hang_up(peer.channel);
+	channel_shutdown(conn.channel);
 }
 
 static void
 on_reply(const struct message *msg)
 {
-	if (msg->id == ASK_HELLO && msg->error)
-		on_rejected(msg->error);
-	else if (msg->id == ASK_HELLO)
-		on_accepted(msg->body);
-	else if (msg->id == ASK_HEARTBEAT)
-		on_lease(msg->body);
-	else if (msg->id == ASK_DRAINING)
-		drained = true;
+	if (msg->id == ID_HELLO && msg->error)
+		on_hello_rejected(msg->error);
+	else if (msg->id == ID_HELLO)
+		on_hello_accepted(msg->body);
+	else if (msg->id == ID_HEARTBEAT)
+		on_lease_granted(msg->body);
+	else if (msg->id == ID_DRAINING)
+		drain_confirmed = true;
 	else
-		on_acknowledged(msg);
-	exit_if_over();
+		on_result_acknowledged(msg);
+	exit_if_done();
 }
 
 static void
-on_run(json_t *job)
+on_job_run(json_t *body)
 {
-	guint before = attempts_running();
+	struct job_run job = job_run_parse(body);
+	guint running_before = attempts_running();
 
-	/* If it came too late, the next should not. */
-	peer.pinged |= lease_expired();
-	attempt_start(job);
-	if (peer.pinged || (before == 0 && attempts_running() > 0))
-		plan_heartbeat();
+	/* An expired lease makes us refuse this job.  Renew it before the next one comes. */
+	conn.heartbeat_now |= lease_expired();
+	attempt_start(job, kinds_find(&job));
+	if (conn.heartbeat_now || (running_before == 0 && attempts_running() > 0))
+		schedule_heartbeat();
 }
 
 static void
-on_stop(json_t *body)
+on_job_stop(json_t *body)
 {
 	attempt_stop(get_int(body, "id", 0), get_int(body, "attempt", 0), get_bool(body, "now"));
 }
@@ -221,23 +243,23 @@ on_stop(json_t *body)
 static void
 on_ping(json_t *body)
 {
-	peer.pinged = true;
-	plan_heartbeat();
+	conn.heartbeat_now = true;
+	schedule_heartbeat();
 }
 
 static void
 on_drain(json_t *body)
 {
-	draining = drained = true;
-	exit_if_over();
+	draining = drain_confirmed = true;
+	exit_if_done();
 }
 
 static const struct {
 	const char *method;
 	void (*handle)(json_t *body);
 } notifications[] = {
-	{ "job.run", on_run },
-	{ "job.stop", on_stop },
+	{ "job.run", on_job_run },
+	{ "job.stop", on_job_stop },
 	{ "worker.ping", on_ping },
 	{ "worker.drain", on_drain },
 };
@@ -255,21 +277,21 @@ on_message(const struct message *msg, void *arg)
 }
 
 static void
-retry_later(void)
+schedule_reconnect(void)
 {
-	timer_set(timer, retry_ms);
-	retry_ms = MIN(2 * retry_ms + 1, RETRY_MAX);
+	timer_set(timer, reconnect_ms);
+	reconnect_ms = MIN(2 * reconnect_ms + 1, RECONNECT_MAX_MS);
 }
 
 static void
 on_close(void *arg)
 {
-	if (peer.accepted)
-		lost_at = steady_now();
-	g_clear_pointer(&peer.channel, channel_free);
-	g_hash_table_remove_all(peer.reported);
-	peer.accepted = peer.awaiting = drained = false;
-	retry_later();
+	if (conn.accepted)
+		disconnected_at = steady_now();
+	g_clear_pointer(&conn.channel, channel_free);
+	g_hash_table_remove_all(conn.unacknowledged);
+	conn.accepted = conn.awaiting_lease = drain_confirmed = false;
+	schedule_reconnect();
 }
 
 static int
@@ -280,10 +302,10 @@ open_socket(void)
 	if (fd < 0 || dir_connect(fd, worker.dir) == 0)
 		return fd;
 
-	int why = errno;
+	int error = errno;
 
 	close(fd);
-	errno = why;
+	errno = error;
 	return -1;
 }
 
@@ -292,34 +314,35 @@ try_to_connect(void)
 {
 	g_autoptr(GError) err = NULL;
 
-	if (!refused && !become_owner_of(worker.dir, &err)) {
+	if (!refused_permanently && !become_owner_of(worker.dir, &err)) {
 		worker_log("%s", err->message);
-		refused = true;
+		refused_permanently = true;
 	}
 
-	int fd = refused ? -1 : open_socket();
-	int why = errno;
+	int fd = refused_permanently ? -1 : open_socket();
+	int error = errno;
 
 	if (fd >= 0) {
-		peer.channel = channel_new(fd, on_message, on_close, NULL);
-		say_hello();
+		conn.channel = channel_new(fd, on_message, on_close, NULL);
+		send_hello();
 		return;
 	}
-	retry_later();
-	if (why == EAGAIN && !refused) /* it is there, but busy */
+	schedule_reconnect();
+	if (error == EAGAIN &&
+	    !refused_permanently) /* the supervisor is running, but its backlog is full */
 		return;
-	if (!complained && !refused && !work_is_over()) {
-		worker_log("waiting for a supervisor in %s: %s", worker.dir, g_strerror(why));
-		complained = true;
+	if (!logged_failure && !refused_permanently && !should_exit()) {
+		worker_log("waiting for a supervisor in %s: %s", worker.dir, g_strerror(error));
+		logged_failure = true;
 	}
-	exit_if_over();
+	exit_if_done();
 }
 
 static void
 on_timer(evutil_socket_t fd, short what, void *arg)
 {
-	if (peer.channel)
-		ask_for_lease(ASK_HEARTBEAT, "worker.heartbeat", NULL);
+	if (conn.channel)
+		request_lease(ID_HEARTBEAT, "worker.heartbeat", NULL);
 	else
 		try_to_connect();
 }
@@ -328,14 +351,14 @@ void
 link_drain(void)
 {
 	draining = true;
-	ask_to_drain();
-	exit_if_over();
+	send_drain_request();
+	exit_if_done();
 }
 
 void
 link_init(void)
 {
-	peer.reported = g_hash_table_new(NULL, NULL);
+	conn.unacknowledged = g_hash_table_new(NULL, NULL);
 	timer = evtimer_new(worker.base, on_timer, NULL);
 	heartbeat_ms = SECOND;
 	try_to_connect();
@@ -344,7 +367,7 @@ link_init(void)
 void
 link_free(void)
 {
-	g_clear_pointer(&peer.channel, channel_free);
-	g_hash_table_unref(peer.reported);
+	g_clear_pointer(&conn.channel, channel_free);
+	g_hash_table_unref(conn.unacknowledged);
 	event_free(timer);
 }

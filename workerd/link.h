@@ -1,4 +1,4 @@
-/* The worker's side of drover-protocol(7).  It ends the loop when the worker's work is over. */
+/* The worker's connection to the supervisor: its side of drover-protocol(7). */
 #pragma once
 
 #include "workerd/attempt.h"
@@ -7,7 +7,7 @@ void link_init(void);
 void link_free(void);
 
 /* Sends the attempt's result, now or on the next connection, until it is acknowledged. */
-void link_report(struct attempt *a);
+void link_report_result(struct attempt *a);
 
-/* Asks for no more jobs, and exits after the last. */
+/* Asks the supervisor for no more jobs, and makes the worker exit after the last one. */
 void link_drain(void);

@@ -1,4 +1,7 @@
-/* drover-workerd: runs the jobs that a supervisor hands it.  Under another name, a keeper. */
+/*
+ * drover-workerd runs the jobs that a supervisor sends it.  When its argv[0] is KEEPER_NAME, the
+ * same program is a keeper instead (see keeper.c).
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -9,15 +12,17 @@
 #include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
 #include "workerd/attempt.h"
+#include "workerd/descriptors.h"
 #include "workerd/keeper.h"
+#include "workerd/kinds.h"
 #include "workerd/lease.h"
 #include "workerd/link.h"
 #include "workerd/options.h"
 #include "workerd/worker.h"
 
-/* Undoes what a careless parent left us. */
+/* Closes stray descriptors, opens missing standard ones, and resets the signal mask. */
 static void
-start_clean(void)
+reset_inherited_state(void)
 {
 	sigset_t none;
 
@@ -44,36 +49,38 @@ loop_new(void)
 	return base;
 }
 
+/* The first TERM or INT drains the worker.  A second one also interrupts its running jobs. */
 static void
 on_stop_signal(evutil_socket_t sig, short what, void *arg)
 {
-	static bool asked_before;
+	static bool signalled_before;
 
-	if (asked_before && attempts_running() == 0) {
+	if (signalled_before && attempts_running() == 0) {
 		worker_exit(EXIT_SUCCESS); /* it was only waiting for the supervisor's answer */
-	} else if (asked_before) {
+	} else if (signalled_before) {
 		worker_log("told again to stop; interrupting the running jobs");
 		attempts_stop_all(OUTCOME_INTERRUPTED, false);
 	} else if (attempts_running() > 0) {
 		worker_log("stopping once the running jobs end; signal again to interrupt them");
 	}
-	asked_before = true;
+	signalled_before = true;
 	link_drain();
 }
 
 static void
-serve(void)
+run_event_loop(void)
 {
 	struct event *term = evsignal_new(worker.base, SIGTERM, on_stop_signal, NULL);
 	struct event *interrupt = evsignal_new(worker.base, SIGINT, on_stop_signal, NULL);
 
 	evsignal_add(term, NULL);
 	evsignal_add(interrupt, NULL);
-	attempts_init(link_report);
+	attempts_init(link_report_result);
 	link_init();
 	event_base_dispatch(worker.base);
 	link_free();
 	attempts_free();
+	kinds_free();
 	event_free(term);
 	event_free(interrupt);
 }
@@ -84,12 +91,12 @@ main(int argc, char **argv)
 	if (argc == 2 && strcmp(argv[0], KEEPER_NAME) == 0)
 		return keeper_main(argv[1]);
 
-	start_clean();
+	reset_inherited_state();
 	if (!options_read(argv))
 		return worker.exit_status;
 	descriptors_init();
 	if (proctree_contain() && lease_create() && (worker.base = loop_new()) != NULL) {
-		serve();
+		run_event_loop();
 		event_base_free(worker.base);
 	} else {
 		worker_log("cannot start: %s", g_strerror(errno));

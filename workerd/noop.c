@@ -1,6 +1,12 @@
-/* The built-in task that does nothing, for testing an installation and measuring the queue. */
-#include "workerd/attempt.h"
+#include "workerd/noop.h"
+
 #include "workerd/result.h"
+
+static bool
+noop_can_run(const struct job_run *job)
+{
+	return g_strcmp0(job->task, "noop") == 0;
+}
 
 static void
 noop_start(struct attempt *a)
@@ -8,4 +14,4 @@ noop_start(struct attempt *a)
 	attempt_finish(a, result_new(OUTCOME_SUCCEEDED));
 }
 
-const struct kind noop_kind = { "noop", noop_start };
+const struct kind noop_kind = { "noop", noop_can_run, noop_start };

@@ -17,13 +17,13 @@ static const struct field own_options[] = {
 	{ 0 },
 };
 
-/* Those of a pool's settings that a worker applies itself. */
+/* The pool settings that a worker applies itself.  The last row ends the table. */
 static struct field pool_options[4];
 
 #define OPTIONS FIELD_TABLES(pool_options, own_options)
 
 static void
-borrow_pool_options(void)
+copy_pool_options(void)
 {
 	static const char *const keys[] = { "queue", "concurrency", "allow_shell_jobs" };
 
@@ -40,13 +40,13 @@ print_help(void)
 }
 
 static bool
-read_all(char **args, json_t *map, GError **err)
+read_flags_and_environment(char **args, json_t *map, GError **err)
 {
 	g_autofree char *warning = NULL;
 
 	if (!flags_parse(OPTIONS, args, map, err))
 		return false;
-	/* The supervisor has weighed its environment against its file already. */
+	/* A supervised worker's flags already reflect the supervisor's environment. */
 	for (const struct field *f = pool_options; f->key && !get_bool(map, "supervised"); f++)
 		if (!setting_from_env(f, map, &warning, err))
 			return false;
@@ -63,7 +63,7 @@ options_read(char **argv)
 	g_autoptr(GError) err = NULL;
 	const char *const *words = (const char *const *)argv;
 
-	borrow_pool_options();
+	copy_pool_options();
 	if (text_index(words, "--help") > 0 || text_index(words, "-h") > 0) {
 		print_help();
 		return false;
@@ -72,7 +72,7 @@ options_read(char **argv)
 		puts("drover-workerd " PACKAGE_VERSION);
 		return false;
 	}
-	if (!read_all(argv + 1, map, &err)) {
+	if (!read_flags_and_environment(argv + 1, map, &err)) {
 		g_autofree char *message = text_escape(err->message);
 
 		fprintf(stderr, "drover-workerd: %s\n", message);

@@ -1,9 +1,9 @@
-/* The command line and the environment. */
+/* Reads the worker's settings from its command line and its environment. */
 #pragma once
 
 #include <stdbool.h>
 
 #define EXIT_USAGE 2
 
-/* Fills in the worker's settings.  False if the program should end now, with worker.exit_status. */
+/* Fills in struct worker.  Returns false if the program should exit, with worker.exit_status. */
 bool options_read(char **argv);

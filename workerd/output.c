@@ -16,13 +16,13 @@ static const struct {
 };
 
 void
-output_open(struct output *o, const char *dir, const json_t *job)
+output_open(struct output *o, const char *dir, const struct job_run *job)
 {
 	*o = (struct output){
 		.dir = dir,
-		.job = get_int(job, "id", 0),
-		.attempt = get_int(job, "attempt", 0),
-		.room = OUTPUT_MAX,
+		.job = job->id,
+		.attempt = job->attempt,
+		.file_bytes_left = OUTPUT_MAX,
 		.streams = { { .fd = -1 }, { .fd = -1 } },
 	};
 }
@@ -42,13 +42,13 @@ create_file(const struct output *o, enum stream stream)
 	return open(path, flags, 0600);
 }
 
-/* A file that has missed a byte gets no more, so that it is always a true beginning. */
+/* After a short write the file is closed, so that it never has a gap in the middle. */
 static void
 add_to_file(struct output *o, struct capture *c, const char *data, size_t len)
 {
-	ssize_t n = write(c->fd, data, MIN(len, o->room));
+	ssize_t n = write(c->fd, data, MIN(len, o->file_bytes_left));
 
-	o->room -= MAX(n, 0);
+	o->file_bytes_left -= MAX(n, 0);
 	if (n != (ssize_t)len) {
 		close(c->fd);
 		c->fd = -1;
@@ -56,7 +56,7 @@ add_to_file(struct output *o, struct capture *c, const char *data, size_t len)
 }
 
 static void
-trim(GString *tail, size_t keep)
+trim_tail(GString *tail, size_t keep)
 {
 	if (tail->len > keep)
 		g_string_erase(tail, 0, (gssize)(tail->len - keep));
@@ -74,9 +74,9 @@ output_add(struct output *o, enum stream stream, const char *data, size_t len)
 	if (c->fd >= 0)
 		add_to_file(o, c, data, len);
 	c->total += (int64_t)len;
-	/* With room to grow, small writes do not each move the whole tail. */
+	/* Trim only at twice the size, so that small writes do not each move the whole tail. */
 	if (c->tail->len >= 2 * streams[stream].tail)
-		trim(c->tail, streams[stream].tail);
+		trim_tail(c->tail, streams[stream].tail);
 	g_string_append_len(c->tail, data, (gssize)len);
 }
 
@@ -90,7 +90,7 @@ output_close(struct output *o, json_t *result)
 			close(c->fd);
 		if (!c->tail)
 			continue;
-		trim(c->tail, streams[stream].tail);
+		trim_tail(c->tail, streams[stream].tail);
 		json_object_set_new(
 		    result, streams[stream].name, value_bytes(c->tail->str, c->tail->len));
 		set_int(result, streams[stream].total_key, c->total);

@@ -34,7 +34,7 @@ result_error(enum outcome outcome, const char *fmt, ...)
 }
 
 json_t *
-result_unstarted(enum outcome outcome, const char *fmt, ...)
+result_not_started(enum outcome outcome, const char *fmt, ...)
 {
 	va_list ap;
 
@@ -46,11 +46,18 @@ result_unstarted(enum outcome outcome, const char *fmt, ...)
 }
 
 json_t *
-result_ended(enum outcome outcome, const json_t *job)
+result_lease_expired(void)
+{
+	return result_not_started(
+	    OUTCOME_INTERRUPTED, "it arrived after the worker's lease ran out");
+}
+
+json_t *
+result_stopped(enum outcome outcome, const struct job_run *job)
 {
 	if (outcome == OUTCOME_TIMED_OUT)
 		return result_error(outcome, "timed out after %s; allow more with --timeout",
-		    duration_text(get_int(job, "timeout_ms", 0)).s);
+		    duration_text(job->timeout_ms).s);
 	if (outcome == OUTCOME_STALLED)
 		return result_error(outcome,
 		    "its lease ran out: the worker lost the supervisor, or the supervisor the "

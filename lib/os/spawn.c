@@ -8,44 +8,58 @@
 #include <unistd.h>
 
 #include "lib/base/error.h"
+#include "lib/os/fd_limit.h"
 #include "lib/os/spawn.h"
 
-static mode_t given_umask;
-static struct rlimit given_files;
+static mode_t original_umask;
 
-/* The child writes it, in the memory that it shares with us until it execs. */
-static volatile struct {
-	const char *verb, *object;
-	int error;
-} failure;
+struct spawn_progress {
+	const struct spawn *how;
+	const char *verb, *object; /* the step that the child is at, for the error message */
+};
 
 void
 spawn_init(void)
 {
-	given_umask = umask(077);
-	getrlimit(RLIMIT_NOFILE, &given_files);
-	setrlimit(RLIMIT_NOFILE, &(struct rlimit){ given_files.rlim_max, given_files.rlim_max });
+	original_umask = umask(077);
+	fd_limit_raise();
 }
 
 void
 spawn_restore(void)
 {
-	umask(given_umask);
-	setrlimit(RLIMIT_NOFILE, &given_files);
+	umask(original_umask);
+	setrlimit(RLIMIT_NOFILE, fd_limit_original());
 }
 
-G_NORETURN static void
-give_up(const char *verb, const char *object)
+/* posix_spawn(3) can set neither limits nor umask, and fork(2) costs more the larger we are. */
+pid_t
+spawn_vfork(void (*exec_child)(void *arg), void *arg)
 {
-	failure.error = errno;
-	failure.verb = verb;
-	failure.object = object;
-	_exit(127);
+	volatile int child_error = 0;
+
+	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	pid_t pid = vfork();
+
+	if (pid == 0) {
+		exec_child(arg);
+		child_error = errno;
+		_exit(127);
+	}
+	/* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+	if (pid < 0 || child_error == 0)
+		return pid;
+	waitpid(pid, NULL, 0);
+	errno = child_error;
+	return -1;
 }
 
-G_NORETURN static void
-become(const struct spawn *how)
+/* Runs in the child, and returns only on failure. */
+static void
+exec_in_new_session(void *arg)
 {
+	struct spawn_progress *progress = arg;
+	const struct spawn *how = progress->how;
 	sigset_t none;
 
 	setsid();
@@ -57,36 +71,31 @@ become(const struct spawn *how)
 	close(STDIN_FILENO);
 	open("/dev/null", O_RDONLY);
 	spawn_restore();
+	*progress = (struct spawn_progress){ how, "set the nice value of", how->argv[0] };
 	if (how->nice && setpriority(PRIO_PROCESS, 0, *how->nice) < 0)
-		give_up("set the nice value of", how->argv[0]);
+		return;
+	*progress = (struct spawn_progress){ how, "change to", how->cwd };
 	if (how->cwd && chdir(how->cwd) < 0)
-		give_up("change to", how->cwd);
+		return;
 	for (int sig = 1; sig < NSIG; sig++)
 		sigaction(sig, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
+	*progress = (struct spawn_progress){ how, "run", how->argv[0] };
 	execve(how->argv[0], how->argv, how->env);
-	give_up("run", how->argv[0]);
 }
 
-/* posix_spawn(3) can set neither limits nor umask, and fork(2) costs more the larger we are. */
 pid_t
 spawn(const struct spawn *how, GError **err)
 {
-	failure.error = 0;
+	struct spawn_progress progress = { how };
+	pid_t pid = spawn_vfork(exec_in_new_session, &progress);
 
-	pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
-
-	if (pid == 0)
-		become(how); /* NOLINT(clang-analyzer-unix.Vfork) */
-	if (pid < 0) {
+	if (pid < 0 && !progress.verb)
 		fail(err, ERR_INTERNAL, "cannot fork: %s", g_strerror(errno));
-	} else if (failure.error) {
-		waitpid(pid, NULL, 0);
-		fail(err, ERR_INTERNAL, "cannot %s %s: %s", failure.verb, failure.object,
-		    g_strerror(failure.error));
-		return -1;
-	}
+	else if (pid < 0)
+		fail(err, ERR_INTERNAL, "cannot %s %s: %s", progress.verb, progress.object,
+		    g_strerror(errno));
 	return pid;
 }
 
