@@ -2,12 +2,12 @@
 #include "lib/base/error.h"
 
 struct format {
-	uint8_t width; /* of the length that follows the first byte */
-	uint8_t fixed; /* bytes of payload besides what the length counts */
-	uint8_t each;  /* values for each that the length counts; 0 if it counts bytes */
+	uint8_t length_width;	 /* of the length that follows the first byte */
+	uint8_t fixed_size;	 /* bytes of payload besides what the length counts */
+	uint8_t values_per_item; /* 1 for an array, 2 for a map, 0 if the length counts bytes */
 };
 
-/* First bytes 0xc0 to 0xdf.  The others carry their length in themselves. */
+/* Indexed by first byte, from 0xc0 to 0xdf.  Any other first byte contains its own length. */
 /* clang-format off */
 static const struct format formats[32] = {
 	[0x04] = { 1 }, { 2 }, { 4 },			  /* bin */
@@ -29,7 +29,7 @@ struct header {
 	bool container;
 };
 
-/* False if the header is not all there yet. */
+/* Returns false if the header has not arrived in full. */
 static bool
 read_header(const uint8_t *p, size_t len, struct header *h)
 {
@@ -42,15 +42,15 @@ read_header(const uint8_t *p, size_t len, struct header *h)
 		length = *p & 0x1f;
 	} else if (*p >= 0x80 && *p <= 0x9f) {
 		length = *p & 0x0f;
-		f.each = *p < 0x90 ? 2 : 1;
+		f.values_per_item = *p < 0x90 ? 2 : 1;
 	}
-	if (len <= f.width)
+	if (len <= f.length_width)
 		return false;
-	for (int i = 1; i <= f.width; i++)
+	for (int i = 1; i <= f.length_width; i++)
 		length = length << 8 | p[i];
-	h->container = f.each > 0;
-	h->children = length * f.each;
-	h->size = 1 + f.width + f.fixed + (h->container ? 0 : length);
+	h->container = f.values_per_item > 0;
+	h->children = length * f.values_per_item;
+	h->size = 1 + f.length_width + f.fixed_size + (h->container ? 0 : length);
 	return true;
 }
 
@@ -71,8 +71,9 @@ within_limits(const struct scan *scan, const struct header *h, GError **err)
 	return true;
 }
 
+/* Moves past a header, and closes each container that it completes. */
 static void
-step(struct scan *scan, const struct header *h)
+advance(struct scan *scan, const struct header *h)
 {
 	scan->at += h->size;
 	scan->values += h->children;
@@ -99,7 +100,7 @@ scan_value(struct scan *scan, const uint8_t *data, size_t len, GError **err)
 		}
 		if (!within_limits(scan, &h, err))
 			return -1;
-		step(scan, &h);
+		advance(scan, &h);
 	}
 	return scan->at <= len ? (ssize_t)scan->at : 0;
 }

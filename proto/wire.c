@@ -19,7 +19,7 @@ is_text(const msgpack_object *o)
 }
 
 static json_t *
-refuse(GError **err, const char *what)
+fail_not_json(GError **err, const char *what)
 {
 	fail(err, ERR_INVALID, "the message holds %s; send only what JSON can hold", what);
 	return NULL;
@@ -34,7 +34,7 @@ to_map(const msgpack_object_map *map, GError **err)
 		const msgpack_object_str *key = &map->ptr[i].key.via.str;
 
 		if (!is_text(&map->ptr[i].key) || !g_utf8_validate_len(key->ptr, key->size, NULL))
-			return refuse(err, "a key that is not UTF-8 text");
+			return fail_not_json(err, "a key that is not UTF-8 text");
 
 		json_t *value = to_value(&map->ptr[i].val, err);
 
@@ -43,7 +43,7 @@ to_map(const msgpack_object_map *map, GError **err)
 		json_object_setn_new_nocheck(out, key->size ? key->ptr : "", key->size, value);
 	}
 	if (json_object_size(out) != map->size)
-		return refuse(err, "a map with the same key twice");
+		return fail_not_json(err, "a map with the same key twice");
 	return g_steal_pointer(&out);
 }
 
@@ -68,14 +68,14 @@ to_value(const msgpack_object *o, GError **err)
 		return json_boolean(o->via.boolean);
 	case MSGPACK_OBJECT_POSITIVE_INTEGER:
 		if (o->via.u64 > INT64_MAX)
-			return refuse(err, "an integer of over 63 bits");
+			return fail_not_json(err, "an integer of over 63 bits");
 		return json_integer((json_int_t)o->via.u64);
 	case MSGPACK_OBJECT_NEGATIVE_INTEGER:
 		return json_integer(o->via.i64);
 	case MSGPACK_OBJECT_FLOAT32:
 	case MSGPACK_OBJECT_FLOAT64:
 		return isfinite(o->via.f64) ? json_real(o->via.f64) :
-					      refuse(err, "NaN or infinity");
+					      fail_not_json(err, "NaN or infinity");
 	case MSGPACK_OBJECT_STR:
 	case MSGPACK_OBJECT_BIN:
 		return value_bytes(o->via.str.ptr, o->via.str.size);
@@ -84,10 +84,11 @@ to_value(const msgpack_object *o, GError **err)
 	case MSGPACK_OBJECT_MAP:
 		return to_map(&o->via.map, err);
 	default:
-		return refuse(err, "an extension type");
+		return fail_not_json(err, "an extension type");
 	}
 }
 
+/* Returns false if the message is malformed.  Bad parameters only set msg->error. */
 static bool
 read_call(const msgpack_object *method, const msgpack_object *params, struct message *msg)
 {
@@ -150,7 +151,7 @@ read_message(const msgpack_object *o, struct message *msg)
 }
 
 static bool
-unpack(const uint8_t *data, size_t len, struct message *msg)
+unpack_message(const uint8_t *data, size_t len, struct message *msg)
 {
 	msgpack_zone zone;
 	msgpack_object o;
@@ -166,9 +167,13 @@ unpack(const uint8_t *data, size_t len, struct message *msg)
 	return ok;
 }
 
-/* Finds the id of a request that is refused unread, by unpacking its first two parts alone. */
+/*
+ * Finds the type and id of a message that is refused without being unpacked.  It copies the first
+ * two elements into an array of three (0x93), ends it with nil (0xc0), and unpacks that.  0xdc and
+ * 0xdd start arrays with a 16-bit and a 32-bit length.
+ */
 static void
-find_id(const uint8_t *data, size_t len, struct message *msg)
+find_request_id(const uint8_t *data, size_t len, struct message *msg)
 {
 	size_t start = *data == 0xdc ? 3 : *data == 0xdd ? 5 : 1;
 	uint8_t head[1 + 9 + 9 + 1] = { 0x93 };
@@ -185,7 +190,7 @@ find_id(const uint8_t *data, size_t len, struct message *msg)
 		size += n;
 	}
 	head[size++] = 0xc0;
-	unpack(head, size, msg);
+	unpack_message(head, size, msg);
 	message_clear(msg);
 }
 
@@ -218,7 +223,8 @@ inbox_add(struct inbox *in, const void *data, size_t len)
 ssize_t
 inbox_read(struct inbox *in, int fd)
 {
-	uint8_t buf[READ_SIZE]; /* not in the inbox, which would cost as much for each idle peer */
+	/* Reading straight into the inbox would keep this much allocated for every idle peer. */
+	uint8_t buf[READ_SIZE];
 	ssize_t n = read(fd, buf, sizeof buf);
 
 	if (n > 0)
@@ -254,10 +260,10 @@ inbox_next(struct inbox *in, struct message *msg, GError **err)
 	ssize_t size = scan_value(&in->scan, data, len, err);
 
 	if (size < 0)
-		find_id(data, len, msg);
+		find_request_id(data, len, msg);
 	if (size <= 0)
 		return (int)size;
-	if (!unpack(data, size, msg)) {
+	if (!unpack_message(data, size, msg)) {
 		message_clear(msg);
 		fail(err, ERR_INVALID, NOT_RPC);
 		return -1;
@@ -269,7 +275,7 @@ inbox_next(struct inbox *in, struct message *msg, GError **err)
 }
 
 static int
-append(void *out, const char *data, size_t len)
+write_bytes(void *out, const char *data, size_t len)
 {
 	text_append(out, data, len);
 	return 0;
@@ -280,7 +286,7 @@ is_utf8(const char *s, size_t len)
 {
 	const char *end = s + len, *stop;
 
-	/* GLib stops at a NUL, which is as valid as any other character. */
+	/* GLib counts a NUL as invalid, but it is valid UTF-8. */
 	while (!g_utf8_validate_len(s, end - s, &stop)) {
 		if (*stop != '\0')
 			return false;
@@ -296,24 +302,24 @@ pack_text(msgpack_packer *pk, const char *s, size_t len)
 		msgpack_pack_str(pk, len);
 	else
 		msgpack_pack_bin(pk, len);
-	append(pk->data, s, len);
+	write_bytes(pk->data, s, len);
 }
 
 static void
-pack(msgpack_packer *pk, json_t *value)
+pack_value(msgpack_packer *pk, json_t *value)
 {
 	switch (value ? json_typeof(value) : JSON_NULL) {
 	case JSON_OBJECT:
 		msgpack_pack_map(pk, json_object_size(value));
 		for (void *i = json_object_iter(value); i; i = json_object_iter_next(value, i)) {
 			pack_text(pk, json_object_iter_key(i), json_object_iter_key_len(i));
-			pack(pk, json_object_iter_value(i));
+			pack_value(pk, json_object_iter_value(i));
 		}
 		break;
 	case JSON_ARRAY:
 		msgpack_pack_array(pk, json_array_size(value));
 		for (size_t i = 0; i < json_array_size(value); i++)
-			pack(pk, json_array_get(value, i));
+			pack_value(pk, json_array_get(value, i));
 		break;
 	case JSON_STRING:
 		pack_text(pk, json_string_value(value), json_string_length(value));
@@ -337,9 +343,9 @@ pack(msgpack_packer *pk, json_t *value)
 }
 
 static msgpack_packer
-begin(GString *out, enum message_type type, uint32_t id)
+pack_header(GString *out, enum message_type type, uint32_t id)
 {
-	msgpack_packer pk = { out, append };
+	msgpack_packer pk = { out, write_bytes };
 
 	msgpack_pack_array(&pk, type == MESSAGE_NOTIFICATION ? 3 : 4);
 	msgpack_pack_uint8(&pk, type);
@@ -354,7 +360,7 @@ pack_call(msgpack_packer pk, const char *method, const json_t *map)
 	pack_text(&pk, method, strlen(method));
 	msgpack_pack_array(&pk, 1);
 	if (map)
-		pack(&pk, (json_t *)map);
+		pack_value(&pk, (json_t *)map);
 	else
 		msgpack_pack_map(&pk, 0);
 }
@@ -362,21 +368,21 @@ pack_call(msgpack_packer pk, const char *method, const json_t *map)
 void
 wire_request(GString *out, uint32_t id, const char *method, const json_t *map)
 {
-	pack_call(begin(out, MESSAGE_REQUEST, id), method, map);
+	pack_call(pack_header(out, MESSAGE_REQUEST, id), method, map);
 }
 
 void
 wire_notification(GString *out, const char *method, const json_t *map)
 {
-	pack_call(begin(out, MESSAGE_NOTIFICATION, 0), method, map);
+	pack_call(pack_header(out, MESSAGE_NOTIFICATION, 0), method, map);
 }
 
 void
 wire_reply(GString *out, uint32_t id, const json_t *result, const GError *error)
 {
-	msgpack_packer pk = begin(out, MESSAGE_REPLY, id);
+	msgpack_packer pk = pack_header(out, MESSAGE_REPLY, id);
 	g_autoptr(json_t) map = error ? error_to_json(error) : NULL;
 
-	pack(&pk, map);
-	pack(&pk, error ? NULL : (json_t *)result);
+	pack_value(&pk, map);
+	pack_value(&pk, error ? NULL : (json_t *)result);
 }

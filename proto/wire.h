@@ -1,10 +1,10 @@
-/* msgpack-RPC: messages to bytes and back. */
+/* Encodes and decodes msgpack-RPC messages. */
 #pragma once
 
 #include "lib/base/value.h"
 #include "proto/scan.h"
 
-#define WORKER_VERSION 1
+#define WORKER_VERSION 1 /* of the protocol, in a worker's hello */
 
 enum message_type {
 	MESSAGE_REQUEST,
@@ -16,9 +16,9 @@ struct message {
 	enum message_type type;
 	uint32_t id;
 	char *method;  /* of a request or a notification */
-	json_t *body;  /* their map, or a reply's result */
+	json_t *body;  /* its parameters, or a reply's result */
 	GError *error; /* a reply's error, or why there is no body */
-	size_t size;   /* on the wire */
+	size_t size;   /* in bytes, on the wire */
 };
 
 void message_clear(struct message *msg);
@@ -26,7 +26,8 @@ void message_clear(struct message *msg);
 /* The bytes that have arrived from one peer.  Zero it to start. */
 struct inbox {
 	uint8_t *data;
-	size_t start, end, room;
+	size_t start, end; /* the part of data that has not been decoded */
+	size_t room;	   /* allocated */
 	struct scan scan;
 };
 
@@ -35,9 +36,9 @@ void inbox_add(struct inbox *in, const void *data, size_t len);
 void inbox_clear(struct inbox *in);
 
 /*
- * 1 with the next message, 0 if none is complete, or -1 with an error, after which the stream is
- * of no more use.  Even then msg's type and id are set if it began like a request, so that the
- * refusal can be addressed; otherwise its type is MESSAGE_NOTIFICATION.
+ * Returns 1 with the next message, 0 if none is complete, or -1 with an error, after which the
+ * stream cannot be used.  If the bad message began like a request, msg's type and id are set, so
+ * that the caller can reply with the error; otherwise its type is MESSAGE_NOTIFICATION.
  */
 int inbox_next(struct inbox *in, struct message *msg, GError **err);
 

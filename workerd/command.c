@@ -27,9 +27,11 @@
 #include "workerd/result.h"
 #include "workerd/worker.h"
 
-#define REPORT_TIMEOUT_MS 750 /* how long after KILL was due a keeper may take to report */
-#define IDLE_TIMEOUT_MS \
-	(10 * SECOND) /* after this an idle keeper exits, unless it is the only one */
+/* How long a keeper may take to report, after its job's KILL was due. */
+#define REPORT_TIMEOUT_MS 750
+
+/* A keeper that is idle for this long exits, unless no other is idle. */
+#define IDLE_TIMEOUT_MS (10 * SECOND)
 
 struct keeper {
 	pid_t pid;

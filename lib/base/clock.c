@@ -77,7 +77,7 @@ duration_parse(const char *text, int64_t *ms, GError **err)
 		    text);
 	if (sum > (double)DURATION_MAX)
 		return fail(err, ERR_INVALID, "\"%s\" is too long; the most is 36500d", text);
-	/* Never down to 0, which can mean "no limit". */
+	/* Do not round down to 0, which can mean "no limit". */
 	*ms = sum > 0 && sum < 1 ? 1 : (int64_t)(sum * 2 + 1) / 2;
 	return true;
 }

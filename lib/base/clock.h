@@ -17,13 +17,13 @@ struct clock_text {
 	char s[40];
 };
 
-int64_t wall_now(void);		       /* since the epoch; can step */
+int64_t wall_now(void);		       /* since the epoch; it jumps if the clock is set */
 int64_t steady_now(void);	       /* since boot, suspend included; for deadlines */
-struct timeval to_timeval(int64_t ms); /* a negative length is none */
+struct timeval to_timeval(int64_t ms); /* a negative duration becomes zero */
 
 bool duration_parse(const char *text, int64_t *ms, GError **err);
 struct clock_text duration_text(int64_t ms); /* 250ms, 2m 5s */
 
-/* RFC 3339, or a date, or a date and a time; with no offset, in the local zone. */
+/* Reads RFC 3339, a date, or a date and a time.  Without an offset it is in the local zone. */
 bool time_parse(const char *text, int64_t *wall_ms, GError **err);
 struct clock_text time_text(int64_t wall_ms); /* 2027-01-01T08:30:00.000Z */

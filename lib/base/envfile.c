@@ -28,9 +28,9 @@ at_end(struct cursor *c)
 	return *c->at == '\0' || *c->at == '#';
 }
 
-/* The character at the cursor, or the one that an escape there stands for. */
+/* Consumes the character at the cursor, or the escape there, and returns what it stands for. */
 static char
-take_escaped(struct cursor *c)
+read_escaped_char(struct cursor *c)
 {
 	static const char written[] = "nrt\"\\$`", meant[] = "\n\r\t\"\\$`";
 	const char *known = c->at[0] == '\\' && c->at[1] ? strchr(written, c->at[1]) : NULL;
@@ -41,7 +41,7 @@ take_escaped(struct cursor *c)
 	return meant[known - written];
 }
 
-/* These return what is wrong, or NULL. */
+/* This and the next two return a description of the mistake, or NULL if there is none. */
 static const char *
 read_quoted(struct cursor *c, GString *value)
 {
@@ -49,7 +49,7 @@ read_quoted(struct cursor *c, GString *value)
 
 	while (*c->at != quote) {
 		if (*c->at != '\0') {
-			g_string_append_c(value, quote == '"' ? take_escaped(c) : *c->at++);
+			g_string_append_c(value, quote == '"' ? read_escaped_char(c) : *c->at++);
 		} else if (c->line[1]) {
 			g_string_append_c(value, '\n');
 			c->at = *++c->line;
@@ -67,7 +67,7 @@ read_value(struct cursor *c, GString *value)
 	skip_blanks(c);
 	if (*c->at == '"' || *c->at == '\'')
 		return read_quoted(c, value);
-	/* Only after a blank does # start a comment: passwords and URLs hold it too. */
+	/* A # starts a comment only after a blank, because passwords and URLs may hold one. */
 	for (; *c->at != '\0' && !(*c->at == '#' && strchr(BLANKS, c->at[-1])); c->at++)
 		g_string_append_c(value, *c->at);
 	while (value->len > 0 && strchr(BLANKS, value->str[value->len - 1]))
@@ -107,7 +107,7 @@ envfile_read(const char *path, json_t *vars, GError **err)
 
 	if (stat(path, &st) != 0)
 		return fail(err, ERR_INVALID, "cannot read %s: %s", path, g_strerror(errno));
-	/* A pipe could hang its reader, and a device never end. */
+	/* Reading a pipe could block for ever, and a device might never end. */
 	if (!S_ISREG(st.st_mode) || st.st_size > FILE_MAX)
 		return fail(err, ERR_INVALID, "%s must be a regular file of up to 1 MiB", path);
 

@@ -1,4 +1,4 @@
-/* The protocol's error codes, carried as GErrors inside the programs. */
+/* The protocol's error codes.  Inside the programs they are carried as GErrors. */
 #pragma once
 
 #include <glib.h>
@@ -27,7 +27,7 @@ GQuark drover_error_quark(void);
 /* Sets *err and returns false, so that a check can end in "return fail(...)". */
 bool fail(GError **err, enum error_code code, const char *fmt, ...) G_GNUC_PRINTF(3, 4);
 
-/* An error from another domain counts as "internal". */
+/* These treat an error from another GError domain, or with an unknown code, as "internal". */
 int error_exit_status(const GError *err);
 json_t *error_to_json(const GError *err);
 GError *error_from_json(const json_t *map);

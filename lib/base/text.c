@@ -5,7 +5,7 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
-/* Controls, and the marks that turn the rest of a line around. */
+/* True for invalid UTF-8, control characters, and marks that break or reorder a line. */
 static bool
 is_unsafe(gunichar c)
 {
@@ -14,7 +14,7 @@ is_unsafe(gunichar c)
 }
 
 static void
-append_escaped(GString *out, const char *s, const char *also)
+append_escaped(GString *out, const char *s, const char *also_escape)
 {
 	static const char raw[] = "\n\r\t", escaped[] = "nrt";
 
@@ -27,7 +27,7 @@ append_escaped(GString *out, const char *s, const char *also)
 		} else if (is_unsafe(g_utf8_get_char_validated(s, -1))) {
 			g_string_append_printf(out, "\\x%02x", (guchar)*s++);
 		} else {
-			if (strchr(also, *s))
+			if (strchr(also_escape, *s))
 				g_string_append_c(out, '\\');
 			g_string_append_len(out, s, g_utf8_next_char(s) - s);
 			s = g_utf8_next_char(s);
@@ -64,9 +64,9 @@ text_shell_word(const char *s)
 
 #define WORD_MAX 64
 
-/* Edits that turn a into b, where swapping two neighbours is one. */
+/* Counts the edits that turn a into b.  Swapping two adjacent letters counts as one. */
 static int
-distance(const char *a, const char *b)
+edit_distance(const char *a, const char *b)
 {
 	int m = (int)strnlen(a, WORD_MAX), n = (int)strnlen(b, WORD_MAX);
 	int d[WORD_MAX + 1][WORD_MAX + 1] = { 0 };
@@ -93,7 +93,7 @@ text_nearest(const char *word, const char *const *candidates)
 	int least = MAX(2, (int)strnlen(word, WORD_MAX) / 3) + 1;
 
 	for (; *candidates; candidates++) {
-		int d = distance(word, *candidates);
+		int d = edit_distance(word, *candidates);
 
 		if (strlen(word) >= 3 && g_str_has_prefix(*candidates, word))
 			d = MIN(d, 2);
@@ -129,10 +129,10 @@ text_index(const char *const *words, const char *word)
 }
 
 static char **
-split(const char *name, const char *at, const char *end, GError **err)
+split_utf8_lines(const char *name, const char *at, const char *end, GError **err)
 {
 	g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-	/* A lone CR ends lines only in a file that knows no other way. */
+	/* A lone CR ends a line only in a file that has no LF at all. */
 	char separator = memchr(at, '\n', end - at) ? '\n' : '\r';
 
 	while (at < end) {
@@ -147,7 +147,7 @@ split(const char *name, const char *at, const char *end, GError **err)
 		}
 		while (len > 0 && at[len - 1] == '\r')
 			len--;
-		/* On any line, since files get joined. */
+		/* Drop a BOM on any line, since files get concatenated. */
 		if (len >= 3 && memcmp(at, "\xef\xbb\xbf", 3) == 0) {
 			at += 3;
 			len -= 3;
@@ -163,12 +163,12 @@ char **
 text_split_lines(const char *name, const char *data, size_t len, GError **err)
 {
 	if (len < 2 || (memcmp(data, "\xff\xfe", 2) != 0 && memcmp(data, "\xfe\xff", 2) != 0))
-		return split(name, data, data + len, err);
+		return split_utf8_lines(name, data, data + len, err);
 
 	g_autofree char *utf8 = g_convert(data, (gssize)len, "UTF-8", "UTF-16", NULL, &len, NULL);
 
 	if (utf8)
-		return split(name, utf8, utf8 + len, err);
+		return split_utf8_lines(name, utf8, utf8 + len, err);
 	fail(err, ERR_INVALID, "%s:1: broken UTF-16; save the file as UTF-8 text", name);
 	return NULL;
 }

@@ -1,4 +1,4 @@
-/* Timers on a libevent loop.  They are apart from clock.h so that droverctl needs no libevent. */
+/* Timers on a libevent loop.  They are apart from clock.h so that its users need no libevent. */
 #pragma once
 
 #include <event2/event.h>

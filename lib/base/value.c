@@ -131,7 +131,7 @@ value_dump_string(GString *out, const char *s, size_t len)
 	g_string_append_c(out, '"');
 }
 
-/* The shortest form that reads back the same, so that 0.2 stays 0.2. */
+/* Uses a short form if it reads back as the same number, so that 0.2 stays 0.2. */
 static void
 dump_real(GString *out, double d)
 {
@@ -216,7 +216,7 @@ scalar_bytes(const json_t *value)
 }
 
 static void
-weigh(json_t *value, int depth, struct weight *w)
+add_weight(json_t *value, int depth, struct weight *w)
 {
 	w->values++;
 	if (!json_is_object(value) && !json_is_array(value)) {
@@ -229,10 +229,10 @@ weigh(json_t *value, int depth, struct weight *w)
 	for (void *i = json_object_iter(value); i; i = json_object_iter_next(value, i)) {
 		w->values++;
 		w->bytes += json_object_iter_key_len(i) + 3;
-		weigh(json_object_iter_value(i), depth + 1, w);
+		add_weight(json_object_iter_value(i), depth + 1, w);
 	}
 	for (size_t i = 0; i < json_array_size(value); i++)
-		weigh(json_array_get(value, i), depth + 1, w);
+		add_weight(json_array_get(value, i), depth + 1, w);
 }
 
 struct weight
@@ -240,12 +240,12 @@ value_weigh(const json_t *value)
 {
 	struct weight w = { 0 };
 
-	weigh((json_t *)value, 0, &w);
+	add_weight((json_t *)value, 0, &w);
 	return w;
 }
 
 static int
-by_number(const void *a, const void *b)
+compare_int64(const void *a, const void *b)
 {
 	int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
 
@@ -261,7 +261,7 @@ value_ids(const json_t *list)
 	for (size_t i = 0; i < json_array_size(list); i++)
 		g_array_append_vals(
 		    ids, &(int64_t){ json_integer_value(json_array_get(list, i)) }, 1);
-	g_array_sort(ids, by_number);
+	g_array_sort(ids, compare_int64);
 	for (guint i = 0; i < ids->len; i++)
 		if (kept == 0 ||
 		    g_array_index(ids, int64_t, i) != g_array_index(ids, int64_t, kept - 1))

@@ -32,7 +32,7 @@ void set_time(json_t *map, const char *key, int64_t wall_ms); /* null for 0 */
 void value_dump(GString *out, const json_t *value);
 void value_dump_string(GString *out, const char *s, size_t len);
 
-/* What a value costs whoever receives it. */
+/* The size of a value, in each of the measures that the receiver of a message may limit. */
 struct weight {
 	size_t bytes; /* as compact JSON, not counting escapes */
 	size_t values, containers;
@@ -41,5 +41,5 @@ struct weight {
 
 struct weight value_weigh(const json_t *value);
 
-/* A list of integers as int64_t, sorted and without repeats. */
+/* Converts a list of integers to an array of int64_t, sorted and without duplicates. */
 GArray *value_ids(const json_t *list);

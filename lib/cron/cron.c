@@ -1,4 +1,4 @@
-/* Reading a cron expression.  Its ticks are found in cron_next.c. */
+/* Parses cron expressions.  next.c finds their ticks. */
 #include <string.h>
 
 #include "lib/base/clock.h"
@@ -7,7 +7,7 @@
 #include "lib/cron/cron.h"
 #include "lib/cron/zone.h"
 
-/* 2030: what fires at all under the zones' present rules fires after this. */
+/* The year 2030.  An expression with no tick after it never fires under today's zone rules. */
 #define SOME_FUTURE_TIME (INT64_C(1893456000) * SECOND)
 
 static const char *const months[] = { "january", "february", "march", "april", "may", "june",
@@ -18,7 +18,7 @@ static const char *const weekdays[] = { "sunday", "monday", "tuesday", "wednesda
 static const struct column {
 	const char *title;
 	int min, max;
-	const char *const *names; /* from min on */
+	const char *const *names; /* of the values, starting at min */
 	const char *hint;
 } columns[CRON_FIELDS] = {
 	[CRON_MINUTE] = { "minute", 0, 59, NULL, "" },

@@ -37,11 +37,11 @@ void cron_free(struct cron *cron);
 typedef struct cron cron_t; /* g_autoptr() needs a single word */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cron_t, cron_free)
 
-/* The first tick later than a time, from which @every counts.  CRON_NEVER for @reboot. */
+/* Returns the first tick after that time, from which @every counts; CRON_NEVER for @reboot. */
 int64_t cron_next(const struct cron *cron, int64_t after);
 
 /*
- * Moves *tick on by at most max ticks, to none later than until, and returns by how many.  Years
- * of them take only a moment.
+ * Moves *tick forward by at most max ticks, but not past until, and returns how many it moved.  It
+ * skips whole days at a time, so that years of ticks are cheap.
  */
 int64_t cron_advance(const struct cron *cron, int64_t *tick, int64_t until, int64_t max);

@@ -5,8 +5,8 @@
 #include "lib/base/clock.h"
 #include "lib/cron/cron.h"
 
-/* The rarest date, 29 February on a given weekday, can be forty years off. */
-#define HORIZON (DAY * 366 * 41)
+/* The rarest date, 29 February on a given weekday, can be forty years away. */
+#define SEARCH_LIMIT (DAY * 366 * 41)
 #define EPOCH_JULIAN 719163
 #define LAST_TIME (INT64_C(253402300799) * SECOND) /* the end of the year 9999 */
 
@@ -22,9 +22,9 @@ offset_at(const struct cron *cron, int64_t t)
 	return g_time_zone_get_offset(cron->zone, interval_at(cron, t)) * SECOND;
 }
 
-/* The zone's first change after one time and no later than another. */
+/* Returns the zone's first change in (after, until], or CRON_NEVER. */
 static int64_t
-next_change(const struct cron *cron, int64_t after, int64_t until)
+next_offset_change(const struct cron *cron, int64_t after, int64_t until)
 {
 	int interval = interval_at(cron, after);
 
@@ -41,9 +41,9 @@ next_change(const struct cron *cron, int64_t after, int64_t until)
 	return until;
 }
 
-/* Whether the clocks, having been set back, show at this instant what they showed before. */
+/* True if the clocks have been set back, and are showing this local time for the second time. */
 static bool
-is_repeat(const struct cron *cron, int64_t t)
+is_repeated_time(const struct cron *cron, int64_t t)
 {
 	int64_t earlier = offset_at(cron, t - DAY);
 	int64_t setback = earlier - offset_at(cron, t);
@@ -52,11 +52,12 @@ is_repeat(const struct cron *cron, int64_t t)
 }
 
 static bool
-has(const struct cron *cron, enum cron_field field, int64_t value)
+field_matches(const struct cron *cron, enum cron_field field, int64_t value)
 {
 	return (cron->match[field] >> value & 1) != 0;
 }
 
+/* As in cron(8), if both the day and the weekday are restricted, either may match. */
 static bool
 day_matches(const struct cron *cron, int64_t local)
 {
@@ -64,18 +65,18 @@ day_matches(const struct cron *cron, int64_t local)
 
 	g_date_clear(&date, 1);
 	g_date_set_julian(&date, EPOCH_JULIAN + local / DAY);
-	if (!has(cron, CRON_MONTH, g_date_get_month(&date)))
+	if (!field_matches(cron, CRON_MONTH, g_date_get_month(&date)))
 		return false;
 
-	bool day = has(cron, CRON_DAY, g_date_get_day(&date));
-	bool weekday = has(cron, CRON_WEEKDAY, g_date_get_weekday(&date) % 7);
+	bool day = field_matches(cron, CRON_DAY, g_date_get_day(&date));
+	bool weekday = field_matches(cron, CRON_WEEKDAY, g_date_get_weekday(&date) % 7);
 
 	if (cron->starred[CRON_DAY] || cron->starred[CRON_WEEKDAY])
 		return day && weekday;
 	return day || weekday;
 }
 
-/* The first local time that matches, from this one on. */
+/* Returns the first local time, from this one on, that matches the expression. */
 static int64_t
 next_match(const struct cron *cron, int64_t local, int64_t limit)
 {
@@ -83,9 +84,9 @@ next_match(const struct cron *cron, int64_t local, int64_t limit)
 	while (local <= limit) {
 		if (!day_matches(cron, local))
 			local += DAY - local % DAY;
-		else if (!has(cron, CRON_HOUR, local % DAY / HOUR))
+		else if (!field_matches(cron, CRON_HOUR, local % DAY / HOUR))
 			local += HOUR - local % HOUR;
-		else if (!has(cron, CRON_MINUTE, local % HOUR / MINUTE))
+		else if (!field_matches(cron, CRON_MINUTE, local % HOUR / MINUTE))
 			local += MINUTE;
 		else
 			return local;
@@ -96,11 +97,14 @@ next_match(const struct cron *cron, int64_t local, int64_t limit)
 static int64_t
 next_by_calendar(const struct cron *cron, int64_t after)
 {
-	bool fixed = !cron->starred[CRON_MINUTE] && !cron->starred[CRON_HOUR];
-	int64_t limit = MIN(after + HORIZON, LAST_TIME);
+	/* A fixed time of day fires exactly once, even if the clocks skip or repeat it. */
+	bool fixed_time = !cron->starred[CRON_MINUTE] && !cron->starred[CRON_HOUR];
+	int64_t limit = MIN(after + SEARCH_LIMIT, LAST_TIME);
 	int64_t from = after + 1;
 
-	/* Each turn assumes that the offset at `after` lasts, and goes on from where it does not.
+	/*
+	 * Each pass looks for a match as if the offset at `after` never changed.  If it changes
+	 * before that match, the next pass starts from the change.
 	 */
 	for (;;) {
 		int64_t offset = offset_at(cron, after);
@@ -110,13 +114,13 @@ next_by_calendar(const struct cron *cron, int64_t after)
 			return CRON_NEVER;
 
 		int64_t tick = local - offset;
-		int64_t change = next_change(cron, after, tick);
+		int64_t change = next_offset_change(cron, after, tick);
 
 		if (change != CRON_NEVER) {
-			if (fixed && local < change + offset_at(cron, change))
+			if (fixed_time && local < change + offset_at(cron, change))
 				return change; /* the clocks jump over it */
 			after = from = change;
-		} else if (fixed && is_repeat(cron, tick)) {
+		} else if (fixed_time && is_repeated_time(cron, tick)) {
 			after = tick;
 			from = tick + 1;
 		} else {
@@ -136,13 +140,13 @@ cron_next(const struct cron *cron, int64_t after)
 }
 
 static int64_t
-first_of(uint64_t match)
+lowest_value(uint64_t match)
 {
 	return __builtin_ctzll(match);
 }
 
 static int64_t
-last_of(uint64_t match)
+highest_value(uint64_t match)
 {
 	return 63 - __builtin_clzll(match);
 }
@@ -161,9 +165,11 @@ cron_advance(const struct cron *cron, int64_t *tick, int64_t until, int64_t max)
 	}
 
 	uint64_t hours = cron->match[CRON_HOUR], minutes = cron->match[CRON_MINUTE];
-	int64_t opens = first_of(hours) * HOUR + first_of(minutes) * MINUTE;
-	int64_t span = last_of(hours) * HOUR + last_of(minutes) * MINUTE - opens;
-	int64_t rest = (int64_t)__builtin_popcountll(hours) * __builtin_popcountll(minutes) - 1;
+	int64_t first_tick_of_day = lowest_value(hours) * HOUR + lowest_value(minutes) * MINUTE;
+	int64_t first_to_last =
+	    highest_value(hours) * HOUR + highest_value(minutes) * MINUTE - first_tick_of_day;
+	int64_t later_ticks_in_day =
+	    (int64_t)__builtin_popcountll(hours) * __builtin_popcountll(minutes) - 1;
 
 	while (moved < max) {
 		int64_t next = cron_next(cron, *tick);
@@ -174,11 +180,11 @@ cron_advance(const struct cron *cron, int64_t *tick, int64_t until, int64_t max)
 		moved++;
 
 		/* From a day's first tick go straight to its last, unless the clocks change. */
-		if (rest <= max - moved && span <= until - next &&
-		    (next + offset_at(cron, next)) % DAY == opens &&
+		if (later_ticks_in_day <= max - moved && first_to_last <= until - next &&
+		    (next + offset_at(cron, next)) % DAY == first_tick_of_day &&
 		    interval_at(cron, next - DAY) == interval_at(cron, next + DAY)) {
-			*tick += span;
-			moved += rest;
+			*tick += first_to_last;
+			moved += later_ticks_in_day;
 		}
 	}
 	return moved;

@@ -7,15 +7,15 @@
 #define NAME_CHARS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "/_+-"
 #define LOCALTIME "/etc/localtime"
 
-/* "localtime" differs between hosts, and the zones under right/ count leap seconds. */
+/* Refuses paths, "localtime", which differs between hosts, and right/, which has leap seconds. */
 static bool
-is_name(const char *name)
+is_portable_name(const char *name)
 {
 	return g_ascii_isalpha(name[0]) && name[strspn(name, NAME_CHARS)] == '\0' &&
 	    strcmp(name, "localtime") != 0 && !g_str_has_prefix(name, "right/");
 }
 
-/* Tables and notes lie among the zones, and GLib does not expect to be given one. */
+/* The zoneinfo folder also holds text files, which GLib must not be given as zones. */
 static bool
 is_zone_file(const char *path)
 {
@@ -39,13 +39,13 @@ zone_open(const char *name, GError **err)
 	if (g_ascii_strcasecmp(name, "UTC") == 0 || strcmp(name, "Etc/UTC") == 0)
 		return g_time_zone_new_utc();
 
-	/* GLib misreads Ireland's negative summer time.  London has kept its hours since 1968. */
+	/* GLib misreads Ireland's negative summer time.  London's clocks agree since 1968. */
 	if (strcmp(name, "Europe/Dublin") == 0 || strcmp(name, "Eire") == 0)
 		file = "Europe/London";
 
 	g_autofree char *path = g_build_filename(
 	    dir != NULL && dir[0] == '/' ? dir : "/usr/share/zoneinfo", file, NULL);
-	if (is_name(name) && is_zone_file(path))
+	if (is_portable_name(name) && is_zone_file(path))
 		zone = g_time_zone_new_identifier(path);
 	if (zone == NULL)
 		fail(err, ERR_INVALID,
@@ -67,7 +67,7 @@ name_in_path(const char *path)
 }
 
 static char *
-host_setting(void)
+host_zone_setting(void)
 {
 	const char *tz = g_getenv("TZ");
 	char *name = NULL;
@@ -91,7 +91,7 @@ host_setting(void)
 char *
 zone_of_host(GError **err)
 {
-	g_autofree char *name = host_setting();
+	g_autofree char *name = host_zone_setting();
 	g_autoptr(GTimeZone) zone = name != NULL ? zone_open(name, NULL) : NULL;
 
 	if (zone == NULL) {

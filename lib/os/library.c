@@ -16,7 +16,7 @@ library_load(const char *const *files, const struct symbol *symbols, GError **er
 
 		if (!function)
 			return fail(err, ERR_INTERNAL, "%s", dlerror());
-		memcpy(symbols->slot, &function, sizeof function);
+		memcpy(symbols->pointer, &function, sizeof function);
 	}
 	return true;
 }

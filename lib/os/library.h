@@ -1,4 +1,4 @@
-/* Loading a shared library only in the processes that come to need it. */
+/* Loads a shared library at run time, so that only the processes that need it pay for it. */
 #pragma once
 
 #include <glib.h>
@@ -6,8 +6,8 @@
 
 struct symbol {
 	const char *name; /* NULL ends the table */
-	void *slot;	  /* a function pointer to set */
+	void *pointer;	  /* the address of a function pointer */
 };
 
-/* From the first of these files that can be loaded. */
+/* Sets every function pointer in the table, from the first of the files that can be loaded. */
 bool library_load(const char *const *files, const struct symbol *symbols, GError **err);

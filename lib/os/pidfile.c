@@ -8,18 +8,18 @@
 
 #include "lib/os/pidfile.h"
 
-/* One that was killed an instant ago has yet to let go. */
+/* We retry briefly, because a process that was just killed may still hold the lock. */
 #define TRIES 20
 #define PAUSE_US 5000
 
 static bool
-lock(int fd, const char *path)
+lock_file(int fd, const char *path)
 {
 	struct stat held, named;
 
 	if (flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &held) < 0)
 		return false;
-	/* The last holder removes the file as it leaves, perhaps since we opened it. */
+	/* The last holder removes the file when it exits, which may be after we opened it. */
 	if (stat(path, &named) < 0 || named.st_ino != held.st_ino) {
 		errno = EWOULDBLOCK;
 		return false;
@@ -28,12 +28,12 @@ lock(int fd, const char *path)
 }
 
 static bool
-fill(int fd)
+write_pid(int fd)
 {
 	char text[32];
 	int len = g_snprintf(text, sizeof text, "%d\n", getpid());
 
-	/* flock(2) cannot be asked who holds it, and this second kind of lock can. */
+	/* Take a POSIX lock too: unlike flock(2), it can be asked who holds it. */
 	fcntl(fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK });
 	errno = ENOSPC;
 	return pwrite(fd, text, len, 0) == len && ftruncate(fd, len) == 0;
@@ -45,7 +45,7 @@ pidfile_take(const char *path)
 	for (int tries = 1;; tries++) {
 		int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
 
-		if (fd < 0 || (lock(fd, path) && fill(fd)))
+		if (fd < 0 || (lock_file(fd, path) && write_pid(fd)))
 			return fd;
 
 		int error = errno;

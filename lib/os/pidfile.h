@@ -1,10 +1,13 @@
-/* The pid file.  Its lock says who holds a directory; the number in it is only for people. */
+/* A locked pid file.  The lock says who is running; the number in the file is only for people. */
 #pragma once
 
 #include <sys/types.h>
 
-/* Locks and fills it.  Returns its descriptor, or -1 with errno: EWOULDBLOCK if it is held. */
+/*
+ * Locks the file and writes our pid to it.  Returns the descriptor, which holds the lock, or -1.
+ * errno is EWOULDBLOCK if another process holds it.
+ */
 int pidfile_take(const char *path);
 
-/* The process that holds it, by the kernel's word: 0 if none, -1 if it cannot be seen from here. */
+/* Asks the kernel who holds the lock.  Returns 0 for nobody, or -1 if we cannot see its pid. */
 pid_t pidfile_holder(const char *path);

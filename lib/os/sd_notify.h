@@ -5,5 +5,5 @@
 
 void notify(const char *state);
 
-/* Reports from the loop, for as long as it turns.  Returns the timer, or NULL if none is wanted. */
+/* Pings the watchdog from a timer on this loop.  Returns the timer, or NULL if there is none. */
 struct event *notify_watchdog(struct event_base *base);

@@ -24,7 +24,7 @@ become_owner_of(const char *dir, GError **err)
 	    setgid(group) != 0 || setuid(st.st_uid) != 0)
 		return fail(err, ERR_FORBIDDEN, "cannot become user %u, who owns %s: %s", st.st_uid,
 		    dir, g_strerror(errno));
-	/* The change of user has made /proc/self root's. */
+	/* Changing the user makes root the owner of /proc/self, and this undoes that. */
 	prctl(PR_SET_DUMPABLE, 1);
 	g_setenv("HOME", user ? user->pw_dir : "/", true);
 	if (user) {

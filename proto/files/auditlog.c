@@ -12,7 +12,7 @@ const char *const auditlog_streams[] = { "supervisor", "jobs", "backpressure", "
 
 #define STREAMS (G_N_ELEMENTS(auditlog_streams) - 1)
 
-/* A place in one stream. */
+/* The reading position in one stream. */
 struct cursor {
 	const char *stream;
 	char *path; /* of the file being read, or the last one */
@@ -43,13 +43,15 @@ auditlog_path(const char *dir, const char *stream, int64_t wall_ms)
 }
 
 static void
-skipped(const struct auditlog *log, const char *path, int64_t line, const char *why)
+report_skipped(const struct auditlog *log, const char *path, int64_t line, const char *why)
 {
 	if (log->query.skipped)
 		log->query.skipped(path, line, why);
 }
 
-/* The first file after the cursor's that can hold a wanted line.  Names sort as weeks do. */
+/*
+ * Returns the first file after the cursor's that can hold a wanted line.  The names sort by week.
+ */
 static char *
 next_path(const struct auditlog *log, const struct cursor *c)
 {
@@ -75,9 +77,9 @@ next_path(const struct auditlog *log, const struct cursor *c)
 	return best;
 }
 
-/* Whether another file has taken the name of the one being read. */
+/* True if the file being read has been truncated, or another file has taken its name. */
 static bool
-replaced(const struct cursor *c)
+was_replaced(const struct cursor *c)
 {
 	struct stat named, held;
 
@@ -95,10 +97,13 @@ open_file(const struct auditlog *log, struct cursor *c, char *path)
 	c->line = 0;
 	c->file = fopen(path, "re");
 	if (!c->file)
-		skipped(log, path, 0, g_strerror(errno));
+		report_skipped(log, path, 0, g_strerror(errno));
 }
 
-/* Reads up to the file's next wanted event.  Unless it is complete, it may be in mid-write. */
+/*
+ * Reads up to the file's next wanted event.  Unless the file is complete, a last line that has no
+ * newline is left for later, since it may still be being written.
+ */
 static bool
 read_event(struct auditlog *log, struct cursor *c, bool complete)
 {
@@ -126,7 +131,8 @@ read_event(struct auditlog *log, struct cursor *c, bool complete)
 		const char *ts = get_str(event, "ts");
 
 		if (!ts || !get_str(event, "event") || !time_parse(ts, &c->time, NULL)) {
-			skipped(log, c->path, c->line, "the line is torn or is not an event");
+			report_skipped(
+			    log, c->path, c->line, "the line is torn or is not an event");
 		} else if (c->time >= log->query.since &&
 		    (!log->query.until || c->time < log->query.until)) {
 			c->event = g_steal_pointer(&event);
@@ -136,11 +142,12 @@ read_event(struct auditlog *log, struct cursor *c, bool complete)
 	return false;
 }
 
+/* Reads the stream's next event, moving on to later files as needed, or sets c->ended. */
 static void
 advance(struct auditlog *log, struct cursor *c)
 {
 	while (!read_event(log, c, !log->query.follow)) {
-		g_autofree char *path = replaced(c) ? g_strdup(c->path) : next_path(log, c);
+		g_autofree char *path = was_replaced(c) ? g_strdup(c->path) : next_path(log, c);
 
 		c->ended = !path;
 		if (c->ended || read_event(log, c, true))

@@ -1,11 +1,14 @@
-/* The audit log's files: their names, and reading them back.  No supervisor is needed. */
+/*
+ * Names the audit log's files, and reads them without a supervisor.  Each stream has one file of
+ * JSON lines for each week, and a reader merges the streams by time.
+ */
 #pragma once
 
 #include "lib/base/value.h"
 
 extern const char *const auditlog_streams[];
 
-/* The file that a stream's line of that time belongs in. */
+/* Returns the path of the file that holds the stream's lines for that time. */
 char *auditlog_path(const char *dir, const char *stream, int64_t wall_ms);
 
 struct auditlog_query {
@@ -13,13 +16,13 @@ struct auditlog_query {
 	const char *stream;   /* NULL for all */
 	int64_t since, until; /* an until of 0 is no limit */
 	bool follow;	      /* a last line without its newline may yet be finished */
-	void (*skipped)(const char *path, int64_t line, const char *why); /* line 0: the file */
+	void (*skipped)(const char *path, int64_t line, const char *why); /* line 0: all of it */
 };
 
 struct auditlog *auditlog_open(const struct auditlog_query *query);
 void auditlog_close(struct auditlog *log);
 
-/* The next event by time, or NULL at the end.  A later call finds what was written since. */
+/* Returns the next event, or NULL at the end.  A later call finds what was written since. */
 json_t *auditlog_next(struct auditlog *log);
 
 /* What the supervisor's stream tells of earlier runs. */

@@ -30,8 +30,9 @@ dir_choose(const char *flag, bool system)
 	return g_build_filename(g_get_home_dir(), ".local", "state", "drover", NULL);
 }
 
+/* A path that is too long for a socket address is shortened by going through /proc/self/fd. */
 static int
-reach(int fd, const char *dir, bool binding)
+connect_or_bind(int fd, const char *dir, bool binding)
 {
 	struct sockaddr_un addr = { .sun_family = AF_UNIX };
 	const struct sockaddr *sa = (struct sockaddr *)&addr;
@@ -56,13 +57,13 @@ reach(int fd, const char *dir, bool binding)
 int
 dir_connect(int fd, const char *dir)
 {
-	return reach(fd, dir, false);
+	return connect_or_bind(fd, dir, false);
 }
 
 int
 dir_bind(int fd, const char *dir)
 {
-	return reach(fd, dir, true);
+	return connect_or_bind(fd, dir, true);
 }
 
 char *

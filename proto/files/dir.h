@@ -1,4 +1,4 @@
-/* Drover's directory, and what lies where in it. */
+/* Chooses Drover's directory, and names the files in it. */
 #pragma once
 
 #include <glib.h>
@@ -10,15 +10,15 @@
 #define PID_FILE "drover.pid"
 #define LOG_FILE "drover.log"
 
-/* The directory to use, made absolute, given --dir (or NULL) and --system. */
+/* Returns the absolute path of the directory to use, given --dir (or NULL) and --system. */
 char *dir_choose(const char *flag, bool system);
 
 /* connect(2) or bind(2) to the directory's socket, however long its path. */
 int dir_connect(int fd, const char *dir);
 int dir_bind(int fd, const char *dir);
 
-/* Where an attempt's "stdout" or "stderr" is kept.  Whoever writes it makes the parents. */
+/* Returns the path of an attempt's "stdout" or "stderr".  Its folder may not exist yet. */
 char *dir_output_path(const char *dir, int64_t job, int64_t attempt, const char *stream);
 
-/* Where the running program lies, and the other two beside it. */
+/* Returns the folder of the running program, where Drover's other programs are expected too. */
 char *dir_of_programs(void);
