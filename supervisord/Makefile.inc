@@ -5,8 +5,10 @@ drover_supervisord_LDFLAGS = $(AM_LDFLAGS) -pthread
 drover_supervisord_SOURCES = \
 	supervisord/main.c \
 	supervisord/options.c supervisord/options.h \
+	supervisord/reexec.c supervisord/reexec.h \
 	supervisord/reload.c supervisord/reload.h \
 	supervisord/restart.c supervisord/restart.h \
+	supervisord/stop.c supervisord/stop.h \
 	supervisord/supervisor.c supervisord/supervisor.h
 
 EXTRA_DIST += supervisord/init

@@ -1,4 +1,7 @@
-/* drover-supervisord: from whatever state it was started in, to holding its directory. */
+/*
+ * The start of drover-supervisord.  It resets what it inherited, loads the settings, locks its
+ * directory and calls supervisor_run().
+ */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -14,14 +17,17 @@
 #include "proto/files/dir.h"
 #include "proto/settings.h"
 #include "supervisord/base/log.h"
+#include "supervisord/base/state.h"
 #include "supervisord/control/handover.h"
 #include "supervisord/control/listener.h"
 #include "supervisord/options.h"
-#include "supervisord/restart.h"
+#include "supervisord/reexec.h"
+#include "supervisord/reload.h"
 #include "supervisord/supervisor.h"
 
 #define REPORT_FD 3
 
+/* Blocks the signals that the loop reads, and undoes whatever our parent ignored of them. */
 static void
 reset_signals(void)
 {
@@ -36,7 +42,10 @@ reset_signals(void)
 	signal(SIGXFSZ, SIG_IGN);
 }
 
-/* With 0, 1 or 2 closed, the store's file could take its number, and then the log's lines. */
+/*
+ * Closes inherited descriptors, and opens 0, 1 and 2 if they are closed.  Otherwise the store's
+ * file could get one of those numbers, and the log would be written into it.
+ */
 static void
 reset_descriptors(bool detached)
 {
@@ -48,7 +57,7 @@ reset_descriptors(bool detached)
 	closefrom(detached ? REPORT_FD + 1 : REPORT_FD);
 }
 
-/* Not resolved: an upgrade may be a symbolic link that has moved. */
+/* The path by which we were run.  Links are not resolved, since an upgrade may move a link. */
 static char *
 own_path(const char *called)
 {
@@ -59,7 +68,7 @@ own_path(const char *called)
 	    executed && !g_str_has_prefix(executed, "/proc/") ? executed : called, NULL);
 }
 
-/* A supervisor whose pid file was removed is still there. */
+/* Finds a supervisor that is still running although its pid file was removed. */
 static bool
 socket_answers(void)
 {
@@ -72,7 +81,7 @@ socket_answers(void)
 
 /* The directory may have been removed, and made again by another supervisor. */
 static bool
-is_anothers(const char *pid_file)
+pid_file_was_replaced(const char *pid_file)
 {
 	struct stat named, held;
 
@@ -80,8 +89,9 @@ is_anothers(const char *pid_file)
 	    named.st_ino != held.st_ino;
 }
 
+/* Locks the pid file and binds the socket.  Returns 0, or the status to exit with. */
 static int
-take_directory(const char *pid_file)
+lock_directory(const char *pid_file)
 {
 	g_autoptr(GError) err = NULL;
 
@@ -111,14 +121,14 @@ take_directory(const char *pid_file)
 }
 
 static int
-hold_and_serve(void)
+serve_directory(void)
 {
 	g_autofree char *pid_file = g_build_filename(supervisor.dir, PID_FILE, NULL);
 	g_autofree char *socket_file = g_build_filename(supervisor.dir, SOCKET_FILE, NULL);
 
 	spawn_init();
 
-	int status = supervisor.restarted ? 0 : take_directory(pid_file);
+	int status = supervisor.restarted ? 0 : lock_directory(pid_file);
 
 	if (status != 0)
 		return status;
@@ -126,10 +136,10 @@ hold_and_serve(void)
 	(void)!chdir("/");
 	status = supervisor_run();
 	if (status == RUN_AGAIN) {
-		restart_exec();
+		reexec();
 		return EXIT_CRASHES;
 	}
-	if (!is_anothers(pid_file)) {
+	if (!pid_file_was_replaced(pid_file)) {
 		unlink(socket_file);
 		unlink(pid_file);
 	}
@@ -151,18 +161,18 @@ run(char **argv)
 		puts("drover-supervisord " PACKAGE_VERSION);
 		return 0;
 	}
-	restart_resume();
+	reexec_resume();
 	if (!supervisor.restarted)
 		reset_descriptors(supervisor.detached = get_bool(own, "detached"));
 	supervisor.program = own_path(argv[0]);
 	supervisor.dir = dir_choose(get_str(own, "dir"), get_bool(own, "system"));
 	if (!parsed || !become_owner_of(supervisor.dir, &err) ||
-	    !config_load(&supervisor.config, supervisor.dir, supervisor.flags, &err)) {
+	    !load_settings(&current_config, &err)) {
 		log_error("%s", err->message);
 		return EXIT_SETTINGS;
 	}
 
-	const char *file = get_str(supervisor.config.settings, "config");
+	const char *file = current_config.file;
 
 	if (get_bool(own, "check_config")) {
 		printf("the settings are good (%s)\n", file ? file : "there is no file");
@@ -171,20 +181,18 @@ run(char **argv)
 	/* DROVER_CONFIG may be relative to a directory that we are about to leave. */
 	if (file && g_getenv("DROVER_CONFIG") && !get_str(supervisor.flags, "config"))
 		g_setenv("DROVER_CONFIG", file, true);
-	return hold_and_serve();
+	return serve_directory();
 }
 
 int
 main(int argc, char **argv)
 {
 	reset_signals();
-	supervisor.pid_fd = -1;
-	supervisor.clients = spared_new();
 
 	int status = run(argv);
 
-	config_clear(&supervisor.config);
-	g_array_unref(supervisor.clients);
+	config_clear(&current_config);
+	handover_clear();
 	json_decref(supervisor.flags);
 	g_free(supervisor.program);
 	g_free(supervisor.dir);

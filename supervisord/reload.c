@@ -1,103 +1,94 @@
 #include "supervisord/reload.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/base/log.h"
+#include "supervisord/base/state.h"
+#include "supervisord/base/thread.h"
 #include "supervisord/control/directory.h"
 #include "supervisord/control/exporter.h"
 #include "supervisord/pool/pools.h"
-#include "supervisord/supervisor.h"
+#include "supervisord/store/store.h"
 
 struct queue_config
 queue_config(const struct config *config)
 {
-	const json_t *s = config->settings;
 	struct queue_config q = {
 		.dir = supervisor.dir,
-		.database = get_str(s, "database"),
-		.host = get_str(s, "host_name"),
-		.lease = get_int(s, "lease_ms", 0),
-		.heartbeat_timeout = get_int(s, "heartbeat_timeout_ms", 0),
-		.kill_grace = get_int(s, "kill_grace_ms", 0),
-		.default_timeout = get_int(s, "default_timeout_ms", 0),
-		.retention = get_int(s, "retention_ms", 0),
-		.on_failure = get_str(s, "on_failure"),
-		.no_worker = get_bool(s, "no_worker"),
+		.database = config->database,
+		.host = config->host_name,
+		.lease = config->lease,
+		.heartbeat_timeout = config->heartbeat_timeout,
+		.kill_grace = config->kill_grace,
+		.default_timeout = config->default_timeout,
+		.retention = config->retention,
+		.on_failure = config->on_failure,
+		.no_worker = config->no_worker,
 		.tasks = config->tasks,
 	};
-	const char *name;
-	json_t *pool;
 
-	/* All workers beat at the pace that the strictest pool needs. */
-	json_object_foreach (config->pools, name, pool) {
-		int64_t timeout = get_int(pool, "heartbeat_timeout_ms", 0);
+	/* All workers send heartbeats as often as the strictest pool needs. */
+	for (guint i = 0; i < config->pools->len; i++) {
+		const struct pool_config *pool = config->pools->pdata[i];
 
-		if (timeout > 0)
-			q.heartbeat_timeout = MIN(q.heartbeat_timeout, timeout);
+		if (pool->heartbeat_timeout > 0)
+			q.heartbeat_timeout = MIN(q.heartbeat_timeout, pool->heartbeat_timeout);
 	}
 	return q;
 }
 
-/* Makes them as they are in the running settings, and returns the names of those that were not. */
-static json_t *
-keep_fixed_settings(json_t *settings)
+bool
+load_settings(struct config *config, GError **err)
 {
-	static const char *const fixed[] = { "database", "host_name" };
-	json_t *differing = json_array();
-
-	for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++) {
-		const char *running = get_str(supervisor.config.settings, fixed[i]);
-
-		if (g_strcmp0(running, get_str(settings, fixed[i])) == 0)
-			continue;
-		log_warn("the change to %s takes effect at the next restart", fixed[i]);
-		json_array_append_new(differing, value_str(fixed[i]));
-		if (running)
-			set_str(settings, fixed[i], running);
-		else
-			json_object_del(settings, fixed[i]);
-	}
-	return differing;
+	if (!config_load(config, supervisor.dir, supervisor.flags, err))
+		return false;
+	if (!config->database || store_check_url(config->database, err))
+		return true;
+	config_clear(config);
+	return false;
 }
 
 bool
 apply_listen_settings(const struct config *config, GError **err)
 {
 	return directory_secure(supervisor.dir, config->socket_group, err) &&
-	    exporter_listen(supervisor.base, get_str(config->settings, "metrics_listen"), err);
+	    exporter_listen(supervisor.base, config->metrics_listen, err);
 }
 
+/* Returns the reply; or NULL, with the old settings all still in force. */
 static json_t *
 reload(const struct peer *who, GError **err)
 {
 	struct config fresh;
 
+	/* The log may have been rotated. */
 	if (supervisor.detached)
 		log_to_file(supervisor.dir);
-	if (!supervisor_is_serving(err) ||
-	    !config_load(&fresh, supervisor.dir, supervisor.flags, err))
+	if (!supervisor_is_serving(err) || !load_settings(&fresh, err))
 		return NULL;
 	if (!apply_listen_settings(&fresh, err)) {
-		apply_listen_settings(&supervisor.config, NULL);
+		apply_listen_settings(&current_config, NULL);
 		config_clear(&fresh);
 		return NULL;
 	}
 
-	json_t *differing = keep_fixed_settings(fresh.settings);
+	json_t *needs_restart = config_keep_fixed(&fresh, &current_config);
 	struct queue_config q = queue_config(&fresh);
+	struct config old = current_config;
 
-	config_clear(&supervisor.config);
-	supervisor.config = fresh;
-	pools_configure(&fresh);
+	current_config = fresh;
+	pools_configure(&current_config);
 	queue_reconfigure(&q);
+	config_clear(&old);
 	log_info("reloaded");
-	audit(AUDIT_SUPERVISOR, "reloaded", who,
-	    A_FIELDS(A_STR("config", get_str(fresh.settings, "config"))));
-	return json_pack("{sb so so}", "reloaded", true, "config",
-	    value_str(get_str(fresh.settings, "config")), "needs_restart", differing);
+	audit(AUDIT_SUPERVISOR, "reloaded", who, A_FIELDS(A_STR("config", fresh.file)));
+	return json_pack("{sb so so}", "reloaded", true, "config", value_str(fresh.file),
+	    "needs_restart", needs_restart);
 }
 
 void
 supervisor_reload(struct request *req)
 {
+	ASSERT_LOOP_THREAD();
+
 	g_autoptr(GError) err = NULL;
 	json_t *result = reload(req ? req->peer : NULL, &err);
 
@@ -106,5 +97,5 @@ supervisor_reload(struct request *req)
 		audit(AUDIT_SUPERVISOR, "health_error", req ? req->peer : NULL,
 		    A_FIELDS(A_STR("message", err->message)));
 	}
-	supervisor_answer(req, result, err);
+	request_answer_or_log(req, result, err);
 }

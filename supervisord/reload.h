@@ -4,8 +4,14 @@
 #include "supervisord/config/config.h"
 #include "supervisord/dispatch/queue.h"
 
-/* It borrows from config. */
+/* Loads the settings, and has the store check the database's URL. */
+bool load_settings(struct config *config, GError **err);
+
+/* The queue's part of the settings.  It borrows from config. */
 struct queue_config queue_config(const struct config *config);
 
 /* Sets who may reach the socket, and opens or moves the metrics port. */
 bool apply_listen_settings(const struct config *config, GError **err);
+
+/* The request is NULL for SIGHUP. */
+method_fn supervisor_reload;

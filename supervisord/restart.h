@@ -1,18 +1,17 @@
 /*
- * A restart is an execve(2) in place.  The new program first vouches for itself and its settings,
- * and is then handed the pid file, the socket and the clients with no request in flight.
+ * Deciding on a restart.  A child first runs the new program with --check-config, so that a broken
+ * upgrade or a bad setting is refused while the old program still serves.  If that passes, the loop
+ * ends and main() calls reexec().
  */
 #pragma once
 
-#include <stdbool.h>
-#include <sys/types.h>
+#include "supervisord/base/request.h"
 
+/* The request is NULL for SIGUSR2.  One that names a pool replaces only that pool's workers. */
+method_fn supervisor_restart;
+
+/* Call it for each reaped child that was no worker; it may have been the check. */
 void restart_reaped(pid_t pid, int status);
-void restart_then_stop(void);
 
-/* As the loop ends: answers whoever asked for a restart. */
+/* Call it when the loop has ended.  It answers the client that asked for a restart. */
 void restart_close(bool restarting);
-
-/* The two sides of the exec.  The first returns only if it fails. */
-void restart_exec(void);
-void restart_resume(void); /* takes what was handed over, if anything was */

@@ -16,7 +16,8 @@ endif
 tests_unit_libmain_a_SOURCES = tests/unit/main.c tests/unit/unit.h
 LDADD = tests/unit/libmain.a $(PROTO_LIBS) $(CHECK_LIBS)
 
-tests_unit_audit_SOURCES = tests/unit/audit.c supervisord/audit/audit.c supervisord/base/log.c
+tests_unit_audit_SOURCES = tests/unit/audit.c supervisord/audit/audit.c supervisord/base/log.c \
+	supervisord/base/thread.c
 tests_unit_backoff_SOURCES = tests/unit/backoff.c supervisord/pool/backoff.c
 tests_unit_crontab_SOURCES = tests/unit/crontab.c ctl/import/crontab.c
 tests_unit_transition_SOURCES = tests/unit/transition.c supervisord/jobs/transition.c

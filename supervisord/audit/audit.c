@@ -9,8 +9,9 @@
 #include "proto/files/auditlog.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/base/log.h"
+#include "supervisord/base/thread.h"
 
-/* The lines of one batch bear one time, so they all belong in one week's files. */
+/* The lines of one batch all have the same time, so they all belong in one week's files. */
 struct audit_lines {
 	int64_t time;
 	struct clock_text ts;
@@ -23,14 +24,14 @@ struct stream {
 	int64_t day; /* for which the path was worked out */
 	dev_t device;
 	ino_t inode;
-	bool torn;	/* the file ends in mid-line */
-	int64_t unsaid; /* lines lost, and not yet owned up to in an audit_gap */
-	char *trouble;
+	bool torn;	    /* the file ends in mid-line */
+	int64_t unreported; /* lines lost that no audit_gap line has reported yet */
+	char *error;	    /* why the last write failed; NULL once writing works again */
 };
 
 static struct stream streams[AUDIT_STREAMS];
-static char *home;
-static GString *origin; /* host and supervisor_pid, as JSON */
+static char *directory;
+static GString *common_fields; /* host and supervisor_pid, as JSON */
 static int64_t lost;
 
 #define APPEND(out, s) text_append(out, s, strlen(s))
@@ -56,9 +57,10 @@ append_fields(GString *out, const struct audit_field *f)
 void
 audit_init(const char *dir, const char *host)
 {
-	home = g_strdup(dir);
-	origin = g_string_new(NULL);
-	append_fields(origin, A_FIELDS(A_STR("host", host), A_INT("supervisor_pid", getpid())));
+	directory = g_strdup(dir);
+	common_fields = g_string_new(NULL);
+	append_fields(
+	    common_fields, A_FIELDS(A_STR("host", host), A_INT("supervisor_pid", getpid())));
 	for (int i = 0; i < AUDIT_STREAMS; i++)
 		streams[i] = (struct stream){ .fd = -1 };
 }
@@ -104,7 +106,7 @@ audit_add(struct audit_lines *lines, enum audit_stream stream, const char *event
 	APPEND(out, "\",\"event\":\"");
 	APPEND(out, event);
 	g_string_append_c(out, '"');
-	text_append(out, origin->str, origin->len);
+	text_append(out, common_fields->str, common_fields->len);
 	append_fields(out, fields);
 	if (who)
 		append_fields(out,
@@ -115,29 +117,29 @@ audit_add(struct audit_lines *lines, enum audit_stream stream, const char *event
 }
 
 static void
-shut(struct stream *s)
+close_stream(struct stream *s)
 {
 	if (s->fd >= 0)
 		close(s->fd);
 	s->fd = -1;
 }
 
-/* Makes s->fd the file that now bears the name for this time: the last one may have been moved. */
+/* Opens the file for this time, unless it is open and has not been moved or removed since. */
 static bool
-reach(struct stream *s, int64_t time)
+open_stream(struct stream *s, int64_t time)
 {
 	struct stat st;
 	char last = '\n';
 
 	if (!s->path || s->day != time / DAY) {
 		g_free(s->path);
-		s->path = auditlog_path(home, auditlog_streams[s - streams], time);
+		s->path = auditlog_path(directory, auditlog_streams[s - streams], time);
 		s->day = time / DAY;
 	}
 	if (s->fd >= 0 && stat(s->path, &st) == 0 && st.st_ino == s->inode &&
 	    st.st_dev == s->device)
 		return true;
-	shut(s);
+	close_stream(s);
 
 	g_autofree char *folder = g_path_get_dirname(s->path);
 
@@ -152,39 +154,40 @@ reach(struct stream *s, int64_t time)
 }
 
 static void
-note_trouble(struct stream *s)
+note_write_error(struct stream *s)
 {
-	bool known = s->trouble;
+	bool known = s->error;
 	const char *why = g_strerror(errno);
 
-	g_free(s->trouble);
-	s->trouble = g_strdup_printf("cannot write %s: %s", s->path, why);
+	g_free(s->error);
+	s->error = g_strdup_printf("cannot write %s: %s", s->path, why);
 	if (!known)
-		log_warn("%s; audit lines are being lost", s->trouble);
-	shut(s);
+		log_warn("%s; audit lines are being lost", s->error);
+	close_stream(s);
 }
 
-/* Returns the number of lines that did not reach the file. */
+/* Returns the number of lines that did not open_stream the file. */
 static int64_t
-put(struct stream *s, int64_t time, const GString *text)
+append_to_stream(struct stream *s, int64_t time, const GString *text)
 {
 	size_t done = 0;
 	ssize_t n;
 	int64_t missed = 0;
 
-	if (reach(s, time) && (!s->torn || write(s->fd, "\n", 1) == 1)) {
+	if (open_stream(s, time) && (!s->torn || write(s->fd, "\n", 1) == 1)) {
 		s->torn = false;
 		while (
 		    done < text->len && (n = write(s->fd, text->str + done, text->len - done)) > 0)
 			done += n;
 	}
 	if (done < text->len)
-		note_trouble(s);
+		note_write_error(s);
 	for (; done < text->len; done++)
 		missed += text->str[done] == '\n';
 	return missed;
 }
 
+/* Writes an audit_gap line to each stream that has lost lines, if that stream works again. */
 static void
 write_audit_gap(void)
 {
@@ -192,13 +195,13 @@ write_audit_gap(void)
 		struct stream *s = &streams[i];
 		struct audit_lines gap = { 0 };
 
-		if (s->unsaid == 0)
+		if (s->unreported == 0)
 			continue;
 		audit_add(&gap, i, "audit_gap", NULL,
-		    A_FIELDS(A_STR("stream", auditlog_streams[i]), A_INT("lost", s->unsaid)));
-		if (put(s, gap.time, gap.text[i]) == 0) {
-			s->unsaid = 0;
-			g_clear_pointer(&s->trouble, g_free);
+		    A_FIELDS(A_STR("stream", auditlog_streams[i]), A_INT("lost", s->unreported)));
+		if (append_to_stream(s, gap.time, gap.text[i]) == 0) {
+			s->unreported = 0;
+			g_clear_pointer(&s->error, g_free);
 		}
 		lines_clear(&gap);
 	}
@@ -207,13 +210,15 @@ write_audit_gap(void)
 void
 audit_write(struct audit_lines *lines)
 {
+	ASSERT_LOOP_THREAD();
 	if (!lines->time)
 		return;
 	write_audit_gap();
 	for (int i = 0; i < AUDIT_STREAMS; i++) {
-		int64_t missed = lines->text[i] ? put(&streams[i], lines->time, lines->text[i]) : 0;
+		int64_t missed =
+		    lines->text[i] ? append_to_stream(&streams[i], lines->time, lines->text[i]) : 0;
 
-		streams[i].unsaid += missed;
+		streams[i].unreported += missed;
 		lost += missed;
 	}
 	lines_clear(lines);
@@ -240,8 +245,8 @@ audit_error(void)
 {
 	write_audit_gap();
 	for (int i = 0; i < AUDIT_STREAMS; i++)
-		if (streams[i].trouble)
-			return streams[i].trouble;
+		if (streams[i].error)
+			return streams[i].error;
 	return NULL;
 }
 
@@ -250,11 +255,11 @@ audit_close(void)
 {
 	write_audit_gap();
 	for (int i = 0; i < AUDIT_STREAMS; i++) {
-		shut(&streams[i]);
+		close_stream(&streams[i]);
 		g_free(streams[i].path);
-		g_free(streams[i].trouble);
+		g_free(streams[i].error);
 	}
-	g_string_free(origin, true);
-	g_free(home);
+	g_string_free(common_fields, true);
+	g_free(directory);
 	lost = 0;
 }

@@ -38,7 +38,7 @@ void audit_init(const char *dir, const char *host);
 void audit(enum audit_stream stream, const char *event, const struct peer *who,
     const struct audit_field *fields);
 
-/* Lines held back until the transaction that they tell of has committed.  Any thread may add. */
+/* Lines held back until the transaction that they describe has committed.  Any thread may add. */
 struct audit_lines;
 
 struct audit_lines *audit_lines_new(void);

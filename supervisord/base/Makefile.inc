@@ -1,6 +1,7 @@
 drover_supervisord_SOURCES += \
 	supervisord/base/log.c supervisord/base/log.h \
 	supervisord/base/prometheus.c supervisord/base/prometheus.h \
-	supervisord/base/request.h \
+	supervisord/base/request.c supervisord/base/request.h \
 	supervisord/base/single_flight.h \
+	supervisord/base/state.c supervisord/base/state.h \
 	supervisord/base/thread.c supervisord/base/thread.h

@@ -12,12 +12,12 @@
 #include "supervisord/base/log.h"
 
 static pthread_mutex_t report_lock = PTHREAD_MUTEX_INITIALIZER;
-static int report_fd = -1;
-static bool in_file; /* until then, a detached start has its report for standard error */
+static int report_fd = -1;   /* a pipe to the droverctl that waits for a detached start */
+static bool logging_to_file; /* until then, a detached start writes to report_fd alone */
 
-/* A reader that has stopped reading loses lines; it does not stop the supervisor. */
+/* Drops the line if the write would block, so that a stalled reader cannot stop the supervisor. */
 static void
-put(int fd, const char *line)
+write_or_drop(int fd, const char *line)
 {
 	struct pollfd room = { .fd = fd, .events = POLLOUT };
 
@@ -27,7 +27,7 @@ put(int fd, const char *line)
 
 G_GNUC_PRINTF(2, 0)
 static void
-say(const char *level, const char *fmt, va_list ap)
+log_line(const char *level, const char *fmt, va_list ap)
 {
 	g_autofree char *raw = g_strdup_vprintf(fmt, ap);
 	g_autofree char *text = text_escape(raw);
@@ -35,10 +35,10 @@ say(const char *level, const char *fmt, va_list ap)
 	g_autofree char *stamped = g_strconcat(time_text(wall_now()).s, " ", line, NULL);
 
 	pthread_mutex_lock(&report_lock);
-	if (report_fd < 0 || in_file)
-		put(STDERR_FILENO, stamped);
+	if (report_fd < 0 || logging_to_file)
+		write_or_drop(STDERR_FILENO, stamped);
 	if (*level)
-		put(report_fd, line);
+		write_or_drop(report_fd, line);
 	pthread_mutex_unlock(&report_lock);
 }
 
@@ -48,7 +48,7 @@ log_info(const char *fmt, ...)
 	va_list ap;
 
 	va_start(ap, fmt);
-	say("", fmt, ap);
+	log_line("", fmt, ap);
 	va_end(ap);
 }
 
@@ -58,7 +58,7 @@ log_warn(const char *fmt, ...)
 	va_list ap;
 
 	va_start(ap, fmt);
-	say("warning: ", fmt, ap);
+	log_line("warning: ", fmt, ap);
 	va_end(ap);
 }
 
@@ -68,7 +68,7 @@ log_error(const char *fmt, ...)
 	va_list ap;
 
 	va_start(ap, fmt);
-	say("error: ", fmt, ap);
+	log_line("error: ", fmt, ap);
 	va_end(ap);
 }
 
@@ -80,10 +80,10 @@ log_to_file(const char *dir)
 
 	if (fd < 0)
 		log_warn("cannot write to %s: %s", path, g_strerror(errno));
-	if (fd < 0 && (in_file || (fd = open("/dev/null", O_WRONLY | O_CLOEXEC)) < 0))
+	if (fd < 0 && (logging_to_file || (fd = open("/dev/null", O_WRONLY | O_CLOEXEC)) < 0))
 		return;
 	pthread_mutex_lock(&report_lock);
-	in_file = true;
+	logging_to_file = true;
 	pthread_mutex_unlock(&report_lock);
 	dup2(fd, STDOUT_FILENO);
 	dup2(fd, STDERR_FILENO);
@@ -101,7 +101,7 @@ log_report_ready(void)
 {
 	pthread_mutex_lock(&report_lock);
 	if (report_fd >= 0) {
-		put(report_fd, "ready\n");
+		write_or_drop(report_fd, "ready\n");
 		close(report_fd);
 		report_fd = -1;
 	}

@@ -8,7 +8,7 @@
 
 #include "lib/base/value.h"
 
-/* Who is at the other end, by the kernel's word.  It lives as long as any request of its own. */
+/* The client, as the kernel identifies it.  It is not freed before its last request is answered. */
 struct peer {
 	uid_t uid;
 	pid_t pid;
@@ -31,3 +31,6 @@ struct request {
 };
 
 typedef void method_fn(struct request *req);
+
+/* For work that a signal can ask for too, in which case req is NULL and an error is logged. */
+void request_answer_or_log(struct request *req, json_t *result, const GError *error);

@@ -10,10 +10,12 @@
 #include "supervisord/base/log.h"
 #include "supervisord/config/config.h"
 #include "supervisord/config/file.h"
-#include "supervisord/store/store.h"
 
 #define SYSTEM_CONFIG "/etc/drover/drover.conf"
 
+struct config current_config;
+
+/* Parses the file and notes its path in settings.  Only a file that was named must exist. */
 static json_t *
 read_file(const char *dir, json_t *settings, GError **err)
 {
@@ -51,8 +53,9 @@ fill_defaults(json_t *settings)
 		json_object_del(settings, "database");
 }
 
-gid_t
-config_group(const char *name)
+/* A group by name or number, or NO_GROUP. */
+static gid_t
+find_group(const char *name)
 {
 	struct group entry, *found = NULL;
 	size_t room = 1 << 20; /* it holds every member's name; little of it is ever touched */
@@ -86,45 +89,105 @@ config_address(const char *text, GError **err)
 	return NULL;
 }
 
+/* Checks the values that depend on this host, and looks up the socket's group. */
 static bool
 check_settings(struct config *config, GError **err)
 {
-	const char *url = get_str(config->settings, "database");
-	const char *group = get_str(config->settings, "socket_group");
-	const char *listen = get_str(config->settings, "metrics_listen");
+	const char *group = get_str(config->shown, "socket_group");
 
-	config->socket_group = group ? config_group(group) : NO_GROUP;
+	config->socket_group = group ? find_group(group) : NO_GROUP;
 	if (group && config->socket_group == NO_GROUP)
 		return fail(err, ERR_INVALID,
 		    "socket-group: there is no group \"%s\"; create it, or name another", group);
-	if (listen) {
-		struct addrinfo *address = config_address(listen, err);
+	if (config->metrics_listen) {
+		struct addrinfo *address = config_address(config->metrics_listen, err);
 
 		if (!address)
 			return false;
 		freeaddrinfo(address);
 	}
-	return !url || store_check_url(url, err);
+	return true;
 }
 
-/* A named pool takes after the default one, except in its size and its queues. */
+static void
+read_settings(struct config *config)
+{
+	const json_t *map = config->shown;
+
+	config->file = get_str(map, "config");
+	config->database = get_str(map, "database");
+	config->host_name = get_str(map, "host_name");
+	config->on_failure = get_str(map, "on_failure");
+	config->metrics_listen = get_str(map, "metrics_listen");
+	config->lease = get_int(map, "lease_ms", 0);
+	config->drain = get_int(map, "drain_ms", 0);
+	config->kill_grace = get_int(map, "kill_grace_ms", 0);
+	config->default_timeout = get_int(map, "default_timeout_ms", 0);
+	config->retention = get_int(map, "retention_ms", 0);
+	config->no_worker = get_bool(map, "no_worker");
+	config->concurrency = get_int(map, "concurrency", 0);
+	config->max_crashes = get_int(map, "max_crashes", 0);
+	config->heartbeat_timeout = get_int(map, "heartbeat_timeout_ms", 0);
+}
+
+static struct pool_config *
+pool_config_new(const char *name, const json_t *map)
+{
+	const json_t *queues = json_object_get(map, "queue");
+	struct pool_config *pool = g_new(struct pool_config, 1);
+
+	*pool = (struct pool_config){
+		.name = g_strdup(name),
+		.workers = (int)get_int(map, "workers", 0),
+		.command = g_strdup(get_str(map, "command")),
+		.cwd = g_strdup(get_str(map, "cwd")),
+		.env_file = g_strdup(get_str(map, "env_file")),
+		.concurrency = (int)get_int(map, "concurrency", 1),
+		.queues = g_new0(char *, json_array_size(queues) + 1),
+		.allow_shell_jobs = get_bool(map, "allow_shell_jobs"),
+		.has_nice = json_object_get(map, "nice"),
+		.nice = (int)get_int(map, "nice", 0),
+		.heartbeat_timeout = get_int(map, "heartbeat_timeout_ms", 0),
+		.max_rss = get_int(map, "max_rss", 0),
+		.restart.delay = get_int(map, "restart_delay_ms", 0),
+		.restart.delay_max = get_int(map, "restart_delay_max_ms", 0),
+		.restart.stable_after = get_int(map, "stable_after_ms", 0),
+		.restart.max_crashes = get_int(map, "max_crashes", 0),
+	};
+	for (size_t i = 0; i < json_array_size(queues); i++)
+		pool->queues[i] = g_strdup(json_string_value(json_array_get(queues, i)));
+	return pool;
+}
+
+static void
+pool_config_free(void *arg)
+{
+	struct pool_config *pool = arg;
+
+	g_free(pool->name);
+	g_free(pool->command);
+	g_free(pool->cwd);
+	g_free(pool->env_file);
+	g_strfreev(pool->queues);
+	g_free(pool);
+}
+
+/* A pool with its own section inherits the default pool's settings, except workers and queue. */
 static void
 add_pool(struct config *config, const char *name, json_t *own)
 {
-	json_t *pool = json_object();
+	g_autoptr(json_t) pool = json_object();
 
 	for (const struct field *f = pool_settings; f->key; f++)
-		if (json_object_get(config->settings, f->key))
-			json_object_set(pool, f->key, json_object_get(config->settings, f->key));
+		if (json_object_get(config->shown, f->key))
+			json_object_set(pool, f->key, json_object_get(config->shown, f->key));
 	if (own) {
 		json_object_del(pool, "queue");
 		set_int(pool, "workers", 1);
 		json_object_update(pool, own);
 		settings_split_queues(pool);
 	}
-	if (!json_object_get(pool, "queue"))
-		json_object_set_new(pool, "queue", json_array());
-	json_object_set_new(config->pools, name, pool);
+	g_ptr_array_add(config->pools, pool_config_new(name, pool));
 }
 
 static bool
@@ -134,21 +197,22 @@ load(struct config *config, const char *dir, GError **err)
 	const char *name;
 	json_t *pool;
 
-	if (!settings_check_flags(config->settings, err) ||
-	    !settings_from_env(config->settings, &warning, err))
+	if (!settings_check_flags(config->shown, err) ||
+	    !settings_from_env(config->shown, &warning, err))
 		return false;
 
-	g_autoptr(json_t) file = read_file(dir, config->settings, err);
+	g_autoptr(json_t) file = read_file(dir, config->shown, err);
 
 	if (!file)
 		return false;
 	if (warning)
 		log_warn("%s", warning);
 	json_object_update_missing(
-	    config->settings, json_object_get(json_object_get(file, "supervisor"), ""));
-	fill_defaults(config->settings);
+	    config->shown, json_object_get(json_object_get(file, "supervisor"), ""));
+	fill_defaults(config->shown);
+	read_settings(config);
 	config->tasks = json_incref(json_object_get(file, "task"));
-	if (!get_bool(config->settings, "no_worker")) {
+	if (!config->no_worker) {
 		add_pool(config, DEFAULT_POOL, NULL);
 		json_object_foreach (json_object_get(file, "pool"), name, pool)
 			add_pool(config, name, pool);
@@ -162,7 +226,8 @@ load(struct config *config, const char *dir, GError **err)
 bool
 config_load(struct config *config, const char *dir, const json_t *flags, GError **err)
 {
-	*config = (struct config){ json_deep_copy(flags), json_object() };
+	*config = (struct config){ .shown = json_deep_copy(flags),
+		.pools = g_ptr_array_new_with_free_func(pool_config_free) };
 	if (load(config, dir, err))
 		return true;
 	config_clear(config);
@@ -172,8 +237,33 @@ config_load(struct config *config, const char *dir, const json_t *flags, GError 
 void
 config_clear(struct config *config)
 {
-	json_decref(config->settings);
-	json_decref(config->pools);
+	json_decref(config->shown);
+	g_clear_pointer(&config->pools, g_ptr_array_unref);
 	json_decref(config->tasks);
 	*config = (struct config){ 0 };
+}
+
+json_t *
+config_keep_fixed(struct config *fresh, const struct config *running)
+{
+	const struct {
+		const char *key, *wanted, *running;
+	} fixed[] = {
+		{ "database", fresh->database, running->database },
+		{ "host_name", fresh->host_name, running->host_name },
+	};
+	json_t *differing = json_array();
+
+	for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++) {
+		if (g_strcmp0(fixed[i].wanted, fixed[i].running) == 0)
+			continue;
+		log_warn("the change to %s takes effect at the next restart", fixed[i].key);
+		json_array_append_new(differing, value_str(fixed[i].key));
+		if (fixed[i].running)
+			set_str(fresh->shown, fixed[i].key, fixed[i].running);
+		else
+			json_object_del(fresh->shown, fixed[i].key);
+	}
+	read_settings(fresh);
+	return differing;
 }

@@ -105,9 +105,9 @@ on_section(void *arg, int line, const char *word, const char *name, GError **err
 	return true;
 }
 
-/* Other programs' files allow these, and here they would silently become part of a name. */
+/* Other programs' files allow these, and here they would silently become part of the value. */
 static bool
-check_bare(const struct field *f, const char *value, GError **err)
+check_no_quotes_or_comment(const struct field *f, const char *value, GError **err)
 {
 	size_t len = strlen(value);
 
@@ -141,7 +141,8 @@ on_entry(void *arg, const char *key, const char *value, GError **err)
 		    h->kind->word, key);
 	if (json_object_get(h->section, f->key) && !(f->flags & FIELD_LIST) && f->type != FIELD_ENV)
 		return fail(err, ERR_INVALID, "%s is set twice in this section; remove one", key);
-	if (check_bare(f, value, err) && field_parse(f, value, p->base, h->section, err))
+	if (check_no_quotes_or_comment(f, value, err) &&
+	    field_parse(f, value, p->base, h->section, err))
 		return true;
 	g_prefix_error(err, "%s: ", key);
 	return false;

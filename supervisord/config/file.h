@@ -1,4 +1,4 @@
-/* The meaning of the configuration file. */
+/* Which sections and settings the configuration file may have.  Its syntax is in ini.h. */
 #pragma once
 
 #include "lib/base/value.h"

@@ -5,4 +5,6 @@ drover_supervisord_SOURCES += \
 	supervisord/control/handover.c supervisord/control/handover.h \
 	supervisord/control/identity.c supervisord/control/identity.h \
 	supervisord/control/listener.c supervisord/control/listener.h \
-	supervisord/control/methods.c supervisord/control/methods.h
+	supervisord/control/load.c supervisord/control/load.h \
+	supervisord/control/methods.c supervisord/control/methods.h \
+	supervisord/control/outbox.c supervisord/control/outbox.h

@@ -1,55 +1,65 @@
+/*
+ * Reading a request calls its method at once; the answer may come on any later turn of the loop.
+ * Answering only adds to the outbox and queues the connection for an update.  At the end of the
+ * loop's turn, update_connection() writes, decides whether to go on reading, and closes.  So one
+ * write carries many replies, and no connection is closed under a method that is using it.
+ *
+ * Guarantees:
+ *  - A connection is not freed before its last request is answered, so a method may keep req->peer.
+ *  - Memory is bounded.  A client with too much in flight (load.h) or unsent is not read.  When all
+ *    together have too much, each is allowed one small request at a time, so none is locked out.
+ *  - Workers are always read, or their results could hold up their heartbeats.  One that goes far
+ *    past the limits is disconnected instead.
+ */
 #include <errno.h>
 #include <poll.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "proto/wire.h"
 #include "supervisord/base/log.h"
+#include "supervisord/base/state.h"
+#include "supervisord/base/thread.h"
 #include "supervisord/control/connection.h"
+#include "supervisord/control/handover.h"
 #include "supervisord/control/identity.h"
+#include "supervisord/control/load.h"
 #include "supervisord/control/methods.h"
+#include "supervisord/control/outbox.h"
 
-#define MIB ((size_t)1 << 20)
-
-/*
- * A request in flight has a weight: a guess at the memory that it and its reply will need.  A
- * client past its share is not read; past the total, each is let one small request at a time.
- * Workers are always read, or their results could hold up their heartbeats.
- */
-#define WEIGHT(size) (16 * (size) + 1024)
-#define CLIENT_WEIGHT_MAX (16 * MIB)
-#define TOTAL_WEIGHT_MAX (64 * MIB)
-#define SMALL (16 << 10)
-#define UNSENT_MAX MIB
-#define WORKER_WEIGHT_MAX (1024 * MIB)
-#define WORKER_UNREAD_MAX (16 * MIB)
-
-/* Past this much in all clients' buffers, those that have been stuck the longest are closed. */
-#define BUFFERED_MAX (64 * MIB)
+#define CLIENT_WEIGHT_MAX (16 * MIB)   /* past this, a client is not read */
+#define CLIENT_UNSENT_MAX MIB	       /* or past this */
+#define WORKER_WEIGHT_MAX (1024 * MIB) /* past this, a worker is disconnected */
+#define WORKER_UNREAD_MAX (16 * MIB)   /* or past this */
+#define BUFFERED_MAX (64 * MIB)	       /* in all clients' buffers together */
 
 /* When descriptors run short: how long a client may idle before its first request, and after. */
-#define MUTE_GRACE 200
+#define FIRST_REQUEST_GRACE 200
 #define IDLE_GRACE SECOND
 
 struct connection {
-	struct peer peer;
+	struct peer peer; /* first, so that a peer can be cast to its connection */
 	int fd;
 	struct event *readable, *writable;
 	struct inbox in;
-	GString *out; /* NULL if nothing is to be sent */
-	size_t sent;
-	size_t unread;	 /* replies added since it last took a byte */
-	size_t buffered; /* its part of the total */
-	size_t weight;
-	unsigned in_flight, waits; /* the second are among the first */
+	struct outbox out;
+	struct load load;
+	size_t buffered; /* its part of total_buffered */
 	int64_t active_at;
-	GList by_age, unsettled, starved; /* data is NULL when not in the queue */
-	bool reading, spoke, ended, deaf, refused, doomed;
+	GList by_age, needs_update, throttled; /* links in the queues below; data is NULL if out */
+
+	bool reading;	   /* the readable event is on */
+	bool sent_request; /* it has sent at least one */
+	bool at_eof;	   /* it will send no more */
+	bool write_failed; /* nothing more can reach it */
+	bool bad_stream;   /* it broke the protocol, and what it sends is thrown away */
+	bool must_close;
 };
 
+/* A request in flight. */
 struct call {
 	struct request request;
 	uint32_t id;
@@ -58,14 +68,16 @@ struct call {
 };
 
 static struct event_base *loop;
-static struct event *settler;
-static GQueue by_age, unsettled, starved;
-static size_t total_weight, total_wait_weight, total_buffered;
-static unsigned mutes;
-static bool held;
+static struct event *update_event; /* NULL after connections_close() */
+static GQueue by_age;		   /* all that are open, the longest idle first */
+static GQueue needs_update;
+static GQueue throttled; /* not read until the total load falls */
+static size_t total_buffered;
+static unsigned without_request; /* how many have yet to send one */
+static bool clients_paused;
 
 static void
-join(GQueue *queue, GList *link, struct connection *c)
+enqueue(GQueue *queue, GList *link, struct connection *c)
 {
 	if (!link->data) {
 		link->data = c;
@@ -74,7 +86,7 @@ join(GQueue *queue, GList *link, struct connection *c)
 }
 
 static void
-leave(GQueue *queue, GList *link)
+dequeue(GQueue *queue, GList *link)
 {
 	if (link->data)
 		g_queue_unlink(queue, link);
@@ -83,25 +95,19 @@ leave(GQueue *queue, GList *link)
 
 /* Writing and closing wait for the end of the loop's turn: one write serves many replies. */
 static void
-unsettle(struct connection *c)
+update_soon(struct connection *c)
 {
-	if (!unsettled.head && settler)
-		event_active(settler, EV_TIMEOUT, 0);
-	join(&unsettled, &c->unsettled, c);
+	if (!needs_update.head && update_event)
+		event_active(update_event, EV_TIMEOUT, 0);
+	enqueue(&needs_update, &c->needs_update, c);
 }
 
 static void
-touch(struct connection *c)
+mark_active(struct connection *c)
 {
 	c->active_at = steady_now();
-	leave(&by_age, &c->by_age);
-	join(&by_age, &c->by_age, c);
-}
-
-static size_t
-unsent(const struct connection *c)
-{
-	return c->out ? c->out->len - c->sent : 0;
+	dequeue(&by_age, &c->by_age);
+	enqueue(&by_age, &c->by_age, c);
 }
 
 static size_t
@@ -110,53 +116,32 @@ unparsed(const struct connection *c)
 	return c->in.end - c->in.start;
 }
 
-static void
-forget_output(struct connection *c)
+static bool
+can_send(const struct connection *c)
 {
-	if (c->out)
-		g_string_free(g_steal_pointer(&c->out), true);
-	c->sent = c->unread = 0;
-}
-
-/* NULL if nothing more can reach it. */
-static GString *
-output(struct connection *c)
-{
-	if (c->peer.gone || c->deaf)
-		return NULL;
-	if (!c->out)
-		c->out = g_string_sized_new(500);
-	unsettle(c);
-	return c->out;
+	return !c->peer.gone && !c->write_failed;
 }
 
 static void
 reply(struct connection *c, uint32_t id, const json_t *result, const GError *error)
 {
-	GString *out = output(c);
-
-	if (!out)
-		return;
-
-	size_t start = out->len;
-
-	wire_reply(out, id, result, error);
-	if (out->len - start > MESSAGE_MAX) {
-		g_autoptr(GError) large = NULL;
-
-		fail(&large, ERR_TOO_LARGE, "the answer is over the limit of 4 MiB; ask for less");
-		wire_reply(g_string_truncate(out, start), id, NULL, large);
+	if (can_send(c)) {
+		outbox_add_reply(&c->out, id, result, error);
+		update_soon(c);
 	}
-	c->unread += out->len - start;
 }
 
 static void
 notify(struct peer *peer, const char *method, const json_t *map)
 {
-	GString *out = output((struct connection *)peer);
+	ASSERT_LOOP_THREAD();
 
-	if (out)
-		wire_notification(out, method, map);
+	struct connection *c = (struct connection *)peer;
+
+	if (can_send(c)) {
+		outbox_add_notification(&c->out, method, map);
+		update_soon(c);
+	}
 }
 
 static void
@@ -164,14 +149,14 @@ hang_up(struct peer *peer)
 {
 	struct connection *c = (struct connection *)peer;
 
-	c->doomed = true;
-	unsettle(c);
+	c->must_close = true;
+	update_soon(c);
 }
 
 static void
 connection_free(struct connection *c)
 {
-	leave(&unsettled, &c->unsettled);
+	dequeue(&needs_update, &c->needs_update);
 	g_free(c->peer.user);
 	g_free(c);
 }
@@ -179,32 +164,31 @@ connection_free(struct connection *c)
 static void
 answer(struct request *req, json_t *result, const GError *error)
 {
+	ASSERT_LOOP_THREAD();
+
 	struct call *call = (struct call *)req;
 	struct connection *c = (struct connection *)req->peer;
 
 	reply(c, call->id, result, error);
-	c->in_flight--;
-	c->waits -= call->waits;
-	c->weight -= call->weight;
-	*(call->waits ? &total_wait_weight : &total_weight) -= call->weight;
+	load_remove(&c->load, call->weight, call->waits);
 	json_decref(result);
 	json_decref(req->args);
 	g_free(call);
-	if (settler)
-		unsettle(c);
-	else if (c->in_flight == 0)
+	if (update_event)
+		update_soon(c);
+	else if (c->load.requests == 0)
 		connection_free(c);
 }
 
 static void
-dispatch(struct connection *c, struct message *msg)
+call_method(struct connection *c, struct message *msg)
 {
 	g_autoptr(GError) err = g_steal_pointer(&msg->error);
-	const struct method *m = err ? NULL : method_admit(msg->method, &c->peer, msg->body, &err);
+	const struct method *m =
+	    err ? NULL : method_for_request(msg->method, &c->peer, msg->body, &err);
 	bool waits = m && (m->flags & METHOD_WAITS);
 
-	/* Waits may last for days, so they must not use up what other requests need. */
-	if (waits && total_wait_weight > TOTAL_WEIGHT_MAX && (c->waits > 0 || msg->size > SMALL))
+	if (waits && !load_may_wait(&c->load, msg->size))
 		fail(&err, ERR_TOO_LARGE, "too many requests are waiting; wait for one at a time");
 	if (!m || err) {
 		reply(c, msg->id, NULL, err);
@@ -214,45 +198,46 @@ dispatch(struct connection *c, struct message *msg)
 	struct call *call = g_new(struct call, 1);
 
 	*call = (struct call){ { g_steal_pointer(&msg->body), &c->peer, answer }, msg->id,
-		WEIGHT(msg->size) + (m->flags & METHOD_BULKY ? 2 * MIB : 0), waits };
-	c->in_flight++;
-	c->waits += waits;
-	c->weight += call->weight;
-	*(waits ? &total_wait_weight : &total_weight) += call->weight;
+		load_weight(msg->size, m->flags & METHOD_BULKY), waits };
+	load_add(&c->load, call->weight, waits);
 	m->handle(&call->request);
 }
 
+/* Whether to take another request.  One held back by the total load is queued as throttled. */
 static bool
-may_go_on(struct connection *c)
+may_read(struct connection *c)
 {
-	if (c->doomed)
+	if (c->must_close)
 		return false;
-	if (c->peer.worker || c->refused)
+	if (c->peer.worker || c->bad_stream)
 		return true;
-	if (held || unsent(c) > UNSENT_MAX || c->weight > CLIENT_WEIGHT_MAX)
+	if (clients_paused || outbox_length(&c->out) > CLIENT_UNSENT_MAX ||
+	    c->load.weight > CLIENT_WEIGHT_MAX)
 		return false;
-	if (total_weight <= TOTAL_WEIGHT_MAX || (c->in_flight == c->waits && unparsed(c) <= SMALL))
+	if (load_total_has_room() ||
+	    (c->load.requests == c->load.waits && unparsed(c) <= SMALL_REQUEST))
 		return true;
-	join(&starved, &c->starved, c);
+	enqueue(&throttled, &c->throttled, c);
 	return false;
 }
 
-/* What it sends from now on is thrown away, so that it can finish sending and read the refusal. */
+/* Further input is read and dropped, so that the client can finish sending and see the error. */
 static void
-refuse(struct connection *c, const struct message *msg, const GError *why)
+reject_stream(struct connection *c, const struct message *msg, const GError *why)
 {
 	if (msg->type == MESSAGE_REQUEST)
 		reply(c, msg->id, NULL, why);
-	c->refused = true;
-	c->doomed = c->peer.worker;
-	if (c->doomed)
+	c->bad_stream = true;
+	c->must_close = c->peer.worker;
+	if (c->must_close)
 		log_warn("disconnecting worker %d: %s", c->peer.pid, why->message);
 }
 
+/* Calls the methods of the complete requests in the inbox, as far as the limits allow. */
 static void
-serve(struct connection *c)
+serve_requests(struct connection *c)
 {
-	while (!c->refused && may_go_on(c)) {
+	while (!c->bad_stream && may_read(c)) {
 		g_autoptr(GError) err = NULL;
 		struct message msg;
 		int got = inbox_next(&c->in, &msg, &err);
@@ -260,42 +245,34 @@ serve(struct connection *c)
 		if (got == 0)
 			break;
 		if (got < 0) {
-			refuse(c, &msg, err);
+			reject_stream(c, &msg, err);
 		} else if (msg.type == MESSAGE_REQUEST) {
-			mutes -= !c->spoke;
-			c->spoke = true;
-			dispatch(c, &msg);
+			without_request -= !c->sent_request;
+			c->sent_request = true;
+			call_method(c, &msg);
 		}
 		message_clear(&msg);
 	}
-	if (c->refused)
+	if (c->bad_stream)
 		inbox_clear(&c->in);
 }
 
 static void
 flush(struct connection *c)
 {
-	if (!c->out)
+	if (outbox_length(&c->out) == 0)
 		return;
 
-	ssize_t n = send(c->fd, c->out->str + c->sent, unsent(c), MSG_NOSIGNAL);
+	ssize_t n = outbox_write(&c->out, c->fd);
 
-	if (n > 0) {
-		c->sent += n;
-		c->unread = 0;
-		touch(c);
-	}
-	/* Reading goes on: a worker that has died may have sent a result first. */
-	c->deaf = n < 0 && errno != EAGAIN && errno != EINTR;
-	if (c->deaf || unsent(c) == 0) {
-		forget_output(c);
-		return;
-	}
-	if (c->sent > unsent(c)) {
-		g_string_erase(c->out, 0, (gssize)c->sent);
-		c->sent = 0;
-	}
-	event_add(c->writable, NULL);
+	if (n > 0)
+		mark_active(c);
+	/* Reading goes on after a failure: a worker that has died may have sent a result first. */
+	c->write_failed = n < 0;
+	if (c->write_failed)
+		outbox_clear(&c->out);
+	else if (outbox_length(&c->out) > 0)
+		event_add(c->writable, NULL);
 }
 
 /* The connection itself lives on until its last request is answered. */
@@ -307,39 +284,42 @@ disconnect(struct connection *c)
 	if (c->fd >= 0)
 		close(c->fd);
 	inbox_clear(&c->in);
-	forget_output(c);
-	leave(&by_age, &c->by_age);
-	leave(&starved, &c->starved);
+	outbox_clear(&c->out);
+	supervisor.clients--;
+	dequeue(&by_age, &c->by_age);
+	dequeue(&throttled, &c->throttled);
 	total_buffered -= c->buffered;
-	mutes -= !c->spoke;
+	without_request -= !c->sent_request;
 	c->peer.gone = true;
 	if (c->peer.on_gone)
 		c->peer.on_gone(&c->peer);
-	unsettle(c);
+	update_soon(c);
 }
 
 /* A client that only shut its sending side, as nc does, still wants its answers. */
 static bool
-is_over(const struct connection *c)
+should_close(const struct connection *c)
 {
 	struct pollfd state = { .fd = c->fd };
 
-	if (c->doomed || c->weight > WORKER_WEIGHT_MAX ||
-	    (c->peer.worker && c->unread > WORKER_UNREAD_MAX))
+	if (c->must_close || c->load.weight > WORKER_WEIGHT_MAX ||
+	    (c->peer.worker && c->out.unread > WORKER_UNREAD_MAX))
 		return true;
-	if (!c->ended)
+	if (!c->at_eof)
 		return false;
-	return c->peer.worker || (c->in_flight == 0 && !c->out) || poll(&state, 1, 0) == 1;
+	return c->peer.worker || (c->load.requests == 0 && outbox_length(&c->out) == 0) ||
+	    poll(&state, 1, 0) == 1;
 }
 
+/* Closes the clients that have been idle the longest with large buffers, until the rest fit. */
 static void
-shed(void)
+enforce_buffer_limit(void)
 {
 	for (GList *l = by_age.head, *next; l && total_buffered > BUFFERED_MAX; l = next) {
 		struct connection *c = l->data;
 
 		next = l->next;
-		if (c->buffered > SMALL) {
+		if (c->buffered > SMALL_REQUEST) {
 			log_warn(
 			    "disconnecting pid %d, which holds %zu bytes of unfinished requests "
 			    "or unread replies: clients' buffers are full",
@@ -350,49 +330,50 @@ shed(void)
 }
 
 static void
-settle(struct connection *c)
+update_connection(struct connection *c)
 {
 	if (c->peer.gone) {
-		if (c->in_flight == 0)
+		if (c->load.requests == 0)
 			connection_free(c);
 		return;
 	}
 	flush(c);
 	if (!c->reading)
-		serve(c);
-	if (is_over(c)) {
+		serve_requests(c);
+	if (should_close(c)) {
 		disconnect(c);
 		return;
 	}
-	if (c->refused && c->in_flight == 0 && !c->out)
+	if (c->bad_stream && c->load.requests == 0 && outbox_length(&c->out) == 0)
 		shutdown(c->fd, SHUT_WR);
 
-	bool reading = !c->ended && may_go_on(c);
+	bool reading = !c->at_eof && may_read(c);
 
-	/* Only with all that it has sent served may it count as being read. */
+	/* Reading resumes only here, after the requests that were already buffered. */
 	if (reading && !c->reading)
 		event_add(c->readable, NULL);
 	else if (!reading && c->reading)
 		event_del(c->readable);
 	c->reading = reading;
 	total_buffered -= c->buffered;
-	c->buffered = c->peer.worker ? 0 : unparsed(c) + unsent(c);
+	c->buffered = c->peer.worker ? 0 : unparsed(c) + outbox_length(&c->out);
 	total_buffered += c->buffered;
-	shed();
+	enforce_buffer_limit();
 }
 
+/* Updates the queued connections, and the throttled ones first if there is room again. */
 static void
-on_settle(evutil_socket_t fd, short what, void *arg)
+on_update(evutil_socket_t fd, short what, void *arg)
 {
 	for (;;) {
-		bool room = starved.head && total_weight <= TOTAL_WEIGHT_MAX;
-		struct connection *c = g_queue_peek_head(room ? &starved : &unsettled);
+		bool room = throttled.head && load_total_has_room();
+		struct connection *c = g_queue_peek_head(room ? &throttled : &needs_update);
 
 		if (!c)
 			return;
-		leave(&starved, &c->starved);
-		leave(&unsettled, &c->unsettled);
-		settle(c);
+		dequeue(&throttled, &c->throttled);
+		dequeue(&needs_update, &c->needs_update);
+		update_connection(c);
 	}
 }
 
@@ -402,21 +383,21 @@ on_readable(evutil_socket_t fd, short what, void *arg)
 	struct connection *c = arg;
 	ssize_t n = inbox_read(&c->in, fd);
 
-	c->ended = n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR);
-	if (c->spoke && !c->refused)
-		touch(c);
-	serve(c);
-	if (c->ended || !may_go_on(c)) {
+	c->at_eof = n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR);
+	if (c->sent_request && !c->bad_stream)
+		mark_active(c);
+	serve_requests(c);
+	if (c->at_eof || !may_read(c)) {
 		event_del(c->readable);
 		c->reading = false;
 	}
-	unsettle(c);
+	update_soon(c);
 }
 
 static void
 on_writable(evutil_socket_t fd, short what, void *arg)
 {
-	unsettle(arg);
+	update_soon(arg);
 }
 
 static struct connection *
@@ -425,43 +406,46 @@ connection_new(int fd)
 	struct connection *c = g_new(struct connection, 1);
 
 	*c = (struct connection){ .peer = { .notify = notify, .hang_up = hang_up }, .fd = fd };
-	identify(fd, &c->peer);
+	identify_peer(fd, &c->peer);
 	c->readable = event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, c);
 	c->writable = event_new(loop, fd, EV_WRITE, on_writable, c);
-	mutes++;
-	touch(c);
+	outbox_init(&c->out);
+	supervisor.clients++;
+	without_request++;
+	mark_active(c);
 	return c;
 }
 
 void
 connection_open(int fd)
 {
+	ASSERT_LOOP_THREAD();
 	/* Its request is most often there already. */
 	on_readable(fd, EV_READ, connection_new(fd));
 }
 
 void
-connection_resume(const struct spared *client)
+connections_resume(void)
 {
-	struct connection *c = connection_new(client->fd);
+	for (const GList *l = handover_clients(); l; l = l->next) {
+		const struct handover_client *client = l->data;
+		struct connection *c = connection_new(client->fd);
 
-	if (client->unparsed->len > 0)
-		inbox_add(&c->in, client->unparsed->str, client->unparsed->len);
-	if (client->unsent->len > 0)
-		g_string_append_len(output(c), client->unsent->str, (gssize)client->unsent->len);
-	on_readable(c->fd, EV_READ, c);
+		if (client->unparsed->len > 0)
+			inbox_add(&c->in, client->unparsed->str, client->unparsed->len);
+		if (client->unsent->len > 0)
+			outbox_add(&c->out, client->unsent);
+		on_readable(c->fd, EV_READ, c);
+	}
+	handover_clear();
 }
 
-unsigned
-connection_count(void)
-{
-	return by_age.length;
-}
-
+/* Clients that never sent a request go first.  Workers and clients being served never go. */
 bool
 connection_evict(void)
 {
-	int64_t idle_since = steady_now() - (mutes > 0 ? MUTE_GRACE : IDLE_GRACE);
+	int64_t idle_since =
+	    steady_now() - (without_request > 0 ? FIRST_REQUEST_GRACE : IDLE_GRACE);
 
 	for (GList *l = by_age.head; l; l = l->next) {
 		struct connection *c = l->data;
@@ -469,9 +453,11 @@ connection_evict(void)
 
 		if (c->active_at > idle_since)
 			break;
-		if (c->peer.worker || c->in_flight > c->waits || (mutes > 0 && c->spoke))
+		if (c->peer.worker || c->load.requests > c->load.waits ||
+		    (without_request > 0 && c->sent_request))
 			continue;
-		if (!c->reading || c->refused || ioctl(c->fd, FIONREAD, &pending) < 0 || !pending) {
+		if (!c->reading || c->bad_stream || ioctl(c->fd, FIONREAD, &pending) < 0 ||
+		    !pending) {
 			disconnect(c);
 			return true;
 		}
@@ -483,35 +469,37 @@ void
 connections_init(struct event_base *base)
 {
 	loop = base;
-	settler = evtimer_new(base, on_settle, NULL);
+	update_event = evtimer_new(base, on_update, NULL);
 }
 
 void
-connections_hold(void)
+connections_pause_clients(void)
 {
-	held = true;
+	clients_paused = true;
 }
 
 static void
-spare(struct connection *c, GArray *spared)
+add_to_handover(struct connection *c)
 {
-	spared_add(spared, c->fd, unparsed(c) ? c->in.data + c->in.start : NULL, unparsed(c),
-	    c->out ? c->out->str + c->sent : NULL, unsent(c));
+	handover_add(c->fd, unparsed(c) ? c->in.data + c->in.start : NULL, unparsed(c),
+	    outbox_length(&c->out) ? evbuffer_pullup(c->out.bytes, -1) : NULL,
+	    outbox_length(&c->out));
 	c->fd = -1;
 }
 
 void
-connections_close(GArray *spared)
+connections_close(bool hand_over)
 {
 	struct connection *c;
 
 	while ((c = g_queue_peek_head(&by_age))) {
 		flush(c);
-		if (spared && !c->peer.worker && !c->refused && !c->doomed && c->in_flight == 0)
-			spare(c, spared);
+		if (hand_over && !c->peer.worker && !c->bad_stream && !c->must_close &&
+		    c->load.requests == 0)
+			add_to_handover(c);
 		disconnect(c);
 	}
-	on_settle(-1, 0, NULL);
-	g_clear_pointer(&settler, event_free);
+	on_update(-1, 0, NULL);
+	g_clear_pointer(&update_event, event_free);
 	identities_free();
 }

@@ -1,25 +1,23 @@
-/* One client of the socket: its bytes, its requests in flight, and the limits on both. */
+/* The socket's clients: reading their requests, calling the methods, and sending the replies. */
 #pragma once
 
 #include <event2/event.h>
-
-#include "proto/wire.h"
-#include "supervisord/base/request.h"
-#include "supervisord/control/handover.h"
+#include <stdbool.h>
 
 void connections_init(struct event_base *base);
 void connection_open(int fd); /* takes a descriptor that does not block */
-void connection_resume(const struct spared *client);
-unsigned connection_count(void);
 
-/* Closes the client that can best be spared, if any has been idle for long enough. */
+/* Takes over the clients that were handed through a restart (see handover.h). */
+void connections_resume(void);
+
+/* Frees a descriptor by closing an idle client.  Returns false if none has idled long enough. */
 bool connection_evict(void);
 
 /* From now on only workers are read. */
-void connections_hold(void);
+void connections_pause_clients(void);
 
 /*
- * Sends what can be sent at once, and closes all.  Given a list from spared_new(), it leaves open,
- * and adds to it, the clients that have no request in flight.
+ * Sends what can be sent at once, and closes all.  With hand_over, the clients that have no request
+ * in flight stay open, and are added to the handover.
  */
-void connections_close(GArray *spared);
+void connections_close(bool hand_over);

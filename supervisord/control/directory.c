@@ -10,7 +10,10 @@
 
 static const char *const our_folders[] = { "audit", "output", "run", NULL };
 
-/* Returns whether others' folders are here too, as when the directory given is /tmp or a home. */
+/*
+ * Makes Drover's own files private.  Returns whether other folders are here too, as in /tmp or a
+ * home, in which case the directory's own mode must be left alone.
+ */
 static bool
 secure_entries(const char *dir)
 {

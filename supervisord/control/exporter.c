@@ -7,6 +7,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/timer.h"
+#include "supervisord/base/thread.h"
 #include "supervisord/config/config.h"
 #include "supervisord/control/exporter.h"
 #include "supervisord/diagnosis/metrics.h"
@@ -24,10 +25,10 @@ static GSList *scrapers; /* requests that the scrape under way will answer */
 static bool scraping;
 static struct bufferevent *http_clients[HTTP_CLIENTS_MAX]; /* the latest, in a ring */
 
+/* Sends the text to all who wait for it, or 503 if it is NULL. */
 static void
-answer_http(const GString *text, void *arg)
+answer_scrapers(const GString *text)
 {
-	scraping = false;
 	for (; scrapers; scrapers = g_slist_delete_link(scrapers, scrapers)) {
 		struct evhttp_request *req = scrapers->data;
 
@@ -40,13 +41,20 @@ answer_http(const GString *text, void *arg)
 }
 
 static void
+on_scraped(const GString *text, void *arg)
+{
+	scraping = false;
+	answer_scrapers(text);
+}
+
+static void
 on_http_request(struct evhttp_request *req, void *arg)
 {
 	evhttp_add_header(evhttp_request_get_output_headers(req), "Connection", "close");
 	scrapers = g_slist_prepend(scrapers, req);
 	if (!scraping) {
 		scraping = true;
-		metrics_scrape(answer_http, NULL);
+		metrics_scrape(on_scraped, NULL);
 	}
 }
 
@@ -63,9 +71,9 @@ pause_listener(struct evconnlistener *l, void *arg)
 	timer_set(resume, HTTP_PAUSE);
 }
 
-/* Our reference keeps the descriptor open, and so this client's, after evhttp is done with it. */
+/* Our reference has kept the descriptor open, so its number cannot have been reused. */
 static void
-cut_off(struct bufferevent *client)
+close_http_client(struct bufferevent *client)
 {
 	shutdown(bufferevent_getfd(client), SHUT_RDWR);
 	bufferevent_decref(client);
@@ -78,11 +86,11 @@ on_http_client(struct event_base *base, void *arg)
 	static unsigned arrivals;
 	struct bufferevent **slot = &http_clients[arrivals++ % HTTP_CLIENTS_MAX];
 
-	g_clear_pointer(slot, cut_off);
+	g_clear_pointer(slot, close_http_client);
 	*slot = bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE);
 	bufferevent_incref(*slot);
 	bufferevent_setwatermark(*slot, EV_READ, 0, HTTP_HEADERS_MAX * (size_t)2);
-	/* The listener would take all that queue before one that was cut off is closed. */
+	/* Without a pause, the whole backlog would be accepted before any descriptor is closed. */
 	if (arrivals % HTTP_CLIENTS_MAX == 0)
 		pause_listener(listener, NULL);
 	return *slot;
@@ -111,23 +119,22 @@ bind_address(struct event_base *base, const char *address, GError **err)
 bool
 exporter_listen(struct event_base *base, const char *address, GError **err)
 {
+	ASSERT_LOOP_THREAD();
 	if (g_strcmp0(address, listening_on) == 0)
 		return true;
 
-	struct evconnlistener *fresh = address ? bind_address(base, address, err) : NULL;
-	bool under_way = scraping;
+	struct evconnlistener *new_listener = address ? bind_address(base, address, err) : NULL;
 
-	if (address && !fresh)
+	if (address && !new_listener)
 		return false;
-	answer_http(NULL, NULL);
-	scraping = under_way;
+	answer_scrapers(NULL);
 	g_clear_pointer(&http, evhttp_free);
 	for (int i = 0; i < HTTP_CLIENTS_MAX; i++)
-		g_clear_pointer(&http_clients[i], cut_off);
+		g_clear_pointer(&http_clients[i], close_http_client);
 	g_clear_pointer(&resume, event_free);
 	g_free(listening_on);
 	listening_on = g_strdup(address);
-	listener = fresh;
+	listener = new_listener;
 	if (!address)
 		return true;
 	resume = evtimer_new(base, on_resume, NULL);

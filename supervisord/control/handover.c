@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <stdbool.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -6,59 +7,72 @@
 #include "supervisord/base/log.h"
 #include "supervisord/control/handover.h"
 
-/* The file has, for each client, this and then the bytes.  The next release must read it. */
+/*
+ * For each client the file holds this header, the unparsed bytes and the unsent bytes.  Releases
+ * hand over to each other, so the format must not change.
+ */
 struct header {
 	guint32 fd, in_len, out_len;
 };
 
-static void
-clear(void *element)
-{
-	struct spared *client = element;
+static GQueue clients;
 
-	g_string_free(client->unparsed, true);
-	g_string_free(client->unsent, true);
+void
+handover_add(int fd, const void *in, size_t in_len, const void *out, size_t out_len)
+{
+	struct handover_client *c = g_new(struct handover_client, 1);
+
+	*c = (struct handover_client){ fd, g_string_new_len(in, (gssize)in_len),
+		g_string_new_len(out, (gssize)out_len) };
+	g_queue_push_tail(&clients, c);
 }
 
-GArray *
-spared_new(void)
+const GList *
+handover_clients(void)
 {
-	GArray *clients = g_array_new(false, false, sizeof(struct spared));
-
-	g_array_set_clear_func(clients, clear);
-	return clients;
+	return clients.head;
 }
 
 void
-spared_add(GArray *clients, int fd, const void *in, size_t in_len, const void *out, size_t out_len)
+handover_clear(void)
 {
-	struct spared client = { fd, g_string_new_len(in, (gssize)in_len),
-		g_string_new_len(out, (gssize)out_len) };
+	for (struct handover_client *c; (c = g_queue_pop_head(&clients)); g_free(c)) {
+		g_string_free(c->unparsed, true);
+		g_string_free(c->unsent, true);
+	}
+}
 
-	g_array_append_val(clients, client);
+static void
+set_descriptor_flags(int flags)
+{
+	for (const GList *l = clients.head; l; l = l->next)
+		fcntl(((struct handover_client *)l->data)->fd, F_SETFD, flags);
 }
 
 static bool
-put(int file, const void *data, size_t len)
+write_all(int file, const void *data, size_t len)
 {
 	return len == 0 || write(file, data, len) == (ssize_t)len;
 }
 
 int
-spared_save(const GArray *clients)
+handover_save(void)
 {
 	int file = memfd_create("clients", MFD_CLOEXEC);
 	bool whole = file >= 0;
 
-	for (guint i = 0; whole && i < clients->len; i++) {
-		const struct spared *c = &g_array_index(clients, struct spared, i);
+	for (const GList *l = clients.head; whole && l; l = l->next) {
+		const struct handover_client *c = l->data;
 		struct header h = { c->fd, c->unparsed->len, c->unsent->len };
 
-		whole = put(file, &h, sizeof h) && put(file, c->unparsed->str, h.in_len) &&
-		    put(file, c->unsent->str, h.out_len);
+		whole = write_all(file, &h, sizeof h) &&
+		    write_all(file, c->unparsed->str, h.in_len) &&
+		    write_all(file, c->unsent->str, h.out_len);
 	}
-	if (whole)
+	if (whole) {
+		set_descriptor_flags(0);
 		return file;
+	}
 	log_warn("the restart disconnects all clients: %s", g_strerror(errno));
 	if (file >= 0)
 		close(file);
@@ -66,7 +80,7 @@ spared_save(const GArray *clients)
 }
 
 void
-spared_load(GArray *clients, int file)
+handover_load(int file)
 {
 	struct header h;
 
@@ -77,7 +91,8 @@ spared_load(GArray *clients, int file)
 
 		if (read(file, bytes, len) != (ssize_t)len)
 			break;
-		spared_add(clients, (int)h.fd, bytes, h.in_len, bytes + h.in_len, h.out_len);
+		handover_add((int)h.fd, bytes, h.in_len, bytes + h.in_len, h.out_len);
 	}
 	close(file);
+	set_descriptor_flags(FD_CLOEXEC);
 }

@@ -1,17 +1,28 @@
-/* The clients that live through a restart, with the bytes that were on their way in and out. */
+/*
+ * The clients that stay connected through a restart.  The old program adds them to a list and saves
+ * it in a file in memory, which the new program inherits and loads.
+ */
 #pragma once
 
 #include <glib.h>
 
-struct spared {
+struct handover_client {
 	int fd;
-	GString *unparsed, *unsent;
+	GString *unparsed; /* bytes received and not yet served */
+	GString *unsent;   /* bytes of replies that the socket has not yet taken */
 };
 
-GArray *spared_new(void); /* of struct spared; it owns the strings, but closes nothing */
-void spared_add(
-    GArray *clients, int fd, const void *in, size_t in_len, const void *out, size_t out_len);
+/* Copies the bytes. */
+void handover_add(int fd, const void *in, size_t in_len, const void *out, size_t out_len);
 
-/* The two sides of the exec: a file in memory, or -1, and its reading, which closes it. */
-int spared_save(const GArray *clients);
-void spared_load(GArray *clients, int file);
+/* The list, of struct handover_client. */
+const GList *handover_clients(void);
+
+/* Empties the list, and closes no descriptor. */
+void handover_clear(void);
+
+/* Returns the file, having marked the clients' descriptors to stay open across exec; or -1. */
+int handover_save(void);
+
+/* Fills the list from the file, and closes the file. */
+void handover_load(int file);

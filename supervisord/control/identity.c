@@ -47,7 +47,7 @@ login_uid(pid_t pid)
 }
 
 void
-identify(int fd, struct peer *peer)
+identify_peer(int fd, struct peer *peer)
 {
 	struct ucred who = { .uid = (uid_t)-1 };
 	socklen_t len = sizeof who;

@@ -1,8 +1,8 @@
-/* Who a client is, by the kernel's word. */
+/* Asks the kernel who is at the other end of a connection. */
 #pragma once
 
 #include "supervisord/base/request.h"
 
 /* Sets uid, pid, login_uid and user. */
-void identify(int fd, struct peer *peer);
+void identify_peer(int fd, struct peer *peer);
 void identities_free(void);

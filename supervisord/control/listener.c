@@ -8,13 +8,14 @@
 #include "lib/base/timer.h"
 #include "proto/files/dir.h"
 #include "supervisord/base/log.h"
+#include "supervisord/base/state.h"
 #include "supervisord/control/connection.h"
 #include "supervisord/control/listener.h"
 
 #define CLIENTS_MAX 16384
-#define RESERVE 64 /* descriptors for the store, the audit log, /proc and workers' pidfds */
-#define RETRY 50
-#define BURST 64
+#define RESERVED_FDS 64 /* descriptors for the store, the audit log, /proc and workers' pidfds */
+#define ACCEPT_RETRY 50 /* milliseconds */
+#define ACCEPT_BURST 64 /* clients accepted in one turn of the loop */
 
 static struct event *acceptable, *retry;
 static unsigned clients_max;
@@ -34,20 +35,22 @@ listener_bind(const char *dir, GError **err)
 	return -1;
 }
 
-/* The socket stays readable while clients queue, so watching it now would be a spin. */
+/*
+ * The socket stays readable while clients queue, so watching it with no room for them would spin.
+ */
 static void
-rest(void)
+pause_accepting(void)
 {
 	static int64_t quiet_until;
 
 	if (steady_now() >= quiet_until) {
 		log_warn("%u clients are connected, and no descriptor is left for more; new ones "
 			 "wait, and idle ones are closed; raise ulimit -n",
-		    connection_count());
+		    supervisor.clients);
 		quiet_until = steady_now() + MINUTE;
 	}
 	event_del(acceptable);
-	timer_set(retry, RETRY);
+	timer_set(retry, ACCEPT_RETRY);
 }
 
 static void
@@ -59,12 +62,12 @@ on_retry(evutil_socket_t fd, short what, void *arg)
 static void
 on_acceptable(evutil_socket_t listening, short what, void *arg)
 {
-	/* Only the first client is known to be there, so only it is worth another's place. */
-	if (connection_count() >= clients_max && !connection_evict()) {
-		rest();
+	/* Only one client is known to be waiting, so at most one is evicted to make room. */
+	if (supervisor.clients >= clients_max && !connection_evict()) {
+		pause_accepting();
 		return;
 	}
-	for (int i = 0; i < BURST && acceptable && connection_count() < clients_max; i++) {
+	for (int i = 0; i < ACCEPT_BURST && acceptable && supervisor.clients < clients_max; i++) {
 		int fd = accept4(listening, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 		if (fd >= 0) {
@@ -72,7 +75,7 @@ on_acceptable(evutil_socket_t listening, short what, void *arg)
 			continue;
 		}
 		if (errno != EAGAIN && errno != ECONNABORTED && i == 0 && !connection_evict())
-			rest();
+			pause_accepting();
 		return;
 	}
 }
@@ -83,7 +86,7 @@ listener_start(struct event_base *base, int fd)
 	struct rlimit files;
 
 	getrlimit(RLIMIT_NOFILE, &files);
-	clients_max = MIN(files.rlim_cur - MIN(RESERVE, files.rlim_cur / 2), CLIENTS_MAX);
+	clients_max = MIN(files.rlim_cur - MIN(RESERVED_FDS, files.rlim_cur / 2), CLIENTS_MAX);
 	acceptable = event_new(base, fd, EV_READ | EV_PERSIST, on_acceptable, NULL);
 	retry = evtimer_new(base, on_retry, NULL);
 	event_add(acceptable, NULL);

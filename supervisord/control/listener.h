@@ -1,4 +1,4 @@
-/* The directory's socket, and the taking of new clients while descriptors last. */
+/* Binds the directory's socket, and accepts clients while there are descriptors for them. */
 #pragma once
 
 #include <event2/event.h>

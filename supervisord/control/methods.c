@@ -13,10 +13,36 @@
 #include "supervisord/diagnosis/status.h"
 #include "supervisord/dispatch/queue.h"
 #include "supervisord/pool/pool.h"
-#include "supervisord/supervisor.h"
 
 #define NO_FIELDS FIELD_TABLES(NULL)
 
+static struct lifecycle_methods lifecycle;
+
+void
+methods_init(const struct lifecycle_methods *given)
+{
+	lifecycle = *given;
+}
+
+static void
+on_stop(struct request *req)
+{
+	lifecycle.stop(req);
+}
+
+static void
+on_restart(struct request *req)
+{
+	lifecycle.restart(req);
+}
+
+static void
+on_reload(struct request *req)
+{
+	lifecycle.reload(req);
+}
+
+/* The pool starts a replacement, while the queue lets this worker finish its jobs. */
 static void
 on_worker_draining(struct request *req)
 {
@@ -24,7 +50,7 @@ on_worker_draining(struct request *req)
 	worker_draining(req);
 }
 
-/* The busiest come first. */
+/* The table is searched in order, so the busiest methods come first. */
 static const struct method methods[] = {
 	{ "job.done", worker_job_done, NULL, METHOD_OWNER },
 	{ "submit", queue_submit, FIELD_TABLES(job_fields, dry_run_fields) },
@@ -33,9 +59,9 @@ static const struct method methods[] = {
 	{ "worker.draining", on_worker_draining, NULL, METHOD_OWNER },
 
 	{ "status", control_status, NO_FIELDS, METHOD_BULKY },
-	{ "stop", supervisor_stop, FIELD_TABLES(stop_fields), METHOD_OWNER },
-	{ "restart", supervisor_restart, FIELD_TABLES(SETTINGS, restart_fields), METHOD_OWNER },
-	{ "reload", supervisor_reload, NO_FIELDS, METHOD_OWNER },
+	{ "stop", on_stop, FIELD_TABLES(stop_fields), METHOD_OWNER },
+	{ "restart", on_restart, FIELD_TABLES(SETTINGS, restart_fields), METHOD_OWNER },
+	{ "reload", on_reload, NO_FIELDS, METHOD_OWNER },
 
 	{ "get", queue_get, FIELD_TABLES(id_fields), METHOD_BULKY },
 	{ "list", queue_list, FIELD_TABLES(filter_fields, list_fields), METHOD_BULKY },
@@ -112,7 +138,7 @@ is_owner(const struct peer *peer)
 }
 
 const struct method *
-method_admit(const char *name, const struct peer *peer, json_t *args, GError **err)
+method_for_request(const char *name, const struct peer *peer, json_t *args, GError **err)
 {
 	for (const struct method *m = methods; m < methods + G_N_ELEMENTS(methods); m++) {
 		if (strcmp(m->name, name) != 0)

@@ -1,4 +1,4 @@
-/* The table of methods. */
+/* The table of the socket's methods: what each takes, who may call it, and what handles it. */
 #pragma once
 
 #include "proto/field.h"
@@ -17,6 +17,13 @@ struct method {
 	unsigned flags;
 };
 
-/* The method, if there is one, this peer may call it, and these are its arguments. */
-const struct method *method_admit(
+/* The methods that act on the supervisor as a whole, and so are implemented above control/. */
+struct lifecycle_methods {
+	method_fn *stop, *restart, *reload;
+};
+
+void methods_init(const struct lifecycle_methods *given);
+
+/* Finds a method by name.  Fails unless the peer may call it and the arguments fit its fields. */
+const struct method *method_for_request(
     const char *name, const struct peer *peer, json_t *args, GError **err);

@@ -3,70 +3,67 @@
 #include "lib/base/clock.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/base/prometheus.h"
-#include "supervisord/control/connection.h"
+#include "supervisord/base/state.h"
+#include "supervisord/base/thread.h"
 #include "supervisord/cron/cron.h"
 #include "supervisord/diagnosis/metrics.h"
 #include "supervisord/dispatch/queue.h"
-#include "supervisord/pool/pools.h"
-#include "supervisord/supervisor.h"
+#include "supervisord/pool/report.h"
 
 static void
-single(GString *out, const char *name, const char *type, const char *help, int64_t value)
+unlabelled_metric(GString *out, const char *name, const char *type, const char *help, int64_t value)
 {
 	metric_heading(out, name, type, help);
 	g_string_append_printf(out, "drover_%s %" PRId64 "\n", name, value);
 }
 
 static void
-pool_counter(GString *out, json_t *counts, const char *key, const char *help)
+pool_states(GString *out, const struct pool_report *pools, size_t n)
 {
-	g_autofree char *name = g_strconcat("worker_", key, "_total", NULL);
-	const char *pool;
-	json_t *count;
-
-	metric_heading(out, name, "counter", help);
-	json_object_foreach (counts, pool, count) {
-		metric_begin(out, name, "pool", pool);
-		g_string_append_printf(out, "} %" PRId64 "\n", get_int(count, key, 0));
-	}
-}
-
-static void
-pool_states(GString *out, json_t *counts)
-{
-	static const char *const states[] = { "starting", "running", "draining", "backoff", NULL };
-	g_autoptr(json_t) workers = pools_status();
-	const char *pool;
-	json_t *count, *w;
-	size_t i;
-
 	metric_heading(out, "pool_workers", "gauge", "Supervised workers on this host, by state.");
-	json_object_foreach (counts, pool, count) {
-		for (const char *const *state = states; *state; state++) {
-			int n = 0;
-
-			json_array_foreach (workers, i, w)
-				n += str_is(w, "pool", pool) && str_is(w, "state", *state);
-			metric_begin(out, "pool_workers", "pool", pool);
-			g_string_append_printf(out, ",state=\"%s\"} %d\n", *state, n);
+	for (size_t i = 0; i < n; i++) {
+		for (int state = 0; state < WORKER_STATES; state++) {
+			metric_begin(out, "pool_workers", "pool", pools[i].name);
+			g_string_append_printf(out, ",state=\"%s\"} %d\n",
+			    worker_state_names[state], pools[i].workers[state]);
 		}
 	}
 }
 
 static void
+pool_sample(GString *out, const char *name, const char *pool, int64_t value)
+{
+	metric_begin(out, name, "pool", pool);
+	g_string_append_printf(out, "} %" PRId64 "\n", value);
+}
+
+static void
+pool_counters(GString *out, const struct pool_report *pools, size_t n)
+{
+	metric_heading(
+	    out, "worker_restarts_total", "counter", "Workers started in the place of another.");
+	for (size_t i = 0; i < n; i++)
+		pool_sample(out, "worker_restarts_total", pools[i].name, pools[i].restarts);
+	metric_heading(out, "worker_crashes_total", "counter",
+	    "Workers that crashed or could not be started.");
+	for (size_t i = 0; i < n; i++)
+		pool_sample(out, "worker_crashes_total", pools[i].name, pools[i].crashes);
+}
+
+static void
 supervisor_metrics(GString *out)
 {
-	g_autoptr(json_t) counts = pools_counts();
+	g_autoptr(GArray) reports = pools_report();
+	const struct pool_report *pools = (void *)reports->data;
 
-	single(out, "start_time_seconds", "gauge", "When this supervisor started.",
+	unlabelled_metric(out, "start_time_seconds", "gauge", "When this supervisor started.",
 	    supervisor.started_at / SECOND);
-	single(out, "clients", "gauge", "Connections to the socket, workers included.",
-	    connection_count());
-	single(out, "audit_lost_lines_total", "counter", "Audit lines that could not be written.",
-	    audit_lost());
-	pool_states(out, counts);
-	pool_counter(out, counts, "restarts", "Workers started in the place of another.");
-	pool_counter(out, counts, "crashes", "Workers that crashed or could not be started.");
+	unlabelled_metric(out, "clients", "gauge", "Connections to the socket, workers included.",
+	    supervisor.clients);
+	unlabelled_metric(out, "audit_lost_lines_total", "counter",
+	    "Audit lines that could not be written.", audit_lost());
+	pool_states(out, pools, reports->len);
+	pool_counters(out, pools, reports->len);
 }
 
 /* Each part adds its text in turn. */
@@ -81,6 +78,7 @@ struct scrape {
 	void *arg;
 };
 
+/* Appends one source's text and asks the next.  Once the loop has ended, no source is asked. */
 static void
 collect(const GString *text, void *arg)
 {
@@ -101,6 +99,8 @@ collect(const GString *text, void *arg)
 void
 metrics_scrape(void (*done)(const GString *text, void *arg), void *arg)
 {
+	ASSERT_LOOP_THREAD();
+
 	struct scrape *s = g_new(struct scrape, 1);
 
 	*s = (struct scrape){ g_string_new(NULL), sources, done, arg };

@@ -1,4 +1,4 @@
-/* How the supervisor is: at a glance, and in doctor's checks. */
+/* The status and doctor methods.  Each adds the supervisor's own part to what the queue says. */
 #pragma once
 
 #include "supervisord/base/request.h"

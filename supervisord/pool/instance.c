@@ -1,4 +1,3 @@
-/* One seat: starting its worker, counting its crashes, and backing off. */
 #include <sys/wait.h>
 
 #include "lib/base/clock.h"
@@ -6,154 +5,167 @@
 #include "lib/os/spawn.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/base/log.h"
+#include "supervisord/base/state.h"
 #include "supervisord/pool/backoff.h"
+#include "supervisord/pool/crash_history.h"
 #include "supervisord/pool/instance.h"
-#include "supervisord/pool/pools.h"
+#include "supervisord/pool/launch.h"
+#include "supervisord/pool/monitor.h"
 
-static GArray *crash_times;
+bool starts_suspended;
 
-static int64_t
-setting(const struct seat *seat, const char *key)
+static const char *workerd_path;
+static void (*give_up)(void);
+
+void
+instances_init(const char *workerd, void (*on_max_crashes)(void))
 {
-	return get_int(seat->pool->spec, key, 0);
+	workerd_path = workerd;
+	give_up = on_max_crashes;
 }
 
 int
-seat_crashes(const struct seat *seat)
+instance_crashes(const struct instance *instance)
 {
-	bool stable =
-	    seat->process && steady_now() - seat->since >= setting(seat, "stable_after_ms");
+	bool stable = instance->process &&
+	    steady_now() - instance->started_at >= instance->pool->config->restart.stable_after;
 
-	return stable ? 0 : seat->crashes;
+	return stable ? 0 : instance->crashes;
 }
 
 void
-seat_fill_in(struct seat *seat, int64_t wait)
+instance_start_after(struct instance *instance, int64_t wait)
 {
-	seat->backoff = wait;
-	timer_set(seat->timer, wait);
+	instance->backoff = wait;
+	timer_set(instance->timer, wait);
 }
 
+/* Parts the instance from its process, resetting the count of crashes if that ran long enough. */
 static void
-vacate(struct seat *seat)
+release_process(struct instance *instance)
 {
-	seat->crashes = seat_crashes(seat);
-	seat->process->seat = NULL;
-	seat->process = NULL;
+	instance->crashes = instance_crashes(instance);
+	instance->process->instance = NULL;
+	instance->process = NULL;
 }
 
+/* The instance is NULL for a process that had already left it. */
 static void
-note_crash(struct seat *seat, const char *why)
+note_crash(struct instance *instance, const char *why)
 {
-	int64_t now = wall_now();
-
-	pools_crashes_24h();
-	g_array_append_val(crash_times, now);
-	if (seat) {
-		seat->crashes++;
-		seat->pool->crashes++;
-		g_free(seat->last_error);
-		seat->last_error = g_strdup(why);
+	crash_history_add();
+	if (instance) {
+		instance->crashes++;
+		instance->pool->crashes++;
+		g_free(instance->last_error);
+		instance->last_error = g_strdup(why);
 	}
 }
 
+/* Schedules the next start with a backoff, or gives up at max-crashes. */
 static void
-back_off(struct seat *seat)
+restart_after_crash(struct instance *instance)
 {
-	const char *name = seat->pool->name;
-	int64_t most = setting(seat, "max_crashes");
-	int64_t wait = backoff_after_crash(seat->crashes, setting(seat, "restart_delay_ms"),
-	    setting(seat, "restart_delay_max_ms"), g_random_double());
+	const char *name = instance->pool->config->name;
+	const struct restart_policy *policy = &instance->pool->config->restart;
+	int64_t wait = backoff_after_crash(
+	    instance->crashes, policy->delay, policy->delay_max, g_random_double());
 
-	if (staff.held)
+	if (starts_suspended)
 		return;
-	if (most && seat->crashes >= most) {
+	if (policy->max_crashes && instance->crashes >= policy->max_crashes) {
 		log_error("giving up: a worker of pool %s crashed %d times in a row (max-crashes); "
 			  "the last time: %s",
-		    name, seat->crashes, seat->last_error);
+		    name, instance->crashes, instance->last_error);
 		audit(AUDIT_SUPERVISOR, "max_crashes_exceeded", NULL,
-		    A_FIELDS(A_STR("pool", name), A_INT("crash_count", seat->crashes),
-			A_INT("max_crashes", most)));
-		staff.give_up();
+		    A_FIELDS(A_STR("pool", name), A_INT("crash_count", instance->crashes),
+			A_INT("max_crashes", policy->max_crashes)));
+		give_up();
 		return;
 	}
 	if (wait) {
 		log_info("pool %s tries again in %s", name, duration_text(wait).s);
 		audit(AUDIT_SUPERVISOR, "backoff", NULL,
 		    A_FIELDS(A_STR("pool", name), A_INT("ms", wait),
-			A_INT("crash_count", seat->crashes)));
+			A_INT("crash_count", instance->crashes)));
 	}
-	seat_fill_in(seat, wait);
+	instance_start_after(instance, wait);
 }
 
-/* A program that takes no jobs from us may not bear a twin, so it waits for the old one to go. */
+/*
+ * A program that sends no heartbeats is no worker of ours and may hold a port, so its replacement
+ * waits until it has exited.
+ */
 static bool
-must_wait(const struct pool *pool)
+old_process_remains(const struct pool *pool)
 {
 	const struct process *p;
 
 	EACH (p, processes)
-		if (!p->seat && !p->timeout && g_strcmp0(p->pool, pool->name) == 0)
+		if (!p->instance && !p->liveness.timeout &&
+		    g_strcmp0(p->pool, pool->config->name) == 0)
 			return true;
 	return false;
 }
 
 static void
-on_fill(evutil_socket_t fd, short what, void *arg)
+on_start_timer(evutil_socket_t fd, short what, void *arg)
 {
-	struct seat *seat = arg;
-	struct pool *pool = seat->pool;
+	struct instance *instance = arg;
+	struct pool *pool = instance->pool;
+	const char *name = pool->config->name;
 	g_autoptr(GError) err = NULL;
 
-	seat->backoff = 0;
-	if (staff.held || must_wait(pool))
+	instance->backoff = 0;
+	if (starts_suspended || old_process_remains(pool))
 		return;
-	pool->restarts += seat->used;
-	seat->used = true;
-	seat->since = steady_now();
-	seat->process = launch(staff.dir, staff.workerd, pool->name, pool->spec, &err);
-	if (seat->process) {
-		seat->process->seat = seat;
-		log_info("started worker %d of pool %s", seat->process->pid, pool->name);
+	pool->restarts += instance->ever_started;
+	instance->ever_started = true;
+	instance->started_at = steady_now();
+	instance->process = launch_worker(workerd_path, pool->config, &err);
+	if (instance->process) {
+		instance->process->instance = instance;
+		log_info("started worker %d of pool %s", instance->process->pid, name);
 		audit(AUDIT_SUPERVISOR, "worker_spawned", NULL,
-		    A_FIELDS(A_STR("pool", pool->name), A_INT("pid", seat->process->pid),
-			A_INT("crash_count", seat->crashes)));
+		    A_FIELDS(A_STR("pool", name), A_INT("pid", instance->process->pid),
+			A_INT("crash_count", instance->crashes)));
 		return;
 	}
-	note_crash(seat, err->message);
-	log_warn("pool %s: %s", pool->name, err->message);
+	note_crash(instance, err->message);
+	log_warn("pool %s: %s", name, err->message);
 	audit(AUDIT_SUPERVISOR, "worker_spawn_failed", NULL,
-	    A_FIELDS(A_STR("pool", pool->name), A_STR("error", err->message),
-		A_INT("crash_count", seat->crashes)));
-	back_off(seat);
+	    A_FIELDS(A_STR("pool", name), A_STR("error", err->message),
+		A_INT("crash_count", instance->crashes)));
+	restart_after_crash(instance);
 }
 
-struct seat *
-seat_new(struct pool *pool)
+struct instance *
+instance_new(struct pool *pool)
 {
-	struct seat *seat = g_new0(struct seat, 1);
+	struct instance *instance = g_new0(struct instance, 1);
 
-	seat->pool = pool;
-	seat->timer = evtimer_new(staff.base, on_fill, seat);
-	seat_fill_in(seat, 0);
-	return seat;
+	instance->pool = pool;
+	instance->timer = evtimer_new(supervisor.base, on_start_timer, instance);
+	instance_start_after(instance, 0);
+	return instance;
 }
 
 static void
-rest(struct seat *seat)
+restart_after_clean_exit(struct instance *instance)
 {
-	seat_fill_in(seat,
-	    backoff_after_exit(steady_now() - seat->since, setting(seat, "restart_delay_ms")));
+	instance_start_after(instance,
+	    backoff_after_exit(
+		steady_now() - instance->started_at, instance->pool->config->restart.delay));
 }
 
 void
-seat_on_retiring(struct process *p)
+instance_replace(struct process *p)
 {
-	struct seat *seat = p->seat;
+	struct instance *instance = p->instance;
 
-	vacate(seat);
-	process_drain(p);
-	rest(seat);
+	release_process(instance);
+	monitor_drain(p);
+	restart_after_clean_exit(instance);
 }
 
 static char *
@@ -167,68 +179,49 @@ describe_exit(const struct process *p, int status)
 }
 
 void
-seat_on_exited(struct process *p, int status)
+instance_on_exited(struct process *p, int status)
 {
-	struct seat *seat = p->seat;
+	struct instance *instance = p->instance;
 	bool known = status != STATUS_UNKNOWN;
-	bool expected = p->terminated || (known ? status == 0 : !p->killed);
+	bool expected = p->term_sent || (known ? status == 0 : !p->killed);
 	g_autofree char *what = describe_exit(p, status);
 
-	if (seat)
-		vacate(seat);
+	if (instance)
+		release_process(instance);
 	if (!expected)
-		note_crash(seat, what);
+		note_crash(instance, what);
 	(expected ? log_info : log_warn)("pool %s: %s", p->pool, what);
 	audit(AUDIT_SUPERVISOR, "worker_exited", NULL,
 	    A_FIELDS(A_STR("pool", p->pool), A_INT("pid", p->pid),
 		A_INT_IF(known && WIFEXITED(status), "code", WEXITSTATUS(status)),
 		A_INT_IF(known && WIFSIGNALED(status), "signal", WTERMSIG(status)),
-		A_BOOL("expected", expected), A_INT("crash_count", seat ? seat->crashes : 0),
-		A_INT("run_duration_ms", steady_now() - (seat ? seat->since : p->start))));
-	if (seat && expected)
-		rest(seat);
-	else if (seat)
-		back_off(seat);
+		A_BOOL("expected", expected),
+		A_INT("crash_count", instance ? instance->crashes : 0),
+		A_INT("run_duration_ms",
+		    steady_now() - (instance ? instance->started_at : p->start))));
+	if (instance && expected)
+		restart_after_clean_exit(instance);
+	else if (instance)
+		restart_after_crash(instance);
 }
 
 void
-seat_drain(struct seat *seat)
+instance_drain(struct instance *instance)
 {
-	struct process *p = seat->process;
+	struct process *p = instance->process;
 
 	if (p) {
-		vacate(seat);
-		process_drain(p);
+		release_process(instance);
+		monitor_drain(p);
 	}
 }
 
 void
-seat_free(void *arg)
+instance_free(void *arg)
 {
-	struct seat *seat = arg;
+	struct instance *instance = arg;
 
-	event_free(seat->timer);
-	g_free(seat->last_error);
-	g_free(seat);
-}
-
-void
-pools_remember(GArray *crashes)
-{
-	if (crash_times)
-		g_array_unref(crash_times);
-	crash_times = crashes;
-}
-
-int64_t
-pools_crashes_24h(void)
-{
-	guint old = 0;
-
-	while (
-	    old < crash_times->len && g_array_index(crash_times, int64_t, old) <= wall_now() - DAY)
-		old++;
-	if (old > 0)
-		g_array_remove_range(crash_times, 0, old);
-	return crash_times->len;
+	event_free(instance->timer);
+	g_free(instance->last_error);
+	g_free(instance);
 }

@@ -1,5 +1,3 @@
-/* The command line and the environment of a pool's worker. */
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -7,32 +5,35 @@
 #include "lib/base/envfile.h"
 #include "lib/os/spawn.h"
 #include "proto/settings.h"
-#include "supervisord/pool/process.h"
+#include "supervisord/base/state.h"
+#include "supervisord/pool/launch.h"
+#include "supervisord/pool/monitor.h"
 
 #define ADD(argv, word) g_ptr_array_add(argv, g_strdup(word))
 
 static void
-workerd_command(GPtrArray *argv, const char *dir, const char *workerd, const json_t *spec)
+add_workerd_command(GPtrArray *argv, const char *workerd, const struct pool_config *pool)
 {
-	const json_t *queues = json_object_get(spec, "queue");
-
 	ADD(argv, workerd);
 	ADD(argv, "--dir");
-	ADD(argv, dir);
+	ADD(argv, supervisor.dir);
 	ADD(argv, "--concurrency");
-	g_ptr_array_add(argv, g_strdup_printf("%" PRId64, get_int(spec, "concurrency", 1)));
-	for (size_t i = 0; i < json_array_size(queues); i++) {
+	g_ptr_array_add(argv, g_strdup_printf("%d", pool->concurrency));
+	for (char **queue = pool->queues; *queue; queue++) {
 		ADD(argv, "--queue");
-		ADD(argv, json_string_value(json_array_get(queues, i)));
+		ADD(argv, *queue);
 	}
-	if (get_bool(spec, "allow_shell_jobs"))
+	if (pool->allow_shell_jobs)
 		ADD(argv, "--allow-shell-jobs");
 	ADD(argv, "--supervised");
 }
 
-/* A plain command needs no shell between us and it, to hide its pid and why it did not start. */
+/*
+ * A command with no shell syntax is run directly.  A shell in between would hide its pid, and the
+ * reason if it cannot start.
+ */
 static void
-own_command(GPtrArray *argv, const char *command, char **env)
+add_own_command(GPtrArray *argv, const char *command, char **env)
 {
 	g_auto(GStrv) words = NULL;
 	g_autofree char *program = NULL;
@@ -54,7 +55,7 @@ own_command(GPtrArray *argv, const char *command, char **env)
 		ADD(argv, *word);
 }
 
-/* Ours, less what was addressed to us: the database's password, for one. */
+/* Our environment, without the variables meant for us, such as the database's password. */
 static char **
 inherited_environment(void)
 {
@@ -74,32 +75,34 @@ inherited_environment(void)
 	return env;
 }
 
+/* A pool's own command gets as variables what drover-workerd gets as flags. */
 static void
-pass_setting(json_t *vars, const json_t *spec, const char *key)
+pass_setting(json_t *vars, const char *key, const char *text)
 {
-	const struct field *f = field_by_key(FIELD_TABLES(pool_settings), key);
-	g_autofree char *name = setting_variable(f);
-	g_autofree char *text = setting_text(f, json_object_get(spec, key));
+	g_autofree char *name = setting_variable(field_by_key(FIELD_TABLES(pool_settings), key));
 
 	if (*text)
 		set_str(vars, name, text);
 }
 
 static char **
-environment(const char *dir, const json_t *spec, const char *marker, GError **err)
+environment(const struct pool_config *pool, const char *marker, GError **err)
 {
 	g_autoptr(json_t) vars = json_object();
-	const char *file = get_str(spec, "env_file"), *name;
+	const char *file = pool->env_file, *name;
 	json_t *value;
 
 	if (file && !envfile_read(file, vars, err))
 		return NULL;
-	set_str(vars, "DROVER_DIR", dir);
+	set_str(vars, "DROVER_DIR", supervisor.dir);
 	set_str(vars, WORKER_MARKER, marker);
-	if (get_str(spec, "command")) {
-		pass_setting(vars, spec, "concurrency");
-		pass_setting(vars, spec, "queue");
-		pass_setting(vars, spec, "allow_shell_jobs");
+	if (pool->command) {
+		g_autofree char *concurrency = g_strdup_printf("%d", pool->concurrency);
+		g_autofree char *queues = g_strjoinv(",", pool->queues);
+
+		pass_setting(vars, "concurrency", concurrency);
+		pass_setting(vars, "queue", queues);
+		pass_setting(vars, "allow_shell_jobs", pool->allow_shell_jobs ? "yes" : "no");
 	}
 
 	char **env = inherited_environment();
@@ -110,27 +113,26 @@ environment(const char *dir, const json_t *spec, const char *marker, GError **er
 }
 
 struct process *
-launch(const char *dir, const char *workerd, const char *pool, const json_t *spec, GError **err)
+launch_worker(const char *workerd, const struct pool_config *pool, GError **err)
 {
 	g_autofree char *marker = g_uuid_string_random();
-	g_auto(GStrv) env = environment(dir, spec, marker, err);
+	g_auto(GStrv) env = environment(pool, marker, err);
 	g_autoptr(GPtrArray) argv = g_ptr_array_new_with_free_func(g_free);
-	const char *command = get_str(spec, "command"), *cwd = get_str(spec, "cwd");
-	int nice = (int)get_int(spec, "nice", 0);
+	const char *command = pool->command, *cwd = pool->cwd;
 	struct proc child = { .start = steady_now() };
 
 	if (!env)
 		return NULL;
 	if (command)
-		own_command(argv, command, env);
+		add_own_command(argv, command, env);
 	else
-		workerd_command(argv, dir, workerd, spec);
+		add_workerd_command(argv, workerd, pool);
 	g_ptr_array_add(argv, NULL);
 	if (command && !cwd && access(g_get_home_dir(), X_OK) == 0)
 		cwd = g_get_home_dir();
 
 	pid_t pid = spawn(&(struct spawn){ (char **)argv->pdata, env, cwd,
-			      .nice = json_object_get(spec, "nice") ? &nice : NULL },
+			      .nice = pool->has_nice ? &pool->nice : NULL },
 	    err);
 
 	if (pid < 0)
@@ -139,12 +141,22 @@ launch(const char *dir, const char *workerd, const char *pool, const json_t *spe
 
 	struct process *p = process_new(pid, child.start);
 
-	p->child = true;
-	p->custom = command;
-	p->pool = g_strdup(pool);
+	p->is_child = true;
+	p->own_command = command;
+	p->pool = g_strdup(pool->name);
 	p->marker = g_steal_pointer(&marker);
-	p->timeout = get_int(spec, "heartbeat_timeout_ms", 0);
-	p->max_rss = get_int(spec, "max_rss", 0);
-	process_watch(p);
+	p->liveness.timeout = pool->heartbeat_timeout;
+	p->max_rss = pool->max_rss;
+	monitor_start(p);
 	return p;
+}
+
+bool
+launch_settings_differ(const struct pool_config *a, const struct pool_config *b)
+{
+	return g_strcmp0(a->command, b->command) != 0 || g_strcmp0(a->cwd, b->cwd) != 0 ||
+	    g_strcmp0(a->env_file, b->env_file) != 0 || a->concurrency != b->concurrency ||
+	    !g_strv_equal((const char *const *)a->queues, (const char *const *)b->queues) ||
+	    a->allow_shell_jobs != b->allow_shell_jobs || a->has_nice != b->has_nice ||
+	    a->nice != b->nice || !a->heartbeat_timeout != !b->heartbeat_timeout;
 }

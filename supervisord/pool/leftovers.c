@@ -1,6 +1,12 @@
 /*
- * With no subreaper left above them, an attempt's processes are known by three things: their
- * keeper's session, the marker in their environment, and descent from one that has either.
+ * When a worker and its keepers are dead, no subreaper is left above an attempt's processes, so
+ * they must be searched for in /proc.  A process belongs to the attempt if it is in the session
+ * that the keeper's record names, or has the attempt's marker (DROVER_DIR, DROVER_JOB_ID and
+ * DROVER_ATTEMPT) in its environment, or descends from one that does either.
+ *
+ * A sweep classifies every process and kills the attempt's, in rounds, until two in a row find
+ * none. It never kills a process merely because its pid or session has a number that was once the
+ * keeper's.
  */
 #include "supervisord/pool/leftovers.h"
 
@@ -11,35 +17,36 @@
 #include <unistd.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/timer.h"
+#include "lib/os/kill_loop.h"
 #include "lib/os/proc.h"
 #include "proto/files/keeper_record.h"
 #include "supervisord/base/log.h"
+#include "supervisord/base/thread.h"
 
 #define SLOW_SWEEP (5 * SECOND)
 
 struct sweep {
 	GArray *attempts;
-	GHashTable *doomed; /* by pid: an orphan loses the parent that it was known by */
-	struct event *timer;
-	int64_t pause, began;
-	bool was_clean, warned;
+	GHashTable *signalled; /* by pid; remembered, since killing a parent hides the descent */
+	struct kill_loop *rounds;
+	int64_t began;
+	bool was_empty, warned;
 	void (*done)(void *);
 	void *arg;
 };
 
-enum verdict {
-	UNJUDGED,
-	STRANGER,
-	LEFTOVER,
+enum process_kind {
+	UNCLASSIFIED,
+	UNRELATED, /* nothing to do with the attempts */
+	LEFTOVER,  /* one of an attempt's processes */
 	KEEPER,
-	SPARED, /* a supervisor or worker that a job started, and all below it */
+	EXEMPT, /* a supervisor or worker that a job started, and all below it */
 };
 
-struct suspect {
+struct candidate {
 	const struct proc *proc;
 	bool marked, in_session, keeper;
-	enum verdict verdict;
+	enum process_kind kind;
 };
 
 static struct event_base *loop;
@@ -47,7 +54,7 @@ static char *directory;
 static GSList *sweeps;
 
 static bool
-is_wanted(const struct sweep *s, int64_t job, int64_t number)
+is_swept_attempt(const struct sweep *s, int64_t job, int64_t number)
 {
 	for (guint i = 0; i < s->attempts->len; i++) {
 		const struct attempt_id *a = &g_array_index(s->attempts, struct attempt_id, i);
@@ -79,30 +86,30 @@ has_marker(const struct sweep *s, pid_t pid)
 	g_autofree char *attempt = proc_getenv(pid, "DROVER_ATTEMPT");
 	g_autofree char *dir = proc_getenv(pid, "DROVER_DIR");
 	return attempt != NULL && dir != NULL &&
-	    is_wanted(s, strtoll(job, NULL, 10), strtoll(attempt, NULL, 10)) &&
+	    is_swept_attempt(s, strtoll(job, NULL, 10), strtoll(attempt, NULL, 10)) &&
 	    is_our_directory(dir);
 }
 
 /*
- * A session that has emptied gives up its number, and a stranger's may have it now.  It is still
- * the keeper's if one member has the marker, or dates from the keeper's lifetime.
+ * A session that has emptied gives up its number, and an unrelated session may have it now.  It is
+ * still the keeper's if one member has the marker, or dates from the keeper's lifetime.
  */
 static void
-apply_record(const struct keeper_record *r, struct suspect *all, size_t n)
+mark_keeper_session(const struct keeper_record *r, struct candidate *all, size_t n)
 {
-	bool genuine = false;
+	bool is_keepers = false;
 
-	for (struct suspect *it = all; it < all + n; it++) {
+	for (struct candidate *it = all; it < all + n; it++) {
 		const struct proc *p = it->proc;
 
 		if (p->pid == r->session && p->start != r->start)
 			return;
 		if (p->session == r->session)
-			genuine |= it->marked ||
+			is_keepers |= it->marked ||
 			    (p->start >= r->start &&
 				p->start <= r->written_at + KEEPER_RECORD_PERIOD_MS);
 	}
-	for (struct suspect *it = all; genuine && it < all + n; it++) {
+	for (struct candidate *it = all; is_keepers && it < all + n; it++) {
 		it->in_session |= it->proc->session == r->session;
 		it->keeper |= it->proc->pid == r->session;
 	}
@@ -116,36 +123,37 @@ is_drover(const struct proc *p)
 	    strcmp(p->name, "drover-workerd") == 0;
 }
 
-static enum verdict
-verdict_for(const struct suspect *it, enum verdict parent)
+static enum process_kind
+classify(const struct candidate *it, enum process_kind parent)
 {
 	if (it->keeper)
 		return KEEPER;
-	if (parent == SPARED)
-		return SPARED;
-	if (parent == STRANGER && !it->marked && !it->in_session)
-		return STRANGER;
-	return is_drover(it->proc) ? SPARED : LEFTOVER;
+	if (parent == EXEMPT)
+		return EXEMPT;
+	if (parent == UNRELATED && !it->marked && !it->in_session)
+		return UNRELATED;
+	return is_drover(it->proc) ? EXEMPT : LEFTOVER;
 }
 
-/* Parents before children.  They mostly come in that order, so it takes few passes. */
+/*
+ * A process is classified after its parent.  /proc mostly has that order, so few passes are needed.
+ */
 static void
-judge(struct suspect *all, size_t n)
+classify_all(struct candidate *all, size_t n)
 {
 	g_autoptr(GHashTable) by_pid = g_hash_table_new(g_int_hash, g_int_equal);
 
-	for (struct suspect *it = all; it < all + n; it++)
+	for (struct candidate *it = all; it < all + n; it++)
 		g_hash_table_insert(by_pid, (void *)&it->proc->pid, it);
 	for (bool progress = true; progress;) {
 		progress = false;
-		for (struct suspect *it = all; it < all + n; it++) {
-			const struct suspect *up = g_hash_table_lookup(by_pid, &it->proc->parent);
-			enum verdict parent = up != NULL && up->proc->start <= it->proc->start ?
-			    up->verdict :
-			    STRANGER;
+		for (struct candidate *it = all; it < all + n; it++) {
+			const struct candidate *up = g_hash_table_lookup(by_pid, &it->proc->parent);
+			enum process_kind parent =
+			    up != NULL && up->proc->start <= it->proc->start ? up->kind : UNRELATED;
 
-			if (it->verdict == UNJUDGED && parent != UNJUDGED) {
-				it->verdict = verdict_for(it, parent);
+			if (it->kind == UNCLASSIFIED && parent != UNCLASSIFIED) {
+				it->kind = classify(it, parent);
 				progress = true;
 			}
 		}
@@ -153,54 +161,54 @@ judge(struct suspect *all, size_t n)
 }
 
 static bool
-was_doomed(const struct sweep *s, const struct proc *p)
+was_signalled(const struct sweep *s, const struct proc *p)
 {
-	const struct proc *known = g_hash_table_lookup(s->doomed, &p->pid);
+	const struct proc *known = g_hash_table_lookup(s->signalled, &p->pid);
 
 	return known != NULL && known->start == p->start;
 }
 
-/* Returns one of those that it found alive, or NULL. */
+/* Kills the living processes of one kind.  Returns one of them, or NULL if there was none. */
 static const struct proc *
-kill_all(struct sweep *s, const struct suspect *all, size_t n, enum verdict verdict)
+kill_kind(struct sweep *s, const struct candidate *all, size_t n, enum process_kind kind)
 {
 	const struct proc *found = NULL;
 
-	for (const struct suspect *it = all; it < all + n; it++) {
-		if (it->verdict != verdict || it->proc->dead)
+	for (const struct candidate *it = all; it < all + n; it++) {
+		if (it->kind != kind || it->proc->dead)
 			continue;
 		struct proc *copy = g_memdup2(it->proc, sizeof *copy);
-		g_hash_table_replace(s->doomed, &copy->pid, copy);
+		g_hash_table_replace(s->signalled, &copy->pid, copy);
 		proc_kill(it->proc, SIGKILL);
 		found = it->proc;
 	}
 	return found;
 }
 
-/* True if it found nothing. */
+/* Returns true if it found nothing to kill. */
 static bool
 kill_round(struct sweep *s, const GArray *procs, const GArray *records)
 {
 	size_t n = procs->len;
-	g_autofree struct suspect *all = g_new0(struct suspect, n);
+	g_autofree struct candidate *all = g_new0(struct candidate, n);
 
 	for (size_t i = 0; i < n; i++) {
 		const struct proc *p = all[i].proc = &g_array_index(procs, struct proc, i);
 
-		all[i].marked = was_doomed(s, p) || (p->rss > 0 && has_marker(s, p->pid));
+		all[i].marked = was_signalled(s, p) || (p->rss > 0 && has_marker(s, p->pid));
 	}
 	for (guint i = 0; i < records->len; i++) {
 		const struct keeper_record *r = &g_array_index(records, struct keeper_record, i);
 
-		if (is_wanted(s, r->job, r->attempt))
-			apply_record(r, all, n);
+		if (is_swept_attempt(s, r->job, r->attempt))
+			mark_keeper_session(r, all, n);
 	}
-	judge(all, n);
+	classify_all(all, n);
 
 	/* A keeper that still lives goes last: until then, no orphan can slip away. */
-	const struct proc *left = kill_all(s, all, n, LEFTOVER);
+	const struct proc *left = kill_kind(s, all, n, LEFTOVER);
 	if (left == NULL)
-		left = kill_all(s, all, n, KEEPER);
+		left = kill_kind(s, all, n, KEEPER);
 	if (left != NULL && !s->warned && steady_now() - s->began > SLOW_SWEEP) {
 		log_warn("process %d (%s), left by a job whose worker died, outlives KILL; "
 			 "the job runs again when it is gone",
@@ -210,6 +218,7 @@ kill_round(struct sweep *s, const GArray *procs, const GArray *records)
 	return left == NULL;
 }
 
+/* Whether the session that the record names has no living member. */
 static bool
 is_stale(const struct keeper_record *r, const GArray *procs)
 {
@@ -238,50 +247,58 @@ sweep_free(void *arg)
 {
 	struct sweep *s = arg;
 
-	event_free(s->timer);
+	kill_loop_free(s->rounds);
 	g_array_unref(s->attempts);
-	g_hash_table_unref(s->doomed);
+	g_hash_table_unref(s->signalled);
 	g_free(s);
 }
 
-static void
-on_round(evutil_socket_t fd, short what, void *arg)
+static bool
+sweep_round(void *arg)
 {
-	struct sweep *s = arg;
-	/* Records first, so that a keeper that has only just started is not taken for gone. */
+	/* Records are read first, so that a keeper that has just started is not thought gone. */
 	g_autoptr(GArray) records = keeper_record_list(directory);
 	g_autoptr(GArray) procs = proc_list();
-	bool clean = records != NULL && procs != NULL && kill_round(s, procs, records);
+	struct sweep *s = arg;
+	bool empty = records != NULL && procs != NULL && kill_round(s, procs, records);
 
-	/* One look can miss a process that is forking or in mid-exec. */
-	if (clean && s->was_clean) {
+	/* The second empty round in a row is the last. */
+	if (empty && s->was_empty)
 		remove_stale_records(records, procs);
-		sweeps = g_slist_remove(sweeps, s);
-		s->done(s->arg);
-		sweep_free(s);
-		return;
-	}
-	s->was_clean = clean;
-	s->pause = clean ? 1 : MIN(2 * s->pause + 1, SECOND);
-	timer_set(s->timer, s->pause);
+	s->was_empty = empty;
+	return empty;
 }
+
+static void
+on_sweep_done(void *arg)
+{
+	struct sweep *s = arg;
+
+	sweeps = g_slist_remove(sweeps, s);
+	s->done(s->arg);
+	sweep_free(s);
+}
+
+static const struct kill_loop_ops sweep_ops = { sweep_round, on_sweep_done, .confirm = true };
 
 void
 leftovers_sweep(const struct attempt_id *attempts, size_t n, void (*done)(void *), void *arg)
 {
+	ASSERT_LOOP_THREAD();
+
 	struct sweep *s = g_new(struct sweep, 1);
 
 	*s = (struct sweep){
 		.attempts = g_array_new(false, false, sizeof *attempts),
-		.doomed = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, g_free),
-		.timer = evtimer_new(loop, on_round, s),
+		.signalled = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, g_free),
+		.rounds = kill_loop_new(loop, &sweep_ops, s),
 		.began = steady_now(),
 		.done = done,
 		.arg = arg,
 	};
 	g_array_append_vals(s->attempts, attempts, n);
 	sweeps = g_slist_prepend(sweeps, s);
-	event_active(s->timer, EV_TIMEOUT, 0);
+	kill_loop_start(s->rounds);
 }
 
 void

@@ -1,25 +1,24 @@
-/* What a dead worker leaves.  We are a subreaper, so a child's orphans become our children. */
-#include <signal.h>
-
+#include "supervisord/pool/orphans.h"
 #include "lib/os/proctree.h"
-#include "supervisord/pool/pools.h"
-#include "supervisord/pool/process.h"
 
-static pid_t helper;
+static pid_t exempt_child;
 
 void
-pools_spare(pid_t child)
+orphans_exempt(pid_t child)
 {
-	helper = child;
+	exempt_child = child;
 }
 
-/* A living worker that is no subreaper also sends us orphans, and may still want them. */
+/*
+ * Whether a child of ours is not the dead worker's.  A living worker that is no subreaper sends us
+ * orphans too, and may still want them.
+ */
 static bool
-is_anothers(const struct proc *child, void *arg)
+belongs_to_another(const struct proc *child, void *arg)
 {
 	const struct process *dead = arg;
 
-	if (child->start < dead->start || child->pid == helper)
+	if (child->start < dead->start || child->pid == exempt_child)
 		return true;
 
 	g_autofree char *marker = proc_getenv(child->pid, WORKER_MARKER);
@@ -34,32 +33,24 @@ is_anothers(const struct proc *child, void *arg)
 	return false;
 }
 
-/*
- * An adopted worker's orphans go to init.  Keepers end their own trees, and must be let to; those
- * of another program are known by their marker.
- */
 static bool
-sweep_by_marker(const struct process *dead)
+has_marker_of(const struct proc *it, void *arg)
 {
-	g_autoptr(GArray) all = proc_list();
-	bool clean = all;
+	const struct process *dead = arg;
+	g_autofree char *marker =
+	    it->start >= dead->start ? proc_getenv(it->pid, WORKER_MARKER) : NULL;
 
-	for (guint i = 0; all && i < all->len; i++) {
-		const struct proc *it = &g_array_index(all, struct proc, i);
-		g_autofree char *marker = !it->dead && it->start >= dead->start ?
-		    proc_getenv(it->pid, WORKER_MARKER) :
-		    NULL;
-
-		if (marker && g_strcmp0(marker, dead->marker) == 0 && proc_kill(it, SIGKILL))
-			clean = false;
-	}
-	return clean;
+	return marker && g_strcmp0(marker, dead->marker) == 0;
 }
 
 bool
-orphans_sweep(const struct process *p)
+orphans_kill(const struct process *p)
 {
-	if (p->child)
-		return proctree_kill_descendants(is_anothers, (void *)p);
-	return !p->custom || sweep_by_marker(p);
+	if (p->is_child)
+		return proctree_kill_descendants(belongs_to_another, (void *)p);
+	/*
+	 * An adopted worker's orphans go to init.  Those of drover-workerd are keepers, which must
+	 * be left to end their own trees.  Those of another program are known by their marker.
+	 */
+	return !p->own_command || proctree_kill_matching(has_marker_of, (void *)p);
 }

@@ -1,25 +1,22 @@
 /*
- * Worker processes: starting them, watching them and replacing them.  Jobs are not known here.
+ * Worker processes, as dispatch/ sees them.  Nothing in pool/ knows about jobs.  From the top:
+ *
+ *   pool.c      this interface; matches a worker's connection with its process
+ *   report.c    describes the pools, for status and metrics
+ *   pools.c     makes the pools fit the settings
+ *   instance.c  the wanted state: keeps one worker running in each place of a pool
+ *   launch.c    starts a worker's process
+ *   monitor.c   watches a process, tells it to exit, kills it, and cleans up after it
+ *   process.c   the actual state: a table of the processes that exist
+ *
+ * All of it is for the loop's thread.
  */
 #pragma once
 
 #include <sys/types.h>
 
 #include "lib/base/value.h"
-
-/* One worker's process: started by this supervisor, by an earlier one, or by someone else. */
-struct process;
-
-/* None of these is called from inside one of the functions below. */
-struct pool_hooks {
-	void (*drain)(struct process *p);  /* give it no more jobs, and tell it to finish */
-	void (*silent)(struct process *p); /* not ours to kill, and its heartbeats have stopped */
-	void (*gone)(struct process *p);   /* dead, and all that came to us is swept; drop p */
-	void (*changed)(void);		   /* pool_missing() or pool_planned() may differ */
-	int (*running_jobs)(const struct process *p);
-};
-
-void pool_set_hooks(const struct pool_hooks *given);
+#include "supervisord/pool/hooks.h"
 
 /*
  * The process behind a worker's hello; the same one again if it reconnects.  If it should drain,
@@ -28,14 +25,14 @@ void pool_set_hooks(const struct pool_hooks *given);
 struct process *pool_attach(pid_t pid);
 void pool_note_heartbeat(struct process *p);
 
-/* Its connection closed.  One of ours that stays away is killed as a silent one is. */
+/* Its connection closed.  One of ours that is not back within its heartbeat timeout is killed. */
 void pool_detach(struct process *p);
 
-/* Kills it and all below it; false if Drover did not start it. */
+/* Kills it and all its descendants; false if Drover did not start it. */
 bool pool_kill(struct process *p, const char *why);
 
-/* The worker with this pid is on its way out by its own wish; if it is ours, it is replaced. */
-void pool_retire(pid_t speaker);
+/* The worker with this pid has begun to drain by itself.  If it is ours, it is replaced. */
+void pool_retire(pid_t hello_pid);
 
 pid_t pool_pid(const struct process *p);
 const char *pool_name(const struct process *p); /* NULL if Drover did not start it */

@@ -1,26 +1,35 @@
-/* Making the pools fit the settings. */
 #include <string.h>
 
 #include "lib/base/error.h"
+#include "supervisord/base/log.h"
+#include "supervisord/base/state.h"
+#include "supervisord/base/thread.h"
+#include "supervisord/pool/crash_history.h"
+#include "supervisord/pool/hooks.h"
 #include "supervisord/pool/instance.h"
+#include "supervisord/pool/launch.h"
 #include "supervisord/pool/leftovers.h"
+#include "supervisord/pool/monitor.h"
 #include "supervisord/pool/pools.h"
+#include "supervisord/pool/worker_record.h"
 
-struct staff staff;
+GPtrArray *pools;
 
 static void (*on_stopped)(void);
 
+/* Starts the instances that waited for an old process to go, or ends a stop if it was the last. */
 static void
-on_forgotten(void)
+on_process_removed(void)
 {
 	const struct process *p;
 	struct pool *pool;
-	struct seat *seat;
+	struct instance *instance;
 
-	EACH (pool, staff.pools)
-		EACH (seat, pool->seats)
-			if (!staff.held && !seat->process && !evtimer_pending(seat->timer, NULL))
-				seat_fill_in(seat, 0);
+	EACH (pool, pools)
+		EACH (instance, pool->instances)
+			if (!starts_suspended && !instance->process &&
+			    !evtimer_pending(instance->timer, NULL))
+				instance_start_after(instance, 0);
 	EACH (p, processes)
 		if (p->pool)
 			return;
@@ -32,57 +41,25 @@ on_forgotten(void)
 static void
 resize(struct pool *pool, guint size)
 {
-	for (guint i = size; i < pool->seats->len; i++)
-		seat_drain(pool->seats->pdata[i]);
-	if (pool->seats->len > size)
-		g_ptr_array_set_size(pool->seats, (int)size);
-	while (pool->seats->len < size)
-		g_ptr_array_add(pool->seats, seat_new(pool));
+	for (guint i = size; i < pool->instances->len; i++)
+		instance_drain(pool->instances->pdata[i]);
+	if (pool->instances->len > size)
+		g_ptr_array_set_size(pool->instances, (int)size);
+	while (pool->instances->len < size)
+		g_ptr_array_add(pool->instances, instance_new(pool));
 }
 
 static void
-roll(struct pool *pool)
+replace_workers(struct pool *pool)
 {
-	struct seat *seat;
+	struct instance *instance;
 
-	EACH (seat, pool->seats) {
-		seat_drain(seat);
-		seat->crashes = 0;
-		g_clear_pointer(&seat->last_error, g_free);
-		seat_fill_in(seat, 0);
+	EACH (instance, pool->instances) {
+		instance_drain(instance);
+		instance->crashes = 0;
+		g_clear_pointer(&instance->last_error, g_free);
+		instance_start_after(instance, 0);
 	}
-}
-
-/* Whether a worker that was started by the one is no good for the other. */
-static bool
-launches_differ(const json_t *a, const json_t *b)
-{
-	static const char *const keys[] = { "command", "cwd", "env_file", "concurrency", "queue",
-		"allow_shell_jobs", "nice" };
-
-	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-		const json_t *x = json_object_get(a, keys[i]), *y = json_object_get(b, keys[i]);
-
-		if ((x || y) && !json_equal(x, y))
-			return true;
-	}
-	return !get_int(a, "heartbeat_timeout_ms", 0) != !get_int(b, "heartbeat_timeout_ms", 0);
-}
-
-static void
-update(struct pool *pool, json_t *spec)
-{
-	g_autoptr(json_t) old = pool->spec;
-	struct seat *seat;
-
-	pool->spec = json_incref(spec);
-	if (launches_differ(old, spec))
-		roll(pool);
-	resize(pool, get_int(spec, "workers", 0));
-	EACH (seat, pool->seats)
-		if (seat->process)
-			process_set_limits(seat->process, get_int(spec, "heartbeat_timeout_ms", 0),
-			    get_int(spec, "max_rss", 0));
 }
 
 static void
@@ -90,111 +67,160 @@ pool_free(void *arg)
 {
 	struct pool *pool = arg;
 
-	g_ptr_array_unref(pool->seats);
-	json_decref(pool->spec);
-	g_free(pool->name);
+	g_ptr_array_unref(pool->instances);
 	g_free(pool);
 }
 
 static struct pool *
-find(const char *name)
+find_pool(const char *name)
 {
 	struct pool *pool;
 
-	EACH (pool, staff.pools)
-		if (strcmp(pool->name, name) == 0)
+	EACH (pool, pools)
+		if (strcmp(pool->config->name, name) == 0)
 			return pool;
 	return NULL;
+}
+
+static struct pool *
+add_pool(const struct pool_config *config)
+{
+	struct pool *pool = g_new0(struct pool, 1);
+
+	pool->config = config;
+	pool->instances = g_ptr_array_new_with_free_func(instance_free);
+	g_ptr_array_add(pools, pool);
+	return pool;
+}
+
+static void
+update_pool(struct pool *pool, const struct pool_config *config)
+{
+	const struct pool_config *old = pool->config;
+	struct instance *instance;
+
+	pool->config = config;
+	if (launch_settings_differ(old, config))
+		replace_workers(pool);
+	resize(pool, config->workers);
+	EACH (instance, pool->instances)
+		if (instance->process)
+			monitor_set_limits(
+			    instance->process, config->heartbeat_timeout, config->max_rss);
+}
+
+static bool
+is_configured(const struct pool *pool, const struct config *config)
+{
+	const struct pool_config *wanted;
+
+	EACH (wanted, config->pools)
+		if (strcmp(wanted->name, pool->config->name) == 0)
+			return true;
+	return false;
 }
 
 void
 pools_configure(const struct config *config)
 {
-	const char *name;
-	json_t *spec;
+	ASSERT_LOOP_THREAD();
 
-	processes_configure(&(struct process_setup){ staff.base,
-	    get_int(config->settings, "lease_ms", 0), get_int(config->settings, "kill_grace_ms", 0),
-	    get_int(config->settings, "heartbeat_timeout_ms", 0), seat_on_retiring, seat_on_exited,
-	    on_forgotten });
-	for (guint i = staff.pools->len; i-- > 0;) {
-		struct pool *pool = staff.pools->pdata[i];
+	const struct pool_config *wanted;
 
-		if (!json_object_get(config->pools, pool->name)) {
-			resize(pool, 0);
-			g_ptr_array_remove_index(staff.pools, i);
+	monitor_configure(&(struct monitor_config){
+	    .lease = config->lease,
+	    .kill_grace = config->kill_grace,
+	    .heartbeat_timeout = config->heartbeat_timeout,
+	    .too_large = instance_replace,
+	    .exited = instance_on_exited,
+	    .removed = on_process_removed,
+	});
+	for (guint i = pools->len; i-- > 0;) {
+		if (!is_configured(pools->pdata[i], config)) {
+			resize(pools->pdata[i], 0);
+			g_ptr_array_remove_index(pools, i);
 		}
 	}
-	json_object_foreach (config->pools, name, spec) {
-		struct pool *pool = find(name);
+	EACH (wanted, config->pools) {
+		struct pool *pool = find_pool(wanted->name);
 
-		if (!pool) {
-			pool = g_new0(struct pool, 1);
-			pool->name = g_strdup(name);
-			pool->seats = g_ptr_array_new_with_free_func(seat_free);
-			g_ptr_array_add(staff.pools, pool);
-		}
-		update(pool, spec);
+		update_pool(pool ? pool : add_pool(wanted), wanted);
 	}
-	processes_changed();
+	hooks_changed_soon();
+}
+
+/* The last run's workers finish their jobs, while new ones with today's settings take over. */
+static void
+adopt_workers(void)
+{
+	struct process *p;
+
+	worker_records_load();
+	EACH (p, processes) {
+		monitor_start(p);
+		if (p->pool) {
+			log_info("adopted worker %d of pool %s, to be drained", p->pid, p->pool);
+			monitor_drain(p);
+		}
+	}
 }
 
 void
-pools_init(struct event_base *base, const char *dir, const char *workerd,
-    const struct config *config, void (*give_up)(void))
+pools_init(const char *workerd, const struct config *config, void (*on_max_crashes)(void))
 {
-	staff = (struct staff){ base, dir, workerd, give_up,
-		g_ptr_array_new_with_free_func(pool_free) };
+	pools = g_ptr_array_new_with_free_func(pool_free);
+	processes_init();
+	crash_history_load(supervisor.dir);
+	instances_init(workerd, on_max_crashes);
 	pools_configure(config);
-	leftovers_init(base, dir);
-	roster_adopt(dir);
+	leftovers_init(supervisor.base, supervisor.dir);
+	adopt_workers();
 }
 
 bool
-pools_roll(const char *name, GError **err)
+pools_replace_workers(const char *name, GError **err)
 {
-	struct pool *pool = find(name);
+	ASSERT_LOOP_THREAD();
+
+	struct pool *pool = find_pool(name);
 
 	if (!pool)
 		return fail(err, ERR_NOT_FOUND,
 		    "there is no pool \"%s\"; droverctl status lists the pools", name);
-	roll(pool);
+	replace_workers(pool);
 	return true;
 }
 
 void
-pools_hold(void)
+pools_suspend_starts(void)
 {
-	staff.held = true;
+	starts_suspended = true;
 }
 
 void
 pools_stop(void (*done)(void))
 {
+	ASSERT_LOOP_THREAD();
+
 	struct process *p;
 	struct pool *pool;
 
-	staff.held = true;
-	EACH (pool, staff.pools)
+	starts_suspended = true;
+	EACH (pool, pools)
 		resize(pool, 0);
 	EACH (p, processes)
 		if (p->pool)
-			process_stop(p);
+			monitor_terminate(p);
 	on_stopped = done;
-	on_forgotten();
+	on_process_removed();
 }
 
 void
 pools_free(void)
 {
 	leftovers_free();
-	g_clear_pointer(&staff.pools, g_ptr_array_unref);
-	pools_remember(NULL);
+	g_clear_pointer(&pools, g_ptr_array_unref);
+	crash_history_free();
 	processes_free();
-}
-
-bool
-pools_reaped(pid_t pid, int status)
-{
-	return process_reaped(pid, status);
+	hooks_free();
 }

@@ -1,80 +1,93 @@
-/* What the pools tell of themselves. */
+#include "supervisord/pool/report.h"
+#include "supervisord/base/thread.h"
+#include "supervisord/pool/hooks.h"
 #include "supervisord/pool/instance.h"
 #include "supervisord/pool/pools.h"
 
-json_t *
-pool_planned(void)
+const char *const worker_state_names[WORKER_STATES] = {
+	[WORKER_STARTING] = "starting",
+	[WORKER_RUNNING] = "running",
+	[WORKER_DRAINING] = "draining",
+	[WORKER_BACKOFF] = "backoff",
+};
+
+static enum worker_state
+state_of(const struct instance *instance, const struct process *p)
 {
-	json_t *list = json_array();
+	if (!p)
+		return instance->backoff ? WORKER_BACKOFF : WORKER_STARTING;
+	if (p->wanted == WANT_DOWN)
+		return WORKER_DRAINING;
+	return p->attached || !p->liveness.timeout ? WORKER_RUNNING : WORKER_STARTING;
+}
+
+/* Either the instance or the process may be NULL. */
+static void
+add_worker(GArray *list, const struct instance *instance, const struct process *p)
+{
+	int crashes = instance ? instance_crashes(instance) : 0;
+	struct worker_report w = {
+		.pool = instance ? instance->pool->config->name : p->pool,
+		.pid = p ? p->pid : 0,
+		.state = state_of(instance, p),
+		.crashes = crashes,
+		.backoff = instance ? instance->backoff : 0,
+		.running_jobs = p && pool_hooks.running_jobs ? pool_hooks.running_jobs(p) : 0,
+		.last_error = crashes ? instance->last_error : NULL,
+	};
+
+	g_array_append_val(list, w);
+}
+
+GArray *
+pools_report_workers(void)
+{
+	ASSERT_LOOP_THREAD();
+	GArray *list = g_array_new(false, false, sizeof(struct worker_report));
+	const struct process *p;
+	const struct pool *pool;
+	const struct instance *instance;
+
+	EACH (pool, pools)
+		EACH (instance, pool->instances)
+			if (instance->process || !starts_suspended)
+				add_worker(list, instance, instance->process);
+	EACH (p, processes)
+		if (!p->instance && !p->dead && (p->pool || p->attached))
+			add_worker(list, NULL, p);
+	return list;
+}
+
+GArray *
+pools_report(void)
+{
+	g_autoptr(GArray) workers = pools_report_workers();
+	GArray *list = g_array_new(false, false, sizeof(struct pool_report));
 	const struct pool *pool;
 
-	EACH (pool, staff.pools) {
-		const json_t *spec = pool->spec;
-		json_int_t slots = pool->seats->len * get_int(spec, "concurrency", 0);
+	EACH (pool, pools) {
+		struct pool_report report = { .name = pool->config->name,
+			.restarts = pool->restarts,
+			.crashes = pool->crashes };
 
-		if (slots > 0 && get_int(spec, "heartbeat_timeout_ms", 0))
-			json_array_append_new(list,
-			    json_pack("{ss sI so sb sb}", "pool", pool->name, "slots", slots,
-				"queues", json_deep_copy(json_object_get(spec, "queue")),
-				"allow_shell_jobs", get_bool(spec, "allow_shell_jobs"), "custom",
-				get_str(spec, "command") != NULL));
+		for (guint i = 0; i < workers->len; i++) {
+			const struct worker_report *w =
+			    &g_array_index(workers, struct worker_report, i);
+
+			report.workers[w->state] += g_strcmp0(w->pool, report.name) == 0;
+		}
+		g_array_append_val(list, report);
 	}
 	return list;
 }
 
-static const char *
-state_of(const struct seat *seat, const struct process *p)
+int64_t
+pools_running_jobs(void)
 {
-	if (!p)
-		return seat->backoff ? "backoff" : "starting";
-	if (p->draining)
-		return "draining";
-	return p->attached || !p->timeout ? "running" : "starting";
-}
+	g_autoptr(GArray) workers = pools_report_workers();
+	int64_t running = 0;
 
-static json_t *
-worker_status(const struct seat *seat, const struct process *p)
-{
-	json_t *w = json_object();
-	int crashes = seat ? seat_crashes(seat) : 0;
-
-	set_str(w, "pool", seat ? seat->pool->name : p->pool);
-	json_object_set_new(w, "pid", p && p->pid ? json_integer(p->pid) : json_null());
-	set_str(w, "state", state_of(seat, p));
-	set_int(w, "crash_count", crashes);
-	set_int(w, "backoff_ms", seat ? seat->backoff : 0);
-	set_int(w, "running_jobs", p ? process_running_jobs(p) : 0);
-	set_str(w, "last_error", crashes ? seat->last_error : NULL);
-	return w;
-}
-
-json_t *
-pools_status(void)
-{
-	json_t *list = json_array();
-	const struct process *p;
-	const struct pool *pool;
-	const struct seat *seat;
-
-	EACH (pool, staff.pools)
-		EACH (seat, pool->seats)
-			if (seat->process || !staff.held)
-				json_array_append_new(list, worker_status(seat, seat->process));
-	EACH (p, processes)
-		if (!p->seat && !p->dead && (p->pool || p->attached))
-			json_array_append_new(list, worker_status(NULL, p));
-	return list;
-}
-
-json_t *
-pools_counts(void)
-{
-	json_t *counts = json_object();
-	const struct pool *pool;
-
-	EACH (pool, staff.pools)
-		json_object_set_new(counts, pool->name,
-		    json_pack("{sI sI}", "restarts", (json_int_t)pool->restarts, "crashes",
-			(json_int_t)pool->crashes));
-	return counts;
+	for (guint i = 0; i < workers->len; i++)
+		running += g_array_index(workers, struct worker_report, i).running_jobs;
+	return running;
 }

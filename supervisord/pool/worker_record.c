@@ -1,42 +1,37 @@
-/*
- * A note in DIR/run/workers for each living worker, so that the next supervisor knows who may come
- * back.  Notes are never flushed: what loses them ends the workers too.
- */
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "lib/base/value.h"
 #include "supervisord/base/log.h"
-#include "supervisord/pool/process.h"
-
-static const char *home;
+#include "supervisord/base/state.h"
+#include "supervisord/pool/worker_record.h"
 
 static char *
-note_path(pid_t pid)
+record_path(pid_t pid)
 {
-	return g_strdup_printf("%s/run/workers/%d", home, pid);
+	return g_strdup_printf("%s/run/workers/%d", supervisor.dir, pid);
 }
 
 void
-roster_write(const struct process *p)
+worker_record_write(const struct process *p)
 {
 	if (!p->pid)
 		return;
 
-	g_autofree char *path = note_path(p->pid);
+	g_autofree char *path = record_path(p->pid);
 	g_autofree char *folder = g_path_get_dirname(path);
 	g_autoptr(GString) text = g_string_new(NULL);
-	g_autoptr(json_t) note = json_pack("{ss si sI ss? ss? sb si sI sI}", "scope", proc_scope(),
-	    "pid", p->pid, "start", (json_int_t)p->start, "pool", p->pool, "marker", p->marker,
-	    "custom", p->custom, "speaker", p->speaker, "timeout_ms", (json_int_t)p->timeout,
-	    "lease_ms", (json_int_t)p->lease);
+	g_autoptr(json_t) record = json_pack("{ss si sI ss? ss? sb si sI sI}", "scope",
+	    proc_scope(), "pid", p->pid, "start", (json_int_t)p->start, "pool", p->pool, "marker",
+	    p->marker, "custom", p->own_command, "speaker", p->hello_pid, "timeout_ms",
+	    (json_int_t)p->liveness.timeout, "lease_ms", (json_int_t)p->lease);
 
-	value_dump(text, note);
+	value_dump(text, record);
 	g_string_append_c(text, '\n');
 	g_mkdir_with_parents(folder, 0700);
 
-	/* Written over, not emptied first: that needs no new block, and leaves no instant without.
-	 */
+	/* It is not truncated first, which would need a new block and leave it empty meanwhile. */
 	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
 	if (fd < 0 || write(fd, text->str, text->len) < 0)
@@ -47,53 +42,48 @@ roster_write(const struct process *p)
 }
 
 void
-roster_remove(const struct process *p)
+worker_record_remove(const struct process *p)
 {
-	g_autofree char *path = note_path(p->pid);
+	g_autofree char *path = record_path(p->pid);
 
 	unlink(path);
 }
 
+/* Returns false if the record is unreadable or its process is gone. */
 static bool
-adopt(const json_t *note)
+load_record(const json_t *record)
 {
 	struct proc now;
 
-	if (!str_is(note, "scope", proc_scope()) ||
-	    !proc_read((pid_t)get_int(note, "pid", 0), &now) ||
-	    now.start != get_int(note, "start", -1) || (now.dead && now.parent != getpid()))
+	if (!str_is(record, "scope", proc_scope()) ||
+	    !proc_read((pid_t)get_int(record, "pid", 0), &now) ||
+	    now.start != get_int(record, "start", -1) || (now.dead && now.parent != getpid()))
 		return false;
 
 	struct process *p = process_new(now.pid, now.start);
 
-	p->pool = g_strdup(get_str(note, "pool"));
-	p->marker = g_strdup(get_str(note, "marker"));
-	p->custom = get_bool(note, "custom");
-	p->speaker = (pid_t)get_int(note, "speaker", 0);
-	p->timeout = get_int(note, "timeout_ms", 0);
-	p->lease = get_int(note, "lease_ms", 0);
-	p->child = now.parent == getpid(); /* after a restart in place */
-	p->missing = p->speaker;
-	process_watch(p);
-	if (p->pool) {
-		log_info("adopted worker %d of pool %s, to be drained", p->pid, p->pool);
-		process_drain(p);
-	}
+	p->pool = g_strdup(get_str(record, "pool"));
+	p->marker = g_strdup(get_str(record, "marker"));
+	p->own_command = get_bool(record, "custom");
+	p->hello_pid = (pid_t)get_int(record, "speaker", 0);
+	p->liveness.timeout = get_int(record, "timeout_ms", 0);
+	p->lease = get_int(record, "lease_ms", 0);
+	p->is_child = now.parent == getpid(); /* after a restart in place */
+	p->missing = p->hello_pid;
 	return true;
 }
 
 void
-roster_adopt(const char *dir)
+worker_records_load(void)
 {
-	g_autofree char *folder = g_strconcat(dir, "/run/workers", NULL);
-	g_autoptr(GDir) notes = g_dir_open(folder, 0, NULL);
+	g_autofree char *folder = g_strconcat(supervisor.dir, "/run/workers", NULL);
+	g_autoptr(GDir) records = g_dir_open(folder, 0, NULL);
 
-	home = dir;
-	for (const char *name; notes && (name = g_dir_read_name(notes));) {
+	for (const char *name; records && (name = g_dir_read_name(records));) {
 		g_autofree char *path = g_build_filename(folder, name, NULL);
-		g_autoptr(json_t) note = json_load_file(path, JSON_DISABLE_EOF_CHECK, NULL);
+		g_autoptr(json_t) record = json_load_file(path, JSON_DISABLE_EOF_CHECK, NULL);
 
-		if (!adopt(note))
+		if (!load_record(record))
 			unlink(path);
 	}
 }

@@ -1,0 +1,13 @@
+/*
+ * A file in DIR/run/workers for each living worker, so that the next supervisor knows which workers
+ * may come back.  The files are never flushed, since a crash that loses them ends the workers too.
+ */
+#pragma once
+
+#include "supervisord/pool/process.h"
+
+void worker_record_write(const struct process *p);
+void worker_record_remove(const struct process *p);
+
+/* Adds each recorded worker that still exists to the table, and deletes the other records. */
+void worker_records_load(void);

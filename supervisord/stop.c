@@ -1,0 +1,111 @@
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/timer.h"
+#include "lib/os/sd_notify.h"
+#include "supervisord/audit/audit.h"
+#include "supervisord/base/log.h"
+#include "supervisord/base/state.h"
+#include "supervisord/base/thread.h"
+#include "supervisord/config/config.h"
+#include "supervisord/control/connection.h"
+#include "supervisord/control/listener.h"
+#include "supervisord/cron/cron.h"
+#include "supervisord/dispatch/queue.h"
+#include "supervisord/pool/pools.h"
+#include "supervisord/stop.h"
+
+#define DRAIN_FOREVER (-1)
+#define STAGE_TIMEOUT (15 * SECOND)
+
+static GSList *stop_requests;
+static struct event *stage_timer;
+static bool queue_drained, waiting_for_store;
+
+static void
+end_loop(void)
+{
+	event_base_loopexit(supervisor.base, NULL);
+}
+
+void
+stop_loop_when_idle(void)
+{
+	if (waiting_for_store)
+		return;
+	waiting_for_store = true;
+	cron_stop();
+	pools_suspend_starts();
+	listener_stop();
+	connections_pause_clients();
+	timer_set(stage_timer, STAGE_TIMEOUT);
+	queue_quiesce(end_loop);
+}
+
+static void
+on_stage_timeout(evutil_socket_t fd, short what, void *arg)
+{
+	log_warn("no longer waiting for %s",
+	    waiting_for_store ? "the store" : "a worker's processes, which outlive KILL");
+	if (waiting_for_store)
+		end_loop();
+	stop_loop_when_idle();
+}
+
+static void
+on_queue_drained(void)
+{
+	if (queue_drained)
+		return;
+	queue_drained = true;
+	timer_set(stage_timer, current_config.kill_grace + STAGE_TIMEOUT);
+	pools_stop(stop_loop_when_idle);
+}
+
+void
+stop_begin(int64_t drain, const char *reason, const struct peer *who)
+{
+	ASSERT_LOOP_THREAD();
+	if (supervisor.phase == PHASE_SERVING) {
+		supervisor.phase = PHASE_STOPPING;
+		log_info("stopping (%s)", reason);
+		audit(AUDIT_SUPERVISOR, "shutting_down", who,
+		    A_FIELDS(A_STR("reason", reason),
+			A_INT_IF(drain != DRAIN_FOREVER, "drain_ms", drain)));
+		notify("STOPPING=1");
+		cron_stop();
+		pools_suspend_starts();
+	}
+	/* A restart cannot be called off now, so the next program is left to do the stop. */
+	if (supervisor.phase == PHASE_RESTARTING)
+		supervisor.stop_after_restart = true;
+	else if (!queue_drained)
+		queue_drain(drain, on_queue_drained);
+}
+
+void
+supervisor_stop(struct request *req)
+{
+	int64_t drain = get_int(req->args, "drain_ms", current_config.drain);
+
+	stop_requests = g_slist_prepend(stop_requests, req);
+	stop_begin(get_bool(req->args, "forever") ? DRAIN_FOREVER : drain, "stop", req->peer);
+}
+
+void
+stop_init(void)
+{
+	stage_timer = evtimer_new(supervisor.base, on_stage_timeout, NULL);
+}
+
+void
+stop_close(void)
+{
+	for (; stop_requests; stop_requests = g_slist_delete_link(stop_requests, stop_requests)) {
+		struct request *req = stop_requests->data;
+
+		req->answer(
+		    req, json_pack("{sb si}", "stopped", true, "supervisor_pid", getpid()), NULL);
+	}
+	g_clear_pointer(&stage_timer, event_free);
+}
