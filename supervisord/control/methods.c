@@ -8,10 +8,10 @@
 #include "proto/schedule.h"
 #include "proto/settings.h"
 #include "supervisord/control/methods.h"
-#include "supervisord/cron/cron.h"
 #include "supervisord/diagnosis/metrics.h"
 #include "supervisord/diagnosis/status.h"
 #include "supervisord/dispatch/queue.h"
+#include "supervisord/methods/schedule.h"
 #include "supervisord/pool/pool.h"
 
 #define NO_FIELDS FIELD_TABLES(NULL)
@@ -85,21 +85,23 @@ static const struct method methods[] = {
 	{ "queue.resume", queue_resume, FIELD_TABLES(queue_fields) },
 	{ "queue.set", queue_set, FIELD_TABLES(queue_fields, queue_limit_fields) },
 
-	{ "schedule.set", cron_set,
+	{ "schedule.set", method_schedule_set,
 	    FIELD_TABLES(
 		schedule_time_fields, schedule_policy_fields, job_fields, dry_run_fields) },
-	{ "schedule.list", cron_list, FIELD_TABLES(schedule_list_fields), METHOD_BULKY },
-	{ "schedule.get", cron_get, FIELD_TABLES(schedule_name_fields), METHOD_BULKY },
-	{ "schedule.runs", cron_runs, FIELD_TABLES(schedule_name_fields, schedule_runs_fields),
+	{ "schedule.list", method_schedule_list, FIELD_TABLES(schedule_list_fields), METHOD_BULKY },
+	{ "schedule.get", method_schedule_get, FIELD_TABLES(schedule_name_fields), METHOD_BULKY },
+	{ "schedule.runs", method_schedule_runs,
+	    FIELD_TABLES(schedule_name_fields, schedule_runs_fields), METHOD_BULKY },
+	{ "schedule.pause", method_schedule_pause, FIELD_TABLES(schedule_name_fields),
 	    METHOD_BULKY },
-	{ "schedule.pause", cron_pause, FIELD_TABLES(schedule_name_fields), METHOD_BULKY },
-	{ "schedule.resume", cron_resume, FIELD_TABLES(schedule_name_fields), METHOD_BULKY },
-	{ "schedule.run", cron_run, FIELD_TABLES(schedule_name_fields) },
-	{ "schedule.remove", cron_remove, FIELD_TABLES(schedule_name_fields) },
-	{ "schedule.next", cron_times, FIELD_TABLES(schedule_time_fields, schedule_next_fields),
+	{ "schedule.resume", method_schedule_resume, FIELD_TABLES(schedule_name_fields),
 	    METHOD_BULKY },
-	{ "schedule.import", cron_import, FIELD_TABLES(schedule_import_fields, dry_run_fields),
-	    METHOD_BULKY },
+	{ "schedule.run", method_schedule_run, FIELD_TABLES(schedule_name_fields) },
+	{ "schedule.remove", method_schedule_remove, FIELD_TABLES(schedule_name_fields) },
+	{ "schedule.next", method_schedule_next,
+	    FIELD_TABLES(schedule_time_fields, schedule_next_fields), METHOD_BULKY },
+	{ "schedule.import", method_schedule_import,
+	    FIELD_TABLES(schedule_import_fields, dry_run_fields), METHOD_BULKY },
 
 	{ "why", queue_why, FIELD_TABLES(why_fields), METHOD_BULKY },
 	{ "hosts", queue_hosts, NO_FIELDS, METHOD_BULKY },

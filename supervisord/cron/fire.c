@@ -1,76 +1,139 @@
 #include <inttypes.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "supervisord/cron/fire.h"
 #include "supervisord/cron/runs.h"
-#include "supervisord/cron/template.h"
+#include "supervisord/cron/view.h"
 
 #define CATCH_UP_MAX 100
-#define LATE_MAX MINUTE	   /* a tick that is found later than this was missed */
-#define RESTART_GAP SECOND /* one that fell this shortly before a start was not */
-#define BUSY_PAUSE 200
-#define UNREADABLE_PAUSE (10 * SECOND)
 
-/* The job that --overlap does not let a new one join, as {id, state}; or NULL. */
-static json_t *
-job_in_the_way(struct db *db, const schedule_t *s)
+/*
+ * A tick counts as missed if it is found more than LATE_MAX late, or if it fell more than
+ * RESTART_GAP before this supervisor started.
+ */
+#define LATE_MAX MINUTE
+#define RESTART_GAP SECOND
+
+#define BUSY_RETRY_MS 200
+#define UNREADABLE_RETRY (10 * SECOND)
+
+/* The unfinished jobs that have a schedule's name. */
+struct unfinished {
+	int count; /* up to 2 */
+
+	/* Of the first of them, which is one that has started if any has. */
+	int64_t id;
+	enum job_state state;
+	bool started;
+};
+
+static void
+count_unfinished(const struct cell *column, void *arg)
 {
+	struct unfinished *jobs = arg;
+
+	if (jobs->count++ > 0)
+		return;
+	jobs->id = column[0].n;
+	jobs->state = text_index(job_state_names, column[1].p);
+	jobs->started = column[2].n > 0;
+}
+
+/* Whether --overlap forbids a new job now.  If it does, *jobs tells which job is in the way. */
+static bool
+would_overlap(struct db *db, const schedule_t *s, struct unfinished *jobs)
+{
+	*jobs = (struct unfinished){ 0 };
 	if (s->overlap == OVERLAP_ALLOW)
-		return NULL;
+		return false;
+	db_each(db, "unfinished_by_name", ARGS(TEXT(s->name)), count_unfinished, jobs);
+	/* --overlap queue lets one job wait behind one that has started. */
+	if (s->overlap == OVERLAP_QUEUE && jobs->count == 1 && jobs->started)
+		return false;
+	return jobs->count > 0;
+}
 
-	g_autoptr(json_t) jobs = db_rows(db, "unfinished_by_name", ARGS(TEXT(s->name)));
-	json_t *first = json_array_get(jobs, 0);
+/* Prepares the job of one tick.  Clear a even after a failure. */
+static bool
+prepare_job(
+    struct admission *a, const schedule_t *s, int64_t tick, const struct peer *who, GError **err)
+{
+	g_autoptr(json_t) spec = template_local_spec(&s->job);
 
-	if (s->overlap == OVERLAP_QUEUE && json_array_size(jobs) == 1 &&
-	    get_int(first, "attempt", 0) > 0)
-		return NULL;
-	return json_incref(first);
+	set_str(spec, "name", s->name);
+	set_str(spec, "schedule", s->name);
+	set_time(spec, "tick", tick);
+	if (!admission_init(a, spec, who, err))
+		return false;
+	if (s->overlap != OVERLAP_QUEUE || a->lock != NULL)
+		return true;
+
+	/* With --overlap queue, a lock is what makes a job wait for the one before it. */
+	admission_clear(a);
+	json_object_set_new(spec, "lock", value_printf("schedule:%s", s->name));
+	set_str(spec, "on_conflict", "wait");
+	return admission_init(a, spec, who, err);
 }
 
 /*
- * Submits the run's job, and sets run->job if there is a new one.  Returns submit's answer, or NULL
- * with an error; or NULL with none, having written nothing, if it must be tried again.
+ * Submits the run's job, and sets run->job if that made a new one.  Returns false if the job is not
+ * valid; otherwise a->row has the result.  Clear a in either case.
  */
-static json_t *
-submit(struct db *db, const schedule_t *s, struct run *run, const struct peer *who, GError **err)
+static bool
+submit_job(struct db *db, const schedule_t *s, struct run *run, struct admission *a,
+    const struct peer *who, GError **err)
 {
-	json_t *other = job_in_the_way(db, s), *answer = NULL;
-	struct admission a = { 0 }, *list = &a;
-
-	if (other != NULL) {
-		json_object_del(other, "attempt");
-		set_bool(other, "coalesced", true);
-		set_bool(other, "duplicate", false);
-		return other;
-	}
-	if (template_admission(&a, s, run->tick, who, err)) {
-		admit(db, &list, 1);
-		if (a.row.result == ADMIT_OK)
-			run->job = a.row.id;
-		if (a.row.result != ADMIT_BUSY)
-			answer = admission_answer(db, &a, err);
-	}
-	admission_clear(&a);
-	return answer;
+	if (!prepare_job(a, s, run->tick, who, err))
+		return false;
+	admit(db, &a, 1);
+	if (a->row.result == ADMIT_OK)
+		run->job = a->row.id;
+	return true;
 }
 
-/* Makes a job, or records why not.  False if it must be tried again. */
+static const char *
+reason_job_in_the_way(struct db *db, int64_t id, enum job_state state)
+{
+	return db_printf(db, "job %" PRId64 " was still %s", id, job_state_names[state]);
+}
+
+/* Sets run->job or run->reason.  Returns false, with nothing written, if it must be tried again. */
 static bool
-fire(struct db *db, schedule_t *s, const char *trigger, int64_t tick)
+try_to_make_job(struct db *db, const schedule_t *s, struct run *run)
+{
+	struct unfinished other;
+	struct admission a = { 0 };
+	g_autoptr(GError) err = NULL;
+
+	if (would_overlap(db, s, &other)) {
+		run->reason = reason_job_in_the_way(db, other.id, other.state);
+		return true;
+	}
+
+	bool valid = submit_job(db, s, run, &a, NULL, &err);
+	bool busy = valid && a.row.result == ADMIT_BUSY;
+
+	if (valid && !busy && run->job == 0)
+		json_decref(admission_answer(db, &a, &err)); /* sets err if the job was refused */
+	if (!busy && run->job == 0)
+		run->reason = err == NULL ? reason_job_in_the_way(db, a.row.id, a.row.state) :
+					    db_printf(db, "%s", err->message);
+	admission_clear(&a);
+	return !busy;
+}
+
+/* Records a run, with a new job or as skipped.  Returns false if it must be tried again. */
+static bool
+fire_once(struct db *db, schedule_t *s, const char *trigger, int64_t tick)
 {
 	struct run run = { trigger, tick };
-	g_autoptr(GError) err = NULL;
-	g_autoptr(json_t) answer = submit(db, s, &run, NULL, &err);
 
-	if (answer == NULL && err == NULL)
+	if (!try_to_make_job(db, s, &run))
 		return false;
 	if (run.job == 0) {
 		run.skipped = 1;
 		run.last_tick = tick;
-		run.reason = err != NULL ? db_printf(db, "%s", err->message) :
-					   db_printf(db, "job %" PRId64 " was still %s",
-					       get_int(answer, "id", 0), get_str(answer, "state"));
 	}
 	s->skips = run.job == 0 ? s->skips + 1 : 0;
 	runs_add(db, s->name, &run);
@@ -78,25 +141,25 @@ fire(struct db *db, schedule_t *s, const char *trigger, int64_t tick)
 }
 
 static void
-move_past(schedule_t *s, int64_t tick)
+advance_past_tick(schedule_t *s, int64_t tick)
 {
 	int64_t next = cron_next(s->cron, tick);
 
 	s->next_at = next != CRON_NEVER ? next : 0;
 }
 
-/* One entry stands for them all: an outage can miss millions. */
+/* Skips the next count ticks.  One run stands for them all, since an outage can miss millions. */
 static void
-skip(struct db *db, schedule_t *s, int64_t count, const char *reason)
+skip_ticks(struct db *db, schedule_t *s, int64_t count, const char *reason)
 {
 	struct run run = { "tick", s->next_at, 0, count, s->next_at, reason };
 
 	if (count <= 0)
 		return;
 	cron_advance(s->cron, &run.last_tick, db->now, count - 1);
-	if (!runs_have(db, s->name, run.tick))
+	if (!runs_have_tick(db, s->name, run.tick))
 		runs_add(db, s->name, &run);
-	move_past(s, run.last_tick);
+	advance_past_tick(s, run.last_tick);
 }
 
 static bool
@@ -105,26 +168,28 @@ tick_is_due(const struct db *db, const schedule_t *s)
 	return s->next_at != 0 && s->next_at <= db->now;
 }
 
+/* Also sets *latest to the last of them. */
 static int64_t
-count_due(const struct db *db, const schedule_t *s, int64_t *latest)
+count_due_ticks(const struct db *db, const schedule_t *s, int64_t *latest)
 {
 	*latest = s->next_at;
 	return tick_is_due(db, s) ? 1 + cron_advance(s->cron, latest, db->now, INT64_MAX) : 0;
 }
 
 void
-fire_pass_over(struct db *db, schedule_t *s, const char *reason)
+skip_due_ticks(struct db *db, schedule_t *s, const char *reason)
 {
 	int64_t latest;
 
-	skip(db, s, count_due(db, s, &latest), reason);
+	ASSERT_WRITER_THREAD();
+	skip_ticks(db, s, count_due_ticks(db, s, &latest), reason);
 }
 
-/* Leaves due only the ticks that --catch-up wants, which are the latest. */
+/* Skips all due ticks except the latest few, as many as --catch-up asks for. */
 static void
-skip_missed(struct db *db, schedule_t *s, int64_t up_since)
+skip_missed_ticks(struct db *db, schedule_t *s, int64_t up_since)
 {
-	int64_t latest, due = count_due(db, s, &latest);
+	int64_t latest, due = count_due_ticks(db, s, &latest);
 	int64_t wanted = s->catch_up == CATCH_UP_ALL ? CATCH_UP_MAX : 1;
 
 	if (s->catch_up == CATCH_UP_NONE &&
@@ -133,32 +198,34 @@ skip_missed(struct db *db, schedule_t *s, int64_t up_since)
 	if (due <= wanted)
 		return;
 	s->skips += due - wanted;
-	skip(db, s, due - wanted,
+	skip_ticks(db, s, due - wanted,
 	    s->catch_up == CATCH_UP_ALL ?
 		"missed, and only the last " G_STRINGIFY(CATCH_UP_MAX) " are caught up" :
 		db_printf(db, "missed, with --catch-up %s", catch_up_names[s->catch_up]));
 }
 
 static void
-fire_ticks(struct db *db, schedule_t *s, int64_t up_since)
+fire_due_ticks(struct db *db, schedule_t *s, int64_t up_since)
 {
-	skip_missed(db, s, up_since);
+	skip_missed_ticks(db, s, up_since);
 	while (tick_is_due(db, s)) {
-		/* A schedule that is set again after the clock went back meets its old ticks. */
-		if (!runs_have(db, s->name, s->next_at) && !fire(db, s, "tick", s->next_at)) {
-			s->not_before = db->now + BUSY_PAUSE;
+		/* After the clock has gone back, a tick may be in the runs already. */
+		if (!runs_have_tick(db, s->name, s->next_at) &&
+		    !fire_once(db, s, "tick", s->next_at)) {
+			s->not_before = db->now + BUSY_RETRY_MS;
 			return;
 		}
-		move_past(s, s->next_at);
+		advance_past_tick(s, s->next_at);
 	}
 }
 
+/* Reports that the schedule has gone too long without a success. */
 static void
 raise_alarm(struct db *db, const schedule_t *s)
 {
-	g_autofree char *task = template_on_failure(s->template);
+	g_autofree char *task = template_on_failure(&s->job);
 	const char *message = db_printf(db, "schedule %s has had no success for %s", s->name,
-	    duration_text((db->now - schedule_dry_since(s)) / SECOND * SECOND).s);
+	    duration_text((db->now - schedule_no_success_since(s)) / SECOND * SECOND).s);
 
 	audit_add(db->audit, AUDIT_SUPERVISOR, "health_error", NULL,
 	    A_FIELDS(A_STR("schedule", s->name), A_STR("message", message)));
@@ -171,11 +238,15 @@ raise_alarm(struct db *db, const schedule_t *s)
 	submit_on_failure(db, task, params);
 }
 
-/* A success does not touch the schedule's row, so that no result ever waits for a tick. */
+/*
+ * Raises the alarm once for each period without a success, and sets when to check next.  A success
+ * does not update the schedule's row, so that storing a result never waits for a tick's lock.
+ * alarm_at is therefore only the earliest time at which the alarm can be due.
+ */
 static void
-watch(struct db *db, schedule_t *s)
+check_expect_success(struct db *db, schedule_t *s)
 {
-	int64_t since = schedule_dry_since(s);
+	int64_t since = schedule_no_success_since(s);
 
 	if (schedule_is_overdue(s, db->now)) {
 		if (s->alarmed_for != since)
@@ -189,26 +260,28 @@ watch(struct db *db, schedule_t *s)
 void
 fire_due(struct db *db, schedule_t *s, int64_t up_since)
 {
-	/* Its ticks stay due, for when it is mended, or for a host that has its zone. */
+	ASSERT_WRITER_THREAD();
+	/* If it is unreadable its ticks stay due, for after a fix or for a host with its zone. */
 	if (s->error != NULL)
-		s->not_before = db->now + UNREADABLE_PAUSE;
+		s->not_before = db->now + UNREADABLE_RETRY;
 	else if (!s->paused)
-		fire_ticks(db, s, up_since);
-	watch(db, s);
+		fire_due_ticks(db, s, up_since);
+	check_expect_success(db, s);
 	schedule_save(db, s);
 }
 
 void
 fire_boot(struct db *db, schedule_t *s, const char *boot_id)
 {
+	ASSERT_WRITER_THREAD();
 	if (s->error != NULL)
 		return;
 	if (s->paused)
 		runs_add(db, s->name,
 		    &(struct run){ "reboot", db->now, 0, 1, db->now, "it was paused" });
-	else if (!fire(db, s, "reboot", db->now))
+	else if (!fire_once(db, s, "reboot", db->now))
 		db_retry_later(db);
-	s->boot_id = boot_id;
+	schedule_set_boot_id(s, boot_id);
 	schedule_save(db, s);
 }
 
@@ -216,10 +289,21 @@ json_t *
 fire_by_hand(struct db *db, const schedule_t *s, const struct peer *who, GError **err)
 {
 	struct run run = { "manual", db->now };
-	json_t *answer = submit(db, s, &run, who, err);
+	struct unfinished other;
+	struct admission a = { 0 };
+	json_t *answer = NULL;
 
-	if (answer == NULL && *err == NULL)
-		db_retry_later(db);
+	ASSERT_WRITER_THREAD();
+	if (would_overlap(db, s, &other))
+		return json_pack("{sI ss sb sb}", "id", (json_int_t)other.id, "state",
+		    job_state_names[other.state], "coalesced", true, "duplicate", false);
+	if (submit_job(db, s, &run, &a, who, err)) {
+		if (a.row.result == ADMIT_BUSY)
+			db_retry_later(db);
+		else
+			answer = admission_answer(db, &a, err);
+	}
+	admission_clear(&a);
 	if (run.job != 0)
 		runs_add(db, s->name, &run);
 	return answer;

@@ -2,34 +2,31 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "proto/job.h"
-#include "supervisord/cron/runs.h"
-#include "supervisord/cron/template.h"
 #include "supervisord/jobs/local_host.h"
 
 static const char *
-text_of(const schedule_t *s, const char *column)
+or_empty(const char *text)
 {
-	const char *text = get_str(s->row, column);
-
 	return text != NULL ? text : "";
 }
 
+/* This can fail if the row was edited by hand, or if this host lacks the schedule's zone. */
 static bool
-read_definition(schedule_t *s, GError **err)
+parse_definition(schedule_t *s, const json_t *row, GError **err)
 {
-	int overlap = text_index(overlap_names, text_of(s, "overlap"));
-	int catch_up = text_index(catch_up_names, text_of(s, "catch_up"));
+	int overlap = text_index(overlap_names, or_empty(s->overlap_name));
+	int catch_up = text_index(catch_up_names, or_empty(s->catch_up_name));
 
 	if (overlap < 0 || catch_up < 0)
 		return fail(err, ERR_INVALID, "unknown %s policy \"%s\"",
 		    overlap < 0 ? "overlap" : "catch-up",
-		    text_of(s, overlap < 0 ? "overlap" : "catch_up"));
+		    or_empty(overlap < 0 ? s->overlap_name : s->catch_up_name));
 	s->overlap = (enum overlap)overlap;
 	s->catch_up = (enum catch_up)catch_up;
-	s->template = template_decode(text_of(s, "job"), text_of(s, "task_defaults"), err);
-	if (s->template != NULL)
-		s->cron = cron_parse(text_of(s, "expr"), text_of(s, "tz"), err);
+	if (!template_decode(&s->job, or_empty(get_str(row, "job")),
+		or_empty(get_str(row, "task_defaults")), err))
+		return false;
+	s->cron = cron_parse(or_empty(s->expr), or_empty(s->tz), err);
 	if (s->cron == NULL)
 		return false;
 	return s->next_at > 0 || s->cron->kind == CRON_REBOOT ||
@@ -37,15 +34,22 @@ read_definition(schedule_t *s, GError **err)
 }
 
 schedule_t *
-schedule_from_row(struct db *db, json_t *row)
+schedule_from_row(struct db *db, const json_t *row)
 {
 	schedule_t *s = g_new(schedule_t, 1);
 	g_autoptr(GError) err = NULL;
 
 	*s = (schedule_t){
-		.row = json_incref(row),
-		.name = get_str(row, "name"),
-		.boot_id = get_str(row, "boot_id"),
+		.name = g_strdup(get_str(row, "name")),
+		.expr = g_strdup(get_str(row, "expr")),
+		.tz = g_strdup(get_str(row, "tz")),
+		.overlap_name = g_strdup(get_str(row, "overlap")),
+		.catch_up_name = g_strdup(get_str(row, "catch_up")),
+		.source = g_strdup(get_str(row, "source")),
+		.boot_host = g_strdup(get_str(row, "boot_host")),
+		.boot_id = g_strdup(get_str(row, "boot_id")),
+		.set_by = g_strdup(get_str(row, "set_by")),
+		.set_at = get_int(row, "set_at", 0),
 		.expect_success = CLAMP(get_int(row, "expect_success", 0), 0, DURATION_MAX),
 		.last_success_at = get_int(row, "last_success_at", 0),
 		.paused = get_int(row, "paused", 0) != 0,
@@ -55,9 +59,9 @@ schedule_from_row(struct db *db, json_t *row)
 		.alarm_at = get_int(row, "alarm_at", 0),
 		.alarmed_for = get_int(row, "alarmed_for", 0),
 	};
-	if (!read_definition(s, &err))
+	if (!parse_definition(s, row, &err))
 		s->error = g_strdup(err->message);
-	else /* GLib reads a zone's file again unless someone still holds it */
+	else /* Hold the zone, or GLib would read its file again for the next schedule. */
 		db_keep(db, g_time_zone_ref(s->cron->zone), (GDestroyNotify)g_time_zone_unref);
 	return s;
 }
@@ -65,8 +69,16 @@ schedule_from_row(struct db *db, json_t *row)
 void
 schedule_free(schedule_t *s)
 {
-	json_decref(s->row);
-	json_decref(s->template);
+	g_free(s->name);
+	g_free(s->expr);
+	g_free(s->tz);
+	g_free(s->overlap_name);
+	g_free(s->catch_up_name);
+	g_free(s->source);
+	g_free(s->boot_host);
+	g_free(s->boot_id);
+	g_free(s->set_by);
+	template_clear(&s->job);
 	cron_free(s->cron);
 	g_free(s->error);
 	g_free(s);
@@ -86,8 +98,10 @@ schedule_read(struct db *db, const char *name, GError **err)
 }
 
 schedule_t *
-schedule_take(struct db *db, const char *name, GError **err)
+schedule_read_for_update(struct db *db, const char *name, GError **err)
 {
+	ASSERT_WRITER_THREAD();
+
 	bool locked = db_int(db, "schedule_lock", ARGS(TEXT(name)), 0) != 0;
 	schedule_t *s = schedule_read(db, name, err);
 
@@ -96,7 +110,22 @@ schedule_take(struct db *db, const char *name, GError **err)
 	return s;
 }
 
-/* When a supervisor should next look at it, or 0 for never. */
+bool
+schedule_check_readable(const schedule_t *s, GError **err)
+{
+	return s->error == NULL ||
+	    fail(err, ERR_WRONG_STATE,
+		"schedule %s cannot be read (%s); set it again, or remove it", s->name, s->error);
+}
+
+void
+schedule_set_boot_id(schedule_t *s, const char *boot_id)
+{
+	g_free(s->boot_id);
+	s->boot_id = g_strdup(boot_id);
+}
+
+/* When a supervisor should next look at the schedule, for a tick or an alarm; 0 for never. */
 static int64_t
 due_at(const schedule_t *s)
 {
@@ -110,6 +139,8 @@ due_at(const schedule_t *s)
 void
 schedule_save(struct db *db, const schedule_t *s)
 {
+	ASSERT_WRITER_THREAD();
+
 	int64_t due = due_at(s);
 
 	db_exec(db, "schedule_save",
@@ -121,6 +152,7 @@ schedule_save(struct db *db, const schedule_t *s)
 void
 schedule_delete(struct db *db, const char *name, const struct peer *who)
 {
+	ASSERT_WRITER_THREAD();
 	db_exec(db, "schedule_delete", ARGS(TEXT(name)));
 	db_exec(db, "runs_delete", ARGS(TEXT(name)));
 	schedule_changed(db, name, "removed", who);
@@ -135,7 +167,7 @@ schedule_changed(struct db *db, const char *name, const char *change, const stru
 }
 
 int64_t
-schedule_dry_since(const schedule_t *s)
+schedule_no_success_since(const schedule_t *s)
 {
 	return MAX(s->last_success_at, s->watched_from);
 }
@@ -144,7 +176,7 @@ bool
 schedule_is_overdue(const schedule_t *s, int64_t now)
 {
 	return s->expect_success != 0 && !s->paused &&
-	    schedule_dry_since(s) <= now - s->expect_success;
+	    schedule_no_success_since(s) <= now - s->expect_success;
 }
 
 int64_t
@@ -153,27 +185,4 @@ schedule_first_tick(const struct cron *cron, int64_t now)
 	int64_t tick = cron_next(cron, now / SECOND * SECOND);
 
 	return tick != CRON_NEVER ? tick : 0;
-}
-
-json_t *
-schedule_to_json(struct db *db, const schedule_t *s)
-{
-	static const char *const columns[] = { "name", "expr", "tz", "overlap", "catch_up",
-		"source", "boot_host" };
-	json_t *out = json_object();
-
-	for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
-		set_str(out, columns[i], get_str(s->row, columns[i]));
-	set_int(out, "expect_success_ms", s->expect_success);
-	set_bool(out, "paused", s->paused);
-	set_time(out, "next_at", s->paused || s->error != NULL ? 0 : s->next_at);
-	set_time(out, "last_success_at", s->last_success_at);
-	set_int(out, "skips", s->skips);
-	set_str(out, "user", get_str(s->row, "set_by"));
-	set_time(out, "set_at", get_int(s->row, "set_at", 0));
-	set_str(out, "error", s->error);
-	json_object_set_new(
-	    out, "job", s->template != NULL ? job_redact(template_job(s->template)) : json_null());
-	json_object_set_new(out, "last_run", runs_last(db, s->name));
-	return out;
 }

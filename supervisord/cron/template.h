@@ -1,27 +1,35 @@
 /*
- * The job that a schedule submits.  Any host may make a tick, and the job must not depend on which:
- * so what only the setting host can know is settled when the schedule is set.
- *
- * A template is {job, task}: the job's fields, and its task's defaults and its lock's real path
- * as they were on that host.
+ * The job that a schedule submits at each tick.  Any host may make a tick, and the job must not
+ * depend on which one does.  So what only the host that sets the schedule can know is recorded
+ * when it is set.
  */
 #pragma once
 
-#include "supervisord/cron/schedule.h"
 #include "supervisord/jobs/admit.h"
-#include "supervisord/jobs/local_host.h"
 
-/* From a checked request, on the loop's thread.  Readies a, for the shell guard; clear it always.
+struct job_template {
+	json_t *spec; /* the job's options, as they were given */
+	json_t
+	    *from_host; /* what that host added: the task's defaults and the resolved lock_path */
+};
+
+/*
+ * Makes a template from a checked request, on the loop.  It also prepares a, with which the caller
+ * can check that the job is allowed.  Clear both even after a failure.
  */
-json_t *template_new(const json_t *args, struct admission *a, const struct peer *who, GError **err);
-json_t *template_decode(const char *job_text, const char *task_text, GError **err);
+bool template_init(struct job_template *t, const json_t *args, struct admission *a,
+    const struct peer *who, GError **err);
 
-const json_t *template_job(const json_t *template);
-char *template_on_failure(const json_t *template); /* the template may be NULL, and the task too */
+/* Reads a template from its two columns.  After a failure it is left empty. */
+bool template_decode(
+    struct job_template *t, const char *spec_text, const char *from_host_text, GError **err);
+void template_clear(struct job_template *t);
 
-/* The host that should make the ticks if it can, since only it can resolve the lock's path. */
-const char *template_home(const json_t *template);
+/* Returns a new spec for a job that this host submits now. */
+json_t *template_local_spec(const struct job_template *t);
 
-/* Readies the job of one tick.  Clear a even after a failure. */
-bool template_admission(
-    struct admission *a, const schedule_t *s, int64_t tick, const struct peer *who, GError **err);
+/* Returns a copy of the name of the --on-failure task, or NULL.  The template may be empty. */
+char *template_on_failure(const struct job_template *t);
+
+/* The host that should make the ticks, since only it can resolve the lock's path; or NULL. */
+const char *template_home(const struct job_template *t);

@@ -86,7 +86,7 @@ examine(struct report *r, const schedule_t *s)
 	else if (schedule_is_overdue(s, now))
 		find(r, &r->failures, s,
 		    "has had no success for %s, and expects one every %s; see: %s schedule runs %s",
-		    rough(now - schedule_dry_since(s)).s, duration_text(s->expect_success).s,
+		    rough(now - schedule_no_success_since(s)).s, duration_text(s->expect_success).s,
 		    r->ctl, name);
 	else if (s->skips >= SKIPS_WARN)
 		explain_skips(r, s, name);

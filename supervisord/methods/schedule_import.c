@@ -1,23 +1,27 @@
-/* schedule.import: the commands of a crontab replace, all at once, those that it had before. */
+/* schedule.import: replaces a crontab's schedules with its present lines, in one transaction. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "lib/base/error.h"
-#include "supervisord/cron/cron.h"
-#include "supervisord/cron/define.h"
+#include "supervisord/cron/definition.h"
+#include "supervisord/jobs/local_host.h"
+#include "supervisord/methods/schedule.h"
 #include "supervisord/store/store.h"
 
-#define ENTRIES_MAX 5000 /* they make one transaction, which all else waits for */
-#define STEM_MAX 40
+#define ENTRIES_MAX 5000 /* every other change has to wait for their transaction */
+#define STEM_MAX 40	 /* of a generated name, before its hash */
 
 struct import {
 	struct op op;
 	char *source;
-	GArray *definitions;
-	GHashTable *names;
+	GArray *definitions; /* one for each entry of the request, in order */
+	GHashTable *names;   /* the set of their names */
 };
 
-/* Each host has its own files, and each user has their own pipe. */
+/*
+ * Names the crontab in the store.  A path is unique only on its host, and standard input only for
+ * its user.
+ */
 static char *
 source_label(const struct request *req)
 {
@@ -29,7 +33,7 @@ source_label(const struct request *req)
 	return g_utf8_make_valid(label, -1);
 }
 
-/* The program that the line runs, looking past the SHELL that it is given to. */
+/* Returns the name of the program that the line runs, and not that of the shell that runs it. */
 static char *
 name_stem(const json_t *entry)
 {
@@ -46,15 +50,18 @@ name_stem(const json_t *entry)
 	return stem;
 }
 
-/* A line keeps its name, and so its history, for as long as its time and its command stay. */
+/*
+ * Hashes the line's time and command, so that it keeps its name and its history while those stay
+ * the same.  Identical lines are told apart by a count.
+ */
 static char *
-name_for(const struct import *im, const json_t *entry)
+generate_name(const struct import *im, const json_t *entry)
 {
 	g_autofree char *stem = name_stem(entry), *command = job_command(entry);
 
-	for (unsigned twin = 0;; twin++) {
+	for (unsigned repeat = 0;; repeat++) {
 		g_autofree char *identity = g_strdup_printf(
-		    "%s\n%s\n%s\n%u", im->source, get_str(entry, "expr"), command, twin);
+		    "%s\n%s\n%s\n%u", im->source, get_str(entry, "expr"), command, repeat);
 		g_autofree char *digest =
 		    g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
 		g_autofree char *name = g_strdup_printf("%s-%.8s", stem, digest);
@@ -88,8 +95,8 @@ add_entry(struct import *im, json_t *entry, const struct peer *who, GError **err
 
 	g_autoptr(json_t) args = json_pack("{ss ss si so}", "overlap", "allow", "catch_up", "none",
 	    "timeout_ms", 0, "host", value_str(local_host()->host));
-	char *name =
-	    get_str(entry, "name") != NULL ? g_strdup(get_str(entry, "name")) : name_for(im, entry);
+	char *name = get_str(entry, "name") != NULL ? g_strdup(get_str(entry, "name")) :
+						      generate_name(im, entry);
 
 	json_object_update(args, entry);
 	set_str(args, "name", name);
@@ -129,8 +136,9 @@ add_entries(struct import *im, const struct request *req, GError **err)
 	return true;
 }
 
+/* Deletes the schedules that came from this crontab and are no longer in it.  Returns how many. */
 static int64_t
-remove_the_rest(struct db *db, const struct import *im)
+remove_unlisted(struct db *db, const struct import *im)
 {
 	g_autoptr(json_t) rows = db_rows(db, "schedules_of_source", ARGS(TEXT(im->source)));
 	int64_t removed = 0;
@@ -141,7 +149,7 @@ remove_the_rest(struct db *db, const struct import *im)
 		if (g_hash_table_contains(im->names, name))
 			continue;
 
-		g_autoptr(schedule_t) s = schedule_take(db, name, NULL);
+		g_autoptr(schedule_t) s = schedule_read_for_update(db, name, NULL);
 
 		if (s != NULL) {
 			schedule_delete(db, name, im->op.req->peer);
@@ -151,15 +159,16 @@ remove_the_rest(struct db *db, const struct import *im)
 	return removed;
 }
 
-/* Little more than was sent, so that the answer fits into a message as the request did. */
+/* Shows little more than was sent, so that the answer fits into a message as the request did. */
 static json_t *
-summary(const struct definition *d, const schedule_t *s)
+summary(const json_t *entry, const struct definition *d, const schedule_t *s)
 {
-	static const char *const shown[] = { "name", "line", "expr", "tz" };
-	json_t *out = json_object(), *job = job_redact(template_job(d->template));
+	json_t *out = json_object(), *job = job_redact(d->job.spec);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(shown); i++)
-		json_object_set_new(out, shown[i], json_copy(json_object_get(d->args, shown[i])));
+	set_str(out, "name", d->name);
+	json_object_set_new(out, "line", json_copy(json_object_get(entry, "line")));
+	set_str(out, "expr", d->expr);
+	set_str(out, "tz", d->tz);
 	set_time(out, "next_at", s->paused ? 0 : s->next_at);
 	json_object_del(job, "env");
 	json_object_set_new(out, "job", job);
@@ -184,16 +193,18 @@ import_run(struct db *db, struct op *op)
 			warning = g_steal_pointer(&own);
 	}
 
+	const json_t *entries = json_object_get(op->req->args, "entries");
 	json_t *schedules = json_array();
 
 	for (guint i = 0; i < im->definitions->len; i++) {
 		g_autoptr(schedule_t) s = definition_store(db, &all[i]);
 
 		if (s != NULL)
-			json_array_append_new(schedules, summary(&all[i], s));
+			json_array_append_new(
+			    schedules, summary(json_array_get(entries, i), &all[i], s));
 	}
 	op->result = json_pack("{si sI sb so}", "count", (int)im->definitions->len, "removed",
-	    (json_int_t)remove_the_rest(db, im), "dry_run", dry_run, "schedules", schedules);
+	    (json_int_t)remove_unlisted(db, im), "dry_run", dry_run, "schedules", schedules);
 	if (warning != NULL)
 		set_str(op->result, "warning", warning);
 	if (dry_run)
@@ -213,7 +224,7 @@ import_clear(struct op *op)
 }
 
 void
-cron_import(struct request *req)
+method_schedule_import(struct request *req)
 {
 	static const struct op_type type = { THREAD_WRITER, import_run, .clear = import_clear };
 	struct import *im = op_new(&type, sizeof *im, req);

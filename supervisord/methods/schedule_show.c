@@ -1,8 +1,7 @@
-/* The methods that read schedules. */
+/* schedule.get, schedule.list and schedule.runs: the methods that read schedules. */
 #include "proto/wire.h"
-#include "supervisord/cron/cron.h"
-#include "supervisord/cron/runs.h"
-#include "supervisord/cron/schedule.h"
+#include "supervisord/cron/view.h"
+#include "supervisord/methods/schedule.h"
 #include "supervisord/store/store.h"
 
 #define PAGE 200
@@ -18,13 +17,14 @@ get_run(struct db *db, struct op *op)
 }
 
 void
-cron_get(struct request *req)
+method_schedule_get(struct request *req)
 {
 	static const struct op_type type = { THREAD_READER, get_run };
 
 	op_post_new(&type, req);
 }
 
+/* A page ends after PAGE schedules or PAGE_BYTES, but always holds at least one. */
 static void
 list_run(struct db *db, struct op *op)
 {
@@ -57,7 +57,7 @@ list_run(struct db *db, struct op *op)
 }
 
 void
-cron_list(struct request *req)
+method_schedule_list(struct request *req)
 {
 	static const struct op_type type = { THREAD_READER, list_run };
 
@@ -77,19 +77,10 @@ runs_run(struct db *db, struct op *op)
 }
 
 void
-cron_runs(struct request *req)
+method_schedule_runs(struct request *req)
 {
 	static const struct op_type type = { THREAD_READER, runs_run };
 
 	fields_fill(schedule_runs_fields, req->args);
 	op_post_new(&type, req);
-}
-
-void
-cron_times(struct request *req)
-{
-	g_autoptr(GError) err = NULL;
-	json_t *times = schedule_next_times(req->args, &err);
-
-	req->answer(req, times, err);
 }

@@ -6,8 +6,7 @@
 
 #include "supervisord/store/db.h"
 
-/* Call the first after the begin, and the second once the transaction is known to have committed.
- */
+/* Call the first after the begin, and the second after a commit that is known to have worked. */
 void store_clock_check(struct db *db);
 void store_clock_commit(void);
 

@@ -13,8 +13,7 @@ struct pg {
 	struct db db;
 	const struct store_location *location;
 	PGconn *conn; /* NULL while it is not connected */
-	bool pooled; /* a pooler shares out the session, so named statements and LISTEN are unusable
-		      */
+	bool pooled;  /* a pooler is in between, which rules out named statements and LISTEN */
 	char *settings_sql;
 	int64_t deadline;      /* how long a round trip may take */
 	int writer_generation; /* how often the writer had connected when this one connected */

@@ -1,5 +1,4 @@
-/* Connections, statements and transactions on SQLite.  Only the writer's connection writes or
- * checkpoints. */
+/* The SQLite backend.  Only the writer's connection writes or checkpoints. */
 #include <inttypes.h>
 #include <sqlite3.h>
 

@@ -1,0 +1,113 @@
+#include "supervisord/cron/definition.h"
+#include "lib/base/text.h"
+#include "lib/cron/zone.h"
+#include "lib/os/proc.h"
+#include "supervisord/cron/fire.h"
+#include "supervisord/jobs/local_host.h"
+#include "supervisord/store/spec.h"
+
+bool
+definition_init(struct definition *d, const json_t *args, const struct peer *who, GError **err)
+{
+	ASSERT_LOOP_THREAD();
+	*d = (struct definition){ .who = who };
+	if (!schedule_check(args, err))
+		return false;
+	d->name = g_strdup(get_str(args, "name"));
+	d->expr = g_strdup(get_str(args, "expr"));
+	d->tz = get_str(args, "tz") != NULL ? g_strdup(get_str(args, "tz")) : zone_of_host(err);
+	d->cron = d->tz != NULL ? cron_parse(d->expr, d->tz, err) : NULL;
+	if (d->cron == NULL)
+		return false;
+
+	g_autoptr(json_t) filled = json_deep_copy(args);
+
+	fields_fill(schedule_policy_fields, filled);
+	d->overlap = text_index(overlap_names, get_str(filled, "overlap"));
+	d->catch_up = text_index(catch_up_names, get_str(filled, "catch_up"));
+	d->expect_success = get_int(filled, "expect_success_ms", 0);
+	if (d->cron->kind == CRON_REBOOT && get_str(args, "host") == NULL)
+		set_str(filled, "host", local_host()->host);
+	return template_init(&d->job, filled, &d->admission, who, err);
+}
+
+void
+definition_clear(struct definition *d)
+{
+	g_free(d->name);
+	g_free(d->expr);
+	g_free(d->tz);
+	cron_free(d->cron);
+	template_clear(&d->job);
+	admission_clear(&d->admission);
+}
+
+static void
+write_row(struct db *db, const struct definition *d)
+{
+	g_autoptr(local_host_t) local = local_host_ref();
+	bool at_boot = d->cron->kind == CRON_REBOOT;
+	g_autofree char *spec = spec_encode(d->job.spec);
+	g_autofree char *from_host = spec_encode(d->job.from_host);
+
+	db_exec(db, "schedule_define",
+	    ARGS(TEXT(d->name), TEXT(d->expr), TEXT(d->tz), TEXT(overlap_names[d->overlap]),
+		TEXT(catch_up_names[d->catch_up]), INT(d->expect_success), TEXT(spec),
+		TEXT(d->source), TEXT(at_boot ? local->node : NULL),
+		TEXT(at_boot ? local->host : NULL), TEXT(db_printf(db, "%s", d->who->user)),
+		INT(db->now), TEXT(from_host), TEXT(template_home(&d->job))));
+}
+
+/* No user submits a schedule's jobs, so this audit line is what says who gave the command. */
+static void
+audit_command(struct db *db, const struct definition *d)
+{
+	const json_t *job = d->job.spec;
+
+	if (!job_needs_shell(job))
+		return;
+
+	g_autofree char *start = job_command_start(job);
+
+	audit_add(db->audit, AUDIT_SHELL_JOBS, "schedule_changed", d->who,
+	    A_FIELDS(A_STR("schedule", d->name), A_STR("cwd", get_str(job, "cwd")),
+		A_STR("command", start)));
+}
+
+static bool
+has_same_times(const schedule_t *old, const struct definition *d)
+{
+	return g_strcmp0(old->expr, d->expr) == 0 && g_strcmp0(old->tz, d->tz) == 0;
+}
+
+schedule_t *
+definition_store(struct db *db, const struct definition *d)
+{
+	ASSERT_WRITER_THREAD();
+
+	g_autoptr(schedule_t) old = schedule_read_for_update(db, d->name, NULL);
+	const char *boot_id = d->cron->kind == CRON_REBOOT ? proc_boot_id() : NULL;
+	bool keeps_ticks = old != NULL && old->next_at > 0 && has_same_times(old, d);
+
+	if (old != NULL && old->error == NULL && !keeps_ticks)
+		skip_due_ticks(db, old, "the schedule was replaced");
+	write_row(db, d);
+
+	g_autoptr(schedule_t) s = schedule_read(db, d->name, NULL);
+
+	if (s == NULL)
+		return NULL;
+
+	/* Setting a schedule again unchanged must not lose or delay a tick, or reset its alarm. */
+	int64_t first = schedule_first_tick(d->cron, db->now);
+
+	s->next_at = keeps_ticks ? MIN(s->next_at, first) : first;
+	if (old == NULL || old->expect_success == 0)
+		s->watched_from = db->now;
+	s->alarm_at = s->expect_success != 0 ? schedule_no_success_since(s) + s->expect_success : 0;
+	schedule_set_boot_id(s, boot_id);
+	schedule_save(db, s);
+	schedule_changed(db, d->name, d->source != NULL ? "imported" : "set", d->who);
+	audit_command(db, d);
+	return schedule_read(db, d->name, NULL);
+}
