@@ -9,7 +9,7 @@ libbase_a_SOURCES = \
 	lib/base/url.c lib/base/url.h \
 	lib/base/value.c lib/base/value.h \
 	lib/cron/cron.c lib/cron/cron.h \
-	lib/cron/next.c \
+	lib/cron/ticks.c lib/cron/ticks.h \
 	lib/cron/zone.c lib/cron/zone.h \
 	lib/os/fd_limit.c lib/os/fd_limit.h \
 	lib/os/kill_loop.c lib/os/kill_loop.h \

@@ -16,6 +16,7 @@ libproto_a_SOURCES = \
 	proto/requests.c proto/requests.h \
 	proto/scan.c proto/scan.h \
 	proto/schedule.c proto/schedule.h \
+	proto/schedule_zone.c proto/schedule_zone.h \
 	proto/settings.c proto/settings.h \
 	proto/wire.c proto/wire.h \
 	proto/files/auditlog.c proto/files/auditlog.h \

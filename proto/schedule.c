@@ -2,9 +2,9 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/cron/cron.h"
-#include "lib/cron/zone.h"
 #include "proto/job.h"
 #include "proto/scan.h"
+#include "proto/schedule_zone.h"
 
 #define OPERAND (FIELD_NO_OPTION | FIELD_REQUIRED)
 
@@ -121,7 +121,7 @@ schedule_next_times(const json_t *args, GError **err)
 {
 	g_autoptr(json_t) all = json_deep_copy(args);
 	const char *from = get_str(args, "from"), *given = get_str(args, "tz");
-	g_autofree char *zone = given != NULL ? g_strdup(given) : zone_of_host(err);
+	g_autofree char *zone = schedule_zone(given, err);
 	g_autoptr(cron_t) cron = zone != NULL ? cron_parse(get_str(args, "expr"), zone, err) : NULL;
 	int64_t tick = wall_now() / SECOND * SECOND;
 

@@ -10,6 +10,7 @@
 #include "lib/cron/zone.h"
 #include "proto/job.h"
 #include "proto/schedule.h"
+#include "proto/schedule_zone.h"
 
 static char *
 run_note(const json_t *run)
@@ -101,7 +102,7 @@ static void
 show_times(struct ctl *ctl, const json_t *times)
 {
 	const char *given = get_str(ctl->options, "tz");
-	g_autofree char *name = given != NULL ? g_strdup(given) : zone_of_host(NULL);
+	g_autofree char *name = schedule_zone(given, NULL);
 	g_autoptr(GTimeZone) zone = zone_open(name, NULL);
 	int64_t tick = 0;
 	json_t *item;

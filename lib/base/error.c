@@ -1,5 +1,4 @@
 #include "lib/base/error.h"
-#include "lib/base/value.h"
 
 static const struct {
 	const char *name;
@@ -60,11 +59,12 @@ error_to_json(const GError *err)
 GError *
 error_from_json(const json_t *map)
 {
-	const char *message = get_str(map, "message");
+	const char *name = json_string_value(json_object_get(map, "code"));
+	const char *message = json_string_value(json_object_get(map, "message"));
 	int code = ERR_INTERNAL;
 
 	for (int i = 0; i < (int)G_N_ELEMENTS(codes); i++)
-		if (str_is(map, "code", codes[i].name))
+		if (g_strcmp0(name, codes[i].name) == 0)
 			code = i;
 	return g_error_new_literal(DROVER_ERROR, code, message ? message : "no reason was given");
 }

@@ -1,4 +1,3 @@
-/* Parses cron expressions.  next.c finds their ticks. */
 #include <string.h>
 
 #include "lib/base/clock.h"

@@ -1,34 +1,7 @@
-/* Cron expressions: reading one, and finding its ticks.  Times are milliseconds since the epoch. */
+/* Parses cron expressions.  ticks.h says when a parsed one fires. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
-
-#define CRON_NEVER INT64_MAX
-
-enum cron_kind {
-	CRON_CALENDAR,
-	CRON_EVERY,
-	CRON_REBOOT,
-};
-
-enum cron_field {
-	CRON_MINUTE,
-	CRON_HOUR,
-	CRON_DAY,
-	CRON_MONTH,
-	CRON_WEEKDAY,
-	CRON_FIELDS
-};
-
-struct cron {
-	enum cron_kind kind;
-	int64_t period;		     /* of @every */
-	uint64_t match[CRON_FIELDS]; /* bit n for the value n; Sunday is 0 */
-	bool starred[CRON_FIELDS];   /* the field starts with * or ? */
-	GTimeZone *zone;
-};
+#include "lib/cron/ticks.h"
 
 /* Refuses an expression that can never fire in the zone. */
 struct cron *cron_parse(const char *expr, const char *zone, GError **err);
@@ -36,12 +9,3 @@ void cron_free(struct cron *cron);
 
 typedef struct cron cron_t; /* g_autoptr() needs a single word */
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(cron_t, cron_free)
-
-/* Returns the first tick after that time, from which @every counts; CRON_NEVER for @reboot. */
-int64_t cron_next(const struct cron *cron, int64_t after);
-
-/*
- * Moves *tick forward by at most max ticks, but not past until, and returns how many it moved.  It
- * skips whole days at a time, so that years of ticks are cheap.
- */
-int64_t cron_advance(const struct cron *cron, int64_t *tick, int64_t until, int64_t max);

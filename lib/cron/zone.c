@@ -89,16 +89,10 @@ host_zone_setting(void)
 }
 
 char *
-zone_of_host(GError **err)
+zone_of_host(void)
 {
 	g_autofree char *name = host_zone_setting();
 	g_autoptr(GTimeZone) zone = name != NULL ? zone_open(name, NULL) : NULL;
 
-	if (zone == NULL) {
-		fail(err, ERR_INVALID,
-		    "neither TZ nor " LOCALTIME " gives this host's time zone by name; give one "
-		    "such as Europe/Berlin with --tz, or with CRON_TZ in a crontab");
-		return NULL;
-	}
-	return g_steal_pointer(&name);
+	return zone != NULL ? g_steal_pointer(&name) : NULL;
 }

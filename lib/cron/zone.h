@@ -5,5 +5,5 @@
 
 GTimeZone *zone_open(const char *name, GError **err);
 
-/* From TZ, /etc/localtime or /etc/timezone; an error if the host's zone has no name. */
-char *zone_of_host(GError **err);
+/* Reads TZ, /etc/localtime or /etc/timezone.  Returns NULL if the host's zone has no name. */
+char *zone_of_host(void);

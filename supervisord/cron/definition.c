@@ -1,7 +1,7 @@
 #include "supervisord/cron/definition.h"
 #include "lib/base/text.h"
-#include "lib/cron/zone.h"
 #include "lib/os/proc.h"
+#include "proto/schedule_zone.h"
 #include "supervisord/cron/fire.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/store/spec.h"
@@ -15,7 +15,7 @@ definition_init(struct definition *d, const json_t *args, const struct peer *who
 		return false;
 	d->name = g_strdup(get_str(args, "name"));
 	d->expr = g_strdup(get_str(args, "expr"));
-	d->tz = get_str(args, "tz") != NULL ? g_strdup(get_str(args, "tz")) : zone_of_host(err);
+	d->tz = schedule_zone(get_str(args, "tz"), err);
 	d->cron = d->tz != NULL ? cron_parse(d->expr, d->tz, err) : NULL;
 	if (d->cron == NULL)
 		return false;

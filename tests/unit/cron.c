@@ -280,7 +280,7 @@ static const struct {
 START_TEST(the_hosts_zone_has_a_name)
 {
 	set_host_zone(host_zones[_i].tz);
-	g_autofree char *name = zone_of_host(NULL);
+	g_autofree char *name = zone_of_host();
 	ck_assert_pstr_eq(name, host_zones[_i].name);
 }
 END_TEST

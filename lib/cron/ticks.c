@@ -2,8 +2,9 @@
  * Finding an expression's ticks.  A "local" time is what the zone's clocks show, counted as if it
  * were UTC.  The zone is only ever asked for its offset at an instant, which has one answer.
  */
+#include "lib/cron/ticks.h"
+
 #include "lib/base/clock.h"
-#include "lib/cron/cron.h"
 
 /* The rarest date, 29 February on a given weekday, can be forty years away. */
 #define SEARCH_LIMIT (DAY * 366 * 41)
