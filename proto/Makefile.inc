@@ -19,6 +19,7 @@ libproto_a_SOURCES = \
 	proto/schedule_zone.c proto/schedule_zone.h \
 	proto/settings.c proto/settings.h \
 	proto/wire.c proto/wire.h \
+	proto/files/audit_history.c proto/files/audit_history.h \
 	proto/files/auditlog.c proto/files/auditlog.h \
 	proto/files/dir.c proto/files/dir.h \
 	proto/files/keeper_record.c proto/files/keeper_record.h

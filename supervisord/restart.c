@@ -113,7 +113,7 @@ restart_reaped(pid_t pid, int status)
 	log_info("restarting");
 	audit(AUDIT_SUPERVISOR, "shutting_down", restart.request ? restart.request->peer : NULL,
 	    A_FIELDS(A_STR("reason", "restart")));
-	notify("RELOADING=1");
+	systemd_notify("RELOADING=1");
 	json_decref(supervisor.flags);
 	supervisor.flags = g_steal_pointer(&restart.flags);
 	supervisor.phase = PHASE_RESTARTING;

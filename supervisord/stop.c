@@ -72,7 +72,7 @@ stop_begin(int64_t drain, const char *reason, const struct peer *who)
 		audit(AUDIT_SUPERVISOR, "shutting_down", who,
 		    A_FIELDS(A_STR("reason", reason),
 			A_INT_IF(drain != DRAIN_FOREVER, "drain_ms", drain)));
-		notify("STOPPING=1");
+		systemd_notify("STOPPING=1");
 		cron_stop();
 		pools_suspend_starts();
 	}

@@ -93,7 +93,7 @@ announce_start(void)
 		A_STR("store", current_config.database ? "postgresql" : "sqlite"),
 		A_INT("concurrency", current_config.concurrency),
 		A_INT("max_crashes", current_config.max_crashes)));
-	notify("READY=1");
+	systemd_notify("READY=1");
 	log_report_ready();
 }
 
@@ -101,7 +101,7 @@ static void
 run_loop(void)
 {
 	struct event_base *base = supervisor.base;
-	struct event *watchdog = notify_watchdog(base);
+	struct event *watchdog = systemd_notify_watchdog(base);
 	sigset_t set;
 
 	supervisor_signals(&set);

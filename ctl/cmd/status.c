@@ -4,7 +4,7 @@
 #include "ctl/common/ctl.h"
 #include "ctl/common/supervisor.h"
 #include "ctl/ui/cells.h"
-#include "proto/files/auditlog.h"
+#include "proto/files/audit_history.h"
 #include "proto/files/dir.h"
 
 /* Builds a status from the pid file and the audit log. */
@@ -12,7 +12,7 @@ static json_t *
 status_from_files(const struct ctl *ctl)
 {
 	g_autofree char *pid_file = g_build_filename(ctl->dir, PID_FILE, NULL);
-	struct history history = auditlog_history(ctl->dir);
+	struct audit_history history = audit_history_read(ctl->dir);
 	pid_t holder = supervisor_pid(ctl);
 	json_t *status = json_pack("{sb so}", "running", holder != 0, "supervisor_pid",
 	    holder > 0 ? json_integer(holder) : json_null());

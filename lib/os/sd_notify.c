@@ -10,7 +10,7 @@
 #include "lib/os/sd_notify.h"
 
 void
-notify(const char *state)
+systemd_notify(const char *state)
 {
 	const char *path = g_getenv("NOTIFY_SOCKET");
 	struct sockaddr_un addr = { .sun_family = AF_UNIX };
@@ -32,11 +32,11 @@ notify(const char *state)
 static void
 on_watchdog(evutil_socket_t fd, short what, void *arg)
 {
-	notify("WATCHDOG=1");
+	systemd_notify("WATCHDOG=1");
 }
 
 struct event *
-notify_watchdog(struct event_base *base)
+systemd_notify_watchdog(struct event_base *base)
 {
 	const char *usec = g_getenv("WATCHDOG_USEC"), *pid = g_getenv("WATCHDOG_PID");
 	int64_t limit = usec ? strtoll(usec, NULL, 10) / 1000 : 0;

@@ -3,7 +3,7 @@
 
 #include <event2/event.h>
 
-void notify(const char *state);
+void systemd_notify(const char *state);
 
 /* Pings the watchdog from a timer on this loop.  Returns the timer, or NULL if there is none. */
-struct event *notify_watchdog(struct event_base *base);
+struct event *systemd_notify_watchdog(struct event_base *base);

@@ -24,14 +24,3 @@ void auditlog_close(struct auditlog *log);
 
 /* Returns the next event, or NULL at the end.  A later call finds what was written since. */
 json_t *auditlog_next(struct auditlog *log);
-
-/* What the supervisor's stream tells of earlier runs. */
-struct history {
-	int64_t last_start; /* 0 if there was none */
-	const char *store;  /* the kind that the last run used, or NULL */
-	bool gave_up;	    /* the last run ended at max-crashes */
-	GArray *crashes;    /* of int64_t: the times of the last day's */
-};
-
-struct history auditlog_history(const char *dir); /* may read the whole stream */
-GArray *auditlog_crashes(const char *dir);	  /* reads only the last day */

@@ -1,13 +1,13 @@
 #include "supervisord/pool/crash_history.h"
 #include "lib/base/clock.h"
-#include "proto/files/auditlog.h"
+#include "proto/files/audit_history.h"
 
 static GArray *times; /* by wall_now(), oldest first */
 
 void
 crash_history_load(const char *dir)
 {
-	times = auditlog_crashes(dir);
+	times = audit_history_crashes(dir);
 }
 
 void
