@@ -16,6 +16,7 @@ drover_supervisord_SOURCES += \
 	supervisord/store/tally.c supervisord/store/tally.h \
 	supervisord/store/transaction.c supervisord/store/transaction.h \
 	supervisord/store/postgres/admit.c supervisord/store/postgres/admit.h \
+	supervisord/store/postgres/migrate.c supervisord/store/postgres/migrate.h \
 	supervisord/store/postgres/pipeline.c supervisord/store/postgres/pipeline.h \
 	supervisord/store/postgres/postgres.c supervisord/store/postgres/postgres.h \
 	supervisord/store/postgres/pq.c supervisord/store/postgres/pq.h \
@@ -28,16 +29,29 @@ SQL_FILES += \
 	supervisord/store/queues.sql \
 	supervisord/store/schedules.sql \
 	supervisord/store/views.sql \
+	supervisord/store/postgres/admit.sql \
+	supervisord/store/postgres/check.sql \
 	supervisord/store/postgres/dialect.sql \
+	supervisord/store/postgres/released.sql \
 	supervisord/store/postgres/schema.sql \
 	supervisord/store/postgres/submit.sql \
 	supervisord/store/sqlite/dialect.sql \
+	supervisord/store/sqlite/released.sql \
 	supervisord/store/sqlite/schema.sql
 
 nodist_drover_supervisord_SOURCES = statements.c
-CLEANFILES += statements.c
+CLEANFILES += statements.c generated.sql
 EXTRA_DIST += build-aux/embed-sql.awk $(SQL_FILES)
 
-statements.c: build-aux/embed-sql.awk $(SQL_FILES) Makefile
-	$(AM_V_GEN)(cd $(srcdir) && $(AWK) -f build-aux/embed-sql.awk $(SQL_FILES)) >$@.new
+noinst_PROGRAMS = build-aux/generate-sql
+build_aux_generate_sql_SOURCES = build-aux/generate-sql.c
+build_aux_generate_sql_LDADD = $(PROTO_LIBS)
+
+generated.sql: build-aux/generate-sql$(EXEEXT)
+	$(AM_V_GEN)build-aux/generate-sql >$@.new
+	$(AM_V_at)mv $@.new $@
+
+statements.c: build-aux/embed-sql.awk $(SQL_FILES) generated.sql Makefile
+	$(AM_V_GEN)(cd $(srcdir) && $(AWK) -f build-aux/embed-sql.awk $(SQL_FILES) -) \
+	    <generated.sql >$@.new
 	$(AM_V_at)mv $@.new $@

@@ -5,7 +5,8 @@
 #include "supervisord/store/cell.h"
 #include "supervisord/store/statement.h"
 
-#define SCHEMA_VERSION 1
+/* The format that this Drover writes: the number of its last migration, on both stores. */
+#define SCHEMA_VERSION 2
 
 #define COLUMNS_MAX 48
 

@@ -13,17 +13,6 @@ finished_at IS NULL
 -- name: key_is_live
 idem_key IS NOT NULL AND state <> 'dead' AND state <> 'cancelled'
 
--- name: job_indexes
-CREATE INDEX job_waiting ON job (queue, host, need, priority, turn) WHERE state = 'waiting';
-CREATE INDEX job_delayed ON job (run_at) WHERE state = 'delayed';
-CREATE INDEX job_running ON job (id) WHERE state = 'running';
-CREATE INDEX job_paused ON job (id) WHERE state = 'paused';
-CREATE INDEX job_wished ON job (node) WHERE wish IS NOT NULL;
-CREATE INDEX job_queued ON job (name, queue, id) WHERE {{queued}};
-CREATE INDEX job_locking ON job (lock_key, state, awaits, priority, turn)
-	WHERE lock_key IS NOT NULL AND {{unfinished}};
-CREATE UNIQUE INDEX job_key ON job (idem_key) WHERE {{key_is_live}};
-
 -- name: job_columns_before_spec
 job.id, job.name, job.queue, job.host, job.need, job.priority, job.lock_key, job.idem_key,
 job.schedule, job.created_at, job.attempt, job.ran_on, job.state, job.wish, job.awaits,

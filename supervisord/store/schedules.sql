@@ -1,15 +1,5 @@
 -- Schedules, and the history of their ticks.
 
--- name: schedule_indexes
-CREATE INDEX schedule_due ON schedule (due_at) WHERE due_at IS NOT NULL;
-CREATE INDEX schedule_source ON schedule (source) WHERE source IS NOT NULL;
-CREATE INDEX schedule_boot ON schedule (boot_node) WHERE boot_node IS NOT NULL;
-CREATE UNIQUE INDEX run_tick ON run (schedule, tick) WHERE cause = 'tick';
-CREATE INDEX run_order ON run (schedule, id);
-CREATE INDEX run_made ON run (schedule, job_id) WHERE job_id IS NOT NULL;
-CREATE INDEX run_success ON run (schedule, finished_at) WHERE state = 'completed';
-CREATE INDEX run_age ON run (recorded_at);
-
 -- name: last_success
 (SELECT max(finished_at) FROM run WHERE run.schedule = schedule.name AND state = 'completed')
 

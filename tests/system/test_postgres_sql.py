@@ -1,12 +1,11 @@
 """drover.submit and drover.jobs, as an application uses them."""
 
 import json
-import re
 
 import psycopg2
 import pytest
 
-from harness import RpcError, programs, stays, wait_until
+from harness import stays, wait_until
 
 pytestmark = pytest.mark.postgres
 
@@ -128,30 +127,6 @@ def test_everything_lives_in_the_schema_drover(drover, database):
         WHERE nspname !~ '^(pg_|information_schema)' AND (
             EXISTS (SELECT FROM pg_class WHERE relnamespace = n.oid) OR
             EXISTS (SELECT FROM pg_proc WHERE pronamespace = n.oid))""") == [("drover",)]
-
-
-def test_sql_knows_every_field_and_accepts_nothing_that_the_socket_refuses(drover, database):
-    def socket_accepts(keys):
-        try:
-            return bool(client.call("submit", dry_run=True, **keys))
-        except RpcError:
-            return False
-
-    fields = re.findall(r'{ "(\w+)", FIELD_', (programs.SOURCE / "proto/job.c").read_text())
-    client, app = drover.start("--no-worker").client(), database.connect()
-    assert set(fields) == {key for key, in database.sql("SELECT key FROM drover.job_field")}
-    values = [-21, -1, 0, 1, 20, 1 << 20, 1 << 31, 1 << 62, 0.5, True, "", "/", "x" * 256, "reject",
-              "fixed", "2999-01-01T00:00:00Z", ["A: b"], [""], [0], {"A": "b"}, {"A": 1}, None]
-    differences = []
-    for key in fields:
-        base = dict(url="http://127.0.0.1:1/") if key in ("method", "headers", "body") else \
-            dict(name="n")
-        for value in values:
-            accepted = "error" not in submit(app, **base | {key: value})
-            app.rollback()
-            if accepted and not socket_accepts(base | {key: value}):
-                differences.append((key, value))
-    assert differences == []
 
 
 def test_a_job_that_arrives_during_a_claim_does_not_start_before_it_was_made(drover, database):

@@ -201,21 +201,3 @@ DELETE FROM batch WHERE rtrim(node, '+') NOT IN (SELECT id FROM node UNION ALL S
 
 -- name: notify
 SELECT 1 FROM pg_notify('drover', $1)
-
--- name: schema_exists
-SELECT count(*) FROM pg_catalog.pg_tables WHERE schemaname = 'drover' AND tablename = 'meta'
-
--- name: schema_version
-SELECT version FROM drover.meta
-
--- name: schema_version_set
-UPDATE drover.meta SET version = $1
-
--- An administrator may have made the schema for a role that could not.
--- name: schema_prepare
-SELECT pg_advisory_xact_lock(hashtextextended('drover migration', 0));
-DO $$ BEGIN
-	IF NOT EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = 'drover') THEN
-		CREATE SCHEMA drover;
-	END IF;
-END $$

@@ -1,15 +1,15 @@
-/* Connections, migrations and transactions on PostgreSQL. */
+/* Connections and transactions on PostgreSQL. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "supervisord/store/postgres/admit.h"
+#include "supervisord/store/postgres/migrate.h"
 #include "supervisord/store/postgres/pipeline.h"
 #include "supervisord/store/postgres/postgres.h"
 #include "supervisord/store/postgres/query.h"
 
-#define MIGRATION_DEADLINE (10 * MINUTE)
 #define BATCHES_KEPT 1000
 
 static const int64_t deadlines[STORE_THREADS] = {
@@ -36,36 +36,6 @@ pg_rollback(struct db *db)
 
 	if (pg->conn && pq.transactionStatus(pg->conn) != PQTRANS_IDLE)
 		pq.clear(pg_script(pg, "ROLLBACK"));
-}
-
-static int64_t
-schema_version(struct db *db)
-{
-	return db_int(db, "schema_exists", NULL, 0) ? db_int(db, "schema_version", NULL, 0) : 0;
-}
-
-static void
-migrate(struct pg *pg)
-{
-	struct db *db = &pg->db;
-	int64_t version = schema_version(db);
-
-	if (!db_version_ok(db, version) || version == SCHEMA_VERSION)
-		return;
-	pg->deadline = MIGRATION_DEADLINE;
-	script(pg,
-	    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path = drover; "
-	    "SET LOCAL synchronous_commit = on; SET LOCAL statement_timeout = 0; "
-	    "SET LOCAL lock_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = '10s'");
-	script(pg, db_statement(db, "schema_prepare")->sql);
-	/* Again, now that it is ours alone. */
-	for (version = schema_version(db);
-	     db_version_ok(db, version) && version < SCHEMA_VERSION;) {
-		script(pg, db_statement(db, db_printf(db, "migration_%" PRId64, ++version))->sql);
-		db_exec(db, "schema_version_set", ARGS(INT(version)));
-	}
-	script(pg, "COMMIT");
-	pg->deadline = deadlines[pg->db.thread];
 }
 
 /* libpq's own message is not passed on, because it quotes the URL with its password. */
@@ -218,7 +188,7 @@ pg_connect(struct db *db)
 	open_connection(pg);
 	detect_pooler(pg);
 	if (!db->fault)
-		migrate(pg);
+		pg_migrate(pg);
 	if (!pg->pooled)
 		script(pg, pg->settings_sql);
 	if (!pg->pooled && pg->db.thread == THREAD_HEARTBEAT)

@@ -1,255 +1,11 @@
--- Admission, for supervisors and for applications.  sqlite/admit.c is its twin.
+-- drover.submit(), which applications call inside their own transactions.  It does what
+-- jobs/admit.c does for the socket.  Names in capitals come from build-aux/generate-sql.c.
 
--- name: submit_functions
-CREATE FUNCTION lock_id(kind text, name text) RETURNS bigint LANGUAGE sql IMMUTABLE AS $$
-	SELECT pg_catalog.hashtextextended('drover ' || kind || ' ' || name, 0)
-$$;
+-- name: submit_routines
 
--- False if it outlasts lock_timeout; the transaction then does not wait for that lock again.
-CREATE FUNCTION admission_lock(kind text, name text) RETURNS boolean LANGUAGE plpgsql AS $$
-DECLARE
-	id bigint := lock_id(kind, name);
-	given_up text := coalesce(current_setting('drover.given_up', true), '');
-BEGIN
-	IF pg_try_advisory_xact_lock(id) THEN RETURN true; END IF;
-	IF strpos(given_up, id::text) > 0 THEN RETURN false; END IF;
-	BEGIN
-		PERFORM pg_advisory_xact_lock(id);
-		RETURN true;
-	EXCEPTION WHEN lock_not_available THEN
-		NULL;
-	END;
-	PERFORM set_config('drover.given_up', given_up || ' ' || id, true);
-	RETURN false;
-END $$;
-
--- Jobs of a name and queue that would run no later than this, and perhaps those that have started.
-CREATE FUNCTION rivals(_name text, _queue text, _run_at bigint, started_too boolean, most bigint,
-	OUT n bigint, OUT newest bigint) LANGUAGE plpgsql AS $$
-BEGIN
-	SELECT count(*), max(id) INTO n, newest FROM (
-		(SELECT id FROM job
-		 WHERE name = _name AND queue = _queue AND {{queued}}
-			AND (state <> 'delayed' OR run_at <= _run_at)
-		 ORDER BY id DESC LIMIT greatest(most, 1000))
-		UNION ALL SELECT id FROM job
-			WHERE started_too AND state = 'running' AND name = _name AND queue = _queue
-		UNION ALL SELECT id FROM job
-			WHERE started_too AND state = 'paused' AND name = _name AND queue = _queue) r;
-END $$;
-
--- The verdicts are those of store/entry.h.
-CREATE FUNCTION admit(_name text, _queue text, _host text, _need text, _state text,
-	_priority bigint, _run_at bigint, _pinned bigint, _lock text, _key text, _schedule text,
-	_submitter text, _spec text, _now bigint, _after jsonb, max_waiting bigint,
-	max_pending bigint, sole boolean, dry_run boolean,
-	OUT verdict integer, OUT id bigint, OUT state text, OUT n bigint)
-LANGUAGE plpgsql AS $$
-#variable_conflict use_column
-DECLARE
-	other bigint;
-BEGIN
-	IF (_key IS NOT NULL AND NOT admission_lock('key', _key))
-	OR (max_waiting + max_pending > 0 AND NOT admission_lock('name', _queue || ' ' || _name))
-	OR (sole AND NOT admission_lock('sole', _lock)) THEN
-		verdict := 6;
-		RETURN;
-	END IF;
-	IF _key IS NOT NULL THEN
-		SELECT id INTO other FROM job WHERE idem_key = _key AND {{key_is_live}};
-		IF other IS NOT NULL THEN verdict := 1; END IF;
-	END IF;
-	IF verdict IS NULL AND _after IS NOT NULL THEN
-		SELECT parent::bigint INTO other FROM jsonb_array_elements_text(_after) parent
-		WHERE (SELECT id FROM job WHERE id = parent::bigint) IS NULL LIMIT 1;
-		IF other IS NOT NULL THEN verdict := 2; END IF;
-	END IF;
-	IF verdict IS NULL AND max_waiting > 0 THEN
-		SELECT * INTO n, other
-		FROM rivals(_name, _queue, greatest(_run_at, _now), false, max_waiting);
-		IF n >= max_waiting THEN verdict := 3; END IF;
-	END IF;
-	IF verdict IS NULL AND max_pending > 0 THEN
-		SELECT * INTO n, other
-		FROM rivals(_name, _queue, greatest(_run_at, _now), true, max_pending);
-		IF n >= max_pending THEN verdict := 4; END IF;
-	END IF;
-	IF verdict IS NULL AND sole THEN
-		other := coalesce(
-			(SELECT id FROM job WHERE {{unfinished}}
-				AND id = (SELECT job_id FROM lock WHERE lock.lock_key = _lock)),
-			(SELECT id FROM job WHERE lock_key = _lock AND {{unfinished}} LIMIT 1));
-		IF other IS NOT NULL THEN verdict := 5; END IF;
-	END IF;
-
-	IF verdict IS NOT NULL THEN
-		id := other;
-		state := (SELECT state FROM job WHERE id = other);
-		RETURN;
-	END IF;
-	verdict := 0;
-	state := _state;
-	IF dry_run THEN RETURN; END IF;
-	id := nextval('job_id');
-	INSERT INTO job (id, turn, name, queue, host, need, state, awaits, priority, run_at, pinned,
-		lock_key, idem_key, schedule, submitter, spec, created_at)
-	VALUES (admit.id, admit.id, _name, _queue, _host, _need, _state,
-		(_after IS NOT NULL)::integer, _priority, _run_at, _pinned, _lock, _key, _schedule,
-		_submitter, _spec, _now);
-END $$;
-
--- job_fields of proto/job.c.  A string's bounds are in bytes.
-CREATE VIEW job_field (key, type, least, most, pattern, is_list) AS VALUES
-	('name', 'string', 1, 255, NULL, false),
-	('task', 'string', 1, 255, NULL, false),
-	('argv', 'string', 0, 3145728, NULL, true),
-	('shell', 'string', 1, 3145728, NULL, false),
-	('url', 'string', 1, 8192, '(?i)^https?://[^/?#[:space:][:cntrl:]][^[:space:][:cntrl:]]*$', false),
-	('method', 'string', 1, 255, '^[-[:alnum:]_]+$', false),
-	('headers', 'string', 0, 8192, '^[-[:alnum:]!#$%&''*+.^_`|~]+:[^[:cntrl:]]*$', true),
-	('body', 'string', 0, 1048576, NULL, false),
-	('params', 'any', 0, 1048576, NULL, false),
-	('stdin', 'string', 0, 1048576, NULL, false),
-	('queue', 'string', 1, 255, NULL, false),
-	('priority', 'integer', -2147483648, 2147483647, NULL, false),
-	('tags', 'string', 1, 255, NULL, true),
-	('delay_ms', 'integer', 0, 3153600000000, NULL, false),
-	('at', 'string', 1, 40, '^[0-9]{4}-[0-9-]{5}[T ][0-9:.]+(Z|[-+][0-9:]+)$', false),
-	('host', 'string', 1, 255, NULL, false),
-	('after', 'integer', 1, 9223372036854775807, NULL, true),
-	('timeout_ms', 'integer', 0, 3153600000000, NULL, false),
-	('max_attempts', 'integer', 1, 2147483647, NULL, false),
-	('max_stalled', 'integer', 1, 2147483647, NULL, false),
-	('at_most_once', 'boolean', 0, 0, NULL, false),
-	('backoff_type', 'string', 1, 255, '^(exponential|fixed)$', false),
-	('backoff_delay_ms', 'integer', 0, 3153600000000, NULL, false),
-	('backoff_jitter', 'number', 0, 1, NULL, false),
-	('on_failure', 'string', 1, 255, NULL, false),
-	('max_waiting', 'integer', 1, 2147483647, NULL, false),
-	('max_pending', 'integer', 1, 2147483647, NULL, false),
-	('on_full', 'string', 1, 255, '^(coalesce|reject)$', false),
-	('idempotency_key', 'string', 1, 255, NULL, false),
-	('lock_path', 'string', 1, 2000, '^(/|(/(?![.][.]?(/|$))[^/]+)+/?)$', false),
-	('lock', 'string', 1, 255, NULL, false),
-	('on_conflict', 'string', 1, 255, '^(wait|reject)$', false),
-	('cwd', 'string', 1, 4095, '^/', false),
-	('env', 'object', 0, 0, NULL, false),
-	('env_file', 'string', 1, 4095, '^/', false),
-	('max_memory', 'integer', 1048576, 9223372036854775807, NULL, false),
-	('max_cpu_time_ms', 'integer', 1, 3153600000000, NULL, false),
-	('nice', 'integer', -20, 19, NULL, false);
-
-CREATE FUNCTION refusal(code text, message text) RETURNS jsonb LANGUAGE sql IMMUTABLE AS $$
-	SELECT jsonb_build_object('error', jsonb_build_object('code', code, 'message', message))
-$$;
-
-CREATE FUNCTION check_value(f job_field, value jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
-DECLARE
-	body text := value #>> '{}';
-	wanted text := CASE f.type WHEN 'integer' THEN 'number' ELSE f.type END;
-BEGIN
-	IF f.type IN ('string', 'any') AND octet_length(body) + 2 * (f.type = 'any')::integer > f.most THEN
-		RETURN refusal('too_large', format('%s: is over %s bytes', f.key, f.most));
-	ELSIF f.type = 'any' THEN
-		IF jsonb_path_exists(value, 'strict $.**{27} ? (@.type() == "array" || @.type() == "object")')
-		THEN
-			RETURN refusal('too_large', f.key || ': is nested over 27 deep; flatten it');
-		ELSIF jsonb_path_exists(value,
-			'strict $.** ? (@.type() == "number" && @.abs() > 9223372036854775807)') THEN
-			RETURN refusal('invalid', f.key || ': holds a number of over 63 bits; quote it');
-		END IF;
-	ELSIF jsonb_typeof(value) <> wanted THEN
-		RETURN refusal('invalid', format('%s: must be of the JSON type %s', f.key, wanted));
-	ELSIF wanted = 'number' THEN
-		IF body::numeric NOT BETWEEN f.least AND f.most
-		OR (f.type = 'integer' AND body !~ '^-?[0-9]+$') THEN
-			RETURN refusal('invalid', format('%s: must be a%s number from %s to %s', f.key,
-				CASE f.type WHEN 'integer' THEN ' whole' END, f.least, f.most));
-		END IF;
-	ELSIF f.type = 'string' AND octet_length(body) < f.least THEN
-		RETURN refusal('invalid', f.key || ': must not be empty');
-	ELSIF body !~ f.pattern THEN
-		RETURN refusal('invalid', format('%s: must match %s', f.key, f.pattern));
-	ELSIF f.type = 'object' THEN
-		IF EXISTS (SELECT FROM jsonb_each(value) e
-			WHERE e.key !~ '^[^=]+$' OR jsonb_typeof(e.value) <> 'string') THEN
-			RETURN refusal('invalid', f.key || ': must be a map of names to strings');
-		END IF;
-	END IF;
-	RETURN NULL;
-END $$;
-
--- Not jsonb_path_query(), whose time grows with the square of its rows.
-CREATE FUNCTION count_of(j jsonb, path jsonpath) RETURNS integer LANGUAGE sql IMMUTABLE AS $$
-	SELECT jsonb_array_length(jsonb_path_query_array(j, path))
-$$;
-
--- check_weight() of proto/job.c: more would not fit into a message.  A map's keys count too.
-CREATE FUNCTION has_too_many_values(j jsonb) RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
-	SELECT count_of(j, 'strict $.** ? (@.type() == "array" || @.type() == "object").type()') > 180000
-		OR count_of(j, 'strict $.**.type()')
-			+ count_of(j, 'strict $.** ? (@.type() == "object").*.type()') > 540000
-$$;
-
--- fields_check() and job_check().  NULL if the job is well formed.
-CREATE FUNCTION check_job(j jsonb) RETURNS jsonb LANGUAGE plpgsql AS $$
-DECLARE
-	given record;
-	f job_field;
-	wrong jsonb;
-	clash text;
-	size bigint := octet_length(j::text);
-BEGIN
-	-- A value takes a byte at least, and a map or an array two.
-	IF size > 3145728 OR (size > 360000 AND has_too_many_values(j)) THEN
-		RETURN refusal('too_large',
-			'the job is over 3 MiB, or has too many values; put its data in a file');
-	END IF;
-	FOR given IN SELECT * FROM jsonb_each(j) LOOP
-		SELECT * INTO f FROM job_field WHERE key = given.key;
-		IF NOT FOUND THEN
-			RETURN refusal('invalid',
-				format('unknown key "%s"; drover-protocol(7) lists the keys', given.key));
-		ELSIF NOT f.is_list THEN
-			wrong := check_value(f, given.value);
-		ELSIF jsonb_typeof(given.value) <> 'array' THEN
-			wrong := refusal('invalid', f.key || ': must be an array');
-		ELSE
-			SELECT w INTO wrong FROM jsonb_array_elements(given.value) e, check_value(f, e) w
-			WHERE w IS NOT NULL LIMIT 1;
-		END IF;
-		IF wrong IS NOT NULL THEN RETURN wrong; END IF;
-	END LOOP;
-
-	SELECT keys INTO clash FROM unnest(ARRAY['task, argv, shell, url', 'delay_ms, at',
-		'lock_path, lock']) keys
-	WHERE (SELECT count(*) FROM unnest(string_to_array(keys, ', ')) k WHERE j ? k) > 1;
-	RETURN CASE
-	WHEN clash IS NOT NULL THEN refusal('invalid', 'give only one of ' || clash)
-	WHEN NOT j ?| '{name,task,argv,shell,url}' THEN
-		refusal('invalid', 'nothing to run; give name, argv, shell or url')
-	WHEN j ? 'argv' AND coalesce(j -> 'argv' ->> 0, '') = '' THEN
-		refusal('invalid', 'the program''s name is empty')
-	WHEN j ?| '{max_waiting,max_pending}' AND NOT j ?| '{name,task}' THEN
-		refusal('invalid', 'max_waiting and max_pending count the jobs of one name; give name')
-	WHEN j ?| '{method,headers,body}' AND NOT j ? 'url' THEN
-		refusal('invalid', 'method, headers and body need url')
-	WHEN j ? 'url' AND j ?| '{stdin,cwd,env,env_file,max_memory,max_cpu_time_ms,nice}' THEN
-		refusal('invalid', 'the options of a process do not go with url')
-	END;
-END $$;
-
-CREATE FUNCTION job_name(j jsonb) RETURNS text LANGUAGE sql IMMUTABLE AS $$
-	SELECT coalesce(j ->> 'name', j ->> 'task', left(coalesce(
-		substring(j ->> 'url' FROM '://(?:[^/?#]*@)?([^/?#:]+)'),
-		substring(j -> 'argv' ->> 0 FROM '([^/]+)/*$'),
-		substring(substring(j ->> 'shell' FROM '^ *([[:alnum:]_./-]+)(?: |$)') FROM '([^/]+)$'),
-		'sh'), 60))
-$$;
-
--- What a supervisor does after it has stored a job.  It takes a lock only if that is free and
--- nobody waits; anything harder is left for a supervisor's second look.
-CREATE FUNCTION announce(_id bigint) RETURNS text LANGUAGE plpgsql AS $$
+-- Does what a supervisor does after it has stored a job, and returns the job's state.  It takes
+-- the job's lock only if that is free and nobody waits; otherwise a supervisor rechecks the job.
+CREATE OR REPLACE FUNCTION announce(_id bigint) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
 	j job;
 BEGIN
@@ -264,28 +20,30 @@ BEGIN
 	END IF;
 	IF j.state = 'blocked' THEN INSERT INTO recheck (job_id) VALUES (_id); END IF;
 	INSERT INTO tally VALUES (j.queue, j.host, j.need, j.state, 1);
-	PERFORM pg_notify('drover', CASE j.state WHEN 'waiting' THEN '1' ELSE '2' END);
+	PERFORM pg_notify('drover',
+		(CASE j.state WHEN 'waiting' THEN {{NEWS_WORK}} ELSE {{NEWS_HOUSEKEEPING}} END)::text);
 	RETURN j.state;
 END $$;
 
-CREATE FUNCTION submit(job jsonb) RETURNS jsonb LANGUAGE plpgsql
+-- Returns a refusal as a value and raises no error, so that the caller's transaction goes on.
+CREATE OR REPLACE FUNCTION submit(job jsonb) RETURNS jsonb LANGUAGE plpgsql
 SECURITY DEFINER SET search_path = drover, pg_temp SET enable_seqscan = off SET jit = off AS $$
 DECLARE
 	j jsonb;
 	_now bigint := extract(epoch FROM clock_timestamp()) * 1000;
 	_run_at bigint;
 	_lock text;
-	guarded boolean;
-	wrong jsonb;
+	task text;
+	refused jsonb;
 	a record;
 BEGIN
 	IF jsonb_typeof(job) IS DISTINCT FROM 'object' THEN
 		RETURN refusal('invalid', 'a job is a JSON object, such as {"name": "mail"}');
 	END IF;
-	SELECT coalesce(jsonb_object_agg(key, value), '{}') INTO j FROM jsonb_each(job)
-	WHERE value <> 'null';
-	wrong := check_job(j);
-	IF wrong IS NOT NULL THEN RETURN wrong; END IF;
+	SELECT coalesce(jsonb_object_agg(key, normalize_number(key, value)), '{}') INTO j
+	FROM jsonb_each(job) WHERE value <> 'null';
+	refused := check_job(j);
+	IF refused IS NOT NULL THEN RETURN refused; END IF;
 
 	_lock := coalesce(j ->> 'lock', regexp_replace(j ->> 'lock_path', '(?<=.)/$', ''));
 	IF current_setting('transaction_isolation') <> 'read committed'
@@ -302,35 +60,35 @@ BEGIN
 		END;
 	END IF;
 
-	guarded := j ?| '{cwd,env,env_file}';
-	SELECT * INTO a FROM admit(job_name(j), coalesce(j ->> 'queue', 'default'),
+	task := CASE WHEN j ?| {{JOB_FIELD_GROUP_ACTION}} THEN j ->> 'task' ELSE j ->> 'name' END;
+	SELECT * INTO a FROM admit(job_name(j), coalesce(j ->> 'queue', job_option('queue') ->> 'default'),
 		coalesce(nullif(j ->> 'host', 'any'), ''),
-		CASE WHEN j ? 'url' THEN 'http' WHEN j ?| '{argv,shell}' THEN 'shell'
-			ELSE CASE WHEN guarded THEN 'shell:' ELSE 'task:' END
-				|| coalesce(j ->> 'task', j ->> 'name') END,
+		CASE WHEN j ? 'url' THEN 'http' WHEN task IS NULL THEN 'shell'
+			WHEN j ?| {{NEEDS_SHELL}} THEN 'shell:' || task ELSE 'task:' || task END,
 		CASE WHEN j -> 'after' <> '[]' THEN 'blocked' WHEN _run_at > _now THEN 'delayed'
 			WHEN _lock IS NOT NULL THEN 'blocked' ELSE 'waiting' END,
-		coalesce((j ->> 'priority')::bigint, 0), _run_at, (j ? 'at')::integer, _lock,
-		j ->> 'idempotency_key', NULL, session_user::text,
-		(j - '{name,queue,priority,host}'::text[])::text, _now, nullif(j -> 'after', '[]'),
+		coalesce(j -> 'priority', job_option('priority') -> 'default')::bigint,
+		_run_at, (j ? 'at')::integer, _lock, j ->> 'idempotency_key', NULL, session_user::text,
+		(j - {{JOB_FIELD_IS_COLUMN}})::text, _now, nullif(j -> 'after', '[]'),
 		coalesce((j ->> 'max_waiting')::bigint, 0), coalesce((j ->> 'max_pending')::bigint, 0),
 		_lock IS NOT NULL AND j @> '{"on_conflict": "reject"}', false);
 
 	RETURN CASE
-	WHEN a.verdict = 2 THEN refusal('not_found', format('after: there is no job %s', a.id))
-	WHEN a.verdict IN (3, 4) AND j ->> 'on_full' = 'reject' THEN
+	WHEN a.verdict = {{ADMIT_NO_PARENT}} THEN
+		refusal('not_found', format('after: there is no job %s', a.id))
+	WHEN a.verdict IN ({{ADMIT_MAX_WAITING}}, {{ADMIT_MAX_PENDING}})
+	AND j ->> 'on_full' = 'reject' THEN
 		refusal('queue_full', format('%s jobs of this name are already there, the newest '
 			'being %s; submit it later', a.n, a.id))
-	WHEN a.verdict = 5 THEN
+	WHEN a.verdict = {{ADMIT_LOCK_IN_USE}} THEN
 		refusal('lock_in_use', format('job %s, which is %s, has the lock %s; '
 			'"droverctl why %1$s" says what it waits for', a.id, a.state, _lock))
-	WHEN a.verdict = 6 THEN
+	WHEN a.verdict = {{ADMIT_BUSY}} THEN
 		refusal('timeout', 'another transaction is submitting the same, and lock_timeout ran '
 			'out; try again')
 	ELSE jsonb_build_object('id', a.id,
-		'state', CASE a.verdict WHEN 0 THEN announce(a.id) ELSE a.state END,
-		'coalesced', a.verdict IN (3, 4), 'duplicate', a.verdict = 1)
+		'state', CASE a.verdict WHEN {{ADMIT_OK}} THEN announce(a.id) ELSE a.state END,
+		'coalesced', a.verdict IN ({{ADMIT_MAX_WAITING}}, {{ADMIT_MAX_PENDING}}),
+		'duplicate', a.verdict = {{ADMIT_DUPLICATE}})
 	END;
 END $$;
-
-REVOKE EXECUTE ON FUNCTION submit, admit, announce, admission_lock FROM PUBLIC;
