@@ -74,6 +74,8 @@ read_report(int fd, GString *messages)
 	size_t size = 0;
 	bool ready = false;
 
+	if (!report)
+		g_error("fdopen: %s", g_strerror(errno)); /* only for lack of memory */
 	while (!ready && getline(&line, &size, report) > 0) {
 		ready = strcmp(g_strchomp(line), "ready") == 0;
 		if (g_str_has_prefix(line, "warning: "))

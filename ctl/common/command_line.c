@@ -82,7 +82,8 @@ find_name(command_table commands, char **words, GPtrArray *name, GError **err)
 static bool
 read_bytes(const struct field *f, const char *path, json_t *map, GError **err)
 {
-	FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+	bool is_stdin = strcmp(path, "-") == 0;
+	FILE *file = is_stdin ? stdin : fopen(path, "re");
 	size_t max = f->max ? (size_t)f->max : MESSAGE_MAX;
 
 	if (!file)
@@ -92,7 +93,7 @@ read_bytes(const struct field *f, const char *path, json_t *map, GError **err)
 	size_t len = fread(data, 1, max + 1, file);
 	int error = ferror(file) ? errno : 0;
 
-	if (file != stdin)
+	if (!is_stdin)
 		fclose(file);
 	if (error)
 		return fail(err, ERR_INVALID, "cannot read %s: %s", path, g_strerror(error));

@@ -182,8 +182,10 @@ text_read_lines(const char *path, GError **err)
 	FILE *file = is_stdin ? stdin : fopen(path, "re");
 	char buf[16384];
 
-	for (size_t n; file && (n = fread(buf, 1, sizeof buf, file)) > 0;)
+	for (size_t n = sizeof buf; file && n == sizeof buf;) {
+		n = fread(buf, 1, sizeof buf, file);
 		g_string_append_len(data, buf, (gssize)n);
+	}
 
 	int error = !file || ferror(file) ? errno : 0;
 

@@ -39,7 +39,7 @@ spawn_vfork(void (*exec_child)(void *arg), void *arg)
 	volatile int child_error = 0;
 
 	/* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
-	pid_t pid = vfork();
+	pid_t pid = vfork(); /* NOLINT(bugprone-unsafe-functions) */
 
 	if (pid == 0) {
 		exec_child(arg);
