@@ -1,3 +1,5 @@
+#include "supervisord/control/methods.h"
+
 #include <string.h>
 #include <unistd.h>
 
@@ -7,12 +9,10 @@
 #include "proto/requests.h"
 #include "proto/schedule.h"
 #include "proto/settings.h"
-#include "supervisord/control/methods.h"
+#include "supervisord/diagnosis/diagnosis.h"
 #include "supervisord/diagnosis/metrics.h"
-#include "supervisord/diagnosis/status.h"
-#include "supervisord/dispatch/queue.h"
+#include "supervisord/methods/methods.h"
 #include "supervisord/methods/schedule.h"
-#include "supervisord/pool/pool.h"
 
 #define NO_FIELDS FIELD_TABLES(NULL)
 
@@ -42,48 +42,40 @@ on_reload(struct request *req)
 	lifecycle.reload(req);
 }
 
-/* The pool starts a replacement, while the queue lets this worker finish its jobs. */
-static void
-on_worker_draining(struct request *req)
-{
-	pool_retire(req->peer->pid);
-	worker_draining(req);
-}
-
 /* The table is searched in order, so the busiest methods come first. */
 static const struct method methods[] = {
-	{ "job.done", worker_job_done, NULL, METHOD_OWNER },
-	{ "submit", queue_submit, FIELD_TABLES(job_fields, dry_run_fields) },
-	{ "worker.heartbeat", worker_heartbeat, NULL, METHOD_OWNER },
-	{ "worker.hello", worker_hello, NULL, METHOD_OWNER },
-	{ "worker.draining", on_worker_draining, NULL, METHOD_OWNER },
+	{ "job.done", method_job_done, NULL, METHOD_OWNER },
+	{ "submit", method_submit, FIELD_TABLES(job_fields, dry_run_fields) },
+	{ "worker.heartbeat", method_worker_heartbeat, NULL, METHOD_OWNER },
+	{ "worker.hello", method_worker_hello, NULL, METHOD_OWNER },
+	{ "worker.draining", method_worker_draining, NULL, METHOD_OWNER },
 
-	{ "status", control_status, NO_FIELDS, METHOD_BULKY },
+	{ "status", method_status, NO_FIELDS, METHOD_BULKY },
 	{ "stop", on_stop, FIELD_TABLES(stop_fields), METHOD_OWNER },
 	{ "restart", on_restart, FIELD_TABLES(SETTINGS, restart_fields), METHOD_OWNER },
 	{ "reload", on_reload, NO_FIELDS, METHOD_OWNER },
 
-	{ "get", queue_get, FIELD_TABLES(id_fields), METHOD_BULKY },
-	{ "list", queue_list, FIELD_TABLES(filter_fields, list_fields), METHOD_BULKY },
-	{ "logs", queue_logs, FIELD_TABLES(id_fields, logs_fields), METHOD_BULKY },
-	{ "wait", queue_wait, FIELD_TABLES(ids_fields, filter_fields, wait_fields), METHOD_WAITS },
-	{ "cancel", queue_cancel,
+	{ "get", method_get, FIELD_TABLES(id_fields), METHOD_BULKY },
+	{ "list", method_list, FIELD_TABLES(filter_fields, list_fields), METHOD_BULKY },
+	{ "logs", method_logs, FIELD_TABLES(id_fields, logs_fields), METHOD_BULKY },
+	{ "wait", method_wait, FIELD_TABLES(ids_fields, filter_fields, wait_fields), METHOD_WAITS },
+	{ "cancel", method_cancel,
 	    FIELD_TABLES(ids_fields, filter_fields, cancel_fields, dry_run_fields) },
-	{ "retry", queue_retry,
+	{ "retry", method_retry,
 	    FIELD_TABLES(ids_fields, filter_fields, retry_fields, dry_run_fields) },
-	{ "delete", queue_delete, FIELD_TABLES(ids_fields) },
-	{ "prune", queue_prune, FIELD_TABLES(prune_fields, dry_run_fields) },
+	{ "delete", method_delete, FIELD_TABLES(ids_fields) },
+	{ "prune", method_prune, FIELD_TABLES(prune_fields, dry_run_fields) },
 
-	{ "step", queue_step, FIELD_TABLES(attempt_fields), METHOD_BULKY },
-	{ "step.done", queue_step_done, FIELD_TABLES(attempt_fields, step_done_fields) },
-	{ "gate", queue_gate, FIELD_TABLES(attempt_fields, gate_fields) },
-	{ "approve", queue_approve, FIELD_TABLES(id_fields, gate_answer_fields) },
-	{ "reject", queue_reject, FIELD_TABLES(id_fields, gate_answer_fields) },
+	{ "step", method_step, FIELD_TABLES(attempt_fields), METHOD_BULKY },
+	{ "step.done", method_step_done, FIELD_TABLES(attempt_fields, step_done_fields) },
+	{ "gate", method_gate, FIELD_TABLES(attempt_fields, gate_fields) },
+	{ "approve", method_approve, FIELD_TABLES(id_fields, gate_answer_fields) },
+	{ "reject", method_reject, FIELD_TABLES(id_fields, gate_answer_fields) },
 
-	{ "queue.list", queue_list_queues, NO_FIELDS, METHOD_BULKY },
-	{ "queue.pause", queue_pause, FIELD_TABLES(queue_fields) },
-	{ "queue.resume", queue_resume, FIELD_TABLES(queue_fields) },
-	{ "queue.set", queue_set, FIELD_TABLES(queue_fields, queue_limit_fields) },
+	{ "queue.list", method_queue_list, NO_FIELDS, METHOD_BULKY },
+	{ "queue.pause", method_queue_pause, FIELD_TABLES(queue_fields) },
+	{ "queue.resume", method_queue_resume, FIELD_TABLES(queue_fields) },
+	{ "queue.set", method_queue_set, FIELD_TABLES(queue_fields, queue_limit_fields) },
 
 	{ "schedule.set", method_schedule_set,
 	    FIELD_TABLES(
@@ -103,12 +95,12 @@ static const struct method methods[] = {
 	{ "schedule.import", method_schedule_import,
 	    FIELD_TABLES(schedule_import_fields, dry_run_fields), METHOD_BULKY },
 
-	{ "why", queue_why, FIELD_TABLES(why_fields), METHOD_BULKY },
-	{ "hosts", queue_hosts, NO_FIELDS, METHOD_BULKY },
-	{ "locks", queue_locks, NO_FIELDS, METHOD_BULKY },
-	{ "stats", queue_stats, NO_FIELDS, METHOD_BULKY },
-	{ "doctor", control_doctor, FIELD_TABLES(doctor_fields), METHOD_BULKY },
-	{ "metrics", control_metrics, NO_FIELDS, METHOD_BULKY },
+	{ "why", method_why, FIELD_TABLES(why_fields), METHOD_BULKY },
+	{ "hosts", method_hosts, NO_FIELDS, METHOD_BULKY },
+	{ "locks", method_locks, NO_FIELDS, METHOD_BULKY },
+	{ "stats", method_stats, NO_FIELDS, METHOD_BULKY },
+	{ "doctor", method_doctor, FIELD_TABLES(doctor_fields), METHOD_BULKY },
+	{ "metrics", method_metrics, NO_FIELDS, METHOD_BULKY },
 };
 
 static void

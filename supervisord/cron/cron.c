@@ -4,14 +4,21 @@
  * and the locks on the schedules' rows divide the work among them.
  */
 #include "supervisord/cron/cron.h"
+
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
+#include "lib/cron/cron.h"
 #include "lib/os/proc.h"
 #include "supervisord/base/single_flight.h"
 #include "supervisord/cron/fire.h"
 #include "supervisord/cron/runs.h"
-#include "supervisord/dispatch/listen.h"
+#include "supervisord/cron/schedule.h"
+#include "supervisord/dispatch/prune.h"
+#include "supervisord/dispatch/queue.h"
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/move.h"
+#include "supervisord/store/cell.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 
 #define PAGE 50
@@ -197,7 +204,7 @@ on_news(unsigned news)
  * asked each time.
  */
 static void
-on_tick(bool stepped)
+on_tick(void)
 {
 	fire_reboot_schedules();
 	runs_expire_more();
@@ -211,7 +218,9 @@ void
 cron_start(struct event_base *base)
 {
 	ASSERT_LOOP_THREAD();
-	queue_listener = (struct queue_listener){ on_news, on_tick, runs_finish, runs_expire };
+	queue_watch(&(struct queue_watcher){ on_news, on_tick });
+	jobs_set_schedule_hook(runs_finish);
+	retention_set_hook(runs_expire);
 	timer = evtimer_new(base, on_timer, NULL);
 	started_at = steady_now();
 	fire_reboot_schedules();

@@ -8,9 +8,3 @@
 /* Call it before the loop runs. */
 void cron_start(struct event_base *base);
 void cron_stop(void); /* this host makes no more ticks; it may be called twice */
-
-/* Prometheus text about schedules; none while the store is away. */
-void cron_metrics(void (*done)(const GString *text, void *arg), void *arg);
-
-/* {checks: [...]} with schedules.  The answer is never an error. */
-method_fn cron_doctor;

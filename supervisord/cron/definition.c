@@ -1,4 +1,5 @@
 #include "supervisord/cron/definition.h"
+
 #include "lib/base/text.h"
 #include "lib/os/proc.h"
 #include "proto/schedule_zone.h"

@@ -1,10 +1,13 @@
+#include "supervisord/cron/fire.h"
+
 #include <inttypes.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
-#include "supervisord/cron/fire.h"
 #include "supervisord/cron/runs.h"
 #include "supervisord/cron/view.h"
+#include "supervisord/jobs/on_failure.h"
+#include "supervisord/jobs/submit.h"
 
 #define CATCH_UP_MAX 100
 
@@ -86,7 +89,7 @@ submit_job(struct db *db, const schedule_t *s, struct run *run, struct admission
 {
 	if (!prepare_job(a, s, run->tick, who, err))
 		return false;
-	admit(db, &a, 1);
+	jobs_submit(db, &a, 1);
 	if (a->row.result == ADMIT_OK)
 		run->job = a->row.id;
 	return true;
@@ -115,7 +118,7 @@ try_to_make_job(struct db *db, const schedule_t *s, struct run *run)
 	bool busy = valid && a.row.result == ADMIT_BUSY;
 
 	if (valid && !busy && run->job == 0)
-		json_decref(admission_answer(db, &a, &err)); /* sets err if the job was refused */
+		admission_is_accepted(db, &a, &err); /* sets err if the job was refused */
 	if (!busy && run->job == 0)
 		run->reason = err == NULL ? reason_job_in_the_way(db, a.row.id, a.row.state) :
 					    db_printf(db, "%s", err->message);

@@ -1,7 +1,9 @@
+#include "supervisord/cron/runs.h"
+
 #include <stdatomic.h>
 
 #include "supervisord/base/single_flight.h"
-#include "supervisord/cron/runs.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 
 #define EXPIRE_PAGE 2000

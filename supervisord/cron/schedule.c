@@ -1,4 +1,5 @@
 #include "supervisord/cron/schedule.h"
+
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"

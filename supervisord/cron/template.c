@@ -1,8 +1,9 @@
+#include "supervisord/cron/template.h"
+
 #include <string.h>
 
 #include "lib/base/error.h"
 #include "proto/schedule.h"
-#include "supervisord/cron/template.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/store/spec.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "supervisord/jobs/admit.h"
+#include "supervisord/jobs/admission.h"
 
 struct job_template {
 	json_t *spec; /* the job's options, as they were given */

@@ -2,15 +2,21 @@ drover_supervisord_SOURCES += \
 	supervisord/diagnosis/check.c supervisord/diagnosis/check.h \
 	supervisord/diagnosis/check_queue.c \
 	supervisord/diagnosis/check_schedules.c \
+	supervisord/diagnosis/check_store.c \
+	supervisord/diagnosis/check_supervisor.c \
+	supervisord/diagnosis/check_workers.c \
+	supervisord/diagnosis/checks.h \
+	supervisord/diagnosis/diagnosis.h \
 	supervisord/diagnosis/doctor.c \
 	supervisord/diagnosis/explain.c supervisord/diagnosis/explain.h \
 	supervisord/diagnosis/hosts.c \
 	supervisord/diagnosis/locks.c \
 	supervisord/diagnosis/metrics.c supervisord/diagnosis/metrics.h \
 	supervisord/diagnosis/queue_metrics.c \
+	supervisord/diagnosis/schedule_metrics.c \
 	supervisord/diagnosis/snapshot.c supervisord/diagnosis/snapshot.h \
 	supervisord/diagnosis/stats.c \
-	supervisord/diagnosis/status.c supervisord/diagnosis/status.h \
+	supervisord/diagnosis/status.c \
 	supervisord/diagnosis/store_status.c \
 	supervisord/diagnosis/timed_read.c supervisord/diagnosis/timed_read.h \
 	supervisord/diagnosis/why.c

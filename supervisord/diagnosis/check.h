@@ -1,4 +1,4 @@
-/* One of doctor's checks: a line for each finding, and the status of the worst. */
+/* doctor's checks.  Each has a line for every finding, and the status of the worst. */
 #pragma once
 
 #include "supervisord/diagnosis/snapshot.h"
@@ -9,15 +9,34 @@ enum status {
 	STATUS_FAIL
 };
 
+/* Zero it to start. */
 struct check {
-	const char *name;
 	enum status status;
-	GString *lines;
+	GString *lines; /* NULL until it has a finding */
 };
 
+/* In the order in which they are shown. */
+enum check_id {
+	CHECK_SUPERVISOR,
+	CHECK_STORE,
+	CHECK_WORKERS,
+	CHECK_QUEUE_HEALTH,
+	CHECK_SCHEDULES,
+	CHECK_AUDIT,
+	CHECKS
+};
+
+struct report {
+	struct check checks[CHECKS];
+};
+
+/* Adds a finding.  Control characters in it are escaped, so that it is one line. */
 void check_add(struct check *c, enum status status, const char *fmt, ...) G_GNUC_PRINTF(3, 4);
 
-/* {name, status, message}, once it has a line.  It frees the lines. */
-json_t *check_finish(struct check *c);
+/* Adds all the findings of another check. */
+void check_append(struct check *c, const struct check *other);
+void check_clear(struct check *c);
 
-json_t *check_queue_health(const struct survey *s, int64_t threshold);
+struct report *report_new(void);
+void report_free(struct report *report);
+json_t *report_to_json(const struct report *report); /* the reply to "doctor" */

@@ -1,71 +1,90 @@
-/* doctor's queue_health: work that nothing can take, jobs that run long, and piles that stay. */
+/*
+ * doctor's queue_health: work that no worker can take, jobs that run long, and backlogs that stay.
+ */
+#include <inttypes.h>
 #include <string.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/text.h"
 #include "supervisord/diagnosis/check.h"
+#include "supervisord/diagnosis/checks.h"
 #include "supervisord/diagnosis/explain.h"
+#include "supervisord/diagnosis/snapshot.h"
+#include "supervisord/store/cell.h"
+#include "supervisord/store/lane.h"
+#include "supervisord/store/tally.h"
 
 #define LONG_RUN HOUR
 #define RECENTLY (5 * MINUTE)
 #define SAMPLE 20000 /* jobs looked at in one place, to bound the cost */
 #define LANES_SAMPLED 200
 
-/* From worst to least. */
-enum ailment {
+/* The jobs of one name in one queue, over all its lanes. */
+struct backlog {
+	const char *name;
+	int64_t jobs;
+	int64_t first_id;
+	int64_t recent; /* how many of them began to wait RECENTLY */
+	bool partial;	/* there are more than were looked at */
+};
+
+/* From the most serious to the least. */
+enum problem_kind {
 	UNSERVED,
 	LONG_RUNNING,
-	PILED_UP
+	BACKLOG
 };
 
-struct symptom {
-	enum ailment ailment;
+struct problem {
+	enum problem_kind kind;
 	int64_t size; /* in jobs or milliseconds */
 	const struct lane *lane;
-	const json_t *row;
+	const struct running_job *job;
+	const struct backlog *backlog;
 };
 
-struct exam {
-	const struct survey *s;
+struct inspection {
+	const struct snapshot *s;
 	int64_t threshold, sample;
-	GArray *symptoms;
-	json_t *ended; /* recently, as piles; read when first needed */
+	GArray *problems;
+	GTree *ended; /* backlogs of the jobs that ended RECENTLY; read when first needed */
 };
 
 static void
-note(struct exam *e, struct symptom symptom)
+add_problem(struct inspection *in, struct problem problem)
 {
-	g_array_append_val(e->symptoms, symptom);
+	g_array_append_val(in->problems, problem);
 }
 
-static char *
-pile_key(const json_t *row)
+static GTree *
+backlogs_new(struct db *db)
 {
-	const char *name = get_str(row, "name");
-
-	return g_strdup_printf("%zu:%s%s", strlen(name), name, get_str(row, "queue"));
+	return db_keep(db, g_tree_new((GCompareFunc)g_strcmp0), (GDestroyNotify)g_tree_unref);
 }
 
-/* Piles are {name, queue, jobs, fresh, id, partial} by pile_key(), over all of a queue's lanes. */
+struct reading {
+	struct db *db;
+	GTree *backlogs;
+	bool partial;
+};
+
+/* The columns are name, queue, jobs, id and fresh. */
 static void
-piles_add(json_t *piles, const json_t *rows, bool partial)
+add_to_backlog(const struct cell *column, void *arg)
 {
-	json_t *row;
-	size_t i;
+	struct reading *r = arg;
+	const char *name = column[0].p, *queue = column[1].p;
+	const char *key = db_printf(r->db, "%zu:%s%s", strlen(name), name, queue);
+	struct backlog *b = g_tree_lookup(r->backlogs, key);
 
-	json_array_foreach (rows, i, row) {
-		g_autofree char *key = pile_key(row);
-		json_t *pile = json_object_get(piles, key);
-
-		if (pile) {
-			set_int(pile, "jobs", get_int(pile, "jobs", 0) + get_int(row, "jobs", 0));
-			set_int(
-			    pile, "fresh", get_int(pile, "fresh", 0) + get_int(row, "fresh", 0));
-		} else {
-			json_object_set_nocheck(piles, key, pile = row);
-		}
-		if (partial)
-			set_bool(pile, "partial", true);
+	if (!b) {
+		b = db_keep(r->db, g_new(struct backlog, 1), g_free);
+		*b = (struct backlog){ db_copy_text(r->db, &column[0]), .first_id = column[3].n };
+		g_tree_insert(r->backlogs, (char *)key, b);
 	}
+	b->jobs += column[2].n;
+	b->recent += column[4].n;
+	b->partial |= r->partial;
 }
 
 static int
@@ -79,20 +98,21 @@ by_most_waiting(const void *a, const void *b)
 
 /* Notes the lanes that nothing serves, and gives the others in which jobs wait, longest first. */
 static GPtrArray *
-examine_lanes(struct exam *e)
+check_lanes(struct inspection *in)
 {
 	GPtrArray *served = g_ptr_array_new();
 
-	for (guint i = 0; i < e->s->tally->len; i++) {
-		struct tally *t = &g_array_index(e->s->tally, struct tally, i);
+	for (guint i = 0; i < in->s->tally->len; i++) {
+		struct tally *t = &g_array_index(in->s->tally, struct tally, i);
 
 		if (t->jobs[JOB_WAITING] <= 0)
 			continue;
 
-		enum reason reason = lane_prospect(e->s, &t->lane).reason;
+		enum reason reason = lane_status(in->s, &t->lane).reason;
 
 		if (reason == REASON_NO_WORKER || reason == REASON_HOST_ABSENT)
-			note(e, (struct symptom){ UNSERVED, t->jobs[JOB_WAITING], &t->lane });
+			add_problem(
+			    in, (struct problem){ UNSERVED, t->jobs[JOB_WAITING], &t->lane });
 		else
 			g_ptr_array_add(served, t);
 	}
@@ -100,150 +120,141 @@ examine_lanes(struct exam *e)
 	return served;
 }
 
-static json_t *
-waiting_piles(struct exam *e, const GPtrArray *lanes)
+static GTree *
+read_lane_backlogs(struct inspection *in, const GPtrArray *lanes)
 {
-	struct db *db = e->s->db;
-	json_t *piles = kept(db, json_object());
-	int64_t budget = 5 * e->sample;
+	struct db *db = in->s->db;
+	GTree *backlogs = backlogs_new(db);
+	int64_t budget = 5 * in->sample;
 
 	for (guint i = 0; i < MIN(lanes->len, LANES_SAMPLED) && budget > 0; i++) {
 		const struct tally *t = lanes->pdata[i];
-		g_autoptr(json_t) rows = db_rows(db, "lane_piles",
+
+		db_each(db, "lane_backlogs",
 		    ARGS(TEXT(t->lane.queue), TEXT(t->lane.host), TEXT(t->lane.need),
-			INT(INT64_MIN), INT(INT64_MIN), INT(e->sample), INT(db->now - RECENTLY)));
-
-		piles_add(piles, rows, t->jobs[JOB_WAITING] > e->sample);
-		budget -= MIN(t->jobs[JOB_WAITING], e->sample);
+			INT(INT64_MIN), INT(INT64_MIN), INT(in->sample), INT(db->now - RECENTLY)),
+		    add_to_backlog,
+		    &(struct reading){ db, backlogs, t->jobs[JOB_WAITING] > in->sample });
+		budget -= MIN(t->jobs[JOB_WAITING], in->sample);
 	}
-	return piles;
+	return backlogs;
 }
 
-static json_t *
-lock_piles(struct exam *e, int64_t blocked)
+static GTree *
+read_lock_backlogs(struct inspection *in, int64_t blocked)
 {
-	struct db *db = e->s->db;
-	json_t *piles = kept(db, json_object());
+	struct db *db = in->s->db;
+	GTree *backlogs = backlogs_new(db);
 
-	if (blocked > e->threshold)
-		piles_add(piles,
-		    kept(db,
-			db_rows(db, "lock_piles", ARGS(INT(e->sample), INT(db->now - RECENTLY)))),
-		    blocked > e->sample);
-	return piles;
+	if (blocked > in->threshold)
+		db_each(db, "lock_backlogs", ARGS(INT(in->sample), INT(db->now - RECENTLY)),
+		    add_to_backlog, &(struct reading){ db, backlogs, blocked > in->sample });
+	return backlogs;
 }
 
-/* A pile drains if its jobs are ending: faster than they come, unless all of it has just come. */
+/* It drains if more of its jobs end than arrive, or if some end and all of it has just arrived. */
 static bool
-is_draining(struct exam *e, const char *key, const json_t *pile)
+is_draining(struct inspection *in, const char *key, const struct backlog *b)
 {
-	struct db *db = e->s->db;
+	struct db *db = in->s->db;
 
-	if (!e->ended) {
-		g_autoptr(json_t) rows =
-		    db_rows(db, "recently_ended", ARGS(INT(db->now - RECENTLY), INT(e->sample)));
-
-		e->ended = kept(db, json_object());
-		piles_add(e->ended, rows, false);
+	if (!in->ended) {
+		in->ended = backlogs_new(db);
+		db_each(db, "recently_ended", ARGS(INT(db->now - RECENTLY), INT(in->sample)),
+		    add_to_backlog, &(struct reading){ db, in->ended });
 	}
-
-	int64_t ended = get_int(json_object_get(e->ended, key), "jobs", 0);
-	int64_t fresh = get_int(pile, "fresh", 0);
-
-	return ended > fresh || (ended > 0 && fresh == get_int(pile, "jobs", 0));
+	const struct backlog *ended = g_tree_lookup(in->ended, key);
+	return ended && (ended->jobs > b->recent || b->recent == b->jobs);
 }
 
 static void
-examine_piles(struct exam *e, json_t *piles)
+check_backlogs(struct inspection *in, GTree *backlogs)
 {
-	const char *key;
-	json_t *pile;
+	for (GTreeNode *n = g_tree_node_first(backlogs); n; n = g_tree_node_next(n)) {
+		const struct backlog *b = g_tree_node_value(n);
 
-	json_object_foreach (piles, key, pile) {
-		int64_t jobs = get_int(pile, "jobs", 0);
-
-		if (jobs > e->threshold && !is_draining(e, key, pile))
-			note(e, (struct symptom){ PILED_UP, jobs, .row = pile });
+		if (b->jobs > in->threshold && !is_draining(in, g_tree_node_key(n), b))
+			add_problem(in, (struct problem){ BACKLOG, b->jobs, .backlog = b });
 	}
 }
 
 static void
-examine_running(struct exam *e)
+check_running_jobs(struct inspection *in)
 {
-	json_t *job;
-	size_t i;
-
-	json_array_foreach (e->s->running, i, job) {
-		int64_t age = e->s->db->now - get_int(job, "started_at", 0);
+	for (guint i = 0; i < in->s->running->len; i++) {
+		const struct running_job *job =
+		    &g_array_index(in->s->running, struct running_job, i);
+		int64_t age = in->s->db->now - job->started_at;
 
 		if (age > LONG_RUN)
-			note(e, (struct symptom){ LONG_RUNNING, age, .row = job });
+			add_problem(in, (struct problem){ LONG_RUNNING, age, .job = job });
 	}
 }
 
 static int
-by_gravity(const void *a, const void *b)
+by_severity(const void *a, const void *b)
 {
-	const struct symptom *x = a, *y = b;
+	const struct problem *x = a, *y = b;
 
-	if (x->ailment != y->ailment)
-		return x->ailment < y->ailment ? -1 : 1;
+	if (x->kind != y->kind)
+		return x->kind < y->kind ? -1 : 1;
 	return (x->size < y->size) - (x->size > y->size);
 }
 
 static void
-report(const struct survey *s, struct check *c, const struct symptom *y)
+describe_problem(const struct snapshot *s, struct check *c, const struct problem *p)
 {
 	struct db *db = s->db;
-	const char *name = shown(db, get_str(y->row, "name"));
-	int64_t id = get_int(y->row, "id", 0);
+
 	struct job *job;
 
-	switch (y->ailment) {
+	switch (p->kind) {
 	case UNSERVED:
-		check_add(c, STATUS_FAIL, "%" PRId64 " job%s in queue %s cannot start: %s", y->size,
-		    plural(y->size), shown(db, y->lane->queue), explain_lane(s, y->lane).message);
+		check_add(c, STATUS_FAIL, "%" PRId64 " job%s in queue %s cannot start: %s", p->size,
+		    plural(p->size), printable(db, p->lane->queue),
+		    explain_lane(s, p->lane).message);
 		break;
 	case LONG_RUNNING:
 		check_add(c, STATUS_WARN,
 		    "job %" PRId64 " (%s) has run for %s on %s; if it is stuck: %s cancel %" PRId64,
-		    id, name, duration_text(y->size).s, shown(db, get_str(y->row, "ran_on")),
-		    s->ctl, id);
+		    p->job->id, printable(db, p->job->name), duration_text(p->size).s,
+		    printable(db, p->job->ran_on), s->ctl, p->job->id);
 		break;
-	case PILED_UP:
-		if (!(job = job_read(db, id)))
+	case BACKLOG:
+		if (!(job = job_read(db, p->backlog->first_id)))
 			break;
 		check_add(c, STATUS_WARN,
 		    "%s has %s%" PRId64 " job%s waiting in queue %s, not draining "
 		    "(submit --max-waiting keeps duplicates out): %s",
-		    name, get_bool(y->row, "partial") ? "at least " : "", y->size, plural(y->size),
-		    shown(db, job->lane.queue), explain_job(s, job).message);
+		    printable(db, p->backlog->name), p->backlog->partial ? "at least " : "",
+		    p->size, plural(p->size), printable(db, job->lane.queue),
+		    explain_job(s, job).message);
 		break;
 	}
 }
 
-json_t *
-check_queue_health(const struct survey *s, int64_t threshold)
+void
+check_queue_health(struct check *c, const struct snapshot *s, int64_t waiting_threshold)
 {
-	g_autoptr(GArray) symptoms = g_array_new(false, false, sizeof(struct symptom));
-	g_autoptr(json_t) counts = tally_counts(s->tally, NULL);
-	struct exam e = { s, threshold, MAX(SAMPLE, threshold + 1), symptoms };
-	g_autoptr(GPtrArray) served = examine_lanes(&e);
-	struct check c = { "queue_health" };
+	g_autoptr(GArray) problems = g_array_new(false, false, sizeof(struct problem));
 
-	examine_running(&e);
-	if (get_int(counts, "waiting", 0) > threshold)
-		examine_piles(&e, waiting_piles(&e, served));
-	examine_piles(&e, lock_piles(&e, get_int(counts, "blocked", 0)));
+	struct inspection in = { s, waiting_threshold, MAX(SAMPLE, waiting_threshold + 1),
+		problems };
+	g_autoptr(GPtrArray) served = check_lanes(&in);
 
-	g_array_sort(symptoms, by_gravity);
-	for (guint i = 0; i < MIN(symptoms->len, WORST); i++)
-		report(s, &c, &g_array_index(symptoms, struct symptom, i));
-	if (symptoms->len > WORST)
-		check_add(&c, STATUS_WARN, "and %u more; for all that waits: %s why",
-		    symptoms->len - WORST, s->ctl);
-	if (!c.lines)
-		check_add(&c, STATUS_OK, "%" PRId64 " running, %" PRId64 " waiting",
-		    get_int(counts, "running", 0), get_int(counts, "waiting", 0));
-	return check_finish(&c);
+	check_running_jobs(&in);
+	if (tally_count(s->tally, NULL, JOB_WAITING) > waiting_threshold)
+		check_backlogs(&in, read_lane_backlogs(&in, served));
+	check_backlogs(&in, read_lock_backlogs(&in, tally_count(s->tally, NULL, JOB_BLOCKED)));
+
+	g_array_sort(problems, by_severity);
+	for (guint i = 0; i < MIN(problems->len, FINDINGS_MAX); i++)
+		describe_problem(s, c, &g_array_index(problems, struct problem, i));
+	if (problems->len > FINDINGS_MAX)
+		check_add(c, STATUS_WARN, "and %u more; for all that waits: %s why",
+		    problems->len - FINDINGS_MAX, s->ctl);
+	if (!c->lines)
+		check_add(c, STATUS_OK, "%" PRId64 " running, %" PRId64 " waiting",
+		    tally_count(s->tally, NULL, JOB_RUNNING),
+		    tally_count(s->tally, NULL, JOB_WAITING));
 }

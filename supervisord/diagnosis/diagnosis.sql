@@ -42,12 +42,12 @@ SELECT id FROM job WHERE state = 'paused' ORDER BY id LIMIT 1
 SELECT outcome, error FROM attempt WHERE job_id = $1 AND number = $2
 
 -- The names among a lane's first $6 jobs; fresh ones began to wait after $7.
--- name: lane_piles
+-- name: lane_backlogs
 SELECT name, queue, count(*) AS jobs, min(id) AS id, count(*) FILTER (WHERE since > $7) AS fresh
 FROM (SELECT id, name, queue, {{waiting_since}} AS since {{lane_head}}) AS sample
 GROUP BY name, queue
 
--- name: lock_piles
+-- name: lock_backlogs
 SELECT name, queue, count(*) AS jobs, min(id) AS id, count(*) FILTER (WHERE since > $2) AS fresh
 FROM (
 	SELECT id, name, queue, {{waiting_since}} AS since FROM job WHERE {{lock_bound}}
@@ -55,7 +55,7 @@ FROM (
 GROUP BY name, queue
 
 -- name: recently_ended
-SELECT name, queue, count(*) AS jobs
+SELECT name, queue, count(*) AS jobs, 0 AS id, 0 AS fresh
 FROM (SELECT job_id FROM attempt WHERE {{ended_since_1}} LIMIT $2) AS recent
 CROSS JOIN job WHERE job.id = job_id GROUP BY name, queue
 

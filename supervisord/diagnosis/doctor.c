@@ -1,199 +1,138 @@
 /*
- * doctor's checks of the store and the workers.  The store is asked first and by itself, so that a
- * backend is named even if its locks hold up the other questions.
+ * The method "doctor", which gathers the checks.  The store is asked first and by itself, so that
+ * a backend is named even if its locks hold up the other questions.
  */
-#include "lib/base/clock.h"
-#include "lib/base/text.h"
 #include "proto/requests.h"
 #include "supervisord/diagnosis/check.h"
-#include "supervisord/diagnosis/explain.h"
+#include "supervisord/diagnosis/checks.h"
+#include "supervisord/diagnosis/diagnosis.h"
+#include "supervisord/diagnosis/snapshot.h"
 #include "supervisord/diagnosis/timed_read.h"
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/store/store.h"
 
-/* How long a transaction may last before it is worth naming. */
-#define OUR_LOCKS_MAX (10 * SECOND)
-#define OTHERS_LOCKS_MAX SECOND
-#define SNAPSHOT_MAX HOUR
-
-struct visit {
+struct doctor {
 	struct request *req;
-	json_t *store; /* its check */
+	struct report *report;
 };
 
 static void
-name_backends(struct db *db, struct check *c, json_t *found, const char *harm)
+answer_client(struct doctor *d)
 {
-	g_autoptr(json_t) backends = found;
-	json_t *b;
-	size_t i;
-
-	json_array_foreach (backends, i, b) {
-		int64_t pid = get_int(b, "pid", 0), age = get_int(b, "age", -1);
-		const char *application = get_str(b, "application");
-
-		check_add(c, STATUS_WARN,
-		    "backend %" PRId64 " (role %s, %s) %s%s; to end it, in psql: "
-		    "SELECT pg_terminate_backend(%" PRId64 ");",
-		    pid, shown(db, get_str(b, "role")),
-		    application && *application ? shown(db, application) : "unnamed", harm,
-		    age < 0 ? "" :
-			      db_printf(db, ", in a transaction %s old (%s)", duration_text(age).s,
-				  get_str(b, "state")),
-		    pid);
-	}
+	check_audit(&d->report->checks[CHECK_AUDIT]);
+	d->req->answer(d->req, report_to_json(d->report), NULL);
+	report_free(d->report);
+	g_free(d);
 }
 
-static json_t *
-read_store(struct db *db, const json_t *args, GError **err)
-{
-	struct check c = { "store" };
-
-	if (db->shared) {
-		name_backends(db, &c,
-		    db_rows(db, "backends_in_the_way",
-			ARGS(INT(OUR_LOCKS_MAX), INT(OTHERS_LOCKS_MAX), INT(WORST))),
-		    "holds locks that can keep jobs from moving");
-		name_backends(db, &c,
-		    db_rows(db, "backends_old", ARGS(INT(SNAPSHOT_MAX), INT(WORST))),
-		    "keeps vacuum from removing old rows");
-	}
-	if (!c.lines)
-		check_add(&c, STATUS_OK, "%s answers", db->shared ? "PostgreSQL" : "SQLite");
-	return check_finish(&c);
-}
-
-/* Adds the host's workers that take jobs to the counts. */
+/* Takes over what a store thread has found. */
 static void
-examine_host(
-    const struct survey *s, struct check *c, const json_t *host, int64_t *workers, int64_t *slots)
+add_findings(struct doctor *d, struct report *found)
 {
-	const char *name = shown(s->db, get_str(host, "host"));
-	int64_t heard = get_int(host, "heartbeat_at", 0);
-	json_t *worker;
-	size_t i;
-
-	if (get_int(host, "pid", 0) == 0) /* it was stopped, and said so */
-		return;
-	if (!get_bool(host, "alive")) {
-		check_add(c, STATUS_WARN, "host %s is absent%s; if it should be up, run there: %s",
-		    name,
-		    heard ? db_printf(s->db, ", last heard %s ago",
-				duration_text(MAX(s->db->now - heard, 0)).s) :
-			    "",
-		    "droverctl start");
-		return;
-	}
-	json_array_foreach (json_object_get(host, "workers"), i, worker) {
-		if (get_bool(worker, "planned")) {
-			check_add(c, STATUS_WARN,
-			    "pool %s on %s has no worker up; to see why, run there: %s status",
-			    shown(s->db, get_str(worker, "pool")), name,
-			    get_bool(host, "this_host") ? s->ctl : "droverctl");
-		} else if (!get_bool(worker, "draining")) {
-			*workers += 1;
-			*slots += get_int(worker, "slots", 0);
-		}
-	}
+	for (int id = 0; id < CHECKS; id++)
+		check_append(&d->report->checks[id], &found->checks[id]);
+	report_free(found);
 }
 
-static json_t *
-check_workers(const struct survey *s)
+static void *
+read_schedules(struct db *db, const json_t *args, GError **err)
 {
-	struct check c = { "workers" };
-	int64_t workers = 0, slots = 0;
-	json_t *host;
-	size_t i;
+	struct report *found = report_new();
 
-	json_array_foreach (s->roster, i, host)
-		examine_host(s, &c, host, &workers, &slots);
-	if (workers == 0 && !c.lines) {
-		g_autoptr(local_host_t) local = local_host_ref();
-		g_autofree char *dir = text_shell_word(local->dir);
-
-		check_add(&c, STATUS_WARN,
-		    "no worker is taking jobs; to run one: drover-workerd --dir %s", dir);
-	}
-	if (!c.lines)
-		check_add(&c, STATUS_OK, "%" PRId64 " worker%s with %" PRId64 " slot%s", workers,
-		    plural(workers), slots, plural(slots));
-	return check_finish(&c);
+	check_schedules(&found->checks[CHECK_SCHEDULES], db);
+	return found;
 }
 
-static json_t *
+static void
+on_schedules(void *asker, void *found, const char *failure, const GError *error)
+{
+	struct doctor *d = asker;
+
+	if (found)
+		add_findings(d, found);
+	else
+		check_add(&d->report->checks[CHECK_SCHEDULES], STATUS_WARN, "not checked: %s",
+		    store_error() ? "the store is away" : failure);
+	answer_client(d);
+}
+
+static void *
 read_queue(struct db *db, const json_t *args, GError **err)
 {
-	struct survey s = survey_take(db);
+	struct report *found = report_new();
+	struct snapshot s = snapshot_read(db);
 
-	return json_pack("[oo]", check_workers(&s),
-	    check_queue_health(&s, get_int(args, "waiting_threshold", 0)));
+	check_workers(&found->checks[CHECK_WORKERS], &s);
+	check_queue_health(
+	    &found->checks[CHECK_QUEUE_HEALTH], &s, get_int(args, "waiting_threshold", 0));
+	return found;
 }
 
-/* earlier is what was found before the store stopped answering, if anything. */
-static json_t *
-store_failed(const char *trouble, const json_t *earlier)
+/* Warnings from before the store stopped answering are kept, since they may name the cause. */
+static void
+note_store_failure(struct report *report, const char *failure)
 {
-	g_autofree char *dir = text_shell_word(local_host()->dir);
-	g_autofree char *cause = text_escape(trouble);
-	struct check c = { "store" };
+	struct check *store = &report->checks[CHECK_STORE], earlier = *store;
 
-	if (store_is_shared())
-		check_add(&c, STATUS_FAIL,
-		    "PostgreSQL cannot be used: %s; Drover keeps trying, so mend the server or the "
-		    "link, then: %s doctor",
-		    cause, local_host()->ctl);
-	else
-		check_add(&c, STATUS_FAIL,
-		    "SQLite cannot be used: %s; check space and rights: df -h %s; ls -l %s", cause,
-		    dir, dir);
-	if (str_is(earlier, "status", "warn"))
-		check_add(&c, STATUS_WARN, "%s", get_str(earlier, "message"));
-	return check_finish(&c);
-}
-
-static json_t *
-not_checked(const char *name)
-{
-	struct check c = { name };
-
-	check_add(&c, STATUS_WARN, "cannot be checked without the store; for this host: %s status",
-	    local_host()->ctl);
-	return check_finish(&c);
+	*store = (struct check){ 0 };
+	check_store_failed(store, failure);
+	if (earlier.status == STATUS_WARN)
+		check_append(store, &earlier);
+	check_clear(&earlier);
+	for (int id = CHECK_WORKERS; id <= CHECK_QUEUE_HEALTH; id++)
+		check_add(&report->checks[id], STATUS_WARN,
+		    "cannot be checked without the store; for this host: %s status",
+		    local_host()->ctl);
 }
 
 static void
-on_queue(void *asker, json_t *checks, const char *trouble, const GError *error)
+on_queue(void *asker, void *found, const char *failure, const GError *error)
 {
-	g_autofree struct visit *v = asker;
-	g_autoptr(json_t) store = v->store;
+	static const struct timed_read_type next = { read_schedules, on_schedules,
+		(GDestroyNotify)report_free };
+	struct doctor *d = asker;
 
-	if (checks)
-		json_array_insert(checks, 0, store);
+	if (found)
+		add_findings(d, found);
 	else
-		checks = json_pack("[ooo]", store_failed(trouble, store), not_checked("workers"),
-		    not_checked("queue_health"));
-	v->req->answer(v->req, json_pack("{so}", "checks", checks), NULL);
+		note_store_failure(d->report, failure);
+	timed_read_start(&next, NULL, d);
+}
+
+static void *
+read_store(struct db *db, const json_t *args, GError **err)
+{
+	struct report *found = report_new();
+
+	check_store(&found->checks[CHECK_STORE], db);
+	return found;
 }
 
 static void
-on_store(void *asker, json_t *check, const char *trouble, const GError *error)
+on_store(void *asker, void *found, const char *failure, const GError *error)
 {
-	static const struct inquiry_type queue = { read_queue, on_queue };
-	struct visit *v = asker;
+	static const struct timed_read_type next = { read_queue, on_queue,
+		(GDestroyNotify)report_free };
+	struct doctor *d = asker;
 
-	v->store = check;
-	if (check)
-		inquire(&queue, v->req->args, v);
-	else
-		on_queue(v, NULL, trouble, error);
+	if (!found) {
+		on_queue(d, NULL, failure, error);
+		return;
+	}
+	add_findings(d, found);
+	timed_read_start(&next, d->req->args, d);
 }
 
 void
-queue_doctor(struct request *req)
+method_doctor(struct request *req)
 {
-	static const struct inquiry_type store = { read_store, on_store, .urgent = true };
-	struct visit *v = g_new0(struct visit, 1);
+	static const struct timed_read_type first = { read_store, on_store,
+		(GDestroyNotify)report_free, .urgent = true };
+	struct doctor *d = g_new(struct doctor, 1);
 
-	v->req = req;
+	ASSERT_LOOP_THREAD();
+	*d = (struct doctor){ req, report_new() };
 	fields_fill(doctor_fields, req->args);
-	inquire(&store, NULL, v);
+	check_supervisor(&d->report->checks[CHECK_SUPERVISOR]);
+	timed_read_start(&first, NULL, d);
 }

@@ -7,13 +7,14 @@
 #include "supervisord/diagnosis/snapshot.h"
 
 /* The texts belong to the transaction.  The message ends with the command, if there is one. */
-struct finding {
+struct explanation {
 	enum reason reason;
 	const char *message, *command;
 };
 
-struct finding explain_job(const struct survey *s, struct job *job);
-struct finding explain_lane(const struct survey *s, const struct lane *lane); /* its waiting jobs */
+struct explanation explain_job(const struct snapshot *s, struct job *job);
+struct explanation explain_lane(
+    const struct snapshot *s, const struct lane *lane); /* its waiting jobs */
 
 /* A user's text, on one line and not too long. */
-const char *shown(struct db *db, const char *text);
+const char *printable(struct db *db, const char *text);

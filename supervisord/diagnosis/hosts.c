@@ -1,94 +1,94 @@
-/* hosts: each supervisor, its heartbeat and its workers. */
-#include <unistd.h>
+/* The method "hosts": each supervisor, its heartbeat and its workers. */
+#include <string.h>
 
+#include "supervisord/diagnosis/diagnosis.h"
 #include "supervisord/diagnosis/timed_read.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/jobs/roster.h"
+#include "supervisord/jobs/worker_info.h"
 
-/* The values are copied, since the loop's thread may share them. */
 static json_t *
-pick(const json_t *from, const char *const *keys)
+workers_to_json(const GPtrArray *workers)
 {
-	json_t *map = json_object();
+	json_t *list = json_array();
 
-	for (; *keys; keys++) {
-		const json_t *value = json_object_get(from, *keys);
+	for (guint i = 0; i < workers->len; i++) {
+		const struct worker_info *info = workers->pdata[i];
 
-		json_object_set_new(map, *keys, value ? json_deep_copy(value) : json_null());
+		if (info->planned)
+			continue;
+		json_t *map = worker_info_to_json(info);
+		json_object_del(map, "kinds");
+		json_object_del(map, "draining");
+		json_object_del(map, "planned");
+		json_array_append_new(list, map);
 	}
-	return map;
+	return list;
 }
 
 static json_t *
-show_host(const json_t *host, int64_t now)
+host_to_json(const struct host *host, int64_t now)
 {
-	static const char *const host_keys[] = { "host", "node", "pid", "version", "alive",
-		"this_host", NULL };
-	static const char *const worker_keys[] = { "pool", "pid", "slots", "queues", "tasks",
-		"allow_shell_jobs", NULL };
-	json_t *map = pick(host, host_keys), *workers = json_array(), *worker;
-	int64_t heard = get_int(host, "heartbeat_at", 0);
-	size_t i;
+	json_t *map = json_object();
 
-	set_time(map, "heartbeat_at", heard);
-	set_int(map, "heartbeat_age_ms", heard ? MAX(now - heard, 0) : 0);
-	json_array_foreach (json_object_get(host, "workers"), i, worker) {
-		if (!get_bool(worker, "planned"))
-			json_array_append_new(workers, pick(worker, worker_keys));
-	}
-	json_object_set_new(map, "workers", workers);
+	set_str(map, "host", host->name);
+	set_str(map, "node", host->node);
+	set_int(map, "pid", host->pid);
+	set_str(map, "version", host->version);
+	set_bool(map, "alive", host->alive);
+	set_bool(map, "this_host", host->is_local);
+	set_time(map, "heartbeat_at", host->heartbeat_at);
+	set_int(map, "heartbeat_age_ms", host->heartbeat_at ? MAX(now - host->heartbeat_at, 0) : 0);
+	json_object_set_new(map, "workers", workers_to_json(host->workers));
 	return map;
 }
 
 static int
 by_name(const void *a, const void *b)
 {
-	return g_strcmp0(
-	    get_str(*(json_t *const *)a, "host"), get_str(*(json_t *const *)b, "host"));
+	return strcmp(((const struct host *)a)->name, ((const struct host *)b)->name);
 }
 
-static json_t *
+static void *
 read_hosts(struct db *db, const json_t *args, GError **err)
 {
-	g_autoptr(json_t) roster = roster_read(db);
-	g_autoptr(GPtrArray) sorted = g_ptr_array_new();
-	json_t *hosts = json_array(), *host;
-	size_t i;
+	const struct roster *roster = roster_read(db);
+	GArray *sorted = db_array(db, sizeof(struct host));
+	json_t *hosts = json_array();
 
-	json_array_foreach (roster, i, host)
-		g_ptr_array_add(sorted, host);
-	g_ptr_array_sort(sorted, by_name);
-	for (i = 0; i < sorted->len; i++)
-		json_array_append_new(hosts, show_host(sorted->pdata[i], db->now));
+	g_array_append_vals(sorted, roster->begin, roster->end - roster->begin);
+	g_array_sort(sorted, by_name);
+	for (guint i = 0; i < sorted->len; i++)
+		json_array_append_new(
+		    hosts, host_to_json(&g_array_index(sorted, struct host, i), db->now));
 	return hosts;
 }
 
+/* What can be told while the store is away. */
 static json_t *
 this_host_alone(void)
 {
-	g_autoptr(json_t) host =
-	    json_pack("{so so si ss sb sb sO?}", "host", value_str(local_host()->host), "node",
-		value_str(local_host()->node), "pid", getpid(), "version", PACKAGE_VERSION, "alive",
-		true, "this_host", true, "workers", local_host()->workers);
+	struct host host = roster_local_host(local_host(), 0);
 
-	return json_pack("[o]", show_host(host, 0));
+	return json_pack("[o]", host_to_json(&host, 0));
 }
 
 static void
-answer(void *asker, json_t *hosts, const char *trouble, const GError *error)
+answer(void *asker, void *hosts, const char *failure, const GError *error)
 {
 	struct request *req = asker;
 	json_t *result = json_pack("{so}", "hosts", hosts ? hosts : this_host_alone());
 
-	if (trouble)
-		set_str(result, "store_error", trouble);
+	if (failure)
+		set_str(result, "store_error", failure);
 	req->answer(req, result, NULL);
 }
 
 void
-queue_hosts(struct request *req)
+method_hosts(struct request *req)
 {
-	static const struct inquiry_type type = { read_hosts, answer };
+	static const struct timed_read_type type = { read_hosts, answer,
+		(GDestroyNotify)json_decref };
 
-	inquire(&type, NULL, req);
+	timed_read_start(&type, NULL, req);
 }

@@ -1,7 +1,9 @@
-/* locks: each lock, its holder and its waiters.  The most wanted come first. */
+/* The method "locks": each lock, its holder and its waiters.  The most wanted come first. */
 #include <string.h>
 
-#include "supervisord/dispatch/queue.h"
+#include "supervisord/diagnosis/diagnosis.h"
+#include "supervisord/store/cell.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 
 #define LOCKS_MAX 2000
@@ -53,7 +55,7 @@ read_locks(struct db *db, struct op *op)
 }
 
 void
-queue_locks(struct request *req)
+method_locks(struct request *req)
 {
 	static const struct op_type type = { THREAD_READER, .run = read_locks };
 

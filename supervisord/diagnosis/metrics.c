@@ -1,3 +1,5 @@
+#include "supervisord/diagnosis/metrics.h"
+
 #include <inttypes.h>
 
 #include "lib/base/clock.h"
@@ -5,9 +7,7 @@
 #include "supervisord/base/prometheus.h"
 #include "supervisord/base/state.h"
 #include "supervisord/base/thread.h"
-#include "supervisord/cron/cron.h"
-#include "supervisord/diagnosis/metrics.h"
-#include "supervisord/dispatch/queue.h"
+#include "supervisord/diagnosis/diagnosis.h"
 #include "supervisord/pool/report.h"
 
 static void
@@ -69,7 +69,7 @@ supervisor_metrics(GString *out)
 /* Each part adds its text in turn. */
 typedef void source_fn(void (*done)(const GString *text, void *arg), void *arg);
 
-static source_fn *const sources[] = { queue_metrics, cron_metrics, NULL };
+static source_fn *const sources[] = { queue_metrics, schedule_metrics, NULL };
 
 struct scrape {
 	GString *text;
@@ -116,7 +116,7 @@ answer_socket(const GString *text, void *arg)
 }
 
 void
-control_metrics(struct request *req)
+method_metrics(struct request *req)
 {
 	metrics_scrape(answer_socket, req);
 }

@@ -1,5 +1,4 @@
 #include "supervisord/diagnosis/snapshot.h"
-#include "supervisord/jobs/local_host.h"
 
 const char *const reason_names[] = {
 	[REASON_STORE] = "store",
@@ -18,124 +17,143 @@ const char *const reason_names[] = {
 	[REASON_FINISHED] = "finished",
 };
 
+struct reading {
+	struct db *db;
+	GArray *jobs;
+};
+
 static void
-release(void *value)
+add_running_job(const struct cell *c, void *arg)
 {
-	json_decref(value);
+	struct reading *r = arg;
+	struct running_job job = { c++->n };
+
+	job.name = db_copy_text(r->db, c++);
+	job.lane.queue = db_copy_text(r->db, c++);
+	job.lane.host = db_copy_text(r->db, c++);
+	job.lane.need = db_copy_text(r->db, c++);
+	job.ran_on = db_copy_text(r->db, c++);
+	job.started_at = c++->n;
+	job.lane_count = c++->n;
+	job.is_oldest = c->n == 1;
+	g_array_append_val(r->jobs, job);
 }
 
-json_t *
-kept(struct db *db, json_t *value)
+struct snapshot
+snapshot_read(struct db *db)
 {
-	return value ? db_keep(db, value, release) : NULL;
-}
+	struct reading running = { db, db_array(db, sizeof(struct running_job)) };
 
-struct survey
-survey_take(struct db *db)
-{
-	g_autoptr(local_host_t) local = local_host_ref();
-
-	return (struct survey){
+	db_each(db, "running_oldest", ARGS(INT(FINDINGS_MAX)), add_running_job, &running);
+	return (struct snapshot){
 		.db = db,
-		.ctl = db_keep(db, g_strdup(local->ctl), g_free),
-		.roster = kept(db, roster_read(db)),
-		.queues = kept(db, db_rows(db, "queues", NULL)),
-		.running = kept(db, db_rows(db, "running_oldest", ARGS(INT(WORST)))),
+		.ctl = local_host_for(db)->ctl,
+		.roster = roster_read(db),
+		.limits = limits_read_all(db),
+		.running = running.jobs,
 		.tally = tally_read(db),
 	};
 }
 
-const json_t *
-lane_first(struct db *db, const struct lane *lane, int64_t priority)
+static void
+set_waiting_job(const struct cell *column, void *job)
 {
-	return kept(db,
-	    db_row(db, "lane_first",
-		ARGS(TEXT(lane->queue), TEXT(lane->host), TEXT(lane->need), INT(priority),
-		    INT(INT64_MIN), INT(1))));
+	*(struct waiting_job *)job = (struct waiting_job){ column[0].n, column[1].n, column[2].n };
 }
 
-/* {host: [worker]}: those that would take a job of this lane now, given a free slot. */
-static json_t *
-takers(const struct survey *s, const struct lane *lane, int64_t *slots)
+struct waiting_job
+lane_first_job(struct db *db, const struct lane *lane, int64_t priority)
 {
-	json_t *by_host = json_object(), *host, *worker;
-	size_t i, j;
+	struct waiting_job job = { 0 };
 
-	json_array_foreach (s->roster, i, host) {
-		const char *name = get_str(host, "host");
+	db_each(db, "lane_first",
+	    ARGS(TEXT(lane->queue), TEXT(lane->host), TEXT(lane->need), INT(priority),
+		INT(INT64_MIN), INT(1)),
+	    set_waiting_job, &job);
+	return job;
+}
 
-		if (!get_bool(host, "alive") || !lane_is_on(lane, name))
-			continue;
-		if (!json_object_get(by_host, name))
-			json_object_set_new_nocheck(by_host, name, json_array());
-		json_array_foreach (json_object_get(host, "workers"), j, worker) {
-			if (get_bool(worker, "planned") || get_bool(worker, "draining") ||
-			    !worker_serves(worker, lane))
-				continue;
-			json_array_append(json_object_get(by_host, name), worker);
-			*slots += get_int(worker, "slots", 0);
+/* A worker that would take a job of some lane now, if it had a free slot. */
+struct candidate {
+	const char *host;
+	const struct worker_info *worker;
+};
+
+static GArray *
+find_candidates(const struct snapshot *s, const struct lane *lane)
+{
+	GArray *found = g_array_new(false, false, sizeof(struct candidate));
+
+	FOR_EACH_HOST (host, s->roster) {
+		for (guint i = 0; lane_is_on(lane, host->name) && i < host->workers->len; i++) {
+			struct candidate c = { host->name, host->workers->pdata[i] };
+
+			if (!c.worker->planned && !c.worker->draining &&
+			    worker_serves(c.worker, lane))
+				g_array_append_val(found, c);
 		}
 	}
-	return by_host;
+	return found;
 }
 
-/* The store knows a job's host but not its worker, so any job that one of them can run counts. */
+/* The store knows a job's host but not its worker, so any job that one of them could run counts. */
 static bool
-occupies(const json_t *job, const json_t *by_host)
+may_occupy_slot(const struct running_job *job, const GArray *candidates)
 {
-	struct lane lane = { get_str(job, "queue"), get_str(job, "host"), get_str(job, "need") };
-	json_t *worker;
-	size_t i;
+	for (guint i = 0; i < candidates->len; i++) {
+		const struct candidate *c = &g_array_index(candidates, struct candidate, i);
 
-	json_array_foreach (json_object_get(by_host, get_str(job, "ran_on")), i, worker) {
-		if (worker_serves(worker, &lane))
+		if (g_strcmp0(c->host, job->ran_on) == 0 && worker_serves(c->worker, &job->lane))
 			return true;
 	}
 	return false;
 }
 
 static void
-count_slots(const struct survey *s, const struct lane *lane, struct prospect *p)
+count_slots(const struct snapshot *s, const struct lane *lane, struct lane_status *status)
 {
-	g_autoptr(json_t) by_host = takers(s, lane, &p->slots);
-	size_t i, holders = 0;
-	json_t *job;
+	g_autoptr(GArray) candidates = find_candidates(s, lane);
+	size_t holders = 0;
 
-	json_array_foreach (s->running, i, job) {
-		if (!occupies(job, by_host))
+	for (guint i = 0; i < candidates->len; i++)
+		status->slots += g_array_index(candidates, struct candidate, i).worker->slots;
+	for (guint i = 0; i < s->running->len; i++) {
+		const struct running_job *job = &g_array_index(s->running, struct running_job, i);
+
+		if (!may_occupy_slot(job, candidates))
 			continue;
-		if (get_int(job, "place", 0) == 1)
-			p->taken += get_int(job, "jobs", 0);
-		if (holders < WORST)
-			p->holders[holders++] = job;
+		if (job->is_oldest)
+			status->taken += job->lane_count;
+		if (holders < FINDINGS_MAX)
+			status->holders[holders++] = job;
 	}
 }
 
 static enum reason
-judge(const struct survey *s, const struct lane *lane, struct prospect *p)
+find_reason(const struct snapshot *s, const struct lane *lane, struct lane_status *status)
 {
-	p->limits = limits_find(s->queues, lane->queue);
-	p->allowance = limits_allow(s->db, p->limits, s->tally);
-	if (p->allowance.held == HELD_BY_PAUSE)
+	status->limits = g_tree_lookup(s->limits, lane->queue);
+	status->allowance = limits_allowance(s->db, status->limits, s->tally);
+	if (status->allowance.held == HELD_BY_PAUSE)
 		return REASON_QUEUE_PAUSED;
 
-	p->service = roster_service(s->roster, lane);
-	if (p->service != SERVICE_READY)
-		return p->service == SERVICE_NO_HOST ? REASON_HOST_ABSENT : REASON_NO_WORKER;
+	status->coverage = roster_coverage(s->roster, lane);
+	if (status->coverage != COVERAGE_OK)
+		return status->coverage == COVERAGE_NO_HOST ? REASON_HOST_ABSENT : REASON_NO_WORKER;
 
-	count_slots(s, lane, p);
-	if (p->slots == 0)
+	count_slots(s, lane, status);
+	if (status->slots == 0)
 		return REASON_NO_WORKER;
-	if (p->allowance.jobs <= 0)
+	if (status->allowance.jobs <= 0)
 		return REASON_LIMIT;
-	return p->taken >= p->slots ? REASON_NO_SLOT : REASON_READY;
+	return status->taken >= status->slots ? REASON_NO_SLOT : REASON_READY;
 }
 
-struct prospect
-lane_prospect(const struct survey *s, const struct lane *lane)
+struct lane_status
+lane_status(const struct snapshot *s, const struct lane *lane)
 {
-	struct prospect p = { 0 };
+	struct lane_status status = { 0 };
 
-	p.reason = judge(s, lane, &p);
-	return p;
+	status.reason = find_reason(s, lane, &status);
+	return status;
 }

@@ -1,11 +1,11 @@
-/* The queue at one moment, and what keeps each lane's jobs from starting. */
+/* The queue as one transaction sees it, and what keeps each lane's jobs from starting. */
 #pragma once
 
+#include "supervisord/jobs/coverage.h"
 #include "supervisord/jobs/limits.h"
-#include "supervisord/jobs/roster.h"
 #include "supervisord/store/tally.h"
 
-#define WORST 5 /* how many findings, or culprits, are worth naming */
+#define FINDINGS_MAX 5 /* how many problems, or jobs that cause one, are worth naming */
 
 /* In the order in which why lists them: what needs a person comes first. */
 enum reason {
@@ -28,30 +28,43 @@ enum reason {
 
 extern const char *const reason_names[];
 
+struct running_job {
+	int64_t id;
+	const char *name;
+	struct lane lane;
+	const char *ran_on;
+	int64_t started_at;
+	int64_t lane_count; /* how many of its lane run on that host */
+	bool is_oldest;	    /* of those */
+};
+
 /* It belongs to the transaction, as does all that is made from it. */
-struct survey {
+struct snapshot {
 	struct db *db;
 	const char *ctl; /* how a command to paste starts */
-	const json_t *roster, *queues;
-	const json_t *running; /* of each lane on each host the WORST oldest, oldest first */
+	const struct roster *roster;
+	GTree *limits;
+	const GArray *running; /* for each lane and host, the FINDINGS_MAX oldest; oldest first */
 	const GArray *tally;
 };
 
-/* What a lane's waiting jobs are up against.  Only what bears on the reason is set. */
-struct prospect {
+/* Why a lane's jobs are waiting.  Only what bears on the reason is set. */
+struct lane_status {
 	enum reason reason;
-	enum service service;
-	const json_t *limits;
+	enum coverage coverage;
+	const struct queue_limits *limits;
 	struct allowance allowance;
 	int64_t slots, taken;
-	const json_t *holders[WORST]; /* rows of running, up to the first NULL */
+	const struct running_job *holders[FINDINGS_MAX]; /* of those slots, up to the first NULL */
 };
 
-struct survey survey_take(struct db *db);
-struct prospect lane_prospect(const struct survey *s, const struct lane *lane);
+struct waiting_job {
+	int64_t id; /* 0 if there is none */
+	int64_t priority, since;
+};
 
-/* {id, priority, since} of the first waiting job with this priority or a later one, or NULL. */
-const json_t *lane_first(struct db *db, const struct lane *lane, int64_t priority);
+struct snapshot snapshot_read(struct db *db);
+struct lane_status lane_status(const struct snapshot *s, const struct lane *lane);
 
-/* Gives a value, or NULL, to the transaction. */
-json_t *kept(struct db *db, json_t *value);
+/* The lane's first waiting job that has this priority or a later one. */
+struct waiting_job lane_first_job(struct db *db, const struct lane *lane, int64_t priority);

@@ -1,6 +1,8 @@
-/* stats: the last day's attempts by name, the busiest first. */
+/* The method "stats": the last day's attempts by name, the busiest first. */
 #include "lib/base/clock.h"
-#include "supervisord/dispatch/queue.h"
+#include "supervisord/diagnosis/diagnosis.h"
+#include "supervisord/store/cell.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 
 #define NAMES_MAX 5000
@@ -21,7 +23,7 @@ read_stats(struct db *db, struct op *op)
 }
 
 void
-queue_stats(struct request *req)
+method_stats(struct request *req)
 {
 	static const struct op_type type = { THREAD_READER, .run = read_stats };
 

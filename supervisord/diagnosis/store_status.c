@@ -1,12 +1,12 @@
 /* The queue's part of "status", which answers whatever the store is doing. */
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
-#include "supervisord/dispatch/queue.h"
-#include "supervisord/jobs/local_host.h"
+#include "supervisord/diagnosis/diagnosis.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 #include "supervisord/store/tally.h"
 
-#define PATIENCE SECOND
+#define READ_TIMEOUT SECOND
 
 struct status {
 	struct op op;
@@ -18,14 +18,14 @@ struct status {
 static int64_t last_counts[JOB_STATES];
 
 static void
-answer(void (*done)(json_t *, void *), void *arg, const char *trouble)
+answer(void (*done)(json_t *, void *), void *arg, const char *failure)
 {
 	json_t *jobs = json_object();
 
 	for (int state = 0; state < JOB_STATES; state++)
 		set_int(jobs, job_state_names[state], last_counts[state]);
-	done(json_pack("{s{ss sb so} so}", "store", "kind", store_kind(), "ok", !trouble, "error",
-		 value_str(trouble), "jobs", jobs),
+	done(json_pack("{s{ss sb so} so}", "store", "kind", store_kind(), "ok", !failure, "error",
+		 value_str(failure), "jobs", jobs),
 	    arg);
 }
 
@@ -36,7 +36,7 @@ run_status(struct db *db, struct op *op)
 }
 
 static void
-on_impatience(evutil_socket_t fd, short what, void *arg)
+on_timeout(evutil_socket_t fd, short what, void *arg)
 {
 	struct status *s = arg;
 
@@ -73,7 +73,7 @@ queue_status(void (*done)(json_t *status, void *arg), void *arg)
 
 	s->done = done;
 	s->arg = arg;
-	s->timer = evtimer_new(store_loop(), on_impatience, s);
-	timer_set(s->timer, PATIENCE);
+	s->timer = evtimer_new(store_loop(), on_timeout, s);
+	timer_set(s->timer, READ_TIMEOUT);
 	op_post(&s->op);
 }

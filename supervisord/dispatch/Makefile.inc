@@ -1,14 +1,21 @@
 drover_supervisord_SOURCES += \
 	supervisord/dispatch/attempts.c supervisord/dispatch/attempts.h \
-	supervisord/dispatch/counters.h \
+	supervisord/dispatch/claim_request.c supervisord/dispatch/claim_request.h \
+	supervisord/dispatch/counters.c supervisord/dispatch/counters.h \
 	supervisord/dispatch/dispatch.c supervisord/dispatch/dispatch.h \
+	supervisord/dispatch/hints.c supervisord/dispatch/hints.h \
 	supervisord/dispatch/housekeeping.c supervisord/dispatch/housekeeping.h \
+	supervisord/dispatch/job_message.c supervisord/dispatch/job_message.h \
 	supervisord/dispatch/lease.c supervisord/dispatch/lease.h \
-	supervisord/dispatch/listen.h \
-	supervisord/dispatch/output.c supervisord/dispatch/output.h \
+	supervisord/dispatch/node_id.c supervisord/dispatch/node_id.h \
+	supervisord/dispatch/output_files.c supervisord/dispatch/output_files.h \
 	supervisord/dispatch/prune.c supervisord/dispatch/prune.h \
+	supervisord/dispatch/publish.c supervisord/dispatch/publish.h \
 	supervisord/dispatch/queue.c supervisord/dispatch/queue.h \
-	supervisord/dispatch/recover.c supervisord/dispatch/recover.h \
+	supervisord/dispatch/recovery.c supervisord/dispatch/recovery.h \
+	supervisord/dispatch/results.c supervisord/dispatch/results.h \
+	supervisord/dispatch/slots.c supervisord/dispatch/slots.h \
 	supervisord/dispatch/unserved.c supervisord/dispatch/unserved.h \
 	supervisord/dispatch/waiters.c supervisord/dispatch/waiters.h \
+	supervisord/dispatch/worker_session.c supervisord/dispatch/worker_session.h \
 	supervisord/dispatch/workers.c supervisord/dispatch/workers.h

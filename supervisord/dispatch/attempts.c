@@ -1,22 +1,25 @@
+#include "supervisord/dispatch/attempts.h"
+
 #include <inttypes.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/timer.h"
 #include "supervisord/base/log.h"
-#include "supervisord/dispatch/attempts.h"
-#include "supervisord/dispatch/dispatch.h"
+#include "supervisord/dispatch/claim_request.h"
+#include "supervisord/dispatch/results.h"
 #include "supervisord/jobs/finish.h"
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/pool/process.h"
 
-#define STOP_PATIENCE (2 * SECOND) /* past the kill grace */
-#define RESEND_TIME 500		   /* for a worker that is back to send the results that it holds */
-#define KILL_TIME 200		   /* for a keeper to act on its deadline */
+#define STOP_TIMEOUT (2 * SECOND) /* past the kill grace */
+#define RESEND_TIME 500		  /* for a worker that is back to send the results that it holds */
+#define KILL_TIME 200		  /* for a keeper to act on its deadline */
 
 static GHashTable *attempts;
-static size_t ended;
+static size_t ended_count;
 static GSList *sweeps; /* the ids in each that is under way */
-static struct event *timer;
-static int64_t timer_at;
+static struct deadline next_check;
 
 static guint
 hash_id(const void *p)
@@ -45,6 +48,7 @@ attempt_free(void *p)
 GList *
 attempts_all(void)
 {
+	ASSERT_LOOP_THREAD();
 	return attempts ? g_hash_table_get_keys(attempts) : NULL;
 }
 
@@ -57,37 +61,37 @@ attempts_count(void)
 size_t
 attempts_alive(void)
 {
-	return attempts_count() - ended;
+	return attempts_count() - ended_count;
 }
 
+/* A time of 0 is one that is not set. */
 static void
-review_at(int64_t at)
+check_at(int64_t at)
 {
-	if (!timer || at == 0 || (timer_at && timer_at <= at))
-		return;
-
-	timer_at = at;
-	timer_set(timer, at - steady_now());
+	if (at != 0)
+		deadline_no_later_than(&next_check, at);
 }
 
 void
-attempts_review(void)
+attempts_check_soon(void)
 {
-	review_at(steady_now());
+	check_at(steady_now());
 }
 
 struct attempt *
 attempt_find(int64_t job, int64_t number)
 {
+	ASSERT_LOOP_THREAD();
 	return attempts ? g_hash_table_lookup(attempts, &(struct attempt_id){ job, number }) : NULL;
 }
 
 struct attempt *
 attempt_new(int64_t job, int64_t number)
 {
+	ASSERT_LOOP_THREAD();
 	struct attempt *a = g_new(struct attempt, 1);
 
-	*a = (struct attempt){ { job, number }, .phase = ATTEMPT_ADRIFT, .began = steady_now() };
+	*a = (struct attempt){ { job, number }, .phase = ATTEMPT_DETACHED, .began = steady_now() };
 	g_hash_table_add(attempts, a);
 	return a;
 }
@@ -99,9 +103,9 @@ attempt_set_job(struct attempt *a, struct job *job, int64_t age)
 
 	a->job = job;
 	a->began -= age;
-	a->allowed = 2 * timeout + local_host()->kill_grace;
-	a->evict_at = timeout ? a->began + a->allowed : 0;
-	review_at(a->evict_at);
+	a->evict_after = 2 * timeout + local_host()->kill_grace;
+	a->evict_at = timeout ? a->began + a->evict_after : 0;
+	check_at(a->evict_at);
 }
 
 static void
@@ -116,22 +120,22 @@ detach(struct attempt *a, int phase)
 static void
 send_stop(struct peer *peer, struct attempt_id id, bool now)
 {
-	g_autoptr(json_t) order = json_pack(
+	g_autoptr(json_t) message = json_pack(
 	    "{sI sI sb}", "id", (json_int_t)id.job, "attempt", (json_int_t)id.number, "now", now);
 
-	peer->notify(peer, "job.stop", order);
+	peer->notify(peer, "job.stop", message);
 }
 
 static void
-tell_to_stop(struct attempt *a, bool now)
+ask_worker_to_stop(struct attempt *a, bool now)
 {
-	int64_t by = steady_now() + (now ? 0 : local_host()->kill_grace) + STOP_PATIENCE;
+	int64_t by = steady_now() + (now ? 0 : local_host()->kill_grace) + STOP_TIMEOUT;
 
 	if (a->phase != ATTEMPT_HELD || (a->stop_by && (!now || a->stop_by <= by)))
 		return;
 	send_stop(a->worker->peer, a->id, now);
 	a->stop_by = by;
-	review_at(by);
+	check_at(by);
 }
 
 void
@@ -143,41 +147,44 @@ attempt_attach(struct attempt *a, struct worker *w)
 	a->stop_by = 0;
 	w->busy++;
 	if (a->stopping)
-		tell_to_stop(a, a->verdict == OUTCOME_STALLED || a->verdict == OUTCOME_EVICTED);
+		ask_worker_to_stop(a,
+		    a->imposed_outcome == OUTCOME_STALLED || a->imposed_outcome == OUTCOME_EVICTED);
 }
 
 static void
-judge(struct attempt *a, enum outcome verdict, const char *reason)
+impose_outcome(struct attempt *a, enum outcome outcome, const char *reason)
 {
-	if (a->verdict != NO_OUTCOME || verdict == NO_OUTCOME || a->phase == ATTEMPT_ENDED)
+	if (a->imposed_outcome != NO_OUTCOME || outcome == NO_OUTCOME || a->phase == ATTEMPT_ENDED)
 		return;
-	a->verdict = verdict;
+	a->imposed_outcome = outcome;
 	a->reason = g_strdup(reason);
 }
 
 void
-attempt_stop(struct attempt *a, bool now, enum outcome verdict, const char *reason)
+attempt_stop(struct attempt *a, bool now, enum outcome outcome, const char *reason)
 {
-	judge(a, verdict, reason);
+	impose_outcome(a, outcome, reason);
 	a->stopping = true;
-	tell_to_stop(a, now);
+	ask_worker_to_stop(a, now);
 }
 
 void
-attempts_stop(bool now, enum outcome verdict, const char *reason)
+attempts_stop(bool now, enum outcome outcome, const char *reason)
 {
 	g_autoptr(GList) all = attempts_all();
 
 	for (GList *l = all; l; l = l->next)
-		attempt_stop(l->data, now, verdict, reason);
+		attempt_stop(l->data, now, outcome, reason);
 }
 
+/* For a report of an attempt that is not in the table.  The store tells whether it still counts. */
 static void
-finish_unknown(void *req)
+store_report_alone(void *request)
 {
-	struct result result = result_from_report(((struct request *)req)->args);
+	struct request *req = request;
 
-	finish(&result, req, NULL, NULL);
+	result_store(&(struct pending_result){
+	    report_attempt_id(req->args), report_result(req->args), .req = req });
 }
 
 static void
@@ -185,90 +192,79 @@ on_stored(void *arg)
 {
 	struct attempt *a = arg;
 
-	ended--;
-	g_slist_free_full(a->repeats, finish_unknown);
+	ended_count--;
+	g_slist_free_full(a->repeated_reports, store_report_alone);
 	g_hash_table_remove(attempts, a);
 }
 
-/* An eviction is a mistake if the attempt had ended in time, and only the news of it was late. */
+/* An eviction is withdrawn if the attempt had ended in time, and only its report was late. */
 static bool
-verdict_stands(const struct attempt *a, const struct result *result)
+imposed_outcome_applies(const struct attempt *a, const struct result *result)
 {
-	if (a->verdict == OUTCOME_EVICTED && result->duration >= a->allowed)
+	if (a->imposed_outcome == OUTCOME_EVICTED && result->duration >= a->evict_after)
 		return true;
-	/* The worker only knows that it was told to stop. */
-	return a->verdict != NO_OUTCOME && result->end.outcome == OUTCOME_INTERRUPTED;
+	/* A worker that was told to stop reports "interrupted", as it does not know why. */
+	return a->imposed_outcome != NO_OUTCOME && result->end.outcome == OUTCOME_INTERRUPTED;
 }
 
 static void
-end(struct attempt *a, struct result *result, struct request *req)
+end_attempt(struct attempt *a, struct result *result, struct request *req)
 {
 	detach(a, ATTEMPT_ENDED);
-	ended++;
-	result->id = a->id;
-	result->job = a->job;
+	ended_count++;
+
 	if (result->duration < 0)
 		result->duration = steady_now() - a->began;
-	if (verdict_stands(a, result)) {
-		result->end.outcome = a->verdict;
+	if (imposed_outcome_applies(a, result)) {
+		result->end.outcome = a->imposed_outcome;
 		result->end.error = a->reason;
 	}
-	finish(result, req, on_stored, a);
-	dispatch_wake();
+	result_store(&(struct pending_result){ a->id, *result, a->job, req, on_stored, a });
+	claim_request();
 }
 
 static void
-end_unreported(struct attempt *a, bool started)
+end_without_report(struct attempt *a, bool started)
 {
-	struct result result = { .end = { a->verdict, started, .error = a->reason },
+	struct result result = { .end = { a->imposed_outcome, started, .error = a->reason },
 		.duration = -1 };
 
-	end(a, &result, NULL);
+	end_attempt(a, &result, NULL);
 }
 
 void
 attempt_give_back(struct attempt *a, enum outcome outcome, const char *reason)
 {
-	judge(a, outcome, reason);
-	end_unreported(a, false);
+	impose_outcome(a, outcome, reason);
+	end_without_report(a, false);
 }
 
 void
-worker_job_done(struct request *req)
+attempt_report(struct request *req)
 {
-	if (!worker_check(req))
-		return;
+	struct attempt_id id = report_attempt_id(req->args);
+	struct attempt *a = attempt_find(id.job, id.number);
 
-	struct result result = result_from_report(req->args);
-	struct attempt *a = attempt_find(result.id.job, result.id.number);
+	if (!a) {
+		store_report_alone(req);
+	} else if (a->phase == ATTEMPT_ENDED) {
+		a->repeated_reports = g_slist_prepend(a->repeated_reports, req);
+	} else {
+		struct result result = report_result(req->args);
 
-	/* A worker that is busy with results is alive, even if its heartbeat waits behind them. */
-	pool_note_heartbeat(req->peer->worker->process);
-	if (!a)
-		finish_unknown(req);
-	else if (a->phase == ATTEMPT_ENDED)
-		a->repeats = g_slist_prepend(a->repeats, req);
-	else
-		end(a, &result, req);
+		end_attempt(a, &result, req);
+	}
 }
 
-static struct attempt_id
-id_at(const json_t *running, size_t i)
-{
-	const json_t *entry = json_array_get(running, i);
-
-	return (struct attempt_id){ get_int(entry, "id", 0), get_int(entry, "attempt", 0) };
-}
-
-/* Letting it back would renew the lease by which the attempt is to end. */
+/* Accepting the worker would renew the lease whose end is all that can stop that attempt. */
 bool
-attempts_may_return(const json_t *running, GError **err)
+attempts_may_adopt(const GArray *running, GError **err)
 {
-	for (size_t i = 0; i < json_array_size(running); i++) {
-		struct attempt_id id = id_at(running, i);
+	for (guint i = 0; i < running->len; i++) {
+		struct attempt_id id = g_array_index(running, struct attempt_id, i);
 		const struct attempt *a = attempt_find(id.job, id.number);
 
-		if (a && a->defied)
+		if (a && a->stop_ignored)
 			return fail(err, ERR_WRONG_STATE,
 			    "this worker was told to end job %" PRId64
 			    "; end it, and say hello again",
@@ -278,21 +274,21 @@ attempts_may_return(const json_t *running, GError **err)
 }
 
 bool
-attempts_adopt(struct worker *w, const json_t *running)
+attempts_adopt(struct worker *w, const GArray *running)
 {
 	bool unknown = false;
 
-	for (size_t i = 0; i < json_array_size(running); i++) {
-		struct attempt_id id = id_at(running, i);
+	for (guint i = 0; i < running->len; i++) {
+		struct attempt_id id = g_array_index(running, struct attempt_id, i);
 		struct attempt *a = attempt_find(id.job, id.number);
 
 		unknown |= !a;
-		if (a && a->phase > ATTEMPT_ADRIFT) {
+		if (a && a->phase > ATTEMPT_DETACHED) {
 			send_stop(w->peer, id, true);
 			continue;
 		}
 		a = a ? a : attempt_new(id.job, id.number);
-		a->excused_until = steady_now() + RESEND_TIME;
+		a->no_evict_until = steady_now() + RESEND_TIME;
 		attempt_attach(a, w);
 	}
 
@@ -301,12 +297,12 @@ attempts_adopt(struct worker *w, const json_t *running)
 	for (GList *l = all; l; l = l->next) {
 		struct attempt *a = l->data;
 
-		if (a->phase != ATTEMPT_ADRIFT || a->process != w->process || a->defied)
+		if (a->phase != ATTEMPT_DETACHED || a->process != w->process || a->stop_ignored)
 			continue;
-		judge(a, OUTCOME_STALLED, "its worker came back without it");
+		impose_outcome(a, OUTCOME_STALLED, "its worker came back without it");
 		a->phase = ATTEMPT_LOST;
 	}
-	attempts_review();
+	attempts_check_soon();
 	return unknown;
 }
 
@@ -320,9 +316,9 @@ attempts_lose_worker(struct worker *w)
 
 		if (a->worker != w)
 			continue;
-		detach(a, ATTEMPT_ADRIFT);
+		detach(a, ATTEMPT_DETACHED);
 		a->lost_at = MAX(a->lost_at, w->leased_until + KILL_TIME);
-		review_at(a->lost_at);
+		check_at(a->lost_at);
 	}
 }
 
@@ -338,12 +334,12 @@ attempts_lose_process(struct process *p)
 		if (a->process != p)
 			continue;
 		a->process = NULL;
-		if (a->phase != ATTEMPT_ADRIFT)
+		if (a->phase != ATTEMPT_DETACHED)
 			continue;
-		judge(a, OUTCOME_STALLED, reason);
+		impose_outcome(a, OUTCOME_STALLED, reason);
 		a->phase = ATTEMPT_LOST;
 	}
-	attempts_review();
+	attempts_check_soon();
 }
 
 static void
@@ -361,21 +357,22 @@ evict(struct attempt *a)
 	attempt_stop(a, true, OUTCOME_EVICTED, reason);
 }
 
+/* A worker that will not end a job is killed, or disconnected if Drover did not start it. */
 static void
-on_defiance(struct attempt *defied, GList *all)
+on_stop_ignored(struct attempt *culprit, GList *all)
 {
-	struct worker *w = defied->worker;
-	g_autofree char *why = g_strdup_printf("it would not end job %" PRId64, defied->id.job);
+	struct worker *w = culprit->worker;
+	g_autofree char *why = g_strdup_printf("it would not end job %" PRId64, culprit->id.job);
 	g_autofree char *reason = g_strconcat("its worker was dismissed, since ", why, NULL);
 
-	defied->defied = true;
+	culprit->stop_ignored = true;
 	for (GList *l = all; l; l = l->next) {
 		struct attempt *a = l->data;
 
 		if (a->worker != w)
 			continue;
 		a->stop_by = 0;
-		judge(a, OUTCOME_INTERRUPTED, reason);
+		impose_outcome(a, OUTCOME_INTERRUPTED, reason);
 	}
 	w->draining = true;
 	if (pool_kill(w->process, why))
@@ -384,29 +381,32 @@ on_defiance(struct attempt *defied, GList *all)
 	w->peer->hang_up(w->peer);
 }
 
+/* Whether this time has come.  If it is still to come, a check is arranged for then. */
 static bool
 is_due(int64_t at, int64_t now)
 {
 	if (at > now)
-		review_at(at);
+		check_at(at);
 	return at != 0 && at <= now;
 }
 
 static void
-review(struct attempt *a, GList *all, int64_t now)
+check_deadlines(struct attempt *a, GList *all, int64_t now)
 {
-	/* One that is adrift may be long dead; if its worker comes back, that says. */
+	/* A detached attempt is not evicted, since it may have ended long ago. */
 	if (a->phase == ATTEMPT_HELD && is_due(a->evict_at, now) &&
-	    (!a->excused_until || is_due(a->excused_until, now)))
+	    (!a->no_evict_until || is_due(a->no_evict_until, now)))
 		evict(a);
 	if (a->phase == ATTEMPT_HELD && is_due(a->stop_by, now))
-		on_defiance(a, all);
-	if (a->phase != ATTEMPT_ADRIFT)
+		on_stop_ignored(a, all);
+	if (a->phase != ATTEMPT_DETACHED)
 		return;
 	if (!a->process && pool_missing() == 0)
-		judge(a, OUTCOME_STALLED, "it was running when its supervisor and its worker died");
+		impose_outcome(
+		    a, OUTCOME_STALLED, "it was running when its supervisor and its worker died");
 	else if (is_due(a->lost_at, now))
-		judge(a, OUTCOME_STALLED, "its worker was not heard from for a whole lease");
+		impose_outcome(
+		    a, OUTCOME_STALLED, "its worker was not heard from for a whole lease");
 	else
 		return;
 	a->phase = ATTEMPT_LOST;
@@ -423,23 +423,23 @@ on_swept(void *arg)
 		struct attempt *a = attempt_find(id.job, id.number);
 
 		if (a && a->phase == ATTEMPT_SWEEPING)
-			end_unreported(a, true);
+			end_without_report(a, true);
 	}
 	g_array_unref(ids);
 }
 
+/* Acts on every deadline that has passed, and starts one sweep for all attempts that are lost. */
 static void
-on_timer(evutil_socket_t fd, short what, void *arg)
+check_attempts(void)
 {
 	g_autoptr(GList) all = attempts_all();
 	g_autoptr(GArray) lost = g_array_new(false, false, sizeof(struct attempt_id));
 	int64_t now = steady_now();
 
-	timer_at = 0;
 	for (GList *l = all; l; l = l->next) {
 		struct attempt *a = l->data;
 
-		review(a, all, now);
+		check_deadlines(a, all, now);
 		if (a->phase != ATTEMPT_LOST)
 			continue;
 		a->phase = ATTEMPT_SWEEPING;
@@ -455,13 +455,13 @@ void
 attempts_start(struct event_base *base)
 {
 	attempts = g_hash_table_new_full(hash_id, same_id, attempt_free, NULL);
-	timer = evtimer_new(base, on_timer, NULL);
+	deadline_init(&next_check, base, check_attempts);
 }
 
 void
 attempts_close(void)
 {
-	g_clear_pointer(&timer, event_free);
+	deadline_clear(&next_check);
 	g_clear_pointer(&attempts, g_hash_table_unref);
 	g_clear_slist(&sweeps, (GDestroyNotify)g_array_unref);
 }

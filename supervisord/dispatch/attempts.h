@@ -1,12 +1,18 @@
 /*
- * The attempts that this host is answerable for, from the claim until the result is stored.  An
- * attempt ends only when its worker says so, or when its processes are known to be gone.
+ * The attempts that this host is responsible for, from the claim until the result is stored.
+ *
+ * The guarantee is that a job never runs beside an earlier attempt of itself.  So an attempt ends,
+ * and its job can be claimed again, only when its worker reports it or when its processes are known
+ * to be gone.  A lost connection proves neither: the worker may be back in a moment.
+ *
+ *	HELD <--> DETACHED --> LOST --> SWEEPING
+ *	  |                                |
+ *	  `-----------> ENDED <------------'
+ *
+ * One timer serves the deadlines of all attempts.
  */
 #pragma once
 
-#include <event2/event.h>
-
-#include "lib/base/clock.h"
 #include "supervisord/dispatch/workers.h"
 #include "supervisord/pool/leftovers.h"
 #include "supervisord/store/job.h"
@@ -16,52 +22,62 @@ struct attempt {
 	struct job *job; /* NULL while only a worker has told of it */
 	enum {
 		ATTEMPT_HELD,	  /* by a worker that is connected */
-		ATTEMPT_ADRIFT,	  /* its worker is not, but may come back */
-		ATTEMPT_LOST,	  /* it will not; what is left of the attempt is to be killed */
-		ATTEMPT_SWEEPING, /* that is under way */
+		ATTEMPT_DETACHED, /* its worker is not connected, but may come back */
+		ATTEMPT_LOST, /* its worker is dead or past its lease, or came back without it */
+		ATTEMPT_SWEEPING, /* whatever processes it left are being killed */
 		ATTEMPT_ENDED,	  /* the result is on its way to the store */
 	} phase;
 	struct worker *worker;	 /* while it is held */
-	struct process *process; /* NULL if that is dead, or was the last supervisor's */
-
-	int64_t allowed; /* how long it may run before it is evicted */
+	struct process *process; /* its worker's; NULL if that is dead, or has not been back yet */
+	int64_t evict_after;	 /* how long it may run, if its worker ignores its timeout */
 
 	/* Steady times, or 0. */
 	int64_t began, evict_at;
-	int64_t excused_until; /* from eviction, since its worker has just come back */
-	int64_t stop_by;       /* its worker was told to end it, and has until then */
-	int64_t lost_at;       /* while it is adrift: its worker's deadline has surely passed */
+	int64_t no_evict_until; /* its worker has just come back, and may be about to report it */
+	int64_t stop_by;	/* its worker was told to end it, and has until then */
+	int64_t lost_at;	/* while it is detached: its worker's lease has surely run out */
 
-	/* What this supervisor did to it: stalled, interrupted or evicted; or NO_OUTCOME. */
-	enum outcome verdict;
+	/* Why this supervisor ended it: stalled, interrupted or evicted.  Otherwise NO_OUTCOME. */
+	enum outcome imposed_outcome;
 	char *reason;
-	bool stopping, defied;
-
-	GSList *repeats; /* requests that report on it again, and must not overtake its result */
+	bool stopping, stop_ignored;
+	GSList *repeated_reports; /* requests that must not overtake its first result */
 };
 
 void attempts_start(struct event_base *base);
 void attempts_close(void);
-GList *attempts_all(void); /* a list to free */
 
-struct attempt *attempt_new(int64_t job, int64_t number); /* adrift, until it is attached */
+GList *attempts_all(void); /* the caller frees the list */
+size_t attempts_count(void);
+size_t attempts_alive(void); /* those that may still have processes */
+
+struct attempt *attempt_new(int64_t job, int64_t number); /* it starts as detached */
 struct attempt *attempt_find(int64_t job, int64_t number);
-void attempt_set_job(struct attempt *a, struct job *job, int64_t age); /* takes it */
+void attempt_set_job(struct attempt *a, struct job *job, int64_t age); /* takes over the job */
 void attempt_attach(struct attempt *a, struct worker *w);
-void attempt_give_back(struct attempt *a, enum outcome outcome, const char *reason); /* unstarted */
 
-/* Has its worker end it.  The first verdict stands; with NO_OUTCOME the store has the reason. */
-void attempt_stop(struct attempt *a, bool now, enum outcome verdict, const char *reason);
-void attempts_stop(bool now, enum outcome verdict, const char *reason);
+/* Ends an attempt that was never sent to a worker. */
+void attempt_give_back(struct attempt *a, enum outcome outcome, const char *reason);
 
-/* A hello's "running".  attempts_adopt() returns whether it told of any that were not known. */
-bool attempts_may_return(const json_t *running, GError **err);
-bool attempts_adopt(struct worker *w, const json_t *running);
+/* Takes a worker's job.done, and answers it once the result is stored. */
+void attempt_report(struct request *req);
 
+/*
+ * Tells its worker to end it, with no grace if now is set.  The first outcome that is imposed
+ * stands.  Give NO_OUTCOME if the job's row already has a requested outcome.
+ */
+void attempt_stop(struct attempt *a, bool now, enum outcome outcome, const char *reason);
+void attempts_stop(bool now, enum outcome outcome, const char *reason);
+
+/*
+ * For a hello: running has the struct attempt_id of each attempt that the worker holds.
+ * attempts_adopt() returns whether some of them were not known here.
+ */
+bool attempts_may_adopt(const GArray *running, GError **err);
+bool attempts_adopt(struct worker *w, const GArray *running);
+
+/* A worker's connection has closed, or its process has died. */
 void attempts_lose_worker(struct worker *w);
 void attempts_lose_process(struct process *p);
-void attempts_review(void); /* soon */
 
-/* How many there are, and how many of those may still have processes. */
-size_t attempts_count(void);
-size_t attempts_alive(void);
+void attempts_check_soon(void);

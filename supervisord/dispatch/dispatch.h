@@ -1,16 +1,17 @@
-/* Offers free slots to the store, and hands what it claims to the workers. */
+/* Offering the workers' free slots to the store, and sending them the jobs that it claims. */
 #pragma once
 
 #include <event2/event.h>
 #include <stdbool.h>
 
 void dispatch_start(struct event_base *base);
+void dispatch_stop(void); /* it makes no more claims */
 void dispatch_close(void);
 
-void dispatch_wake(void);   /* there may be work, or room for it */
-void dispatch_rescan(void); /* the same, by another host's doing */
+/* Asks for a claim if this news, from this host's commit or from another's, calls for one. */
 void dispatch_news(unsigned news, bool ours);
-void dispatch_flush(void); /* see store_hooks */
 
-void dispatch_stop(void); /* no more claims */
-bool dispatch_claiming(void);
+/* Posts a claim if one was asked for.  It is called just before ops are passed to the writer. */
+void dispatch_flush(void);
+
+bool dispatch_is_claiming(void);

@@ -1,6 +1,6 @@
 /*
- * What nobody asks for: waking delayed jobs, second looks, reclaiming a dead host's jobs, and
- * passing requested_outcomes on to the workers.
+ * The work that no request asks for: waking delayed jobs, running rechecks, taking back a dead
+ * host's jobs, and stopping attempts whose jobs were cancelled or have reached a gate.
  */
 #pragma once
 

@@ -1,15 +1,19 @@
-#include <inttypes.h>
+#include "supervisord/dispatch/lease.h"
+
 #include <unistd.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/timer.h"
 #include "supervisord/base/log.h"
+#include "supervisord/base/single_flight.h"
 #include "supervisord/dispatch/attempts.h"
-#include "supervisord/dispatch/dispatch.h"
-#include "supervisord/dispatch/lease.h"
+#include "supervisord/dispatch/claim_request.h"
+#include "supervisord/dispatch/workers.h"
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/roster.h"
+#include "supervisord/store/cell.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
-
-#define HINT_GAP 2 /* so that a busy host sends few */
 
 struct heartbeat {
 	struct op op;
@@ -17,27 +21,15 @@ struct heartbeat {
 	int64_t lease, sent_at, others;
 };
 
-struct hint {
-	struct op op;
-	unsigned news;
-};
-
 static struct {
-	struct event *beat_timer, *expiry_timer, *hint_timer;
+	struct event *heartbeat_timer, *expiry_timer;
 	int64_t until; /* steady; 0 if there is no lease */
 	unsigned epoch;
-	bool beating, again, leaving, left;
-	int64_t others; /* hosts that are alive */
-	unsigned untold;
-	bool hinting;
-} lease;
+	struct single_flight heartbeat;
+	bool leaving, left; /* the last heartbeat has been asked for, and has been sent */
+	int64_t others;	    /* hosts that are alive */
 
-static void
-arm(struct event *timer, int64_t ms)
-{
-	if (timer)
-		timer_set(timer, ms);
-}
+} lease;
 
 int64_t
 lease_left(void)
@@ -51,6 +43,12 @@ unsigned
 lease_epoch(void)
 {
 	return lease.epoch;
+}
+
+bool
+lease_has_other_hosts(void)
+{
+	return lease.others > 0;
 }
 
 static void
@@ -72,7 +70,7 @@ on_expiry(evutil_socket_t fd, short what, void *arg)
 {
 	check_expiry();
 	if (lease.until)
-		arm(lease.expiry_timer, lease_left());
+		timer_set(lease.expiry_timer, lease_left());
 }
 
 static void
@@ -80,21 +78,20 @@ run_heartbeat(struct db *db, struct op *op)
 {
 	struct heartbeat *h = (struct heartbeat *)op;
 	g_autoptr(local_host_t) local = local_host_ref();
-	g_autoptr(GString) workers = g_string_new(NULL);
+	g_autofree char *workers = roster_encode_workers(local->workers);
 
-	value_dump(workers, local->workers);
 	h->lease = local->lease;
 	h->sent_at = db->began_at;
 	db_exec(db, "heartbeat",
 	    ARGS(TEXT(local->node), TEXT(local->host), INT(h->last ? 0 : getpid()),
 		TEXT(PACKAGE_VERSION), INT(h->lease), INT(db->now),
-		TEXT(h->last ? "[]" : workers->str)));
+		TEXT(h->last ? "[]" : workers)));
 	h->others = db_int(db, "nodes_alive", ARGS(TEXT(local->node), INT(db->now)), 0);
 }
 
-/* An answer that comes after the lease ran out starts a new one; it does not mend the old. */
+/* An answer that comes after the lease has run out starts a new lease, and saves no job. */
 static void
-extend(const struct heartbeat *h)
+extend_lease(const struct heartbeat *h)
 {
 	check_expiry();
 
@@ -103,10 +100,10 @@ extend(const struct heartbeat *h)
 
 	lease.until = MAX(lease.until, until);
 	lease.others = h->others;
-	arm(lease.expiry_timer, lease_left());
+	timer_set(lease.expiry_timer, lease_left());
 	if (was_short) {
 		workers_ping();
-		dispatch_rescan();
+		claim_request_rescan();
 	}
 }
 
@@ -114,15 +111,16 @@ static void
 heartbeat_done(struct op *op)
 {
 	const struct heartbeat *h = (struct heartbeat *)op;
+	bool again = single_flight_end(&lease.heartbeat);
 
-	lease.beating = false;
 	lease.left = h->last;
-	if (!op->error && lease.beat_timer)
-		extend(h);
-	if (lease.again)
+	if (!op->error && lease.heartbeat_timer)
+		extend_lease(h);
+	if (again)
 		lease_renew();
 	else
-		arm(lease.beat_timer, op->error ? 100 : MIN(local_host()->lease / 8, SECOND));
+		timer_set(
+		    lease.heartbeat_timer, op->error ? 100 : MIN(local_host()->lease / 8, SECOND));
 }
 
 void
@@ -131,19 +129,19 @@ lease_renew(void)
 	static const struct op_type heartbeat_op = { THREAD_HEARTBEAT, run_heartbeat,
 		.done = heartbeat_done };
 
-	lease.again = lease.beating;
-	if (lease.beating || lease.left || !lease.beat_timer)
+	ASSERT_LOOP_THREAD();
+	if (lease.left || !lease.heartbeat_timer || !single_flight_begin(&lease.heartbeat))
 		return;
 
 	struct heartbeat *h = op_new(&heartbeat_op, sizeof *h, NULL);
 
 	h->last = lease.leaving;
-	lease.beating = true;
+
 	op_post(&h->op);
 }
 
 static void
-on_beat(evutil_socket_t fd, short what, void *arg)
+on_heartbeat_timer(evutil_socket_t fd, short what, void *arg)
 {
 	lease_renew();
 }
@@ -151,51 +149,14 @@ on_beat(evutil_socket_t fd, short what, void *arg)
 void
 lease_leave(void)
 {
-	lease.leaving = lease.beat_timer != NULL;
+	lease.leaving = lease.heartbeat_timer != NULL;
 	lease_renew();
 }
 
 bool
-lease_leaving(void)
+lease_is_leaving(void)
 {
 	return lease.leaving && !lease.left && !store_error();
-}
-
-/* In a transaction of its own, since NOTIFY holds a lock of the whole server through the commit. */
-static void
-run_hint(struct db *db, struct op *op)
-{
-	db_exec(db, "notify", ARGS(TEXT(db_printf(db, "%u", ((struct hint *)op)->news))));
-}
-
-static void
-hint_done(struct op *op)
-{
-	arm(lease.hint_timer, HINT_GAP);
-}
-
-void
-lease_tell_others(unsigned news)
-{
-	static const struct op_type hint_op = { THREAD_HEARTBEAT, run_hint, .done = hint_done };
-
-	lease.untold |= lease.others > 0 ? news & NEWS_SHARED : 0;
-	if (!lease.untold || lease.hinting)
-		return;
-
-	struct hint *h = op_new(&hint_op, sizeof *h, NULL);
-
-	h->news = lease.untold;
-	lease.untold = 0;
-	lease.hinting = true;
-	op_post(&h->op);
-}
-
-static void
-on_hint_gap(evutil_socket_t fd, short what, void *arg)
-{
-	lease.hinting = false;
-	lease_tell_others(0);
 }
 
 void
@@ -203,16 +164,15 @@ lease_start(struct event_base *base)
 {
 	if (!store_is_shared())
 		return;
-	lease.beat_timer = evtimer_new(base, on_beat, NULL);
+	lease.heartbeat_timer = evtimer_new(base, on_heartbeat_timer, NULL);
 	lease.expiry_timer = evtimer_new(base, on_expiry, NULL);
-	lease.hint_timer = evtimer_new(base, on_hint_gap, NULL);
+
 	lease_renew();
 }
 
 void
 lease_close(void)
 {
-	g_clear_pointer(&lease.beat_timer, event_free);
+	g_clear_pointer(&lease.heartbeat_timer, event_free);
 	g_clear_pointer(&lease.expiry_timer, event_free);
-	g_clear_pointer(&lease.hint_timer, event_free);
 }

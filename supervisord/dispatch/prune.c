@@ -1,20 +1,23 @@
+#include "supervisord/dispatch/prune.h"
+
 #include <inttypes.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
-#include "supervisord/dispatch/listen.h"
-#include "supervisord/dispatch/output.h"
-#include "supervisord/dispatch/prune.h"
+#include "supervisord/dispatch/output_files.h"
 #include "supervisord/jobs/filter.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/pool/leftovers.h"
+#include "supervisord/store/op.h"
+#include "supervisord/store/store.h"
 #include "supervisord/store/tally.h"
 
 #define PAGE 500
 #define NODES_KEPT (7 * DAY)
 
 struct progress {
-	int64_t after, before; /* ids, and times of finishing */
+	int64_t last_id; /* that has been looked at */
+	int64_t before;	 /* jobs that finished by this time are deleted */
 	int64_t count;
 	bool finished;
 };
@@ -24,12 +27,13 @@ struct prune {
 	GArray *ids; /* for "delete" */
 	int64_t age;
 	bool dry_run;
-	GArray *gone; /* struct attempt_id, of this transaction */
-	struct progress committed, latest;
+	GArray *deleted;		   /* struct attempt_id, of this transaction */
+	struct progress committed, latest; /* two, since a page may be rolled back and run again */
 };
 
-static bool retaining;
-static int64_t retained_at;
+static retention_hook *on_retention;
+static bool retention_running;
+static int64_t retention_ran_at;
 
 static void
 delete_jobs(struct db *db, struct prune *p, const GPtrArray *jobs)
@@ -42,7 +46,7 @@ delete_jobs(struct db *db, struct prune *p, const GPtrArray *jobs)
 		if (!state_is_final(job->state))
 			continue;
 		g_array_append_val(ids, job->id);
-		g_array_append_vals(p->gone, &(struct attempt_id){ job->id, job->attempt }, 1);
+		g_array_append_vals(p->deleted, &(struct attempt_id){ job->id, job->attempt }, 1);
 		tally_changes(db, &job->lane)[job->state]--;
 	}
 
@@ -59,7 +63,7 @@ static void
 begin_page(struct prune *p)
 {
 	p->latest = p->committed;
-	g_array_set_size(p->gone, 0);
+	g_array_set_size(p->deleted, 0);
 }
 
 static void
@@ -99,24 +103,24 @@ struct page {
 };
 
 static void
-consider(const struct cell *column, void *arg)
+add_if_old(const struct cell *column, void *arg)
 {
 	struct page *page = arg;
 
 	page->seen++;
-	page->progress->after = column[0].n;
+	page->progress->last_id = column[0].n;
 	page->created_at = column[1].n;
 	if (!column[2].null && column[2].n <= page->progress->before)
 		g_array_append_vals(page->old, &column[0].n, 1);
 }
 
 static void
-forget_the_rest(struct db *db, int64_t before)
+prune_other_tables(struct db *db, int64_t before)
 {
 	g_autoptr(local_host_t) local = local_host_ref();
 
-	if (queue_listener.expire)
-		queue_listener.expire(db, before);
+	if (on_retention)
+		on_retention(db, before);
 	db_exec(db, "tally_fold", NULL);
 	if (!db->shared)
 		return;
@@ -134,18 +138,18 @@ run_prune(struct db *db, struct op *op)
 	begin_page(p);
 	if (!p->latest.before)
 		p->latest.before = db->now - p->age;
-	db_each(db, "jobs_oldest", ARGS(INT(p->latest.after), INT(PAGE)), consider, &page);
+	db_each(db, "jobs_oldest", ARGS(INT(p->latest.last_id), INT(PAGE)), add_if_old, &page);
 	if (p->dry_run)
 		p->latest.count += old->len;
 	else if (old->len > 0)
 		delete_jobs(db, p,
 		    jobs_query(db, "jobs_read_for_update_no_spec", ARGS(IDS(old->data, old->len))));
 
-	/* Ids follow time but for steps of the clock, which retention can leave to a later round.
+	/* Ids rise with time, so retention stops at the first job that is too young.
 	 */
 	p->latest.finished = page.seen < PAGE || (!op->req && page.created_at > p->latest.before);
 	if (p->latest.finished && !op->req)
-		forget_the_rest(db, p->latest.before);
+		prune_other_tables(db, p->latest.before);
 }
 
 static void
@@ -160,16 +164,16 @@ prune_done(struct op *op)
 		audit(AUDIT_JOBS, "pruned", op->req ? op->req->peer : NULL,
 		    A_FIELDS(A_INT("count", p->committed.count), A_INT("older_than_ms", p->age)));
 	if (over && !op->req)
-		retaining = false;
+		retention_running = false;
 	if (op->error)
 		return;
 	if (over)
 		op->result = json_pack("{sI}", "count", (json_int_t)p->committed.count);
 	if (over && !p->ids)
 		set_bool(op->result, "dry_run", p->dry_run);
-	if (p->gone->len > 0)
-		output_remove(g_array_copy(p->gone), over ? g_steal_pointer(&op->req) : NULL,
-		    g_steal_pointer(&op->result));
+	if (p->deleted->len > 0)
+		output_files_remove(g_array_copy(p->deleted),
+		    over ? g_steal_pointer(&op->req) : NULL, g_steal_pointer(&op->result));
 	if (!over)
 		op_post(op);
 }
@@ -180,7 +184,7 @@ prune_clear(struct op *op)
 	struct prune *p = (struct prune *)op;
 
 	g_clear_pointer(&p->ids, g_array_unref);
-	g_array_unref(p->gone);
+	g_array_unref(p->deleted);
 }
 
 static const struct op_type delete_op = { THREAD_WRITER, run_delete, .done = prune_done,
@@ -194,39 +198,47 @@ prune_new(const struct op_type *type, struct request *req, int64_t age)
 	struct prune *p = op_new(type, sizeof *p, req);
 
 	p->age = age;
-	p->dry_run = req && get_bool(req->args, "dry_run");
-	p->gone = g_array_new(false, false, sizeof(struct attempt_id));
+
+	p->deleted = g_array_new(false, false, sizeof(struct attempt_id));
 	return p;
 }
 
 void
-queue_delete(struct request *req)
+prune_ids(struct request *req, GArray *ids)
 {
 	struct prune *p = prune_new(&delete_op, req, 0);
 
-	if (filter_ids(req->args, &p->ids, &p->op.error))
-		op_post(&p->op);
-	else
-		op_finish(&p->op);
+	p->ids = ids;
+	op_post(&p->op);
 }
 
 void
-queue_prune(struct request *req)
+prune_older_than(struct request *req, int64_t age, bool dry_run)
 {
-	op_post(&prune_new(&prune_op, req, get_int(req->args, "older_than_ms", 0))->op);
+	struct prune *p = prune_new(&prune_op, req, age);
+
+	p->dry_run = dry_run;
+	op_post(&p->op);
 }
 
 void
-prune_tick(void)
+retention_set_hook(retention_hook *hook)
+{
+	on_retention = hook;
+}
+
+void
+retention_tick(void)
 {
 	int64_t retention = local_host()->retention ? local_host()->retention : DURATION_MAX;
 
-	if (retaining || (retained_at && steady_now() - retained_at < MIN(retention / 10, HOUR)))
+	if (retention_running ||
+	    (retention_ran_at && steady_now() - retention_ran_at < MIN(retention / 10, HOUR)))
 		return;
-	retaining = true;
+	retention_running = true;
 	/* Not at the start, which should be quick. */
-	if (retained_at)
-		output_sweep();
-	retained_at = steady_now();
+	if (retention_ran_at)
+		output_files_remove_orphans();
+	retention_ran_at = steady_now();
 	op_post(&prune_new(&prune_op, NULL, retention)->op);
 }

@@ -1,35 +1,34 @@
-/* The workers that are connected: their hello, their heartbeats and their slots. */
+/* The list of connected workers.  worker_session.c adds and removes them. */
 #pragma once
 
 #include "supervisord/base/request.h"
+#include "supervisord/jobs/worker_info.h"
 #include "supervisord/pool/pool.h"
 
-/* One for each connection. */
+/* One for each connection.  A claim in flight holds a reference, so it can outlive that. */
 struct worker {
 	struct peer *peer; /* NULL once it has gone */
 	struct process *process;
-	json_t *hello;
-	json_t *abilities; /* see roster.h */
-	int slots, busy, offered;
-	int pool_slots; /* of its whole pool, or 0 if that is not known */
+	struct worker_info *hello; /* as it described itself */
+	struct worker_info *info;  /* the same, with its pool and the configuration file's tasks */
+	int busy;		   /* slots that hold an attempt */
+	int offered;		   /* slots that a claim in flight may fill */
+	int pool_slots;		   /* of its whole pool, or 0 if that is not known */
 	bool draining;
 	int64_t leased_until; /* steady; its own deadline is no later */
 };
 
-void workers_start(void);
-void workers_close(void);
 const GList *workers_all(void);
+
+/* Takes over hello. */
+struct worker *workers_add(struct peer *peer, struct process *process, struct worker_info *hello);
+void workers_remove(struct worker *w);
 
 struct worker *worker_ref(struct worker *w);
 void worker_unref(struct worker *w);
 
-/* Whether the request is from a worker.  If not, it has been answered. */
-bool worker_check(struct request *req);
+/* Whether it is to run this task as the file's command, having no handler of that name. */
+bool worker_runs_as_command(const struct worker *w, const char *task);
 
-int worker_room(const struct worker *w);
-
-/* Whether it runs this task as the file's command, having none of its own by that name. */
-bool worker_wants_command(const struct worker *w, const char *task);
-
-void workers_ping(void);    /* has them renew their deadlines now */
-void workers_refresh(void); /* after the configuration has changed */
+/* Makes every worker send a heartbeat now, and so learn of a longer lease. */
+void workers_ping(void);

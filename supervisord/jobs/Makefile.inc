@@ -1,14 +1,24 @@
 drover_supervisord_SOURCES += \
+	supervisord/jobs/admission.c supervisord/jobs/admission.h \
 	supervisord/jobs/admit.c supervisord/jobs/admit.h \
+	supervisord/jobs/announce.c supervisord/jobs/announce.h \
 	supervisord/jobs/claim.c supervisord/jobs/claim.h \
-	supervisord/jobs/dependencies.c \
+	supervisord/jobs/coverage.c supervisord/jobs/coverage.h \
+	supervisord/jobs/dependencies.c supervisord/jobs/dependencies.h \
 	supervisord/jobs/filter.c supervisord/jobs/filter.h \
 	supervisord/jobs/finish.c supervisord/jobs/finish.h \
 	supervisord/jobs/heads.c supervisord/jobs/heads.h \
 	supervisord/jobs/limits.c supervisord/jobs/limits.h \
 	supervisord/jobs/local_host.c supervisord/jobs/local_host.h \
-	supervisord/jobs/lock.c \
+	supervisord/jobs/lock.c supervisord/jobs/lock.h \
+	supervisord/jobs/lock_path.c supervisord/jobs/lock_path.h \
 	supervisord/jobs/move.c supervisord/jobs/move.h \
+	supervisord/jobs/need.c supervisord/jobs/need.h \
+	supervisord/jobs/on_failure.c supervisord/jobs/on_failure.h \
+	supervisord/jobs/recheck.c supervisord/jobs/recheck.h \
 	supervisord/jobs/roster.c supervisord/jobs/roster.h \
+	supervisord/jobs/steps.c supervisord/jobs/steps.h \
+	supervisord/jobs/submit.c supervisord/jobs/submit.h \
 	supervisord/jobs/transition.c supervisord/jobs/transition.h \
-	supervisord/jobs/view.c supervisord/jobs/view.h
+	supervisord/jobs/view.c supervisord/jobs/view.h \
+	supervisord/jobs/worker_info.c supervisord/jobs/worker_info.h

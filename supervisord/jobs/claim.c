@@ -1,29 +1,45 @@
-#include <string.h>
+/*
+ * Claiming: filling the free slots that the loop offers with waiting jobs.
+ *
+ * Waiting jobs are indexed by lane, and a worker can run all of a lane or none of it.  So a claim
+ * reads the first jobs of the lanes that some offer serves, and never steps over a job that it
+ * cannot take.  With one such lane, it locks and reads as many jobs as there are slots.  With
+ * several, it first reads only their places in line, merges those to learn how many each lane
+ * should give, and then locks and reads just that many.
+ *
+ * It guarantees that jobs start in the order of priority and then turn, among those that a free
+ * slot can run; that no two hosts claim one job, since rows are locked and locked rows are skipped;
+ * and that a queue's limits are exact on any number of hosts, since a host counts and claims only
+ * while it holds that queue's advisory lock.  It never waits for another host: it passes over what
+ * is busy, and asks to be tried again.
+ *
+ * The jobs are running, as far as the store knows, once the transaction commits.  Only then does
+ * dispatch/dispatch.c hand them to the workers.
+ */
+#include "supervisord/jobs/claim.h"
 
 #include "lib/base/clock.h"
-#include "supervisord/jobs/claim.h"
 #include "supervisord/jobs/heads.h"
 #include "supervisord/jobs/limits.h"
 #include "supervisord/jobs/local_host.h"
-#include "supervisord/jobs/roster.h"
 #include "supervisord/store/tally.h"
 
-#define CONTENDED_RETRY 5
+#define QUEUE_BUSY_RETRY 5
 
 /* What a queue with limits may still start in this round. */
 struct budget {
-	const json_t *limits;
-	int64_t jobs, spent, more_at;
+	const struct queue_limits *limits;
+	int64_t jobs, started, more_at;
 };
 
 /* A lane that some offer serves. */
-struct source {
+struct open_lane {
 	struct head *head;
-	GPtrArray *takers; /* struct offer */
-	struct offer *latest;
+	GPtrArray *offers; /* those that can run its jobs */
+	struct offer *last_offer;
 	struct budget *budget;
-	int64_t quota;
-	bool exhausted; /* a quota's worth is all that it has */
+	int64_t quota;	/* how many jobs to read from it */
+	bool exhausted; /* it had fewer than that */
 };
 
 struct round {
@@ -31,8 +47,8 @@ struct round {
 	local_host_t *local;
 	struct claim *result;
 	GPtrArray *offers;
-	GArray *sources;
-	json_t *queues;
+	GArray *lanes;
+	GTree *limits; /* read when they are first needed */
 	GHashTable *budgets;
 };
 
@@ -44,11 +60,14 @@ retry_in(struct round *r, int64_t ms)
 	r->result->retry_at = r->result->retry_at ? MIN(r->result->retry_at, at) : at;
 }
 
-/* Hosts take turns at a queue with limits, and count only once it is theirs. */
+/*
+ * Returns NULL if the queue has no limits.  Hosts take turns at one that has, so the count is
+ * exact.
+ */
 static struct budget *
 budget_for(struct round *r, const char *queue)
 {
-	const json_t *limits = limits_find(r->queues, queue);
+	const struct queue_limits *limits = r->limits ? g_tree_lookup(r->limits, queue) : NULL;
 	struct budget *b = limits ? g_hash_table_lookup(r->budgets, limits) : NULL;
 
 	if (b || !limits)
@@ -56,15 +75,15 @@ budget_for(struct round *r, const char *queue)
 	b = g_new0(struct budget, 1);
 	b->limits = limits;
 	g_hash_table_insert(r->budgets, (void *)limits, b);
-	if (get_int(limits, "paused", 0))
+	if (limits->paused)
 		return b;
-	r->result->held = true;
+	r->result->held_by_limit = true;
 	if (!db_int(r->db, "try_lock", ARGS(TEXT("queue"), TEXT(queue)), 0)) {
-		retry_in(r, CONTENDED_RETRY);
+		retry_in(r, QUEUE_BUSY_RETRY);
 		return b;
 	}
 
-	struct allowance a = limits_allow(r->db, limits, tally_read(r->db));
+	struct allowance a = limits_allowance(r->db, limits, tally_read(r->db));
 
 	b->jobs = a.jobs;
 	b->more_at = a.more_at;
@@ -72,71 +91,72 @@ budget_for(struct round *r, const char *queue)
 }
 
 static void
-add_source(struct round *r, struct head *head)
+add_lane(struct round *r, struct head *head)
 {
-	GPtrArray *takers = db_keep(r->db, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-	struct source s = { head, takers };
+	GPtrArray *offers = db_keep(r->db, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+	struct open_lane s = { head, offers };
 
 	for (guint i = 0; i < r->offers->len && lane_is_on(&head->lane, r->local->host); i++) {
 		struct offer *offer = r->offers->pdata[i];
 
-		if (worker_serves(offer->abilities, &head->lane)) {
-			g_ptr_array_add(takers, offer);
+		if (worker_serves(offer->info, &head->lane)) {
+			g_ptr_array_add(offers, offer);
 			s.quota += offer->slots;
 		}
 	}
-	if (takers->len == 0) {
-		r->result->unserved |= g_str_has_prefix(head->lane.need, "shell");
+	if (offers->len == 0) {
+		r->result->has_unserved |= need_of_lane(&head->lane).shell_jobs;
 		return;
 	}
-	if (!r->queues && !r->db->no_queue_limits)
-		r->queues = db_rows(r->db, "queues", NULL);
+	if (!r->limits && !r->db->no_queue_limits)
+		r->limits = limits_read_all(r->db);
 	if ((s.budget = budget_for(r, head->lane.queue)))
 		s.quota = MIN(s.quota, s.budget->jobs);
 	if (s.quota > 0)
-		g_array_append_val(r->sources, s);
+		g_array_append_val(r->lanes, s);
 }
 
 static int
-room(const struct offer *offer)
+free_slots(const struct offer *offer)
 {
 	return offer ? offer->slots - (int)offer->jobs->len : 0;
 }
 
 /*
- * The offer with the most room left, so that workers share the load; or NULL.  Large ones take jobs
- * in stretches, whose results are cheaper to store.
+ * Returns the offer with the most free slots, so that workers share the load, or NULL if the job
+ * cannot start.  A large offer is given several jobs in a row, since results with consecutive ids
+ * are cheaper to store.
  */
 static struct offer *
-roomiest(struct source *s)
+choose_offer(struct open_lane *s)
 {
 	struct offer *best = NULL;
 
-	for (guint i = 0; i < s->takers->len; i++)
-		if (room(s->takers->pdata[i]) > room(best))
-			best = s->takers->pdata[i];
-	if (room(best) - room(s->latest) >= room(best) / 16)
-		s->latest = best;
-	return s->budget && s->budget->spent >= s->budget->jobs ? NULL : s->latest;
+	for (guint i = 0; i < s->offers->len; i++)
+		if (free_slots(s->offers->pdata[i]) > free_slots(best))
+			best = s->offers->pdata[i];
+	if (free_slots(best) - free_slots(s->last_offer) >= free_slots(best) / 16)
+		s->last_offer = best;
+	return s->budget && s->budget->started >= s->budget->jobs ? NULL : s->last_offer;
 }
 
 struct candidate {
 	int64_t priority, turn;
-	struct source *source;
-	struct job *job; /* NULL while it is only looked at */
+	struct open_lane *lane;
+	struct job *job; /* NULL if only its place in the lane was read */
 };
 
-struct gathering {
+struct reading {
 	GArray *candidates;
-	struct source *source;
+	struct open_lane *lane;
 	struct db *db;
 };
 
 static void
-add_glimpse(const struct cell *column, void *arg)
+add_peeked_job(const struct cell *column, void *arg)
 {
-	struct gathering *g = arg;
-	struct candidate c = { column[0].n, column[1].n, g->source };
+	struct reading *g = arg;
+	struct candidate c = { column[0].n, column[1].n, g->lane };
 
 	g_array_append_val(g->candidates, c);
 }
@@ -144,9 +164,9 @@ add_glimpse(const struct cell *column, void *arg)
 static void
 add_job(const struct cell *column, void *arg)
 {
-	struct gathering *g = arg;
+	struct reading *g = arg;
 	struct job *job = job_from_row(column);
-	struct candidate c = { job->priority, job->turn, g->source, job };
+	struct candidate c = { job->priority, job->turn, g->lane, job };
 
 	/* Another host may have made it ready since this transaction began. */
 	g->db->now = MAX(g->db->now, column[JOB_COLUMNS].n);
@@ -154,7 +174,7 @@ add_job(const struct cell *column, void *arg)
 }
 
 static int
-by_order(const void *pa, const void *pb)
+by_priority_and_turn(const void *pa, const void *pb)
 {
 	const struct candidate *a = pa, *b = pb;
 
@@ -163,67 +183,69 @@ by_order(const void *pa, const void *pb)
 	return (a->turn > b->turn) - (a->turn < b->turn);
 }
 
-/* Each source's quota of first jobs, merged.  A lane is empty until one of them is left behind. */
+/*
+ * Reads each lane's quota of first jobs, and merges them in the order in which they should start.
+ */
 static GArray *
-gather(struct round *r, const char *statement, row_fn *fn)
+read_candidates(struct round *r, const char *statement, row_fn *fn)
 {
-	struct gathering g = { g_array_new(false, false, sizeof(struct candidate)), .db = r->db };
+	struct reading g = { g_array_new(false, false, sizeof(struct candidate)), .db = r->db };
 
-	for (guint i = 0; i < r->sources->len; i++) {
-		g.source = &g_array_index(r->sources, struct source, i);
+	for (guint i = 0; i < r->lanes->len; i++) {
+		g.lane = &g_array_index(r->lanes, struct open_lane, i);
 
-		struct head *h = g.source->head;
+		struct head *h = g.lane->head;
 		guint before = g.candidates->len;
 
-		if (g.source->quota == 0)
+		if (g.lane->quota == 0)
 			continue;
 		db_each(r->db, statement,
 		    ARGS(TEXT(h->lane.queue), TEXT(h->lane.host), TEXT(h->lane.need),
-			INT(h->priority), INT(h->turn), INT(g.source->quota)),
+			INT(h->priority), INT(h->turn), INT(g.lane->quota)),
 		    fn, &g);
-		g.source->exhausted = g.candidates->len - before < g.source->quota;
+		g.lane->exhausted = g.candidates->len - before < g.lane->quota;
 		h->empty = g.candidates->len == before;
 	}
-	if (r->sources->len > 1)
-		g_array_sort(g.candidates, by_order);
+	if (r->lanes->len > 1)
+		g_array_sort(g.candidates, by_priority_and_turn);
 	return g.candidates;
 }
 
 static bool
-assign(const struct candidate *c)
+give_to_offer(const struct candidate *c)
 {
-	struct offer *offer = roomiest(c->source);
+	struct offer *offer = choose_offer(c->lane);
 
 	if (!offer)
 		return false;
 	g_ptr_array_add(offer->jobs, c->job);
-	if (c->source->budget)
-		c->source->budget->spent++;
+	if (c->lane->budget)
+		c->lane->budget->started++;
 	return true;
 }
 
-/* With several lanes, a dry run on their keys says how many to lock and read from each. */
+/* Sets each lane's quota by a trial run on the jobs' places in line, which locks nothing. */
 static void
-share_out(struct round *r)
+divide_slots_among_lanes(struct round *r)
 {
-	g_autoptr(GArray) glimpses = gather(r, "lane_peek", add_glimpse);
+	g_autoptr(GArray) peeked = read_candidates(r, "lane_peek", add_peeked_job);
 
-	for (guint i = 0; i < r->sources->len; i++)
-		g_array_index(r->sources, struct source, i).quota = 0;
-	for (guint i = 0; i < glimpses->len; i++) {
-		struct candidate *c = &g_array_index(glimpses, struct candidate, i);
+	for (guint i = 0; i < r->lanes->len; i++)
+		g_array_index(r->lanes, struct open_lane, i).quota = 0;
+	for (guint i = 0; i < peeked->len; i++) {
+		struct candidate *c = &g_array_index(peeked, struct candidate, i);
 
-		c->source->quota += assign(c);
+		c->lane->quota += give_to_offer(c);
 	}
 	for (guint i = 0; i < r->offers->len; i++)
 		g_ptr_array_set_size(((struct offer *)r->offers->pdata[i])->jobs, 0);
-	for (guint i = 0; i < r->sources->len; i++)
-		if (g_array_index(r->sources, struct source, i).budget)
-			g_array_index(r->sources, struct source, i).budget->spent = 0;
+	for (guint i = 0; i < r->lanes->len; i++)
+		if (g_array_index(r->lanes, struct open_lane, i).budget)
+			g_array_index(r->lanes, struct open_lane, i).budget->started = 0;
 }
 
 static void
-start(struct round *r, struct job **jobs, size_t n)
+start_jobs(struct round *r, struct job **jobs, size_t n)
 {
 	jobs_start(r->db, jobs, n, r->local->node, r->local->host);
 	for (size_t i = 0; i < n; i++)
@@ -233,50 +255,51 @@ start(struct round *r, struct job **jobs, size_t n)
 }
 
 static size_t
-take(struct round *r)
+claim_jobs(struct round *r)
 {
-	g_autoptr(GArray) candidates = gather(r, "lane_read_for_update", add_job);
+	g_autoptr(GArray) candidates = read_candidates(r, "lane_read_for_update", add_job);
 	g_autoptr(GPtrArray) taken = g_ptr_array_sized_new(candidates->len);
 
 	for (guint i = 0; i < candidates->len; i++) {
 		struct candidate *c = &g_array_index(candidates, struct candidate, i);
 
-		if (!assign(c)) {
-			c->source->exhausted = false;
+		if (!give_to_offer(c)) {
+			c->lane->exhausted = false;
 			job_free(c->job);
 			continue;
 		}
-		c->source->head->priority = c->priority;
-		c->source->head->turn = c->turn;
+		c->lane->head->priority = c->priority;
+		c->lane->head->turn = c->turn;
 		g_ptr_array_add(taken, c->job);
 	}
-	start(r, (struct job **)taken->pdata, taken->len);
-	for (guint i = 0; i < r->sources->len; i++) {
-		struct source *s = &g_array_index(r->sources, struct source, i);
+	start_jobs(r, (struct job **)taken->pdata, taken->len);
+	for (guint i = 0; i < r->lanes->len; i++) {
+		struct open_lane *s = &g_array_index(r->lanes, struct open_lane, i);
 
 		s->head->empty |= s->quota > 0 && s->exhausted;
 		/* Another host was first to the jobs that were counted on, and slots are left. */
-		if (r->sources->len > 1 && s->quota > 0 && s->exhausted)
+		if (r->lanes->len > 1 && s->quota > 0 && s->exhausted)
 			retry_in(r, 0);
 	}
 	return taken->len;
 }
 
 static void
-spend(void *limits, void *budget, void *round)
+record_starts(void *limits, void *budget, void *round)
 {
 	const struct budget *b = budget;
 	struct round *r = round;
 
-	limits_spend(r->db, b->limits, b->spent);
-	if (b->more_at && b->spent == b->jobs)
+	limits_record_starts(r->db, b->limits, b->started);
+	if (b->more_at && b->started == b->jobs)
 		retry_in(r, b->more_at - r->db->now);
 }
 
+/* Also forgets what an earlier, rolled-back run of the claim did.  Returns its rescan flag. */
 static bool
 collect_offers(struct claim *claim, GPtrArray *offers)
 {
-	claim->held = claim->unserved = false;
+	claim->held_by_limit = claim->has_unserved = false;
 	claim->retry_at = 0;
 	for (guint i = 0; i < claim->offers->len; i++) {
 		struct offer *offer = &g_array_index(claim->offers, struct offer, i);
@@ -284,33 +307,33 @@ collect_offers(struct claim *claim, GPtrArray *offers)
 		g_ptr_array_set_size(offer->jobs, 0);
 		g_ptr_array_add(offers, offer);
 	}
-	return claim->doubt;
+	return claim->rescan;
 }
 
 void
 claims_run(struct db *db, struct op **ops, size_t n)
 {
+	ASSERT_WRITER_THREAD();
 	g_autoptr(local_host_t) local = local_host_ref();
 	g_autoptr(GPtrArray) offers = g_ptr_array_new();
-	g_autoptr(GArray) sources = g_array_new(false, false, sizeof(struct source));
+	g_autoptr(GArray) lanes = g_array_new(false, false, sizeof(struct open_lane));
 	g_autoptr(GHashTable) budgets = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	struct round r = { db, local, (struct claim *)ops[n - 1], offers, sources, NULL, budgets };
-	bool doubt = false;
+	struct round r = { db, local, (struct claim *)ops[n - 1], offers, lanes, NULL, budgets };
+	bool may_be_stale = false;
 
 	for (size_t i = 0; i < n; i++)
-		doubt |= collect_offers((struct claim *)ops[i], offers);
+		may_be_stale |= collect_offers((struct claim *)ops[i], offers);
 
-	g_autoptr(GPtrArray) heads = heads_begin(db, doubt);
+	g_autoptr(GPtrArray) heads = heads_begin(db, may_be_stale);
 
 	for (guint i = 0; i < heads->len; i++)
-		add_source(&r, heads->pdata[i]);
-	if (sources->len > 1)
-		share_out(&r);
+		add_lane(&r, heads->pdata[i]);
+	if (lanes->len > 1)
+		divide_slots_among_lanes(&r);
 
-	int64_t survey_at = heads_end(take(&r));
+	int64_t rescan_at = heads_end(claim_jobs(&r));
 
-	if (survey_at)
-		retry_in(&r, survey_at - steady_now());
-	g_hash_table_foreach(budgets, spend, &r);
-	json_decref(r.queues);
+	if (rescan_at)
+		retry_in(&r, rescan_at - steady_now());
+	g_hash_table_foreach(budgets, record_starts, &r);
 }

@@ -1,24 +1,27 @@
-/* Filling free slots with waiting jobs, on the store thread. */
+/* Filling free slots with waiting jobs.  claim.c has the design. */
 #pragma once
 
+#include "supervisord/jobs/worker_info.h"
 #include "supervisord/store/store.h"
 
 /* Some of one worker's free slots. */
 struct offer {
-	struct worker *worker; /* not for the store thread */
-	json_t *abilities;     /* see roster.h */
+	void *owner; /* the loop's own record of the worker, which is not touched here */
+	struct worker_info *info;
 	int slots;
-	GPtrArray *jobs; /* claimed for it, and running as far as the store knows */
+	GPtrArray *jobs; /* those that were claimed for it */
 };
 
 struct claim {
 	struct op op;
 	GArray *offers;
-	bool doubt; /* other hosts may have added work */
+	bool rescan; /* other hosts may have added work */
 
-	bool held;	  /* jobs were left because of a queue's limit */
-	bool unserved;	  /* shell jobs wait that no offer would take */
-	int64_t retry_at; /* steady: when it is worth trying again with no news; or 0 */
+	/* What the claim found. */
+	bool held_by_limit; /* jobs may have been left because of a queue's limit */
+	bool has_unserved;  /* shell jobs are waiting that no offer would take */
+	int64_t retry_at;   /* steady: when it is worth trying again even with no news; or 0 */
 };
 
+/* Runs the claims of one transaction as one.  What it found is put in the last of them. */
 void claims_run(struct db *db, struct op **ops, size_t n);

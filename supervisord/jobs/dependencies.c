@@ -1,8 +1,9 @@
-/* Jobs that wait for other jobs. */
+#include "supervisord/jobs/dependencies.h"
+
 #include <inttypes.h>
 
 #include "lib/base/text.h"
-#include "supervisord/jobs/move.h"
+#include "supervisord/jobs/recheck.h"
 #include "supervisord/jobs/transition.h"
 
 struct parents {
@@ -28,11 +29,11 @@ note_parent(const struct cell *column, void *arg)
 }
 
 /*
- * Asks the parents to wake the job.  Holding their rows meanwhile means that none can become final
- * without seeing the request.
+ * Records that the parents are to wake the job.  Their rows are locked meanwhile, so that none can
+ * become final without seeing the record.
  */
 static void
-subscribe(struct db *db, const struct job *job, const GArray *parents)
+subscribe_to_parents(struct db *db, const struct job *job, const GArray *parents)
 {
 	if (db_int(db, "dependencies_exist", ARGS(INT(job->id)), 0))
 		return;
@@ -43,24 +44,25 @@ subscribe(struct db *db, const struct job *job, const GArray *parents)
 		db_exec(
 		    db, "dependencies_add", ARGS(IDS(parents->data, parents->len), INT(job->id)));
 	else
-		recheck_later(db, job->id, NULL);
+		recheck_job_later(db, job->id);
 }
 
 static void
-cancel(struct db *db, struct job *job, const struct parents *p)
+cancel_dependant(struct db *db, struct job *job, const struct parents *p)
 {
 	db_exec(db, "dependencies_forget", ARGS(IDS(&job->id, 1)));
-	job_end(db, job, JOB_CANCELLED,
+	job_end(job, JOB_CANCELLED,
 	    db_printf(db, "cancelled because job %" PRId64 ", which it was to run after, is %s",
-		p->failed, p->failed_as));
+		p->failed, p->failed_as),
+	    db->now);
 	audit_add(db->audit, AUDIT_JOBS, "cancelled", NULL,
 	    A_FIELDS(
 		A_INT("job_id", job->id), A_STR("name", job->name), A_STR("reason", job->error)));
 }
 
 /* A parent that has been deleted no longer counts, unless it failed while the job waited. */
-void
-after_settle(struct db *db, struct job *job)
+bool
+dependencies_resolve(struct db *db, struct job *job)
 {
 	g_autoptr(GArray) ids = value_ids(json_object_get(job_spec(job), "after"));
 	g_autoptr(GArray) unfinished = g_array_new(false, false, sizeof(int64_t));
@@ -72,13 +74,13 @@ after_settle(struct db *db, struct job *job)
 		p.failed_as = "deleted, and did not complete";
 	}
 	if (p.failed) {
-		cancel(db, job, &p);
+		cancel_dependant(db, job, &p);
 	} else if (unfinished->len > 0) {
-		subscribe(db, job, unfinished);
-		return;
+		subscribe_to_parents(db, job, unfinished);
+		return false;
 	} else {
 		job->waits_for_parents = false;
 		job->state = state_when_free(job, db->now);
 	}
-	jobs_move(db, &job, 1);
+	return true;
 }

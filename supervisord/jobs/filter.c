@@ -1,10 +1,11 @@
 #include "supervisord/jobs/filter.h"
+
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "proto/requests.h"
 
 static int64_t
-moment(const char *text, int64_t now, int64_t otherwise)
+parse_moment(const char *text, int64_t now, int64_t otherwise)
 {
 	int64_t ms;
 
@@ -29,12 +30,12 @@ filter_read(struct db *db, const json_t *args, unsigned states, int64_t now)
 		.queue = get_str(args, "queue"),
 		.name = get_str(args, "name"),
 		.tag = get_str(args, "tag"),
-		.since = moment(get_str(args, "since"), now, INT64_MIN),
-		.until = moment(get_str(args, "until"), now, INT64_MAX),
+		.since = parse_moment(get_str(args, "since"), now, INT64_MIN),
+		.until = parse_moment(get_str(args, "until"), now, INT64_MAX),
 	};
 }
 
-/* An empty list of states is not one: it must never come to mean every job. */
+/* An empty list of states does not count as a filter, or it would come to mean every job. */
 bool
 filter_given(const json_t *args)
 {

@@ -1,25 +1,44 @@
-/* Storing how attempts ended. */
+/* Storing how attempts ended, and moving their jobs on. */
 #pragma once
 
-#include "supervisord/base/request.h"
 #include "supervisord/jobs/transition.h"
-#include "supervisord/pool/leftovers.h"
 
-struct result {
-	struct attempt_id id;
-	struct ending end;
-	int64_t duration;     /* negative if it is not known */
-	const json_t *report; /* the worker's job.done, or NULL */
-	struct job *job;      /* as it was claimed, if that is at hand; it saves a read */
+struct optional_int {
+	bool is_set;
+	int64_t value;
 };
 
-struct result result_from_report(const json_t *report);
+/* What a job wrote to one stream. */
+struct output {
+	bool is_known;	  /* not if no worker lived to say */
+	int64_t total;	  /* in bytes */
+	const char *tail; /* the last of them, which the store keeps; or NULL */
+	size_t tail_length;
+};
 
-/*
- * Stores it, however long that takes, then calls stored and answers req; either may be NULL.  What
- * the result points to must last until then.  One for an attempt that is over changes nothing.
- */
-void finish(const struct result *result, struct request *req, void (*stored)(void *), void *arg);
+/* How an attempt ended.  It borrows all that it points to. */
+struct result {
+	struct ending end;
+	int64_t duration; /* negative if it is not known */
+	struct optional_int exit_code, signal, http_status;
+	struct output out, err;
+	const json_t *value; /* what a handler returned, or NULL */
+};
 
-/* The same on the store thread, for jobs whose rows the caller holds. */
-void finish_jobs(struct db *db, GPtrArray *jobs, enum outcome outcome, const char *error);
+/* One result on its way through one transaction. */
+struct finish {
+	struct job job; /* a copy, since a rollback must leave the caller's as it was */
+	const struct result *result;
+	const char *host; /* where the attempt ran */
+
+	/* Set by attempts_finish().  If job.missed is set, the row had changed and nothing was
+	 * stored. */
+	enum outcome outcome;
+	const char *error;
+};
+
+struct finish finish_init(struct job *job, const struct result *result, const char *host);
+void attempts_finish(struct db *db, struct finish *list, size_t n);
+
+/* Ends the attempts of running jobs for which there is no result.  The caller holds their rows. */
+void attempts_abandon(struct db *db, GPtrArray *jobs, enum outcome outcome, const char *error);

@@ -1,16 +1,17 @@
 #include "supervisord/jobs/heads.h"
+
 #include "lib/base/clock.h"
 #include "supervisord/store/tally.h"
 
 /* What a claim costs when nothing is amiss, in microseconds. */
 #define USUAL_COST 3000
 #define USUAL_COST_EACH 20
-#define THRIFT 20 /* times as long between surveys as the excess of one */
+#define RESCAN_BACKOFF_FACTOR 20 /* the pause after a slow rescan, in multiples of its excess */
 
 static GHashTable *heads;
-static bool surveyed, doubtful;
+static bool scanned, may_be_stale;
 static unsigned faults;
-static int64_t survey_began, next_survey;
+static int64_t rescan_began, next_rescan;
 
 static guint
 hash_lane(const void *p)
@@ -36,6 +37,7 @@ head_free(void *p)
 void
 heads_note(const struct lane *lane, int64_t priority, int64_t turn)
 {
+	ASSERT_WRITER_THREAD();
 	if (!heads)
 		heads = g_hash_table_new_full(hash_lane, same_lane, head_free, NULL);
 
@@ -53,10 +55,11 @@ heads_note(const struct lane *lane, int64_t priority, int64_t turn)
 	h->empty = false;
 }
 
+/* Forgets the heads, and starts each lane that has waiting jobs from its beginning. */
 static void
-survey(struct db *db)
+rescan(struct db *db)
 {
-	survey_began = g_get_monotonic_time();
+	rescan_began = g_get_monotonic_time();
 
 	GArray *tally = tally_read(db);
 
@@ -64,23 +67,24 @@ survey(struct db *db)
 	for (guint i = 0; i < tally->len; i++)
 		if (g_array_index(tally, struct tally, i).jobs[JOB_WAITING] > 0)
 			heads_note(&g_array_index(tally, struct tally, i).lane, INT64_MIN, 0);
-	surveyed = true;
-	doubtful = false;
+	scanned = true;
+	may_be_stale = false;
 }
 
 GPtrArray *
-heads_begin(struct db *db, bool doubt)
+heads_begin(struct db *db, bool others_changed)
 {
+	ASSERT_WRITER_THREAD();
 	GPtrArray *list = g_ptr_array_new();
 	GHashTableIter i;
 	void *head;
 
-	doubtful |= doubt;
-	survey_began = 0;
+	may_be_stale |= others_changed;
+	rescan_began = 0;
 	/* A claim that was rolled back has moved heads past jobs that still wait. */
-	if (!surveyed || faults != db->faults || (doubtful && steady_now() >= next_survey)) {
+	if (!scanned || faults != db->faults || (may_be_stale && steady_now() >= next_rescan)) {
 		faults = db->faults;
-		survey(db);
+		rescan(db);
 	}
 	if (!heads)
 		return list;
@@ -96,11 +100,12 @@ int64_t
 heads_end(size_t claimed)
 {
 	int64_t excess =
-	    g_get_monotonic_time() - survey_began - USUAL_COST - USUAL_COST_EACH * (int64_t)claimed;
+	    g_get_monotonic_time() - rescan_began - USUAL_COST - USUAL_COST_EACH * (int64_t)claimed;
 
-	if (survey_began)
-		next_survey = steady_now() + CLAMP(THRIFT * excess / 1000, 0, 10 * SECOND);
-	return doubtful ? next_survey : 0;
+	if (rescan_began)
+		next_rescan =
+		    steady_now() + CLAMP(RESCAN_BACKOFF_FACTOR * excess / 1000, 0, 10 * SECOND);
+	return may_be_stale ? next_rescan : 0;
 }
 
 void

@@ -1,10 +1,12 @@
 /*
- * Which lanes may have waiting jobs, and where in each the first one is.  For the writer's thread.
+ * The head of each lane: where its first waiting job may be.  These live in the writer's memory.
  *
  * While any transaction is open on PostgreSQL, claimed jobs stay in the index as dead entries, and
- * a claim that began at the start would step over more of them every time.  So claims go on from
- * where they were.  This host's changes move that place back at once.  Other hosts' are found by a
- * survey, which starts afresh, as often as that takes a small share of the time.
+ * a claim that began at the start of the lane would step over more of them every time.  So each
+ * claim goes on from where the last one ended.  A job that this host makes ready moves the head
+ * back at once.  Jobs that other hosts make ready are found by a rescan, which starts every lane
+ * from its beginning, and which is put off if it would take more than a small share of the writer's
+ * time.
  */
 #pragma once
 
@@ -16,11 +18,13 @@ struct head {
 	bool empty;
 };
 
+/* A job at this place in the lane has become ready. */
 void heads_note(const struct lane *lane, int64_t priority, int64_t turn);
 
-/* The heads that are not empty.  doubt: others may have changed something. */
-GPtrArray *heads_begin(struct db *db, bool doubt);
+/* Before a claim: the heads that are not empty.  The caller frees the array, but not the heads. */
+GPtrArray *heads_begin(struct db *db, bool others_changed);
 
-/* After the claim.  Returns the steady time of a survey that had to be put off, or 0. */
+/* After the claim.  Returns the steady time of a rescan that had to be put off, or 0. */
 int64_t heads_end(size_t claimed);
+
 void heads_free(void);

@@ -1,7 +1,24 @@
-/* Queues' pauses and limits. */
+/* A queue's pause and limits, and how many jobs they allow to start. */
 #pragma once
 
 #include "supervisord/store/db.h"
+
+/* Its strings belong to the transaction. */
+struct queue_limits {
+	const char *queue;
+	bool paused;
+	int64_t max_running; /* 0 for no limit */
+	const char *rate;    /* as it was typed, or NULL for no limit */
+	int64_t rate_count, rate_period;
+};
+
+/* By name, the queues that are paused or have a limit.  It belongs to the transaction. */
+GTree *limits_read_all(struct db *db);
+
+/* Waits for the claims that are under way on any host, so that none commits after the change. */
+struct queue_limits limits_read_for_update(struct db *db, const char *queue);
+void limits_set_rate(struct queue_limits *limits, const char *rate); /* "none" lifts it */
+void limits_write(struct db *db, const struct queue_limits *limits);
 
 struct allowance {
 	int64_t jobs; /* that may start now; INT64_MAX if nothing limits them */
@@ -14,7 +31,9 @@ struct allowance {
 	int64_t more_at; /* when the rate will allow more, or 0 */
 };
 
-/* limits is a row of the statement "queues", or NULL; tally is from tally_read(). */
-struct allowance limits_allow(struct db *db, const json_t *limits, const GArray *tally);
-void limits_spend(struct db *db, const json_t *limits, int64_t started);
-const json_t *limits_find(const json_t *queues, const char *queue);
+/* limits is NULL for a queue that has none.  tally is from tally_read(). */
+struct allowance limits_allowance(
+    struct db *db, const struct queue_limits *limits, const GArray *tally);
+
+/* Counts jobs that have just started against the queue's rate. */
+void limits_record_starts(struct db *db, const struct queue_limits *limits, int64_t started);

@@ -1,3 +1,5 @@
+#include "supervisord/jobs/local_host.h"
+
 #include <pthread.h>
 #include <string.h>
 #include <unistd.h>
@@ -5,7 +7,6 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "proto/files/dir.h"
-#include "supervisord/jobs/local_host.h"
 
 #define HTTP_TIMEOUT (30 * SECOND)
 
@@ -24,7 +25,7 @@ local_host_clear(void *p)
 	g_free(local->ctl);
 	g_free(local->on_failure);
 	json_decref(local->tasks);
-	json_decref(local->workers);
+	g_ptr_array_unref(local->workers);
 }
 
 local_host_t *
@@ -46,6 +47,12 @@ local_host_unref(local_host_t *local)
 	pthread_mutex_unlock(&mutex);
 }
 
+local_host_t *
+local_host_for(struct db *db)
+{
+	return db_keep(db, (void *)local_host_ref(), (GDestroyNotify)local_host_unref);
+}
+
 int64_t
 job_timeout(local_host_t *local, const json_t *spec)
 {
@@ -56,12 +63,14 @@ job_timeout(local_host_t *local, const json_t *spec)
 local_host_t *
 local_host(void)
 {
+	ASSERT_LOOP_THREAD();
 	return current;
 }
 
 static void
-replace(struct local_host *next)
+replace_current(struct local_host *next)
 {
+	ASSERT_LOOP_THREAD();
 	struct local_host *old = current;
 
 	pthread_mutex_lock(&mutex);
@@ -71,7 +80,19 @@ replace(struct local_host *next)
 		local_host_unref(old);
 }
 
-/* Copies what the draft only borrows.  Values too: Jansson reads their counts without a lock. */
+static GPtrArray *
+copy_workers(const GPtrArray *workers)
+{
+	GPtrArray *copy = worker_info_array_new();
+
+	for (guint i = 0; workers && i < workers->len; i++)
+		g_ptr_array_add(copy, worker_info_copy(workers->pdata[i]));
+	return copy;
+}
+
+/*
+ * Copies all that the draft borrows.  JSON is copied too, as its reference counts are not atomic.
+ */
 static void
 publish(struct local_host draft)
 {
@@ -81,12 +102,12 @@ publish(struct local_host draft)
 	draft.ctl = g_strdup(draft.ctl);
 	draft.on_failure = g_strdup(draft.on_failure);
 	draft.tasks = json_deep_copy(draft.tasks);
-	draft.workers = json_deep_copy(draft.workers);
-	replace(g_rc_box_dup(sizeof draft, &draft));
+	draft.workers = copy_workers(draft.workers);
+	replace_current(g_rc_box_dup(sizeof draft, &draft));
 }
 
 static char *
-ctl_for(const char *dir)
+ctl_command_for(const char *dir)
 {
 	g_autofree char *word = text_shell_word(dir);
 	g_autofree char *usual = g_getenv("DROVER_DIR") ? NULL : dir_choose(NULL, false);
@@ -100,9 +121,8 @@ ctl_for(const char *dir)
 void
 local_host_configure(const struct queue_config *c, const char *node)
 {
-	g_autofree char *ctl = ctl_for(current ? current->dir : c->dir);
+	g_autofree char *ctl = ctl_command_for(current ? current->dir : c->dir);
 	g_autoptr(json_t) no_tasks = json_object();
-	g_autoptr(json_t) nobody = json_array();
 
 	publish((struct local_host){
 	    .dir = current ? current->dir : (char *)c->dir,
@@ -117,22 +137,21 @@ local_host_configure(const struct queue_config *c, const char *node)
 	    .on_failure = (char *)c->on_failure,
 	    .no_worker = c->no_worker,
 	    .tasks = c->tasks ? (json_t *)c->tasks : no_tasks,
-	    .workers = current ? current->workers : nobody,
+	    .workers = current ? current->workers : NULL,
 	});
 }
 
 void
-local_host_set_workers(json_t *workers)
+local_host_set_workers(const GPtrArray *workers)
 {
 	struct local_host draft = *current;
 
-	draft.workers = workers;
+	draft.workers = (GPtrArray *)workers;
 	publish(draft);
-	json_decref(workers);
 }
 
 void
 local_host_free(void)
 {
-	replace(NULL);
+	replace_current(NULL);
 }

@@ -1,9 +1,12 @@
-/*
- * Locks.  Of the jobs that want one, only the one in its row can be waiting or running; the others
- * are blocked, and cost a claim nothing.  Until its first claim that job is merely first in line,
- * and gives way to one that sorts before it.
- */
-#include "supervisord/jobs/move.h"
+#include "supervisord/jobs/lock.h"
+
+#include <inttypes.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "supervisord/jobs/announce.h"
+#include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/recheck.h"
 
 static bool
 sorts_before(const struct job *a, const struct job *b)
@@ -11,9 +14,9 @@ sorts_before(const struct job *a, const struct job *b)
 	return a->priority != b->priority ? a->priority < b->priority : a->turn < b->turn;
 }
 
-/* The job with its row locked, if it is still as it was read. */
+/* Locks the job's row.  Returns NULL if that is not possible, or if the job has moved since. */
 static struct job *
-hold(struct db *db, const struct job *seen)
+reread_for_update(struct db *db, const struct job *seen)
 {
 	bool busy;
 	struct job *job = job_read_for_update(db, seen->id, &busy);
@@ -24,10 +27,12 @@ hold(struct db *db, const struct job *seen)
 	    NULL;
 }
 
+/* from is the job that was first in line and has not started, or NULL.  False if a row is busy. */
 static bool
 hand_over(struct db *db, const struct job *from, const struct job *to)
 {
-	struct job *jobs[] = { hold(db, to), from ? hold(db, from) : NULL };
+	struct job *jobs[] = { reread_for_update(db, to),
+		from ? reread_for_update(db, from) : NULL };
 
 	if (!jobs[0] || (from && !jobs[1]))
 		return false;
@@ -40,8 +45,9 @@ hand_over(struct db *db, const struct job *from, const struct job *to)
 	return true;
 }
 
+/* Returns false if another transaction has one of the rows. */
 static bool
-settle(struct db *db, const char *lock)
+try_assign(struct db *db, const char *lock)
 {
 	const struct job *owner = job_query(db, "lock_owner", ARGS(TEXT(lock)));
 
@@ -58,8 +64,41 @@ settle(struct db *db, const char *lock)
 }
 
 void
-lock_settle(struct db *db, const char *lock)
+lock_assign(struct db *db, const char *lock)
 {
-	if (!db_int(db, "try_lock", ARGS(TEXT("lock"), TEXT(lock)), 0) || !settle(db, lock))
-		recheck_later(db, 0, lock);
+	ASSERT_WRITER_THREAD();
+	if (!db_int(db, "try_lock", ARGS(TEXT("lock"), TEXT(lock)), 0) || !try_assign(db, lock))
+		recheck_lock_later(db, lock);
+}
+
+static const char *
+conflict_advice(struct db *db, const struct job *job, const char *ctl)
+{
+	const char *cancel = db_printf(db, "end it with: %s cancel %" PRId64, ctl, job->id);
+
+	if (job->state == JOB_PAUSED)
+		return db_printf(db,
+		    "let it go on with: %s approve %" PRId64 ", refuse with: %s reject %" PRId64
+		    ", or %s",
+		    ctl, job->id, ctl, job->id, cancel);
+	return db_printf(db,
+	    "queue behind it with --on-conflict wait, %s with: %s %s %" PRId64 ", or %s",
+	    job->state == JOB_RUNNING ? "wait for it" : "see what holds it up", ctl,
+	    job->state == JOB_RUNNING ? "wait" : "why", job->id, cancel);
+}
+
+bool
+fail_lock_in_use(struct db *db, const char *lock, int64_t holder, GError **err)
+{
+	g_autoptr(local_host_t) local = local_host_ref();
+	const struct job *job = job_read(db, holder);
+
+	if (!job)
+		return fail(
+		    err, ERR_LOCK_IN_USE, "the lock %s was in use a moment ago; try again", lock);
+	return fail(err, ERR_LOCK_IN_USE,
+	    "the lock %s is in use by %s (job %" PRId64 ", %s, %s %s ago); %s", lock, job->name,
+	    job->id, job_state_names[job->state], job->started_at ? "started" : "submitted",
+	    duration_text(db->now - (job->started_at ? job->started_at : job->created_at)).s,
+	    conflict_advice(db, job, local->ctl));
 }

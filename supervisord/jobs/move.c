@@ -1,62 +1,34 @@
 #include "supervisord/jobs/move.h"
-#include "supervisord/dispatch/listen.h"
-#include "supervisord/jobs/admit.h"
-#include "supervisord/jobs/heads.h"
-#include "supervisord/jobs/local_host.h"
-#include "supervisord/jobs/view.h"
 
-static size_t put_off; /* calls of recheck_later() so far */
+#include "supervisord/jobs/announce.h"
+#include "supervisord/jobs/dependencies.h"
+#include "supervisord/jobs/lock.h"
+#include "supervisord/jobs/on_failure.h"
+#include "supervisord/jobs/recheck.h"
 
-void
-job_announce(
-    struct db *db, const struct lane *lane, enum job_state state, int64_t priority, int64_t turn)
-{
-	if (state == JOB_WAITING) {
-		heads_note(lane, priority, turn);
-		db->news |= NEWS_WORK;
-	} else if (state == JOB_DELAYED || state == JOB_RUNNING) {
-		db->news |= NEWS_HOUSEKEEPING;
-	}
-}
+static final_hook *on_scheduled_job_final;
 
 void
-job_end(struct db *db, struct job *job, enum job_state state, const char *error)
+jobs_set_schedule_hook(final_hook *hook)
 {
-	job->state = state;
-	job->error = error;
-	job->finished_at = db->now;
-	job->waits_for_parents = false;
-	job->gate = NULL;
-}
-
-static void
-report_death(struct db *db, struct job *job)
-{
-	g_autoptr(local_host_t) local = local_host_ref();
-	const json_t *spec = job_spec(job);
-	const char *task =
-	    get_str(spec, "on_failure") ? get_str(spec, "on_failure") : local->on_failure;
-
-	if (task && !get_bool(spec, "alert") &&
-	    !g_str_has_prefix(job->lane.queue, SMOKE_QUEUE_PREFIX))
-		submit_on_failure(db, task, view_job(db, job->id));
+	on_scheduled_job_final = hook;
 }
 
 static void
 on_final(struct db *db, struct job *job)
 {
 	if (job->state == JOB_DEAD)
-		report_death(db, job);
-	if (job->schedule && queue_listener.final)
-		queue_listener.final(db, job);
+		report_dead_job(db, job);
+	if (job->schedule && on_scheduled_job_final)
+		on_scheduled_job_final(db, job);
 }
 
 static void
-wake_dependents(struct db *db, const GArray *finals)
+wake_dependents(struct db *db, const GArray *finished)
 {
-	const struct cell *parents = ARGS(IDS(finals->data, finals->len));
+	const struct cell *parents = ARGS(IDS(finished->data, finished->len));
 
-	if (finals->len == 0 || db_exec(db, "dependents_recheck", parents) == 0)
+	if (finished->len == 0 || db_exec(db, "dependents_recheck", parents) == 0)
 		return;
 	db_exec(db, "dependents_forget", parents);
 	rechecks_run(db);
@@ -65,8 +37,9 @@ wake_dependents(struct db *db, const GArray *finals)
 void
 jobs_moved(struct db *db, struct job **jobs, size_t n)
 {
-	g_autoptr(GArray) finals = g_array_new(false, false, sizeof(int64_t));
-	g_autoptr(GHashTable) settled = g_hash_table_new(g_str_hash, g_str_equal);
+	ASSERT_STORE_THREAD();
+	g_autoptr(GArray) finished = g_array_new(false, false, sizeof(int64_t));
+	g_autoptr(GHashTable) seen_locks = g_hash_table_new(g_str_hash, g_str_equal);
 
 	for (size_t i = 0; i < n && !db->fault; i++) {
 		struct job *job = jobs[i];
@@ -76,15 +49,15 @@ jobs_moved(struct db *db, struct job **jobs, size_t n)
 			continue;
 		job_announce(db, &job->lane, job->state, job->priority, job->turn);
 		if (job->lock && (final || job->state == JOB_BLOCKED) &&
-		    g_hash_table_add(settled, (char *)job->lock))
-			lock_settle(db, job->lock);
+		    g_hash_table_add(seen_locks, (char *)job->lock))
+			lock_assign(db, job->lock);
 		if (!final)
 			continue;
 		db->news |= NEWS_ENDED;
-		g_array_append_val(finals, job->id);
+		g_array_append_val(finished, job->id);
 		on_final(db, job);
 	}
-	wake_dependents(db, finals);
+	wake_dependents(db, finished);
 }
 
 void
@@ -94,57 +67,42 @@ jobs_move(struct db *db, struct job **jobs, size_t n)
 	jobs_moved(db, jobs, n);
 }
 
-void
-recheck_later(struct db *db, int64_t id, const char *lock)
-{
-	put_off++;
-	db_exec(db, "recheck_add", ARGS(INT_IF(id, id), TEXT(lock)));
-	db->news |= NEWS_HOUSEKEEPING;
-}
-
 static void
-recheck(struct db *db, int64_t id, const char *lock, GHashTable *settled)
+run_recheck(struct db *db, const struct recheck *recheck, GHashTable *seen_locks)
 {
 	bool busy = false;
-	struct job *job = id ? job_read_for_update(db, id, &busy) : NULL;
+	struct job *job = recheck->job ? job_read_for_update(db, recheck->job, &busy) : NULL;
+	const char *lock = job && !job->waits_for_parents ? job->lock : recheck->lock;
 
 	if (busy)
-		recheck_later(db, id, NULL);
-	else if (job && job->waits_for_parents)
-		after_settle(db, job);
-	else if (job && job->lock)
-		lock = job->lock;
-	if (lock && g_hash_table_add(settled, (char *)lock))
-		lock_settle(db, lock);
+		recheck_job_later(db, recheck->job);
+	else if (job && job->waits_for_parents && dependencies_resolve(db, job))
+		jobs_move(db, &job, 1);
+	if (lock && g_hash_table_add(seen_locks, (char *)lock))
+		lock_assign(db, lock);
 }
 
 size_t
 rechecks_run(struct db *db)
 {
-	/* A chain of dependents goes a link at a time, not down the stack. */
-	static bool under_way;
+	/* A chain of dependants is followed one link in each call, and not by recursion. */
+	static bool running;
 
-	/* Only the writer may make a job ready for a claim: the lanes' heads are its own. */
-	if (db->thread != THREAD_WRITER || under_way) {
+	/* Only the writer may make a job ready for a claim, because it alone keeps the lanes'
+	 * heads. */
+	if (db->thread != THREAD_WRITER || running) {
 		db->news |= NEWS_HOUSEKEEPING;
 		return 0;
 	}
+	g_autoptr(GHashTable) seen_locks = g_hash_table_new(g_str_hash, g_str_equal);
+	const GArray *page = rechecks_pop(db);
+	size_t added_before = rechecks_added();
 
-	g_autoptr(json_t) rows = db_rows(db, "rechecks_read_for_update", ARGS(INT(RECHECK_PAGE)));
-	g_autoptr(GHashTable) settled = g_hash_table_new(g_str_hash, g_str_equal);
-	size_t n = json_array_size(rows), before = put_off;
-	int64_t ids[RECHECK_PAGE];
-
-	for (size_t i = 0; i < n; i++)
-		ids[i] = get_int(json_array_get(rows, i), "id", 0);
-	if (n > 0)
-		db_exec(db, "rechecks_done", ARGS(IDS(ids, n)));
-	under_way = true;
-	for (size_t i = 0; i < n; i++)
-		recheck(db, get_int(json_array_get(rows, i), "job_id", 0),
-		    get_str(json_array_get(rows, i), "lock_key"), settled);
-	under_way = false;
-	if (n == RECHECK_PAGE)
+	running = true;
+	for (guint i = 0; i < page->len; i++)
+		run_recheck(db, &g_array_index(page, struct recheck, i), seen_locks);
+	running = false;
+	if (page->len == RECHECK_PAGE)
 		db->news |= NEWS_HOUSEKEEPING;
-	return n - MIN(put_off - before, n);
+	return page->len - MIN(rechecks_added() - added_before, page->len);
 }

@@ -1,6 +1,6 @@
-#include <pthread.h>
-
 #include "supervisord/jobs/transition.h"
+
+#include <pthread.h>
 
 static json_t *defaults;
 
@@ -21,23 +21,23 @@ job_defaults(void)
 }
 
 static const json_t *
-option(const json_t *spec, const char *key)
+option_or_default(const json_t *spec, const char *key)
 {
 	const json_t *value = json_object_get(spec, key);
 
 	return value ? value : json_object_get(job_defaults(), key);
 }
 
-struct policy
-policy_of(const json_t *spec)
+struct retry_policy
+retry_policy_of(const json_t *spec)
 {
-	return (struct policy){
-		.max_attempts = json_integer_value(option(spec, "max_attempts")),
-		.max_stalled = json_integer_value(option(spec, "max_stalled")),
+	return (struct retry_policy){
+		.max_attempts = json_integer_value(option_or_default(spec, "max_attempts")),
+		.max_stalled = json_integer_value(option_or_default(spec, "max_stalled")),
 		.at_most_once = get_bool(spec, "at_most_once"),
 		.fixed = str_is(spec, "backoff_type", "fixed"),
-		.delay = json_integer_value(option(spec, "backoff_delay_ms")),
-		.jitter = json_number_value(option(spec, "backoff_jitter")),
+		.delay = json_integer_value(option_or_default(spec, "backoff_delay_ms")),
+		.jitter = json_number_value(option_or_default(spec, "backoff_jitter")),
 	};
 }
 
@@ -50,7 +50,7 @@ state_when_free(const struct job *job, int64_t now)
 }
 
 static int64_t
-backoff(const struct policy *p, const struct ending *end, int64_t failures)
+backoff_delay(const struct retry_policy *p, const struct ending *end, int64_t failures)
 {
 	int64_t delay = p->delay, cap = MAX(p->delay, BACKOFF_MAX);
 
@@ -61,9 +61,9 @@ backoff(const struct policy *p, const struct ending *end, int64_t failures)
 }
 
 static enum outcome
-outcome_of(const struct job *job, const struct ending *end)
+outcome_to_record(const struct job *job, const struct ending *end)
 {
-	/* A cancel that came too late does not make the work undone. */
+	/* A job that succeeded before a cancel reached it has still done its work. */
 	if (job->requested_outcome == NO_OUTCOME ||
 	    (job->requested_outcome == OUTCOME_CANCELLED && end->outcome == OUTCOME_SUCCEEDED))
 		return end->outcome;
@@ -86,35 +86,47 @@ static const struct rule {
 };
 
 static bool
-is_spent(const struct job *job, const struct policy *p, const struct rule *rule, bool started)
+is_out_of_attempts(
+    const struct job *job, const struct retry_policy *p, const struct rule *rule, bool started)
 {
 	return (rule->is_failure && job->failures >= p->max_attempts) ||
 	    (rule->is_stall && job->stalls >= p->max_stalled) || (p->at_most_once && started);
 }
 
 enum outcome
-transition(struct job *job, const struct policy *policy, const struct ending *end, int64_t now)
+transition(
+    struct job *job, const struct retry_policy *policy, const struct ending *end, int64_t now)
 {
-	enum outcome outcome = outcome_of(job, end);
+	enum outcome outcome = outcome_to_record(job, end);
 	const struct rule *rule = &rules[outcome];
 
 	job->requested_outcome = NO_OUTCOME;
 	job->failures += rule->is_failure;
 	job->stalls += rule->is_stall;
 	job->state = rule->next;
-	if (!state_is_final(job->state) && is_spent(job, policy, rule, end->started))
+	if (!state_is_final(job->state) && is_out_of_attempts(job, policy, rule, end->started))
 		job->state = JOB_DEAD;
 	if (job->state == JOB_DELAYED) {
-		job->run_at = now + backoff(policy, end, job->failures);
+		job->run_at = now + backoff_delay(policy, end, job->failures);
 		job->run_at_is_fixed = false;
 		job->state = state_when_free(job, now);
 	}
 	if (job->state != JOB_PAUSED)
 		job->gate = NULL;
-	/* A cancel left its reason when it made the wish. */
+	/* A cancel stored its reason when it asked for this outcome. */
 	if (outcome != OUTCOME_CANCELLED)
 		job->error =
 		    job->state == JOB_COMPLETED || job->state == JOB_PAUSED ? NULL : end->error;
 	job->finished_at = state_is_final(job->state) ? now : 0;
 	return outcome;
+}
+
+void
+job_end(struct job *job, enum job_state state, const char *error, int64_t now)
+{
+	job->state = state;
+	job->error = error;
+	job->finished_at = now;
+	job->waits_for_parents = false;
+	job->gate = NULL;
 }

@@ -1,4 +1,4 @@
-/* What the end of an attempt does to its job.  Pure: both stores, and every cause, come here. */
+/* A job's next state.  These change only the struct, so one set of rules serves both stores. */
 #pragma once
 
 #include "lib/base/clock.h"
@@ -7,7 +7,7 @@
 #define BACKOFF_MAX HOUR
 #define RETRY_AFTER_MAX DAY
 
-struct policy {
+struct retry_policy {
 	int64_t max_attempts, max_stalled;
 	bool at_most_once;
 	bool fixed;
@@ -25,11 +25,14 @@ struct ending {
 
 /* job_fields' defaults. */
 const json_t *job_defaults(void);
-struct policy policy_of(const json_t *spec);
+struct retry_policy retry_policy_of(const json_t *spec);
 
-/* Moves a running job on.  Returns the outcome to record, in which the job's wish has a say. */
+/* Gives a running job its next state.  Returns the attempt's outcome, or the one requested. */
 enum outcome transition(
-    struct job *job, const struct policy *policy, const struct ending *end, int64_t now);
+    struct job *job, const struct retry_policy *policy, const struct ending *end, int64_t now);
 
 /* The state of a job that waits for no other job. */
 enum job_state state_when_free(const struct job *job, int64_t now);
+
+/* Makes a job that is not running final. */
+void job_end(struct job *job, enum job_state state, const char *error, int64_t now);

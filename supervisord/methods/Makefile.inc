@@ -1,5 +1,13 @@
 drover_supervisord_SOURCES += \
-	supervisord/methods/change.c \
+	supervisord/methods/cancel.c \
+	supervisord/methods/change.c supervisord/methods/change.h \
+	supervisord/methods/get.c \
+	supervisord/methods/list.c \
+	supervisord/methods/logs.c \
+	supervisord/methods/methods.h \
+	supervisord/methods/prune.c \
+	supervisord/methods/queue.c \
+	supervisord/methods/retry.c \
 	supervisord/methods/schedule.h \
 	supervisord/methods/schedule_import.c \
 	supervisord/methods/schedule_next.c \
@@ -9,4 +17,6 @@ drover_supervisord_SOURCES += \
 	supervisord/methods/schedule_set.c \
 	supervisord/methods/schedule_show.c \
 	supervisord/methods/submit.c \
+	supervisord/methods/wait.c \
+	supervisord/methods/worker.c \
 	supervisord/methods/workflow.c

@@ -3,9 +3,15 @@
 #include <string.h>
 
 #include "lib/base/error.h"
+#include "proto/schedule.h"
 #include "supervisord/cron/definition.h"
+#include "supervisord/cron/schedule.h"
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/roster.h"
+#include "supervisord/jobs/submit.h"
 #include "supervisord/methods/schedule.h"
+#include "supervisord/store/cell.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 
 #define ENTRIES_MAX 5000 /* every other change has to wait for their transaction */
@@ -181,13 +187,13 @@ import_run(struct db *db, struct op *op)
 	const struct import *im = (struct import *)op;
 	const struct definition *all = (struct definition *)im->definitions->data;
 	bool dry_run = get_bool(op->req->args, "dry_run");
-	g_autoptr(json_t) roster = NULL;
+	const struct roster *roster = NULL;
 	g_autofree char *warning = NULL;
 
 	for (guint i = 0; i < im->definitions->len; i++) {
 		g_autofree char *own = NULL;
 
-		if (!admission_guard(db, &all[i].admission, &roster, &own, &op->error))
+		if (!admission_check_workers(db, &all[i].admission, &roster, &own, &op->error))
 			return;
 		if (warning == NULL)
 			warning = g_steal_pointer(&own);

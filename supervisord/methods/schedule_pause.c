@@ -1,7 +1,9 @@
 /* schedule.pause and schedule.resume.  The ticks in between are recorded as skipped. */
 #include "supervisord/cron/fire.h"
+#include "supervisord/cron/schedule.h"
 #include "supervisord/cron/view.h"
 #include "supervisord/methods/schedule.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 
 static void

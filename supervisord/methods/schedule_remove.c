@@ -1,6 +1,7 @@
 /* schedule.remove: deletes a schedule and its runs.  Its jobs are left alone. */
 #include "supervisord/cron/schedule.h"
 #include "supervisord/methods/schedule.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 
 static void

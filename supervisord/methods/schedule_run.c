@@ -1,6 +1,8 @@
 /* schedule.run: submits a schedule's job now, without waiting for a tick. */
 #include "supervisord/cron/fire.h"
+#include "supervisord/cron/schedule.h"
 #include "supervisord/methods/schedule.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 
 static void

@@ -1,7 +1,11 @@
 /* schedule.set: creates a schedule, or replaces the one that has its name. */
 #include "supervisord/cron/definition.h"
+#include "supervisord/cron/schedule.h"
 #include "supervisord/cron/view.h"
+#include "supervisord/jobs/roster.h"
+#include "supervisord/jobs/submit.h"
 #include "supervisord/methods/schedule.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 
 struct set_op {
@@ -13,10 +17,10 @@ static void
 set_run(struct db *db, struct op *op)
 {
 	const struct definition *d = &((struct set_op *)op)->definition;
-	g_autoptr(json_t) roster = NULL;
+	const struct roster *roster = NULL;
 	g_autofree char *warning = NULL;
 
-	if (!admission_guard(db, &d->admission, &roster, &warning, &op->error))
+	if (!admission_check_workers(db, &d->admission, &roster, &warning, &op->error))
 		return;
 
 	g_autoptr(schedule_t) s = definition_store(db, d);

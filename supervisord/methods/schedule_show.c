@@ -1,7 +1,11 @@
 /* schedule.get, schedule.list and schedule.runs: the methods that read schedules. */
-#include "proto/wire.h"
+#include "proto/scan.h"
+#include "proto/schedule.h"
+#include "supervisord/cron/schedule.h"
 #include "supervisord/cron/view.h"
 #include "supervisord/methods/schedule.h"
+#include "supervisord/store/cell.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 
 #define PAGE 200

@@ -1,10 +1,13 @@
 /* The method "submit". */
-#include "supervisord/dispatch/dispatch.h"
-#include "supervisord/dispatch/queue.h"
-#include "supervisord/jobs/admit.h"
+#include "supervisord/jobs/submit.h"
+#include "supervisord/dispatch/claim_request.h"
+#include "supervisord/jobs/admission.h"
+#include "supervisord/jobs/roster.h"
 #include "supervisord/jobs/view.h"
+#include "supervisord/methods/methods.h"
+#include "supervisord/store/lane.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
-#include "supervisord/store/tally.h"
 
 struct submit {
 	struct op op;
@@ -13,16 +16,16 @@ struct submit {
 };
 
 static void
-answer(struct db *db, struct submit *s)
+set_answer(struct db *db, struct submit *s)
 {
-	const struct new_job *e = &s->admission.row;
+	const struct new_job *row = &s->admission.row;
 
-	s->op.busy = e->result == ADMIT_BUSY;
+	s->op.busy = row->result == ADMIT_BUSY;
 	if (s->op.busy || !(s->op.result = admission_answer(db, &s->admission, &s->op.error)))
 		return;
-	if (s->warning && !state_is_final(e->state))
+	if (s->warning && !state_is_final(row->state))
 		set_str(s->op.result, "warning", s->warning);
-	if (e->dry_run) {
+	if (row->dry_run) {
 		set_bool(s->op.result, "dry_run", true);
 		json_object_set_new(s->op.result, "job", view_spec(s->admission.spec));
 	}
@@ -32,25 +35,26 @@ static void
 run_submits(struct db *db, struct op **ops, size_t n)
 {
 	g_autoptr(GPtrArray) allowed = g_ptr_array_sized_new(n);
-	g_autoptr(json_t) roster = NULL;
-	const struct submit *passed = NULL;
+	const struct roster *roster = NULL;
+	const struct submit *previous = NULL;
 
 	for (size_t i = 0; i < n; i++) {
 		struct submit *s = (struct submit *)ops[i];
 
 		g_clear_pointer(&s->warning, g_free);
-		/* The guard judges a lane, and most batches are of one. */
-		if (passed && lane_equal(&passed->admission.row.lane, &s->admission.row.lane))
-			s->warning = g_strdup(passed->warning);
-		else if (!admission_guard(db, &s->admission, &roster, &s->warning, &s->op.error))
+		/* The check depends only on the lane, which most jobs of a batch share. */
+		if (previous && lane_equal(&previous->admission.row.lane, &s->admission.row.lane))
+			s->warning = g_strdup(previous->warning);
+		else if (!admission_check_workers(
+			     db, &s->admission, &roster, &s->warning, &s->op.error))
 			continue;
-		passed = s;
+		previous = s;
 		g_ptr_array_add(allowed, &s->admission);
 	}
-	admit(db, (struct admission **)allowed->pdata, allowed->len);
+	jobs_submit(db, (struct admission **)allowed->pdata, allowed->len);
 	for (size_t i = 0; i < n; i++)
 		if (!ops[i]->error)
-			answer(db, (struct submit *)ops[i]);
+			set_answer(db, (struct submit *)ops[i]);
 }
 
 static void
@@ -63,7 +67,7 @@ clear_submit(struct op *op)
 }
 
 void
-queue_submit(struct request *req)
+method_submit(struct request *req)
 {
 	static const struct op_type submit_op = { THREAD_WRITER, .run_many = run_submits,
 		.clear = clear_submit };
@@ -79,5 +83,5 @@ queue_submit(struct request *req)
 	s->op.cheap = new_job_is_unconditional(&s->admission.row) && !s->admission.lock;
 	op_post(&s->op);
 	/* So that one commit both stores the job and claims it. */
-	dispatch_wake();
+	claim_request();
 }

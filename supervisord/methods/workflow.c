@@ -1,20 +1,18 @@
-/* Steps and gates: what a job's script tells of its progress, and what people answer. */
+/* The methods "step", "step.done" and "gate", which a job calls, and "approve" and "reject". */
 #include <inttypes.h>
 #include <string.h>
 
 #include "lib/base/error.h"
-#include "supervisord/dispatch/queue.h"
 #include "supervisord/jobs/move.h"
+#include "supervisord/jobs/steps.h"
+#include "supervisord/jobs/transition.h"
+#include "supervisord/methods/methods.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
-
-enum {
-	STEP,
-	GATE
-};
 
 /* The request's job, with its row locked.  Otherwise the op has failed, or is to be tried again. */
 static struct job *
-take(struct db *db, struct op *op)
+read_job_for_update(struct db *db, struct op *op)
 {
 	int64_t id = get_int(op->req->args, "id", 0);
 	struct job *job = job_read_for_update(db, id, &op->busy);
@@ -25,9 +23,9 @@ take(struct db *db, struct op *op)
 }
 
 static struct job *
-take_running(struct db *db, struct op *op)
+read_running_job(struct db *db, struct op *op)
 {
-	struct job *job = take(db, op);
+	struct job *job = read_job_for_update(db, op);
 	int64_t attempt = get_int(op->req->args, "attempt", 0);
 
 	if (!job || (job->state == JOB_RUNNING && job->attempt == attempt))
@@ -39,28 +37,12 @@ take_running(struct db *db, struct op *op)
 	return NULL;
 }
 
-static json_t *
-read_mark(struct db *db, const struct job *job, int kind, const char *name)
-{
-	return db_row(db, "step_read", ARGS(INT(job->id), INT(kind), TEXT(name)));
-}
-
-static void
-add_mark(struct db *db, const struct job *job, int kind, const char *name, const json_t *text,
-    bool truncated)
-{
-	db_exec(db, "step_add",
-	    ARGS(INT(job->id), INT(kind), TEXT(name), INT(job->attempt), INT(db->now),
-		INT(truncated),
-		BLOB(text ? json_string_value(text) : "", json_string_length(text))));
-}
-
 static void
 run_step(struct db *db, struct op *op)
 {
-	const struct job *job = take_running(db, op);
+	const struct job *job = read_running_job(db, op);
 	g_autoptr(json_t) step =
-	    job ? read_mark(db, job, STEP, get_str(op->req->args, "name")) : NULL;
+	    job ? step_read(db, job, STEP_FINISHED, get_str(op->req->args, "name")) : NULL;
 
 	op->result = json_pack("{sb sO? sb}", "done", step != NULL, "stdout",
 	    json_object_get(step, "output"), "truncated", get_int(step, "truncated", 0) != 0);
@@ -70,11 +52,11 @@ static void
 run_step_done(struct db *db, struct op *op)
 {
 	const json_t *args = op->req->args;
-	const struct job *job = take_running(db, op);
+	const struct job *job = read_running_job(db, op);
 
 	if (job)
-		add_mark(db, job, STEP, get_str(args, "name"), json_object_get(args, "stdout"),
-		    get_bool(args, "truncated"));
+		step_add(db, job, STEP_FINISHED, get_str(args, "name"),
+		    json_object_get(args, "stdout"), get_bool(args, "truncated"));
 	op->result = json_object();
 }
 
@@ -101,9 +83,9 @@ pause_at_gate(struct db *db, struct op *op, struct job *job)
 static void
 run_gate(struct db *db, struct op *op)
 {
-	struct job *job = take_running(db, op);
+	struct job *job = read_running_job(db, op);
 	g_autoptr(json_t) approval =
-	    job ? read_mark(db, job, GATE, get_str(op->req->args, "name")) : NULL;
+	    job ? step_read(db, job, STEP_APPROVED_GATE, get_str(op->req->args, "name")) : NULL;
 
 	if (job && !approval && job->requested_outcome == NO_OUTCOME)
 		pause_at_gate(db, op, job);
@@ -111,11 +93,11 @@ run_gate(struct db *db, struct op *op)
 	    json_object_get(approval, "output"));
 }
 
-/* The job, if it is paused where the request expects, and the name of that gate. */
+/* Returns the job, and sets *name to its gate, if it is paused where the request expects. */
 static struct job *
-take_paused(struct db *db, struct op *op, const char **name)
+read_paused_job(struct db *db, struct op *op, const char **name)
 {
-	struct job *job = take(db, op);
+	struct job *job = read_job_for_update(db, op);
 	const char *expected = get_str(op->req->args, "gate");
 
 	if (!job)
@@ -126,7 +108,7 @@ take_paused(struct db *db, struct op *op, const char **name)
 
 	*name = get_str(db_keep(db, gate, (GDestroyNotify)json_decref), "name");
 	if (job->requested_outcome == OUTCOME_PAUSED)
-		op->busy = true; /* it is about to be */
+		op->busy = true; /* it is about to be paused */
 	else if (!*name)
 		fail(&op->error, ERR_WRONG_STATE,
 		    "job %" PRId64 " is %s, not paused at a gate; "
@@ -140,7 +122,7 @@ take_paused(struct db *db, struct op *op, const char **name)
 }
 
 static void
-pass_verdict(struct db *db, struct op *op, struct job *job, const char *event, const char *gate)
+store_answer(struct db *db, struct op *op, struct job *job, const char *event, const char *gate)
 {
 	audit_add(db->audit, AUDIT_JOBS, event, op->req->peer,
 	    A_FIELDS(A_INT("job_id", job->id), A_STR("name", job->name), A_STR("gate", gate),
@@ -154,63 +136,69 @@ static void
 run_approve(struct db *db, struct op *op)
 {
 	const char *gate;
-	struct job *job = take_paused(db, op, &gate);
+	struct job *job = read_paused_job(db, op, &gate);
 
 	if (!job)
 		return;
-	add_mark(db, job, GATE, gate, json_object_get(op->req->args, "message"), false);
+	step_add(
+	    db, job, STEP_APPROVED_GATE, gate, json_object_get(op->req->args, "message"), false);
 	job->state = JOB_WAITING;
 	job->run_at = db->now;
 	job->gate = NULL;
-	pass_verdict(db, op, job, "approved", gate);
+	store_answer(db, op, job, "approved", gate);
 }
 
 static void
 run_reject(struct db *db, struct op *op)
 {
 	const char *gate, *message = get_str(op->req->args, "message");
-	struct job *job = take_paused(db, op, &gate);
+	struct job *job = read_paused_job(db, op, &gate);
 
 	if (!job)
 		return;
-	job_end(db, job, JOB_CANCELLED,
+	job_end(job, JOB_CANCELLED,
 	    db_printf(db, "rejected at the gate %s by %s%s%s", gate, op->req->peer->user,
-		message ? ": " : "", message ? message : ""));
-	pass_verdict(db, op, job, "gate_rejected", gate);
-}
-
-static const struct op_type step_op = { THREAD_WRITER, run_step },
-			    step_done_op = { THREAD_WRITER, run_step_done },
-			    gate_op = { THREAD_WRITER, run_gate },
-			    approve_op = { THREAD_WRITER, run_approve },
-			    reject_op = { THREAD_WRITER, run_reject };
-
-void
-queue_step(struct request *req)
-{
-	op_post_new(&step_op, req);
+		message ? ": " : "", message ? message : ""),
+	    db->now);
+	store_answer(db, op, job, "gate_rejected", gate);
 }
 
 void
-queue_step_done(struct request *req)
+method_step(struct request *req)
 {
-	op_post_new(&step_done_op, req);
+	static const struct op_type type = { THREAD_WRITER, run_step };
+
+	op_post_new(&type, req);
 }
 
 void
-queue_gate(struct request *req)
+method_step_done(struct request *req)
 {
-	op_post_new(&gate_op, req);
+	static const struct op_type type = { THREAD_WRITER, run_step_done };
+
+	op_post_new(&type, req);
 }
 
 void
-queue_approve(struct request *req)
+method_gate(struct request *req)
 {
-	op_post_new(&approve_op, req);
+	static const struct op_type type = { THREAD_WRITER, run_gate };
+
+	op_post_new(&type, req);
 }
 
 void
-queue_reject(struct request *req)
+method_approve(struct request *req)
 {
-	op_post_new(&reject_op, req);
+	static const struct op_type type = { THREAD_WRITER, run_approve };
+
+	op_post_new(&type, req);
+}
+
+void
+method_reject(struct request *req)
+{
+	static const struct op_type type = { THREAD_WRITER, run_reject };
+
+	op_post_new(&type, req);
 }

@@ -142,26 +142,19 @@ pool_retire(pid_t hello_pid)
 	}
 }
 
-json_t *
+GArray *
 pool_planned(void)
 {
-	json_t *list = json_array();
+	GArray *list = g_array_new(false, false, sizeof(struct planned_pool));
 	const struct pool *pool;
 
 	EACH (pool, pools) {
 		const struct pool_config *c = pool->config;
-		json_int_t slots = (json_int_t)pool->instances->len * c->concurrency;
+		struct planned_pool p = { c->name, (int)pool->instances->len * c->concurrency,
+			c->queues, c->allow_shell_jobs, c->command != NULL };
 
-		if (slots == 0 || !c->heartbeat_timeout)
-			continue;
-
-		json_t *queues = json_array();
-
-		for (char **queue = c->queues; *queue; queue++)
-			json_array_append_new(queues, value_str(*queue));
-		json_array_append_new(list,
-		    json_pack("{ss sI so sb sb}", "pool", c->name, "slots", slots, "queues", queues,
-			"allow_shell_jobs", c->allow_shell_jobs, "custom", c->command != NULL));
+		if (p.slots > 0 && c->heartbeat_timeout)
+			g_array_append_val(list, p);
 	}
 	return list;
 }

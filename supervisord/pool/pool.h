@@ -41,8 +41,14 @@ const char *pool_name(const struct process *p); /* NULL if Drover did not start 
 int pool_missing(void);
 int64_t pool_missing_lease(void);
 
-/*
- * What the pools will offer, whether or not their workers are up just now:
- * [{pool, slots, queues: [] for all, allow_shell_jobs, custom: it has its own command}].
- */
-json_t *pool_planned(void);
+/* What a pool will offer, whether or not its workers are up just now. */
+struct planned_pool {
+	const char *name;
+	int slots;
+	char **queues; /* empty for all */
+	bool allow_shell_jobs;
+	bool has_command; /* it runs a program of the user's, and not drover-workerd */
+};
+
+/* An array of those, which is good until the next reload. */
+GArray *pool_planned(void);

@@ -240,3 +240,15 @@ db_many(struct db *db, const char *name, const GArray *cells, size_t rows, int64
 		db->backend->many(db, db_statement(db, name), &g_array_index(cells, struct cell, 0),
 		    cells->len / rows, rows, results);
 }
+
+const char *
+db_copy_text(struct db *db, const struct cell *column)
+{
+	return column->null ? NULL : db_keep(db, g_strdup(column->p), g_free);
+}
+
+GArray *
+db_array(struct db *db, size_t element_size)
+{
+	return db_keep(db, g_array_new(false, false, element_size), (GDestroyNotify)g_array_unref);
+}

@@ -96,6 +96,10 @@ void db_abort(struct db *db);	    /* the op is done, with the result or the erro
 void *db_keep(struct db *db, void *p, GDestroyNotify destroy);
 const char *db_printf(struct db *db, const char *fmt, ...) G_GNUC_PRINTF(2, 3); /* valid UTF-8 */
 
+/* For a row_fn that keeps what it is given: a column's text, or NULL; and an empty array. */
+const char *db_copy_text(struct db *db, const struct cell *column);
+GArray *db_array(struct db *db, size_t element_size);
+
 /* The rest is private to store/. */
 struct store_location;
 

@@ -7,12 +7,12 @@
 #define LIVES 2000
 #define NOW (20000 * DAY)
 
-static struct policy
+static struct retry_policy
 any_policy(GRand *rand)
 {
 	static const int64_t delays[] = { 0, 1, SECOND, HOUR - 1, DAY, DURATION_MAX };
 
-	return (struct policy){ g_rand_int_range(rand, 1, 6), g_rand_int_range(rand, 1, 6),
+	return (struct retry_policy){ g_rand_int_range(rand, 1, 6), g_rand_int_range(rand, 1, 6),
 		g_rand_int_range(rand, 0, 5) == 0, g_rand_boolean(rand),
 		delays[g_rand_int_range(rand, 0, G_N_ELEMENTS(delays))], g_rand_double(rand) };
 }
@@ -36,7 +36,7 @@ any_wish(GRand *rand)
 }
 
 struct step {
-	struct policy policy;
+	struct retry_policy policy;
 	struct ending end;
 	struct job before, after;
 	enum outcome outcome;
@@ -142,7 +142,7 @@ END_TEST
 static int64_t
 wait_after(int64_t failures, int64_t delay, double chance)
 {
-	struct policy policy = { INT32_MAX, 1, .delay = delay, .jitter = 0.25 };
+	struct retry_policy policy = { INT32_MAX, 1, .delay = delay, .jitter = 0.25 };
 	struct job job = { .state = JOB_RUNNING, .failures = failures - 1 };
 
 	transition(&job, &policy, &(struct ending){ OUTCOME_FAILED, .chance = chance }, NOW);
@@ -162,7 +162,7 @@ END_TEST
 
 START_TEST(the_default_policy)
 {
-	struct policy p = policy_of(NULL);
+	struct retry_policy p = retry_policy_of(NULL);
 
 	ck_assert(p.max_attempts == 3 && p.max_stalled == 5 && !p.at_most_once);
 	ck_assert(!p.fixed && p.delay == SECOND && p.jitter == 0.2);

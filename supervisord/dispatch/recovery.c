@@ -1,8 +1,13 @@
-#include "supervisord/dispatch/recover.h"
+#include "supervisord/dispatch/recovery.h"
+
+#include "lib/base/clock.h"
 #include "supervisord/dispatch/attempts.h"
-#include "supervisord/dispatch/dispatch.h"
+#include "supervisord/dispatch/claim_request.h"
 #include "supervisord/dispatch/housekeeping.h"
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/pool/pool.h"
+#include "supervisord/store/cell.h"
+#include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 
 struct recovery {
@@ -14,13 +19,13 @@ struct recovery {
 static char store_id[40];
 
 bool
-recovered(void)
+recovery_has_run(void)
 {
 	return *store_id != '\0';
 }
 
 const char *
-recover_store_id(void)
+recovery_store_id(void)
 {
 	return store_id;
 }
@@ -43,8 +48,9 @@ run_recovery(struct db *db, struct op *op)
 	op->result = db_row(db, "store_id", NULL);
 }
 
+/* Makes sure that there is an attempt for a job that runs here.  It may take over *job. */
 static struct attempt *
-take_on(struct job **job, int64_t now)
+adopt_running_job(struct job **job, int64_t now)
 {
 	struct attempt *a = attempt_find((*job)->id, (*job)->attempt);
 	int64_t age = MAX(now - (*job)->started_at, 0);
@@ -59,9 +65,9 @@ take_on(struct job **job, int64_t now)
 }
 
 /*
- * Ops come back in the order in which they ran, so the two lists are of the same moment.  An
- * attempt that the spare line has finished since is taken on again, and its second result changes
- * nothing.
+ * Ops come back in the order in which they ran, so the store's list and ours are of the same
+ * moment.  An attempt that the results thread has finished since then is adopted again, which is
+ * harmless: its second result changes nothing.
  */
 static void
 recovery_done(struct op *op)
@@ -75,19 +81,20 @@ recovery_done(struct op *op)
 	g_autoptr(GList) known = attempts_all();
 
 	for (guint i = 0; i < r->jobs->len; i++)
-		g_hash_table_add(current, take_on((struct job **)&r->jobs->pdata[i], r->now));
+		g_hash_table_add(
+		    current, adopt_running_job((struct job **)&r->jobs->pdata[i], r->now));
 	for (GList *l = known; l; l = l->next)
 		if (!g_hash_table_contains(current, l->data))
 			attempt_stop(
 			    l->data, true, OUTCOME_STALLED, "the store no longer had it running");
 	g_strlcpy(store_id, op->result ? get_str(op->result, "id") : "drover", sizeof store_id);
-	attempts_review();
+	attempts_check_soon();
 	housekeeping_wake();
-	dispatch_rescan();
+	claim_request_rescan();
 }
 
 void
-recover(void)
+recovery_run(void)
 {
 	static const struct op_type recovery_op = { THREAD_WRITER, run_recovery,
 		.done = recovery_done, .clear = recovery_clear, .retry_forever = true };

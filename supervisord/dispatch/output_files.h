@@ -1,10 +1,10 @@
-/* Attempts' output: the method "logs", and the files in output/. */
+/* Removing the files in output/ whose jobs have been deleted. */
 #pragma once
 
 #include "supervisord/store/store.h"
 
 /* Removes the files of deleted jobs, then answers req if there is one.  Takes both. */
-void output_remove(GArray *attempts, struct request *req, json_t *answer);
+void output_files_remove(GArray *attempts, struct request *req, json_t *answer);
 
 /* Looks for files whose jobs another host has deleted. */
-void output_sweep(void);
+void output_files_remove_orphans(void);

@@ -1,0 +1,54 @@
+/* doctor's checks of this process: its pools, and its audit log. */
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "proto/files/dir.h"
+#include "supervisord/base/state.h"
+#include "supervisord/diagnosis/check.h"
+#include "supervisord/diagnosis/checks.h"
+#include "supervisord/pool/report.h"
+
+void
+check_supervisor(struct check *c)
+{
+	g_autoptr(GArray) workers = pools_report_workers();
+	g_autofree char *path = g_build_filename(supervisor.dir, LOG_FILE, NULL);
+	g_autofree char *log = text_shell_word(path);
+	bool stopping = supervisor.phase == PHASE_STOPPING;
+
+	check_add(c, stopping ? STATUS_WARN : STATUS_OK, "pid %d, up for %s%s", getpid(),
+	    duration_text((wall_now() - supervisor.started_at) / SECOND * SECOND).s,
+	    stopping ? ", and stopping" : "");
+	for (guint i = 0; i < workers->len; i++) {
+		const struct worker_report *w = &g_array_index(workers, struct worker_report, i);
+
+		if (w->crashes >= 2)
+			check_add(c, STATUS_WARN,
+			    "a worker of pool %s has crashed %d times in a row (%s)%s%s", w->pool,
+			    w->crashes, w->last_error,
+			    supervisor.detached ? "; see why: tail " : "",
+			    supervisor.detached ? log : "");
+	}
+}
+
+void
+check_audit(struct check *c)
+{
+	const char *error = audit_error();
+	g_autofree char *dir = text_shell_word(supervisor.dir);
+
+	if (audit_lost() == 0)
+		check_add(c, STATUS_OK, "no line has been lost");
+	else if (error)
+		check_add(c, STATUS_FAIL,
+		    "%s; %" PRId64 " lines lost so far; check space and rights: "
+		    "df -h %s; ls -ld %s/audit",
+		    error, audit_lost(), dir, dir);
+	else
+		check_add(c, STATUS_WARN,
+		    "%" PRId64 " lines were lost, and writing works again; see when: "
+		    "droverctl --dir %s audit --event audit_gap",
+		    audit_lost(), dir);
+}

@@ -1,0 +1,15 @@
+/* The checks themselves, a file for each subject.  Each adds at least one line to c. */
+#pragma once
+
+#include "supervisord/diagnosis/check.h"
+
+/* On the loop's thread. */
+void check_supervisor(struct check *c);
+void check_audit(struct check *c);
+void check_store_failed(struct check *c, const char *failure);
+
+/* On a store thread. */
+void check_store(struct check *c, struct db *db);
+void check_workers(struct check *c, const struct snapshot *s);
+void check_queue_health(struct check *c, const struct snapshot *s, int64_t waiting_threshold);
+void check_schedules(struct check *c, struct db *db);

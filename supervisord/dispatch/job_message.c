@@ -1,0 +1,50 @@
+#include "supervisord/dispatch/job_message.h"
+
+#include <inttypes.h>
+
+#include "supervisord/dispatch/recovery.h"
+#include "supervisord/jobs/local_host.h"
+
+/* The task's command is sent as a shell command.  The job's own options win over the task's. */
+static void
+add_task_command(json_t *message, const json_t *spec, const json_t *task)
+{
+	json_t *env = json_object_get(task, "env");
+
+	job_copy_fields(message, task, JOB_FIELD_FROM_TASK_HOST);
+	job_copy_fields(message, spec, JOB_FIELD_FROM_TASK_HOST);
+	json_object_set(message, "shell", json_object_get(task, "command"));
+	if (env && json_object_get(spec, "env")) {
+		env = json_copy(env);
+		json_object_update(env, json_object_get(spec, "env"));
+		json_object_set_new(message, "env", env);
+	}
+}
+
+json_t *
+job_message_new(struct job *job, const struct worker *worker)
+{
+	const json_t *spec = job_spec(job);
+	struct need need = need_of_lane(&job->lane);
+	const json_t *task = need.task ? json_object_get(local_host()->tasks, need.task) : NULL;
+	json_t *message = json_object();
+
+	job_copy_fields(message, spec, JOB_FIELD_TO_WORKER);
+	set_int(message, "id", job->id);
+	set_int(message, "attempt", job->attempt);
+	set_str(message, "queue", job->lane.queue);
+	set_int(message, "timeout_ms", job_timeout(local_host(), spec));
+	set_int(message, "kill_grace_ms", local_host()->kill_grace);
+	if (need.shell_jobs)
+		set_bool(message, "guarded", true);
+	if (need.kind == NEED_TASK)
+		set_str(message, "task", need.task);
+	else if (need.kind == NEED_HTTP)
+		json_object_set_new(
+		    message, "http_key", value_printf("%s-%" PRId64, recovery_store_id(), job->id));
+	else if (!get_str(spec, "cwd") && get_str(spec, "lock_path"))
+		set_str(message, "cwd", get_str(spec, "lock_path"));
+	if (task && worker_runs_as_command(worker, need.task))
+		add_task_command(message, spec, task);
+	return message;
+}

@@ -1,0 +1,6 @@
+/* The message job.run, which gives a worker all that it needs to run one attempt. */
+#pragma once
+
+#include "supervisord/dispatch/workers.h"
+
+json_t *job_message_new(struct job *job, const struct worker *worker);

@@ -1,0 +1,105 @@
+#include "supervisord/dispatch/publish.h"
+
+#include "supervisord/dispatch/claim_request.h"
+#include "supervisord/dispatch/lease.h"
+#include "supervisord/dispatch/unserved.h"
+#include "supervisord/jobs/local_host.h"
+
+/* A worker that runs commands can also run each task of the configuration file. */
+static struct worker_info *
+add_file_tasks(struct worker_info info)
+{
+	g_autoptr(GPtrArray) tasks = g_ptr_array_new();
+	const char *name;
+	json_t *task;
+
+	for (char **own = info.tasks; *own; own++)
+		g_ptr_array_add(tasks, *own);
+	if (info.kinds & KIND_COMMAND)
+		json_object_foreach (local_host()->tasks, name, task)
+			if (!g_strv_contains((const char *const *)info.tasks, name))
+				g_ptr_array_add(tasks, (char *)name);
+	g_ptr_array_add(tasks, NULL);
+	info.tasks = (char **)tasks->pdata;
+	return worker_info_copy(&info);
+}
+
+void
+worker_describe(struct worker *w)
+{
+	struct worker_info info = *w->hello;
+
+	info.pool = (char *)pool_name(w->process);
+	info.pid = pool_pid(w->process);
+	info.planned = false;
+	worker_info_unref(w->info);
+	w->info = add_file_tasks(info);
+}
+
+static bool
+pool_has_worker(const char *pool)
+{
+	for (const GList *l = workers_all(); l; l = l->next) {
+		const struct worker *w = l->data;
+
+		if (!w->draining && g_strcmp0(w->info->pool, pool) == 0)
+			return true;
+	}
+	return false;
+}
+
+static int
+slots_of_pool(const GArray *pools, const char *name)
+{
+	for (guint i = 0; i < pools->len; i++) {
+		const struct planned_pool *pool = &g_array_index(pools, struct planned_pool, i);
+
+		if (g_strcmp0(pool->name, name) == 0 && !pool->has_command)
+			return pool->slots;
+	}
+	return 0;
+}
+
+/* A pool whose workers are all away is listed in their place, so that submits are not refused. */
+static void
+add_planned_pools(GPtrArray *list, const GArray *pools)
+{
+	for (guint i = 0; i < pools->len; i++) {
+		const struct planned_pool *pool = &g_array_index(pools, struct planned_pool, i);
+
+		/* What a pool's own command can run is not known until it says hello. */
+		if (pool->has_command || pool_has_worker(pool->name))
+			continue;
+		g_ptr_array_add(list,
+		    add_file_tasks((struct worker_info){
+			.pool = (char *)pool->name,
+			.slots = pool->slots,
+			.queues = pool->queues,
+			.tasks = (char *[]){ NULL },
+			.kinds = ALL_KINDS,
+			.allow_shell_jobs = pool->allow_shell_jobs,
+			.planned = true,
+		    }));
+	}
+}
+
+void
+workers_publish(void)
+{
+	g_autoptr(GArray) pools = pool_planned();
+	g_autoptr(GPtrArray) list = worker_info_array_new();
+
+	for (const GList *l = workers_all(); l; l = l->next) {
+		struct worker *w = l->data;
+		struct worker_info info = *w->info;
+
+		info.draining = w->draining;
+		w->pool_slots = slots_of_pool(pools, info.pool);
+		g_ptr_array_add(list, worker_info_copy(&info));
+	}
+	add_planned_pools(list, pools);
+	local_host_set_workers(list);
+	lease_renew();
+	unserved_wake();
+	claim_request();
+}

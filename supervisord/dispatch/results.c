@@ -1,0 +1,158 @@
+#include "supervisord/dispatch/results.h"
+
+#include "lib/base/text.h"
+#include "supervisord/dispatch/counters.h"
+#include "supervisord/jobs/local_host.h"
+#include "supervisord/store/op.h"
+#include "supervisord/store/store.h"
+
+struct result_op {
+	struct op op;
+	struct pending_result pending;
+	bool stored;
+	bool needs_writer; /* the results thread could not store it */
+	enum outcome outcome;
+};
+
+struct attempt_id
+report_attempt_id(const json_t *report)
+{
+	return (struct attempt_id){ get_int(report, "id", 0), get_int(report, "attempt", 0) };
+}
+
+static struct optional_int
+read_number(const json_t *report, const char *key)
+{
+	const json_t *value = json_object_get(report, key);
+
+	return (struct optional_int){ json_is_integer(value), json_integer_value(value) };
+}
+
+static struct output
+read_output(const json_t *report, const char *key, const char *total_key, size_t most, bool stalled)
+{
+	const json_t *sent = json_object_get(report, key);
+	size_t length = json_string_length(sent), kept = MIN(length, most);
+
+	return (struct output){
+		/* A worker whose keeper died has no output to send, though there may be some. */
+		.is_known = length > 0 || !stalled,
+		.total = MAX(get_int(report, total_key, 0), (int64_t)length),
+		.tail = length ? json_string_value(sent) + length - kept : NULL,
+		.tail_length = kept,
+	};
+}
+
+struct result
+report_result(const json_t *report)
+{
+	int outcome = text_index(outcome_names, get_str(report, "outcome"));
+	bool known = outcome >= 0 && outcome <= OUTCOME_INTERRUPTED;
+	bool stalled = outcome == OUTCOME_STALLED;
+
+	return (struct result){
+		.end.outcome = known ? outcome : OUTCOME_FAILED,
+		.end.started = !json_is_false(json_object_get(report, "started")),
+		.end.retry_after = get_int(report, "retry_after_ms", 0),
+		.end.error = known ? get_str(report, "error") :
+				     "its worker reported no outcome that drover-protocol(7) knows",
+		.duration = get_int(report, "duration_ms", -1),
+		.exit_code = read_number(report, "exit_code"),
+		.signal = read_number(report, "signal"),
+		.http_status = read_number(report, "http_status"),
+		.out = read_output(report, "stdout", "stdout_bytes", STDOUT_TAIL, stalled),
+		.err = read_output(report, "stderr", "stderr_bytes", STDERR_TAIL, stalled),
+		.value = json_object_get(report, "result"),
+	};
+}
+
+static void
+note_finish(struct result_op *r, const struct finish *f)
+{
+	r->stored = !f->job.missed;
+	r->outcome = f->outcome;
+}
+
+static bool
+can_skip_read(const struct result_op *r)
+{
+	return r->pending.job && !r->op.isolated;
+}
+
+/* Most rows are still as they were claimed, so they are written as a set without being read. */
+static void
+store_without_reading(struct db *db, struct result_op **ops, size_t n, const char *host)
+{
+	g_autofree struct finish *list = g_new(struct finish, n);
+	size_t count = 0;
+
+	for (size_t i = 0; i < n; i++)
+		if (can_skip_read(ops[i]))
+			list[count++] =
+			    finish_init(ops[i]->pending.job, &ops[i]->pending.result, host);
+	attempts_finish(db, list, count);
+	for (size_t i = 0, k = 0; i < n; i++) {
+		ops[i]->stored = false;
+		if (can_skip_read(ops[i]))
+			note_finish(ops[i], &list[k++]);
+	}
+}
+
+static void
+store_after_reading(struct db *db, struct result_op *r, const char *host)
+{
+	struct job *job = job_read_for_update(db, r->pending.id.job, &r->op.busy);
+
+	if (!job || job->state != JOB_RUNNING || job->attempt != r->pending.id.number)
+		return;
+	struct finish finish = finish_init(job, &r->pending.result, host);
+	attempts_finish(db, &finish, 1);
+	note_finish(r, &finish);
+}
+
+static void
+run_results(struct db *db, struct op **list, size_t n)
+{
+	struct result_op **ops = (struct result_op **)list;
+	const char *host = local_host_for(db)->host;
+
+	store_without_reading(db, ops, n, host);
+	for (size_t i = 0; i < n; i++) {
+		ops[i]->needs_writer = !ops[i]->stored && db->thread == THREAD_RESULTS;
+		if (!ops[i]->stored && !ops[i]->needs_writer)
+			store_after_reading(db, ops[i], host);
+	}
+}
+
+static void
+result_done(struct op *op)
+{
+	const struct result_op *r = (struct result_op *)op;
+	const struct pending_result *p = &r->pending;
+
+	if (r->needs_writer && !op->error) {
+		op->may_offload = false;
+		op_post(op);
+		return;
+	}
+	op->result = json_object();
+	if (r->stored && !op->error && p->job)
+		counters_add(p->job->lane.queue, r->outcome, MAX(p->result.duration, 0));
+	if (p->on_stored)
+		p->on_stored(p->arg);
+}
+
+void
+result_store(const struct pending_result *p)
+{
+	static const struct op_type type = { THREAD_WRITER, .run_many = run_results,
+		.done = result_done, .rank = RANK_RESULT, .retry_forever = true };
+	struct result_op *r = op_new(&type, sizeof *r, p->req);
+
+	r->pending = *p;
+	r->op.cheap = p->job && !p->job->lock;
+	/* A plain success makes no other job ready, which only the writer may do. */
+	r->op.may_offload = r->op.cheap && p->result.end.outcome == OUTCOME_SUCCEEDED &&
+	    p->job->requested_outcome == NO_OUTCOME && !p->job->schedule;
+	op_post(&r->op);
+}

@@ -1,0 +1,24 @@
+/* Getting attempts' results from the loop into the store. */
+#pragma once
+
+#include "supervisord/jobs/finish.h"
+#include "supervisord/pool/leftovers.h"
+
+/* From the keys of a worker's job.done, from which the result borrows. */
+struct attempt_id report_attempt_id(const json_t *report);
+struct result report_result(const json_t *report);
+
+struct pending_result {
+	struct attempt_id id;
+	struct result result;
+	struct job *job;	      /* as it was claimed, which saves a read; or NULL */
+	struct request *req;	      /* answered last; or NULL */
+	void (*on_stored)(void *arg); /* or NULL */
+	void *arg;
+};
+
+/*
+ * Stores a result, however long the store is away.  What it points to must last until then.  A
+ * result for an attempt that the store knows to be over changes nothing.
+ */
+void result_store(const struct pending_result *pending);

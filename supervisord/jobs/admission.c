@@ -1,0 +1,143 @@
+#include "supervisord/jobs/admission.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/lock_path.h"
+#include "supervisord/jobs/transition.h"
+#include "supervisord/store/spec.h"
+
+#define LOCK_MAX 2000 /* PostgreSQL's indexes take no more */
+
+/*
+ * The command and what surrounds it are not stored with the job.  The host that runs the task adds
+ * them from its own file, and so the job needs no allow-shell-jobs.
+ */
+static void
+add_task_defaults(json_t *spec, json_t *task)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach (task, key, value) {
+		if (strcmp(key, "command") != 0 && !job_field_has(key, JOB_FIELD_FROM_TASK_HOST) &&
+		    !json_object_get(spec, key) && !job_has_rival(spec, key))
+			json_object_set(spec, key, value);
+	}
+}
+
+static bool
+set_lock(struct admission *a, GError **err)
+{
+	const char *path = get_str(a->spec, "lock_path");
+	g_autofree char *real = path ? lock_path_resolve(path) : NULL;
+
+	if (!path) {
+		a->lock = g_strdup(get_str(a->spec, "lock"));
+		return true;
+	}
+	if (!real)
+		return fail(err, ERR_INVALID, "--lock-path %s: %s", path, g_strerror(errno));
+	set_str(a->spec, "lock_path", real);
+	a->lock = g_utf8_validate(real, -1, NULL) ? g_strdup(real) : text_escape(real);
+	return strlen(a->lock) <= LOCK_MAX ||
+	    fail(err, ERR_TOO_LARGE, "--lock-path is over %d bytes; use --lock with a name",
+		LOCK_MAX);
+}
+
+/* The text of the spec, without the options that have columns of their own. */
+static char *
+encode_spec(json_t *spec)
+{
+	g_autoptr(json_t) rest = json_object();
+	const char *key;
+	json_t *value;
+
+	json_object_foreach (spec, key, value)
+		if (!job_field_has(key, JOB_FIELD_IS_COLUMN))
+			json_object_set_nocheck(rest, key, value);
+	return spec_encode(rest);
+}
+
+static void
+fill_row(struct admission *a)
+{
+	const json_t *spec = a->spec, *after = json_object_get(spec, "after");
+	const char *queue = get_str(spec, "queue"), *host = get_str(spec, "host");
+
+	a->spec_text = encode_spec(a->spec);
+	a->after = json_array_size(after) > 0 ? json_dumps(after, JSON_COMPACT) : NULL;
+	a->row = (struct new_job){
+		.name = get_str(spec, "name"),
+		.lane = { queue ? queue : get_str(job_defaults(), "queue"),
+		    host && strcmp(host, "any") != 0 ? host : "", a->need_text },
+		.priority = get_int(spec, "priority", 0),
+		.run_at_is_fixed = get_str(spec, "at") != NULL,
+		.lock = a->lock,
+		.key = get_str(spec, "idempotency_key"),
+		.schedule = get_str(spec, "schedule"),
+		.user = a->who ? a->who->user : NULL,
+		.spec_text = a->spec_text,
+		.after = a->after,
+		.max_waiting = get_int(spec, "max_waiting", 0),
+		.max_pending = get_int(spec, "max_pending", 0),
+		.reject_if_locked = a->lock && str_is(spec, "on_conflict", "reject"),
+	};
+}
+
+bool
+admission_init(struct admission *a, const json_t *spec, const struct peer *who, GError **err)
+{
+	g_autoptr(local_host_t) local = local_host_ref();
+	const char *task = job_task(spec);
+
+	*a = (struct admission){ .spec = json_copy((json_t *)spec), .who = who };
+	if (task)
+		add_task_defaults(a->spec, json_object_get(local->tasks, task));
+	if (!job_check(a->spec, err) || !set_lock(a, err))
+		return false;
+	if (!value_is_text(json_object_get(a->spec, "params")))
+		return fail(
+		    err, ERR_INVALID, "params: a string is not UTF-8; encode bytes, in base64 say");
+	a->need = need_of_spec(a->spec);
+	a->need_text = need_to_text(&a->need);
+	if (!get_str(a->spec, "name")) {
+		g_autofree char *name = job_name(a->spec);
+
+		set_str(a->spec, "name", name);
+	}
+	/* A program or a path that a client names is one of this host's, unless it says otherwise.
+	 */
+	if (!get_str(a->spec, "host") &&
+	    (a->need.kind == NEED_COMMAND || get_str(a->spec, "lock_path")))
+		set_str(a->spec, "host", local->host);
+	fill_row(a);
+	return true;
+}
+
+void
+admission_clear(struct admission *a)
+{
+	json_decref(a->spec);
+	g_free(a->need_text);
+	g_free(a->lock);
+	g_free(a->spec_text);
+	free(a->after);
+	*a = (struct admission){ 0 };
+}
+
+bool
+admission_met_limit(const struct new_job *row)
+{
+	return row->result == ADMIT_MAX_WAITING || row->result == ADMIT_MAX_PENDING;
+}
+
+bool
+admission_is_coalesced(const struct admission *a)
+{
+	return admission_met_limit(&a->row) && !str_is(a->spec, "on_full", "reject");
+}

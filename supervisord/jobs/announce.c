@@ -1,0 +1,15 @@
+#include "supervisord/jobs/announce.h"
+
+#include "supervisord/jobs/heads.h"
+
+void
+job_announce(
+    struct db *db, const struct lane *lane, enum job_state state, int64_t priority, int64_t turn)
+{
+	if (state == JOB_WAITING) {
+		heads_note(lane, priority, turn);
+		db->news |= NEWS_WORK;
+	} else if (state == JOB_DELAYED || state == JOB_RUNNING) {
+		db->news |= NEWS_HOUSEKEEPING;
+	}
+}

@@ -1,0 +1,86 @@
+#include "supervisord/jobs/coverage.h"
+
+#include "lib/base/text.h"
+
+enum coverage
+workers_coverage(const GPtrArray *workers, const struct lane *lane)
+{
+	struct need need = need_of_lane(lane);
+	enum coverage best = COVERAGE_NO_WORKER;
+
+	for (guint i = 0; i < workers->len; i++) {
+		const struct worker_info *w = workers->pdata[i];
+
+		if (!worker_takes_queue(w, lane->queue))
+			continue;
+		if (!worker_is_allowed(w, &need))
+			best = MIN(best, COVERAGE_NO_SHELL);
+		else if (worker_is_able(w, &need))
+			return COVERAGE_OK;
+		else
+			best = COVERAGE_NO_TASK;
+	}
+	return best;
+}
+
+enum coverage
+roster_coverage(const struct roster *roster, const struct lane *lane)
+{
+	enum coverage best = COVERAGE_NO_HOST;
+
+	FOR_EACH_HOST (host, roster) {
+		if (host->alive && lane_is_on(lane, host->name)) {
+			enum coverage coverage = workers_coverage(host->workers, lane);
+
+			best = MIN(best, coverage);
+		}
+	}
+	return best;
+}
+
+/* Returns words that lead up to a command, and sets *command to that command. */
+static char *
+describe_cause(enum coverage coverage, const struct lane *lane, local_host_t *local, char **command)
+{
+	g_autofree char *dir = text_shell_word(local->dir), *queue = text_shell_word(lane->queue);
+	struct need need = need_of_lane(lane);
+
+	if (coverage == COVERAGE_NO_HOST) {
+		*command = g_strdup_printf("%s hosts", local->ctl);
+		return g_strdup_printf(
+		    "no supervisor runs on host %s; start one there, and see it in", lane->host);
+	}
+	if (coverage == COVERAGE_NO_TASK && need.task) {
+		*command = g_strdup_printf("%s reload", local->ctl);
+		return g_strdup_printf(
+		    "no worker of queue %s knows the task %s; start one that does, or add "
+		    "[task %s] to the configuration and run",
+		    lane->queue, need.task, need.task);
+	}
+	if (coverage == COVERAGE_NO_SHELL && !local->no_worker)
+		*command = g_strdup_printf("%s restart --allow-shell-jobs", local->ctl);
+	else
+		*command = g_strdup_printf("drover-workerd --dir %s --queue %s%s", dir, queue,
+		    need.shell_jobs ? " --allow-shell-jobs" : "");
+	if (coverage == COVERAGE_NO_SHELL)
+		return g_strdup_printf(
+		    "no worker of queue %s allows shell jobs (programs, --shell, and a "
+		    "task's --cwd or --env); allow them with",
+		    lane->queue);
+	return g_strdup_printf("no worker %s queue %s; start one with",
+	    coverage == COVERAGE_NO_TASK ? "that can run it serves" : "serves", lane->queue);
+}
+
+char *
+coverage_explain(enum coverage coverage, const struct lane *lane, char **command)
+{
+	g_autoptr(local_host_t) local = local_host_ref();
+	g_autofree char *fix = NULL, *cause = describe_cause(coverage, lane, local, &fix);
+	bool elsewhere = coverage != COVERAGE_NO_HOST && !lane_is_on(lane, local->host);
+	char *message = g_strdup_printf(
+	    "%s%s%s: %s", cause, elsewhere ? ", on host " : "", elsewhere ? lane->host : "", fix);
+
+	if (command)
+		*command = g_steal_pointer(&fix);
+	return message;
+}

@@ -1,0 +1,15 @@
+/*
+ * The locks of --lock and --lock-path.  Each has a row that names one job, and of all the jobs that
+ * want the lock only that one can be waiting or running.  The others are blocked, so claims never
+ * see them.  A job holds its lock from its first claim until it is final.  Before that claim it is
+ * only first in line, and gives way to a job that sorts before it.
+ */
+#pragma once
+
+#include "supervisord/store/job.h"
+
+/* Leaves the lock with its holder, or else gives it to the first in line, or else frees it. */
+void lock_assign(struct db *db, const char *lock);
+
+/* Sets the error for a job that --on-conflict reject keeps out, and returns false. */
+bool fail_lock_in_use(struct db *db, const char *lock, int64_t holder, GError **err);

@@ -1,0 +1,24 @@
+/* What a worker must be able to do to run a lane's jobs. */
+#pragma once
+
+#include "supervisord/store/job.h"
+
+struct need {
+	enum {
+		NEED_COMMAND, /* a program or a shell command that the client chose */
+		NEED_HTTP,
+		NEED_TASK,
+	} kind;
+	const char *task; /* for NEED_TASK; otherwise NULL */
+	bool shell_jobs;  /* only a worker with allow-shell-jobs may run it */
+};
+
+/* The result borrows from the argument. */
+struct need need_of_spec(const json_t *spec);
+struct need need_of_lane(const struct lane *lane);
+
+/* The form that the store keeps: "shell", "http", "task:NAME" or "shell:NAME". */
+char *need_to_text(const struct need *need);
+
+/* Whether the lane's jobs may run on this host. */
+bool lane_is_on(const struct lane *lane, const char *host);

@@ -1,0 +1,17 @@
+#include "supervisord/jobs/steps.h"
+
+json_t *
+step_read(struct db *db, const struct job *job, enum step_kind kind, const char *name)
+{
+	return db_row(db, "step_read", ARGS(INT(job->id), INT(kind), TEXT(name)));
+}
+
+void
+step_add(struct db *db, const struct job *job, enum step_kind kind, const char *name,
+    const json_t *text, bool truncated)
+{
+	db_exec(db, "step_add",
+	    ARGS(INT(job->id), INT(kind), TEXT(name), INT(job->attempt), INT(db->now),
+		INT(truncated),
+		BLOB(text ? json_string_value(text) : "", json_string_length(text))));
+}

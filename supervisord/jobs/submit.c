@@ -1,0 +1,112 @@
+#include "supervisord/jobs/submit.h"
+
+#include <inttypes.h>
+
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "supervisord/jobs/admit.h"
+#include "supervisord/jobs/coverage.h"
+#include "supervisord/jobs/dependencies.h"
+#include "supervisord/jobs/lock.h"
+#include "supervisord/jobs/move.h"
+
+static bool
+is_new_and_blocked(const struct new_job *row)
+{
+	return row->result == ADMIT_OK && !row->dry_run && row->state == JOB_BLOCKED;
+}
+
+static void
+resolve_new_dependencies(struct db *db, const struct new_job *row)
+{
+	struct job *job = job_read(db, row->id);
+
+	if (job && job->waits_for_parents && dependencies_resolve(db, job))
+		jobs_move(db, &job, 1);
+}
+
+/* A job that was stored as blocked may have got its lock since, or found its parents finished. */
+static void
+reread_blocked_states(struct db *db, struct admission **list, size_t n)
+{
+	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
+
+	for (size_t i = 0; i < n; i++)
+		if (is_new_and_blocked(&list[i]->row))
+			g_array_append_val(ids, list[i]->row.id);
+	if (ids->len == 0)
+		return;
+	/* The rows come in the order of their ids, which is the order of the list. */
+	g_autoptr(json_t) states = db_rows(db, "jobs_states", ARGS(IDS(ids->data, ids->len)));
+	for (size_t i = 0, k = 0; i < n && k < json_array_size(states); i++)
+		if (is_new_and_blocked(&list[i]->row))
+			list[i]->row.state = text_index(
+			    job_state_names, get_str(json_array_get(states, k++), "state"));
+}
+
+void
+jobs_submit(struct db *db, struct admission **list, size_t n)
+{
+	jobs_admit(db, list, n);
+	for (size_t i = 0; i < n; i++)
+		if (is_new_and_blocked(&list[i]->row) && list[i]->row.after)
+			resolve_new_dependencies(db, &list[i]->row);
+	reread_blocked_states(db, list, n);
+}
+
+bool
+admission_check_workers(struct db *db, const struct admission *a, const struct roster **roster,
+    char **warning, GError **err)
+{
+	g_autoptr(local_host_t) local = local_host_ref();
+	const struct lane *lane = &a->row.lane;
+
+	if (lane_is_on(lane, local->host) && workers_coverage(local->workers, lane) == COVERAGE_OK)
+		return true;
+	if (!*roster)
+		*roster = roster_read(db);
+	enum coverage coverage = roster_coverage(*roster, lane);
+	g_autofree char *why =
+	    coverage == COVERAGE_OK ? NULL : coverage_explain(coverage, lane, NULL);
+	if (coverage == COVERAGE_NO_SHELL)
+		return fail(err, ERR_FORBIDDEN, "%s", why);
+	*warning = g_steal_pointer(&why);
+	return true;
+}
+
+bool
+admission_is_accepted(struct db *db, const struct admission *a, GError **err)
+{
+	const struct new_job *row = &a->row;
+	bool pending = row->result == ADMIT_MAX_PENDING;
+
+	if (row->result == ADMIT_NO_PARENT)
+		return fail(err, ERR_NOT_FOUND,
+		    "--after: there is no job %" PRId64 "; submit that one first", row->id);
+	if (row->result == ADMIT_LOCK_IN_USE)
+		return fail_lock_in_use(db, row->lock, row->id, err);
+	if (admission_met_limit(row) && !admission_is_coalesced(a))
+		return fail(err, ERR_QUEUE_FULL,
+		    "%s has reached --max-%s %" PRId64 " in queue %s (the newest is job %" PRId64
+		    "); submit it later, or raise the limit",
+		    row->name, pending ? "pending" : "waiting",
+		    pending ? row->max_pending : row->max_waiting, row->lane.queue, row->id);
+	return true;
+}
+
+json_t *
+admission_answer(struct db *db, const struct admission *a, GError **err)
+{
+	const struct new_job *row = &a->row;
+
+	if (!admission_is_accepted(db, a, err))
+		return NULL;
+
+	json_t *answer = json_object();
+
+	json_object_set_new_nocheck(answer, "id", row->id ? json_integer(row->id) : json_null());
+	set_str(answer, "state", job_state_names[row->state]);
+	set_bool(answer, "coalesced", admission_met_limit(row));
+	set_bool(answer, "duplicate", row->result == ADMIT_DUPLICATE);
+	return answer;
+}

@@ -1,0 +1,46 @@
+/*
+ * A description of a worker: which jobs it can run, and how many at once.  Claims and diagnosis
+ * use these, and never the connected worker, which belongs to the loop.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "supervisord/jobs/need.h"
+
+/* The kinds of job that are built into a worker. */
+enum {
+	KIND_NOOP = 1 << 0,
+	KIND_HTTP = 1 << 1,
+	KIND_COMMAND = 1 << 2,
+	ALL_KINDS = (1 << 3) - 1,
+};
+
+struct worker_info {
+	char *pool; /* NULL if Drover did not start it */
+	pid_t pid;  /* 0 if it is not known */
+	int slots;
+	char **queues; /* empty for all */
+	char **tasks;  /* its own, and the configuration file's if it runs commands */
+	unsigned kinds;
+	bool allow_shell_jobs;
+	bool draining;
+	bool planned; /* no worker of this pool is connected, and this is what one would offer */
+};
+
+/* The copy is counted by reference.  All its references must be taken and dropped on one thread. */
+struct worker_info *worker_info_copy(const struct worker_info *info);
+struct worker_info *worker_info_ref(struct worker_info *info);
+void worker_info_unref(struct worker_info *info);
+GPtrArray *worker_info_array_new(void); /* it owns its elements */
+
+/* The keys are those of worker.hello, which is also how other hosts find them in the store. */
+struct worker_info *worker_info_from_json(const json_t *map);
+json_t *worker_info_to_json(const struct worker_info *info);
+
+bool worker_takes_queue(const struct worker_info *w, const char *queue);
+bool worker_is_allowed(const struct worker_info *w, const struct need *need);
+bool worker_is_able(const struct worker_info *w, const struct need *need);
+
+/* All three of those.  The caller checks the lane's host. */
+bool worker_serves(const struct worker_info *w, const struct lane *lane);

@@ -1,0 +1,42 @@
+/*
+ * What "cancel" and "retry" share: choosing the jobs, locking them, and counting.  Ids are changed
+ * in one transaction, all or none.  A filter is worked through a page at a time.
+ */
+#pragma once
+
+#include "supervisord/store/job.h"
+#include "supervisord/store/store.h"
+
+struct change_progress {
+	int64_t next,
+	    last; /* the ids still to go through; jobs submitted meanwhile are left alone */
+	int64_t asked_at;
+	int64_t count, skipped;
+	guint stopping; /* the length of that list */
+};
+
+struct change {
+	struct op op;
+	const struct change_action *action;
+	GArray *ids; /* or NULL for a filter */
+	bool dry_run;
+	GArray *stopping; /* the ids of running jobs that were asked to end */
+	struct change_progress committed, latest; /* a page may be rolled back and run again */
+};
+
+struct change_action {
+	const char *past;      /* "cancelled", for messages */
+	const char *statement; /* it locks and reads the jobs */
+	unsigned states;       /* in which a job can be changed */
+
+	/* Optional: whether other jobs can stand in this one's way, and whether one does. */
+	bool (*needs_check)(struct job *job);
+	bool (*check)(struct db *db, struct job *job, GError **err);
+
+	void (*apply)(struct db *db, struct change *c, struct job **jobs, size_t n);
+
+	/* On the loop, after the last page.  It may add to op.result, or take over the request. */
+	void (*on_finished)(struct change *c);
+};
+
+void change_start(struct request *req, const struct change_action *action);

@@ -1,0 +1,110 @@
+/* The method "logs": a chunk of each of an attempt's two streams. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "lib/base/error.h"
+#include "proto/files/dir.h"
+#include "supervisord/jobs/local_host.h"
+#include "supervisord/methods/methods.h"
+#include "supervisord/store/cell.h"
+#include "supervisord/store/op.h"
+#include "supervisord/store/store.h"
+
+#define CHUNK (512 << 10)
+
+static const struct stream {
+	const char *name, *offset, *skipped, *bytes;
+} streams[] = {
+	{ "stdout", "stdout_offset", "stdout_skipped", "stdout_bytes" },
+	{ "stderr", "stderr_offset", "stderr_skipped", "stderr_bytes" },
+};
+
+static json_t *
+read_chunk(const char *path, int64_t offset, int64_t most)
+{
+	int fd = most > 0 ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+
+	if (fd < 0)
+		return NULL;
+
+	g_autofree char *buf = g_malloc(most);
+	ssize_t n = pread(fd, buf, most, offset);
+
+	close(fd);
+	return n > 0 ? value_bytes(buf, n) : NULL;
+}
+
+/*
+ * Reads this host's file as far as it goes, and then the tail that the store has.  Returns whether
+ * some of the stream is not to be had here.
+ */
+static bool
+read_stream(
+    json_t *answer, const struct stream *s, const char *path, const json_t *ended, int64_t offset)
+{
+	const json_t *tail = json_object_get(ended, s->name);
+	int64_t total = get_int(ended, s->bytes, -1), skipped = 0;
+	int64_t tail_start = total - (int64_t)json_string_length(tail);
+	json_t *chunk = read_chunk(path, offset, total < 0 ? CHUNK : MIN(total - offset, CHUNK));
+
+	if (!chunk && offset < total) {
+		skipped = MAX(tail_start - offset, 0);
+		offset += skipped;
+		chunk = offset < total ?
+		    value_bytes(json_string_value(tail) + (offset - tail_start), total - offset) :
+		    NULL;
+	}
+	offset += (int64_t)json_string_length(chunk);
+	if (offset < total || json_string_length(chunk) == CHUNK)
+		set_bool(answer, "more", true);
+	json_object_set_new(answer, s->name, chunk ? chunk : value_str(""));
+	set_int(answer, s->offset, offset);
+	set_int(answer, s->skipped, skipped);
+	return skipped > 0 || (ended && total < 0);
+}
+
+static void
+run_logs(struct db *db, struct op *op)
+{
+	g_autoptr(local_host_t) local = local_host_ref();
+	const json_t *args = op->req->args;
+	const struct job *job = job_read(db, get_int(args, "id", 0));
+
+	if (!job) {
+		no_such_job(get_int(args, "id", 0), &op->error);
+		return;
+	}
+
+	int64_t number = get_int(args, "attempt", job->attempt);
+
+	if (number > job->attempt) {
+		fail(&op->error, ERR_NOT_FOUND,
+		    "job %" PRId64 " has no attempt %" PRId64 "; it has had %" PRId64, job->id,
+		    number, job->attempt);
+		return;
+	}
+
+	g_autoptr(json_t) ended = db_row(db, "attempt_output", ARGS(INT(job->id), INT(number)));
+	const char *host = ended ? get_str(ended, "host") : job->ran_on;
+	bool running = number > 0 && !ended, partial = running;
+
+	op->result = json_pack("{sI ss sI sb ss? sb}", "id", (json_int_t)job->id, "state",
+	    job_state_names[job->state], "attempt", (json_int_t)number, "running", running, "host",
+	    host, "more", false);
+	for (const struct stream *s = streams; s < streams + G_N_ELEMENTS(streams); s++) {
+		g_autofree char *path = dir_output_path(local->dir, job->id, number, s->name);
+
+		partial |= read_stream(op->result, s, path, ended, get_int(args, s->offset, 0));
+	}
+	set_bool(
+	    op->result, "elsewhere", db->shared && partial && g_strcmp0(host, local->host) != 0);
+}
+
+void
+method_logs(struct request *req)
+{
+	static const struct op_type logs_op = { THREAD_READER, run_logs };
+
+	op_post_new(&logs_op, req);
+}

@@ -1,0 +1,123 @@
+/* The methods "queue.pause", "queue.resume", "queue.set" and "queue.list". */
+#include "lib/base/error.h"
+#include "supervisord/jobs/limits.h"
+#include "supervisord/methods/methods.h"
+#include "supervisord/store/op.h"
+#include "supervisord/store/store.h"
+#include "supervisord/store/tally.h"
+
+static json_t *
+limits_to_json(const struct queue_limits *l)
+{
+	return json_pack("{ss sb so ss?}", "queue", l->queue, "paused", l->paused, "max_running",
+	    l->max_running ? json_integer(l->max_running) : json_null(), "rate", l->rate);
+}
+
+static struct queue_limits
+begin_change(struct db *db, const struct op *op)
+{
+	return limits_read_for_update(db, get_str(op->req->args, "queue"));
+}
+
+static void
+end_change(struct db *db, struct op *op, const struct queue_limits *l)
+{
+	limits_write(db, l);
+	audit_add(db->audit, AUDIT_JOBS, "queue_changed", op->req->peer,
+	    A_FIELDS(A_STR("queue", l->queue), A_BOOL("paused", l->paused),
+		A_INT_IF(l->max_running, "max_running", l->max_running), A_STR("rate", l->rate)));
+	op->result = limits_to_json(l);
+}
+
+static void
+run_pause(struct db *db, struct op *op)
+{
+	struct queue_limits limits = begin_change(db, op);
+
+	limits.paused = true;
+	end_change(db, op, &limits);
+}
+
+void
+method_queue_pause(struct request *req)
+{
+	static const struct op_type pause_op = { THREAD_WRITER, run_pause };
+
+	op_post_new(&pause_op, req);
+}
+
+static void
+run_resume(struct db *db, struct op *op)
+{
+	struct queue_limits limits = begin_change(db, op);
+
+	limits.paused = false;
+	end_change(db, op, &limits);
+}
+
+void
+method_queue_resume(struct request *req)
+{
+	static const struct op_type resume_op = { THREAD_WRITER, run_resume };
+
+	op_post_new(&resume_op, req);
+}
+
+static void
+run_set(struct db *db, struct op *op)
+{
+	struct queue_limits limits = begin_change(db, op);
+	const char *rate = get_str(op->req->args, "rate");
+
+	limits.max_running = get_int(op->req->args, "max_running", limits.max_running);
+	if (rate)
+		limits_set_rate(&limits, rate);
+	end_change(db, op, &limits);
+}
+
+void
+method_queue_set(struct request *req)
+{
+	static const struct op_type set_op = { THREAD_WRITER, run_set };
+	g_autoptr(GError) err = NULL;
+
+	if (json_object_size(req->args) > 1) {
+		op_post_new(&set_op, req);
+		return;
+	}
+	fail(&err, ERR_INVALID, "nothing to set; give --max-running or --rate");
+	req->answer(req, NULL, err);
+}
+
+/* A queue exists for as long as it has a job, a pause or a limit. */
+static void
+run_list(struct db *db, struct op *op)
+{
+	GTree *limited = limits_read_all(db);
+	g_autoptr(GTree) names = g_tree_new((GCompareFunc)g_strcmp0);
+	const GArray *tally = tally_read(db);
+	json_t *list = json_array();
+
+	for (guint i = 0; i < tally->len; i++)
+		g_tree_insert(
+		    names, (char *)g_array_index(tally, struct tally, i).lane.queue, NULL);
+	for (GTreeNode *n = g_tree_node_first(limited); n; n = g_tree_node_next(n))
+		g_tree_insert(names, g_tree_node_key(n), NULL);
+	for (GTreeNode *n = g_tree_node_first(names); n; n = g_tree_node_next(n)) {
+		const char *queue = g_tree_node_key(n);
+		const struct queue_limits *limits = g_tree_lookup(limited, queue);
+		json_t *row = limits_to_json(limits ? limits : &(struct queue_limits){ queue });
+
+		json_object_set_new(row, "jobs", tally_counts(tally, queue));
+		json_array_append_new(list, row);
+	}
+	op->result = json_pack("{so}", "queues", list);
+}
+
+void
+method_queue_list(struct request *req)
+{
+	static const struct op_type list_op = { THREAD_READER, run_list };
+
+	op_post_new(&list_op, req);
+}

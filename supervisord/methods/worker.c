@@ -1,0 +1,141 @@
+/* The methods that only workers call. */
+#include <inttypes.h>
+
+#include "lib/base/error.h"
+#include "proto/wire.h"
+#include "supervisord/dispatch/attempts.h"
+#include "supervisord/dispatch/results.h"
+#include "supervisord/dispatch/worker_session.h"
+#include "supervisord/dispatch/workers.h"
+#include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/worker_info.h"
+#include "supervisord/methods/methods.h"
+#include "supervisord/pool/leftovers.h"
+#include "supervisord/pool/pool.h"
+
+#define SLOTS_MAX 100000
+
+static const struct field hello_fields[] = {
+	{ "version", FIELD_INT, "N", "the worker protocol's version", FIELD_REQUIRED,
+	    .max = INT32_MAX },
+	{ "slots", FIELD_INT, "N", "how many jobs it runs at once", FIELD_REQUIRED, .min = 1,
+	    .max = SLOTS_MAX },
+	{ "queues", FIELD_NAME, .flags = FIELD_LIST },
+	{ "tasks", FIELD_NAME, .flags = FIELD_LIST },
+	{ "kinds", FIELD_NAME, .flags = FIELD_LIST },
+	{ "allow_shell_jobs", FIELD_BOOL },
+	{ "draining", FIELD_BOOL },
+	{ 0 },
+};
+
+/* Keys that this version does not know are ignored, since the worker may be of a later one. */
+static struct worker_info *
+read_hello(const struct request *req, GError **err)
+{
+	g_autoptr(json_t) hello = json_object();
+
+	for (const struct field *f = hello_fields; f->key; f++)
+		if (json_object_get(req->args, f->key))
+			json_object_set(hello, f->key, json_object_get(req->args, f->key));
+	if (req->peer->worker)
+		fail(err, ERR_WRONG_STATE, "this connection has said hello already; open another");
+	else if (get_int(hello, "version", WORKER_VERSION) != WORKER_VERSION)
+		fail(err, ERR_INVALID,
+		    "the worker speaks version %" PRId64
+		    " and this supervisor %d; use ones that match",
+		    get_int(hello, "version", 0), WORKER_VERSION);
+	else if (fields_check(FIELD_TABLES(hello_fields), hello, err))
+		return worker_info_from_json(hello);
+	return NULL;
+}
+
+static GArray *
+read_running(const json_t *list)
+{
+	GArray *ids = g_array_new(false, false, sizeof(struct attempt_id));
+
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		struct attempt_id id = report_attempt_id(json_array_get(list, i));
+
+		g_array_append_val(ids, id);
+	}
+	return ids;
+}
+
+static json_t *
+renew_lease(struct worker *w)
+{
+	struct worker_lease lease = worker_renew_lease(w);
+
+	return json_pack("{sI sI}", "lease_ms", (json_int_t)lease.length, "heartbeat_ms",
+	    (json_int_t)lease.interval);
+}
+
+void
+method_worker_hello(struct request *req)
+{
+	g_autoptr(GError) err = NULL;
+	g_autoptr(GArray) running = read_running(json_object_get(req->args, "running"));
+	struct worker_info *hello = read_hello(req, &err);
+
+	if (!hello || !attempts_may_adopt(running, &err)) {
+		g_clear_pointer(&hello, worker_info_unref);
+		req->answer(req, NULL, err);
+		return;
+	}
+	struct worker *w = worker_session_open(req->peer, hello);
+	json_t *answer = renew_lease(w);
+	set_int(answer, "version", WORKER_VERSION);
+	set_str(answer, "host", local_host()->host);
+	req->answer(req, answer, NULL);
+	worker_session_resume(w, running);
+}
+
+/* Returns NULL, having answered the request, if its connection has not said hello. */
+static struct worker *
+require_worker(struct request *req)
+{
+	g_autoptr(GError) err = NULL;
+
+	if (req->peer->worker)
+		return req->peer->worker;
+	fail(&err, ERR_WRONG_STATE, "this connection is not a worker's; send worker.hello first");
+	req->answer(req, NULL, err);
+	return NULL;
+}
+
+void
+method_worker_heartbeat(struct request *req)
+{
+	struct worker *w = require_worker(req);
+
+	if (!w)
+		return;
+	pool_note_heartbeat(w->process);
+	req->answer(req, renew_lease(w), NULL);
+}
+
+void
+method_worker_draining(struct request *req)
+{
+	pool_retire(req->peer->pid);
+	struct worker *w = require_worker(req);
+
+	if (!w)
+		return;
+	req->answer(req, json_object(), NULL);
+	worker_session_drain(w);
+}
+
+void
+method_job_done(struct request *req)
+{
+	struct worker *w = require_worker(req);
+
+	if (!w)
+		return;
+	/* A worker that is busy sending results is alive, even if its heartbeat waits behind them.
+	 */
+	pool_note_heartbeat(w->process);
+	attempt_report(req);
+}
