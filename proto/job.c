@@ -1,7 +1,7 @@
 /*
  * The table of a job's options.  One row gives an option its flag and help in droverctl, its key
  * in a [task], a batch, a schedule and the protocol, and its checks, those of drover.submit() in
- * PostgreSQL included (see build-aux/generate-sql.c).
+ * PostgreSQL included (see generate_sql.c).
  */
 #include <string.h>
 

@@ -43,12 +43,12 @@ nodist_drover_supervisord_SOURCES = statements.c
 CLEANFILES += statements.c generated.sql
 EXTRA_DIST += build-aux/embed-sql.awk $(SQL_FILES)
 
-noinst_PROGRAMS = build-aux/generate-sql
-build_aux_generate_sql_SOURCES = build-aux/generate-sql.c
-build_aux_generate_sql_LDADD = $(PROTO_LIBS)
+noinst_PROGRAMS = generate-sql
+generate_sql_SOURCES = supervisord/store/postgres/generate_sql.c
+generate_sql_LDADD = $(PROTO_LIBS)
 
-generated.sql: build-aux/generate-sql$(EXEEXT)
-	$(AM_V_GEN)build-aux/generate-sql >$@.new
+generated.sql: generate-sql$(EXEEXT)
+	$(AM_V_GEN)./generate-sql >$@.new
 	$(AM_V_at)mv $@.new $@
 
 statements.c: build-aux/embed-sql.awk $(SQL_FILES) generated.sql Makefile

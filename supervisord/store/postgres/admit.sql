@@ -1,5 +1,5 @@
 -- The part of admission that depends on other jobs.  Supervisors and drover.submit() both call it.
--- sqlite/admit.c does the same on SQLite.  Names in capitals come from build-aux/generate-sql.c.
+-- sqlite/admit.c does the same on SQLite.  Names in capitals come from generate_sql.c.
 
 -- name: admit_routines
 

@@ -1,5 +1,5 @@
 -- What fields_check(), job_check() and job_name() of proto/ do, for jobs submitted from SQL.
--- Names in capitals come from build-aux/generate-sql.c, so a new option needs no change here.
+-- Names in capitals come from generate_sql.c, so a new option needs no change here.
 -- tests/cases/admission.jsonl holds the C and the SQL together.
 
 -- name: check_routines

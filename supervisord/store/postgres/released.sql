@@ -1,6 +1,6 @@
--- The migrations that have been released for PostgreSQL.  NEVER CHANGE THEIR STATEMENTS: stores in use
--- were made by them.  They include no other statement, and a test has their checksums.  Comments
--- may change.  Migrations that are not yet released are in schema.sql.
+-- The released migrations for PostgreSQL.  NEVER CHANGE THEIR STATEMENTS: stores in use were made
+-- by them.  They include no other statement, and a test has their checksums.  Comments may change.
+-- Migrations that are not yet released are in schema.sql.
 --
 -- Times are milliseconds since the epoch, by the database's clock.
 

@@ -1,5 +1,5 @@
 -- drover.submit(), which applications call inside their own transactions.  It does what
--- jobs/admit.c does for the socket.  Names in capitals come from build-aux/generate-sql.c.
+-- jobs/admit.c does for the socket.  Names in capitals come from generate_sql.c.
 
 -- name: submit_routines
 

@@ -1,6 +1,7 @@
 /*
  * Prints, as named SQL fragments, what PostgreSQL's routines share with the C code: the table of a
- * job's options, lists of the options that have a flag, and constants.  It runs at build time.
+ * job's options, lists of the options that have a flag, and constants.  It is a program of its
+ * own, which runs at build time.
  */
 #include <inttypes.h>
 #include <stdio.h>
