@@ -1,6 +1,7 @@
 /* A job's fields: as they are typed, as they arrive, and as they may be shown. */
 #include "proto/job.h"
 #include "lib/base/error.h"
+#include "lib/base/url.h"
 #include "tests/unit/unit.h"
 
 /* JSON, with ' for ". */
@@ -154,6 +155,24 @@ START_TEST(jobs_are_shown_without_their_secrets)
 }
 END_TEST
 
+/* The last three do not parse; drover.submit() of 0.1.0 stored such URLs. */
+static const char *const urls[][2] = {
+	{ "https://h/@me", "https://h/@me" },
+	{ "https://u:secret@[::1]:8443/a%20b?secret", "https://***@[::1]:8443/a%20b?***" },
+	{ "http://a@secret@h#secret", "http://***@h?***" },
+	{ "http://u:secret/secret@h/", "***" },
+	{ "http://h:99999/?secret", "***" },
+	{ "u:secret@h/", "***" },
+};
+
+START_TEST(urls_are_shown_without_their_secrets)
+{
+	g_autofree char *shown = url_redact(urls[_i][0]);
+
+	ck_assert_str_eq(shown, urls[_i][1]);
+}
+END_TEST
+
 void
 add_tests(TCase *tc)
 {
@@ -162,5 +181,6 @@ add_tests(TCase *tc)
 	tcase_add_loop_test(
 	    tc, mistakes_are_named_without_their_secrets, 0, G_N_ELEMENTS(mistakes));
 	tcase_add_test(tc, sizes_are_exact);
+	tcase_add_loop_test(tc, urls_are_shown_without_their_secrets, 0, G_N_ELEMENTS(urls));
 	tcase_add_loop_test(tc, jobs_are_shown_without_their_secrets, 0, G_N_ELEMENTS(jobs));
 }

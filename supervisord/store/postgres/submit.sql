@@ -40,7 +40,8 @@ BEGIN
 	IF jsonb_typeof(job) IS DISTINCT FROM 'object' THEN
 		RETURN refusal('invalid', 'a job is a JSON object, such as {"name": "mail"}');
 	END IF;
-	SELECT coalesce(jsonb_object_agg(key, normalize_number(key, value)), '{}') INTO j
+	SELECT coalesce(jsonb_object_agg(key, CASE WHEN jsonb_typeof(value) IN ('number', 'array')
+		THEN normalize_number(key, value) ELSE value END), '{}') INTO j
 	FROM jsonb_each(job) WHERE value <> 'null';
 	refused := check_job(j);
 	IF refused IS NOT NULL THEN RETURN refused; END IF;
