@@ -42,3 +42,4 @@ check-local: $(SYSTEM_TESTS)
 
 include tests/fuzz/Makefile.inc
 include tests/chaos/Makefile.inc
+include tests/release/Makefile.inc
