@@ -52,7 +52,7 @@ struct config {
 	json_t *tasks;	  /* {NAME: its command, and the spec that its jobs start from} */
 };
 
-#define NO_GROUP ((gid_t)-1)
+#define NO_GROUP ((gid_t) - 1)
 
 /* The settings in force.  They are for the loop's thread, where a reload replaces them. */
 extern struct config current_config;

@@ -80,9 +80,9 @@ fire_due_run(struct db *db, struct op *op)
 		INT(db->now - (db->shared ? HOME_HOST_WAIT : 0))));
 	size_t i;
 
-	for (i = 0; i < json_array_size(rows) &&
-	     (i == 0 || steady_now() - d->steady_time < FIRE_BUDGET_MS);
-	     i++) {
+	for (i = 0;
+	    i < json_array_size(rows) && (i == 0 || steady_now() - d->steady_time < FIRE_BUDGET_MS);
+	    i++) {
 		g_autoptr(schedule_t) s = schedule_from_row(db, json_array_get(rows, i));
 
 		fire_due(db, s, db->now - (d->steady_time - started_at));

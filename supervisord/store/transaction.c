@@ -18,7 +18,7 @@ run_group(struct db *db, struct op_group *g)
 	g_autoptr(GPtrArray) members = g_ptr_array_new();
 
 	for (GList *l = g->first; l && (l == g->first || can_share_group(head, l->data));
-	     l = l->next) {
+	    l = l->next) {
 		op_clear_outcome(l->data);
 		g_ptr_array_add(members, l->data);
 	}
@@ -40,7 +40,7 @@ transaction_run(struct db *db, GQueue *ops)
 	if (db->thread == THREAD_WRITER)
 		store_clock_check(db);
 	for (struct op_group g = { ops->head }; g.first && !db->fault;
-	     g.first = g_list_nth(g.first, g.n)) {
+	    g.first = g_list_nth(g.first, g.n)) {
 		run_group(db, &g);
 		if (db->fault)
 			return g;

@@ -19,7 +19,7 @@ pg_disconnect(struct pg *pg)
 	void *value;
 
 	for (g_hash_table_iter_init(&i, pg->db.statements);
-	     g_hash_table_iter_next(&i, NULL, &value);)
+	    g_hash_table_iter_next(&i, NULL, &value);)
 		((struct statement *)value)->prepared = NULL;
 	pg->queued = pg->deferred = pg->queued_bytes = 0;
 	if (pg->conn)

@@ -223,7 +223,7 @@ disconnect(struct lite *l)
 	void *value;
 
 	for (g_hash_table_iter_init(&i, l->db.statements);
-	     g_hash_table_iter_next(&i, NULL, &value);)
+	    g_hash_table_iter_next(&i, NULL, &value);)
 		sqlite3_finalize(g_steal_pointer(&((struct statement *)value)->prepared));
 	sqlite3_close(g_steal_pointer(&l->conn));
 }
