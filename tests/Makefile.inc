@@ -35,10 +35,13 @@ check-unit:
 check-system: all
 	$(srcdir)/build-aux/system-tests . $(PYTEST_FLAGS)
 
+check-large: all
+	$(srcdir)/build-aux/system-tests . --large -n 1 $(PYTEST_FLAGS)
+
 SYSTEM_TESTS = check-system
 check-local: $(SYSTEM_TESTS)
 
-.PHONY: check-unit check-system
+.PHONY: check-unit check-system check-large
 
 include tests/fuzz/Makefile.inc
 include tests/chaos/Makefile.inc

@@ -11,8 +11,6 @@
 #include "supervisord/jobs/transition.h"
 #include "supervisord/store/spec.h"
 
-#define LOCK_MAX 2000 /* PostgreSQL's indexes take no more */
-
 /*
  * The command and what surrounds it are not stored with the job.  The host that runs the task adds
  * them from its own file, and so the job needs no allow-shell-jobs.
@@ -44,9 +42,9 @@ set_lock(struct admission *a, GError **err)
 		return fail(err, ERR_INVALID, "--lock-path %s: %s", path, g_strerror(errno));
 	set_str(a->spec, "lock_path", real);
 	a->lock = g_utf8_validate(real, -1, NULL) ? g_strdup(real) : text_escape(real);
-	return strlen(a->lock) <= LOCK_MAX ||
+	return strlen(a->lock) <= LOCK_PATH_MAX ||
 	    fail(err, ERR_TOO_LARGE, "--lock-path is over %d bytes; use --lock with a name",
-		LOCK_MAX);
+		LOCK_PATH_MAX);
 }
 
 /* The text of the spec, without the options that have columns of their own. */

@@ -36,6 +36,7 @@ def pytest_addoption(parser):
                      help="the directory that holds the three programs")
     parser.addoption("--pgbouncer", action="store_true",
                      help="reach PostgreSQL through PgBouncer in transaction mode")
+    parser.addoption("--large", action="store_true", help="run only the tests marked large")
 
 
 def roomy_memory():
@@ -76,9 +77,13 @@ def pytest_generate_tests(metafunc):
 
 
 def pytest_collection_modifyitems(config, items):
-    if os.geteuid() != 0:
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("root")])
-        items[:] = [i for i in items if not i.get_closest_marker("root")]
+    def wanted(item):
+        if item.get_closest_marker("root") and os.geteuid() != 0:
+            return False
+        return bool(item.get_closest_marker("large")) == config.getoption("--large")
+
+    config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
+    items[:] = filter(wanted, items)
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
 
 
