@@ -23,8 +23,7 @@ INSTALL_CHECKS = check-tarball check-clone check-deb check-fresh-demo check-fres
 # Debian 12 and 13.  For one of them: make check-fresh-demo DEBIAN_RELEASES=trixie
 DEBIAN_RELEASES = bookworm trixie
 
-check-tarball: dist
-check-deb: deb
+check-tarball check-deb: dist
 $(INSTALL_CHECKS):
 	MAKEFLAGS= $(srcdir)/build-aux/check-install $(@:check-%=%) $(VERSION) $(DEBIAN_RELEASES)
 
