@@ -18,10 +18,12 @@ parse_definition(schedule_t *s, const json_t *row, GError **err)
 	int overlap = text_index(overlap_names, or_empty(s->overlap_name));
 	int catch_up = text_index(catch_up_names, or_empty(s->catch_up_name));
 
-	if (overlap < 0 || catch_up < 0)
-		return fail(err, ERR_INVALID, "unknown %s policy \"%s\"",
+	if (overlap < 0 || catch_up < 0) {
+		fail(err, ERR_INVALID, "unknown %s policy \"%s\"",
 		    overlap < 0 ? "overlap" : "catch-up",
 		    or_empty(overlap < 0 ? s->overlap_name : s->catch_up_name));
+		return false;
+	}
 	s->overlap = (enum overlap)overlap;
 	s->catch_up = (enum catch_up)catch_up;
 	if (!template_decode(&s->job, or_empty(get_str(row, "job")),

@@ -95,6 +95,7 @@ explain_no_slot(const struct snapshot *s, const char *queue, const struct lane_s
 	g_autoptr(GString) who = g_string_new(NULL);
 	int64_t n = 0;
 
+	g_assert(status->holders[0]); /* The lane has slots, and all of them are taken. */
 	for (; n < FINDINGS_MAX && status->holders[n]; n++) {
 		const struct running_job *job = status->holders[n];
 
