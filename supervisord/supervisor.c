@@ -17,6 +17,7 @@
 #include "supervisord/control/listener.h"
 #include "supervisord/control/methods.h"
 #include "supervisord/cron/cron.h"
+#include "supervisord/diagnosis/watchdog.h"
 #include "supervisord/dispatch/queue.h"
 #include "supervisord/pool/monitor.h"
 #include "supervisord/pool/pools.h"
@@ -114,6 +115,7 @@ run_loop(void)
 	announce_start();
 	reap_children();
 	cron_start(base);
+	watchdog_start();
 	methods_init(&(struct lifecycle_methods){
 	    .stop = supervisor_stop, .restart = supervisor_restart, .reload = supervisor_reload });
 	connections_init(base);
@@ -138,6 +140,7 @@ close_down(void)
 	stop_close();
 	connections_close(restarting);
 	queue_close();
+	watchdog_free();
 	if (restarting)
 		return RUN_AGAIN;
 	log_info("stopped");

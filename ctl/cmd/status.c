@@ -66,6 +66,7 @@ static void
 show_running(struct ctl *ctl, const json_t *status)
 {
 	const json_t *store = json_object_get(status, "store");
+	const json_t *stuck = json_object_get(status, "stuck");
 	bool stopping = get_bool(status, "stopping"), ok = get_bool(store, "ok");
 	g_autofree char *jobs = counts_text(json_object_get(status, "jobs"));
 	g_autofree char *state =
@@ -77,6 +78,8 @@ show_running(struct ctl *ctl, const json_t *status)
 	print_field("supervisor", stopping ? YELLOW : GREEN, state);
 	show_history(ctl, status);
 	print_field("store", ok ? PLAIN : RED, health);
+	for (size_t i = 0; i < json_array_size(stuck); i++)
+		print_field("stuck", RED, json_string_value(json_array_get(stuck, i)));
 	print_field("jobs", PLAIN, *jobs || !ok ? jobs : "none");
 	show_workers(json_object_get(status, "workers"));
 }

@@ -1,5 +1,6 @@
 drover_supervisord_SOURCES += \
 	supervisord/base/log.c supervisord/base/log.h \
+	supervisord/base/progress.c supervisord/base/progress.h \
 	supervisord/base/prometheus.c supervisord/base/prometheus.h \
 	supervisord/base/request.c supervisord/base/request.h \
 	supervisord/base/single_flight.h \

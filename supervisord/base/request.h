@@ -17,9 +17,10 @@ struct peer {
 	bool gone; /* it has disconnected */
 
 	void (*notify)(struct peer *peer, const char *method, const json_t *map);
-	void (*hang_up)(struct peer *peer); /* takes effect later in this turn of the loop */
-	void (*on_gone)(struct peer *peer); /* set by whoever keeps the pointer; drop it there */
-	struct worker *worker;		    /* after worker.hello */
+	void (*hang_up)(struct peer *peer);  /* takes effect later in this turn of the loop */
+	void (*on_gone)(struct peer *peer);  /* set by whoever keeps the pointer; drop it there */
+	size_t (*unsent)(struct peer *peer); /* bytes that it has yet to read */
+	struct worker *worker;		     /* after worker.hello */
 };
 
 struct request {
@@ -28,6 +29,9 @@ struct request {
 
 	/* Call it once, on the loop's thread.  It takes the result and frees the request. */
 	void (*answer)(struct request *req, json_t *result, const GError *error);
+
+	const char *method;
+	size_t size; /* on the wire */
 };
 
 typedef void method_fn(struct request *req);

@@ -144,6 +144,12 @@ notify(struct peer *peer, const char *method, const json_t *map)
 	}
 }
 
+static size_t
+unsent(struct peer *peer)
+{
+	return outbox_length(&((struct connection *)peer)->out);
+}
+
 static void
 hang_up(struct peer *peer)
 {
@@ -197,8 +203,9 @@ call_method(struct connection *c, struct message *msg)
 
 	struct call *call = g_new(struct call, 1);
 
-	*call = (struct call){ { g_steal_pointer(&msg->body), &c->peer, answer }, msg->id,
-		load_weight(msg->size, m->flags & METHOD_BULKY), waits };
+	*call =
+	    (struct call){ { g_steal_pointer(&msg->body), &c->peer, answer, m->name, msg->size },
+		    msg->id, load_weight(msg->size, m->flags & METHOD_BULKY), waits };
 	load_add(&c->load, call->weight, waits);
 	m->handle(&call->request);
 }
@@ -405,7 +412,9 @@ connection_new(int fd)
 {
 	struct connection *c = g_new(struct connection, 1);
 
-	*c = (struct connection){ .peer = { .notify = notify, .hang_up = hang_up }, .fd = fd };
+	*c =
+	    (struct connection){ .peer = { .notify = notify, .hang_up = hang_up, .unsent = unsent },
+		    .fd = fd };
 	identify_peer(fd, &c->peer);
 	c->readable = event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, c);
 	c->writable = event_new(loop, fd, EV_WRITE, on_writable, c);

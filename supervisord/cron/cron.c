@@ -7,7 +7,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
-#include "lib/cron/cron.h"
+#include "lib/cron/ticks.h"
 #include "lib/os/proc.h"
 #include "supervisord/base/single_flight.h"
 #include "supervisord/cron/fire.h"
@@ -113,7 +113,8 @@ fire_due_done(struct op *op)
 static void
 on_timer(evutil_socket_t fd, short what, void *arg)
 {
-	static const struct op_type type = { THREAD_WRITER, fire_due_run, .done = fire_due_done };
+	static const struct op_type type = { THREAD_WRITER, fire_due_run, .done = fire_due_done,
+		.activity = "firing schedules" };
 
 	if (single_flight_begin(&firing))
 		op_post(op_new(&type, sizeof(struct due_op), NULL));
@@ -184,8 +185,8 @@ boot_check_done(struct op *op)
 static void
 fire_reboot_schedules(void)
 {
-	static const struct op_type type = { THREAD_WRITER, boot_check_run,
-		.done = boot_check_done };
+	static const struct op_type type = { THREAD_WRITER, boot_check_run, .done = boot_check_done,
+		.activity = "firing @reboot schedules" };
 
 	if (!boot_was_checked && timer != NULL && single_flight_begin(&boot_check))
 		op_post_new(&type, NULL);

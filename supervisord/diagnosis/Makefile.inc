@@ -19,6 +19,7 @@ drover_supervisord_SOURCES += \
 	supervisord/diagnosis/status.c \
 	supervisord/diagnosis/store_status.c \
 	supervisord/diagnosis/timed_read.c supervisord/diagnosis/timed_read.h \
+	supervisord/diagnosis/watchdog.c supervisord/diagnosis/watchdog.h \
 	supervisord/diagnosis/why.c
 
 SQL_FILES += \

@@ -63,6 +63,7 @@ report_to_json(const struct report *report)
 		[CHECK_QUEUE_HEALTH] = "queue_health",
 		[CHECK_SCHEDULES] = "schedules",
 		[CHECK_AUDIT] = "audit",
+
 	};
 	json_t *list = json_array();
 	bool ok = true;

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
 #include "supervisord/diagnosis/check.h"
 #include "supervisord/diagnosis/checks.h"
 #include "supervisord/diagnosis/explain.h"
@@ -58,7 +57,6 @@ check_store(struct check *c, struct db *db)
 void
 check_store_failed(struct check *c, const char *failure)
 {
-	g_autofree char *dir = text_shell_word(local_host()->dir);
 
 	if (store_is_shared())
 		check_add(c, STATUS_FAIL,
@@ -66,7 +64,5 @@ check_store_failed(struct check *c, const char *failure)
 		    "link, then: %s doctor",
 		    failure, local_host()->ctl);
 	else
-		check_add(c, STATUS_FAIL,
-		    "SQLite cannot be used: %s; check space and rights: df -h %s; ls -l %s",
-		    failure, dir, dir);
+		check_add(c, STATUS_FAIL, "SQLite cannot be used: %s", failure);
 }

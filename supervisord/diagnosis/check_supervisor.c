@@ -1,13 +1,15 @@
-/* doctor's checks of this process: its pools, and its audit log. */
+/* doctor's checks of this process: its pools, its audit log, and what it keeps failing to do. */
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "proto/files/dir.h"
+#include "supervisord/base/progress.h"
 #include "supervisord/base/state.h"
 #include "supervisord/diagnosis/check.h"
 #include "supervisord/diagnosis/checks.h"
+#include "supervisord/diagnosis/snapshot.h"
 #include "supervisord/pool/report.h"
 
 void
@@ -51,4 +53,13 @@ check_audit(struct check *c)
 		    "%" PRId64 " lines were lost, and writing works again; see when: "
 		    "droverctl --dir %s audit --event audit_gap",
 		    audit_lost(), dir);
+}
+
+void
+check_progress(struct check *c)
+{
+	g_autoptr(GArray) stuck = progress_stuck();
+
+	for (guint i = 0; i < MIN(stuck->len, FINDINGS_MAX); i++)
+		check_add(c, STATUS_FAIL, "%s", g_array_index(stuck, struct stuck, i).sentence);
 }

@@ -81,3 +81,15 @@ ORDER BY waiting DESC, coalesce(started_at, 0) = 0, lock.lock_key LIMIT $1
 
 -- name: lock_line
 SELECT id FROM job WHERE lock_key = $1 AND {{lock_bound}} ORDER BY priority, turn LIMIT $2
+
+-- For the watchdog: what has been due since before $1, named so that a change can be seen.
+-- name: first_overdue_job
+SELECT 'job ' || id AS name FROM job WHERE state = 'delayed' AND run_at < $1 ORDER BY run_at LIMIT 1
+
+-- name: first_recheck
+SELECT coalesce('job ' || job_id, 'lock ' || lock_key) AS name FROM recheck WHERE $1 > 0
+ORDER BY id LIMIT 1
+
+-- name: first_overdue_schedule
+SELECT 'schedule ' || name AS name FROM schedule WHERE due_at IS NOT NULL AND due_at < $1
+ORDER BY due_at LIMIT 1

@@ -20,6 +20,7 @@ static void
 answer_client(struct doctor *d)
 {
 	check_audit(&d->report->checks[CHECK_AUDIT]);
+
 	d->req->answer(d->req, report_to_json(d->report), NULL);
 	report_free(d->report);
 	g_free(d);
@@ -134,5 +135,6 @@ method_doctor(struct request *req)
 	*d = (struct doctor){ req, report_new() };
 	fields_fill(doctor_fields, req->args);
 	check_supervisor(&d->report->checks[CHECK_SUPERVISOR]);
+	check_progress(&d->report->checks[CHECK_QUEUE_HEALTH]);
 	timed_read_start(&first, NULL, d);
 }

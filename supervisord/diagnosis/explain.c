@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/base/clock.h"
+#include "supervisord/base/progress.h"
 
 #define PRINTABLE_MAX 1000
 
@@ -109,6 +110,17 @@ explain_no_slot(const struct snapshot *s, const char *queue, const struct lane_s
 	    "queue %s has %" PRId64 " slot%s for such a job, taken by %s; if %s is stuck",
 	    printable(s->db, queue), status->slots, plural(status->slots), who->str,
 	    n == 1 ? "it" : "the oldest");
+}
+
+struct explanation
+explain_stuck(const struct snapshot *s)
+{
+	g_autoptr(GArray) stuck = progress_stuck();
+
+	if (stuck->len == 0)
+		return (struct explanation){ 0 };
+	return explanation(s, REASON_STORE, db_printf(s->db, "%s doctor", s->ctl),
+	    "%s; to check again", printable(s->db, g_array_index(stuck, struct stuck, 0).sentence));
 }
 
 struct explanation
@@ -252,8 +264,8 @@ explain_finished(const struct snapshot *s, const struct job *job)
 	    job->error ? db_printf(s->db, " (%s)", printable(s->db, job->error)) : "");
 }
 
-struct explanation
-explain_job(const struct snapshot *s, struct job *job)
+static struct explanation
+explain_state(const struct snapshot *s, struct job *job)
 {
 	switch (job->state) {
 	case JOB_BLOCKED:
@@ -273,4 +285,18 @@ explain_job(const struct snapshot *s, struct job *job)
 	default:
 		return explain_finished(s, job);
 	}
+}
+
+/* Whatever else an unfinished job waits for, work that is stuck may be what really holds it up. */
+struct explanation
+explain_job(const struct snapshot *s, struct job *job)
+{
+	struct explanation usual = explain_state(s, job), stuck = explain_stuck(s);
+
+	if (!stuck.message || state_is_final(job->state))
+		return usual;
+	if (usual.reason == REASON_READY)
+		return stuck;
+	return explanation(s, usual.reason, stuck.command, "%s; besides, %.*s", usual.message,
+	    (int)(strlen(stuck.message) - strlen(stuck.command) - strlen(": ")), stuck.message);
 }

@@ -12,6 +12,9 @@ struct explanation {
 	const char *message, *command;
 };
 
+/* The first thing that keeps failing.  Its message is NULL if nothing does. */
+struct explanation explain_stuck(const struct snapshot *s);
+
 struct explanation explain_job(const struct snapshot *s, struct job *job);
 struct explanation explain_lane(
     const struct snapshot *s, const struct lane *lane); /* its waiting jobs */

@@ -4,6 +4,7 @@
 
 #include "lib/base/clock.h"
 #include "supervisord/audit/audit.h"
+#include "supervisord/base/progress.h"
 #include "supervisord/base/prometheus.h"
 #include "supervisord/base/state.h"
 #include "supervisord/base/thread.h"
@@ -51,6 +52,23 @@ pool_counters(GString *out, const struct pool_report *pools, size_t n)
 }
 
 static void
+stuck_metrics(GString *out)
+{
+	g_autoptr(GArray) stuck = progress_stuck();
+
+	unlabelled_metric(
+	    out, "stuck", "gauge", "How many kinds of work keep failing.", stuck->len);
+	metric_heading(out, "stuck_info", "gauge", "Each of those, with its last error.");
+	for (guint i = 0; i < stuck->len; i++) {
+		const struct stuck *s = &g_array_index(stuck, struct stuck, i);
+
+		metric_begin(out, "stuck_info", "activity", s->activity);
+		metric_add_label(out, "error", s->error);
+		g_string_append(out, "} 1\n");
+	}
+}
+
+static void
 supervisor_metrics(GString *out)
 {
 	g_autoptr(GArray) reports = pools_report();
@@ -62,6 +80,7 @@ supervisor_metrics(GString *out)
 	    supervisor.clients);
 	unlabelled_metric(out, "audit_lost_lines_total", "counter",
 	    "Audit lines that could not be written.", audit_lost());
+	stuck_metrics(out);
 	pool_states(out, pools, reports->len);
 	pool_counters(out, pools, reports->len);
 }

@@ -3,6 +3,7 @@
 
 #include "proto/files/dir.h"
 #include "proto/settings.h"
+#include "supervisord/base/progress.h"
 #include "supervisord/base/state.h"
 #include "supervisord/base/thread.h"
 #include "supervisord/config/config.h"
@@ -32,6 +33,18 @@ workers_to_json(void)
 	return list;
 }
 
+static json_t *
+stuck_to_json(void)
+{
+	g_autoptr(GArray) stuck = progress_stuck();
+	json_t *list = json_array();
+
+	for (guint i = 0; i < stuck->len; i++)
+		json_array_append_new(
+		    list, value_str(g_array_index(stuck, struct stuck, i).sentence));
+	return list;
+}
+
 static void
 on_queue_status(json_t *of_queue, void *arg)
 {
@@ -49,6 +62,7 @@ on_queue_status(json_t *of_queue, void *arg)
 	set_int(status, "crashes_24h", crash_history_count());
 	set_bool(status, "max_crashes_exceeded", supervisor.gave_up);
 	json_object_update_new(status, of_queue);
+	json_object_set_new(status, "stuck", stuck_to_json());
 	json_object_set_new(status, "workers", workers_to_json());
 	json_object_set_new(status, "settings", settings_redact(current_config.shown));
 	req->answer(req, status, NULL);

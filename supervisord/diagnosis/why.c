@@ -24,6 +24,15 @@ explanation_to_json(struct explanation e, int64_t id)
 	return map;
 }
 
+static json_t *
+group_to_json(struct explanation e, int64_t id, int64_t count)
+{
+	json_t *map = explanation_to_json(e, id);
+
+	set_int(map, "count", count);
+	return map;
+}
+
 static void *
 read_one(struct db *db, const json_t *args, GError **err)
 {
@@ -82,10 +91,16 @@ read_all(struct db *db, const json_t *args, GError **err)
 
 	int64_t blocked = tally_count(s.tally, NULL, JOB_BLOCKED),
 		delayed = tally_count(s.tally, NULL, JOB_DELAYED);
+	struct explanation stuck = explain_stuck(&s);
 	struct group groups[REASONS] = { 0 };
 	json_t *list = json_array();
 
 	group_waiting(&s, groups);
+	/* Jobs that have a free slot are then not about to start. */
+	if (stuck.message) {
+		json_array_append_new(list, group_to_json(stuck, 0, groups[REASON_READY].count));
+		groups[REASON_READY] = (struct group){ 0 };
+	}
 	groups[REASON_GATE] =
 	    group_from_first(db, "first_paused", tally_count(s.tally, NULL, JOB_PAUSED));
 	groups[REASON_DEPENDENCY] = group_from_count(db, "dependent_jobs", blocked);
@@ -114,10 +129,7 @@ read_all(struct db *db, const json_t *args, GError **err)
 		if (e.reason != reason)
 			continue;
 
-		json_t *group = explanation_to_json(e, job->id);
-
-		set_int(group, "count", g->count);
-		json_array_append_new(list, group);
+		json_array_append_new(list, group_to_json(e, job->id, g->count));
 	}
 	return json_pack("{so}", "groups", list);
 }

@@ -18,6 +18,10 @@
 #define OFFER_MAX 1000 /* slots of one worker in one claim */
 #define FAULT_RETRY 250
 
+/* A worker that has this much of its jobs still to read is given no more until it has. */
+#define UNREAD_MAX (8 << 20)
+#define UNREAD_RETRY 10
+
 struct posted_claim {
 	struct claim claim;
 	uint64_t requests;  /* claim_requests.count when it was posted */
@@ -75,6 +79,7 @@ send_to_worker(struct job *job, struct worker *worker, bool leased)
 		attempt_attach(a, worker);
 		worker->peer->notify(worker->peer, "job.run", message);
 	}
+	job_drop_payload(job);
 }
 
 static void
@@ -89,7 +94,10 @@ claim_done(struct op *op)
 		struct worker *worker = offer->owner;
 
 		worker->offered -= offer->slots;
-		filled |= (int)offer->jobs->len == offer->slots;
+		if ((int)offer->jobs->len == offer->slots && !op->error) {
+			filled = true;
+			worker->filled_at = steady_now();
+		}
 		for (guint k = 0; k < offer->jobs->len && !op->error; k++)
 			send_to_worker(g_steal_pointer(&offer->jobs->pdata[k]), worker, leased);
 	}
@@ -128,7 +136,8 @@ static void
 post_claim(void)
 {
 	static const struct op_type claim_op = { THREAD_WRITER, .run_many = claims_run,
-		.done = claim_done, .clear = claim_clear, .rank = RANK_CLAIM };
+		.done = claim_done, .clear = claim_clear, .activity = "starting jobs",
+		.rank = RANK_CLAIM };
 	struct posted_claim *p = op_new(&claim_op, sizeof *p, NULL);
 
 	p->claim.offers = g_array_new(false, false, sizeof(struct offer));
@@ -140,6 +149,11 @@ post_claim(void)
 
 		if (slots <= 0)
 			continue;
+		if (w->peer->unsent(w->peer) > UNREAD_MAX) {
+			p->has_all_slots = false;
+			deadline_no_later_than(&dispatch.retry, steady_now() + UNREAD_RETRY);
+			continue;
+		}
 		w->offered += slots;
 		g_array_append_vals(p->claim.offers,
 		    &(struct offer){ worker_ref(w), worker_info_ref(w->info), slots,

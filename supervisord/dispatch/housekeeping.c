@@ -2,6 +2,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
+#include "supervisord/base/progress.h"
 #include "supervisord/base/single_flight.h"
 #include "supervisord/dispatch/attempts.h"
 #include "supervisord/jobs/finish.h"
@@ -19,11 +20,14 @@
 #define RECHECK_BACKOFF_FACTOR \
 	4 /* the pause after fruitless rechecks, in multiples of their time */
 #define FOLD_EVERY SECOND
+#define SET_ASIDE_FOR (2 * SECOND)
 
 struct housekeeping {
 	struct op op;
 	bool probe; /* the store has failed, so write something to learn whether it works again */
 	bool fold;  /* it is time to merge the rows of the tally */
+	unsigned skipped; /* the bits of the steps that are set aside */
+	int failed_step;  /* the one that was running at a fault, or -1 */
 	int64_t again_in;
 };
 
@@ -33,14 +37,15 @@ static int64_t folded_at;
 
 /* Each step returns how soon it has more to do. */
 static int64_t
-wake_delayed(struct db *db)
+wake_delayed(struct db *db, struct housekeeping *h)
 {
 	int64_t due = db_int(db, "next_due", NULL, NEVER);
 
 	if (due > db->now)
 		return due == NEVER ? NEVER : due - db->now;
 
-	GPtrArray *jobs = jobs_query(db, "jobs_due", ARGS(INT(db->now), INT(PAGE)));
+	GPtrArray *jobs =
+	    jobs_query(db, "jobs_due", ARGS(INT(db->now), INT(db_row_limit(db, PAGE))));
 
 	for (guint i = 0; i < jobs->len; i++)
 		((struct job *)jobs->pdata[i])->state = state_when_free(jobs->pdata[i], db->now);
@@ -49,7 +54,7 @@ wake_delayed(struct db *db)
 }
 
 static int64_t
-run_rechecks(struct db *db)
+run_rechecks(struct db *db, struct housekeeping *h)
 {
 	static int64_t next_try;
 	int64_t began = steady_now();
@@ -77,37 +82,77 @@ run_rechecks(struct db *db)
  * proves nothing, so this waits until the clock has run steadily for a whole lease.
  */
 static int64_t
-reclaim_abandoned(struct db *db, const char *node)
+reclaim_abandoned(struct db *db, struct housekeeping *h)
 {
+	const char *node = local_host_for(db)->node;
+
+	if (!db->shared)
+		return NEVER;
+	int64_t page = db_row_limit(db, PAGE);
 	GPtrArray *jobs = jobs_query(db, "jobs_abandoned",
-	    ARGS(TEXT(node), INT(db->now), INT(store_clock_steady_for()), INT(PAGE)));
+	    ARGS(TEXT(node), INT(db->now), INT(store_clock_steady_for()), INT(page)));
 
 	attempts_abandon(db, jobs, OUTCOME_STALLED, "its host's lease ran out");
-	return jobs->len == PAGE ? 0 : NEVER;
+	return jobs->len == page ? 0 : NEVER;
 }
+
+static int64_t
+read_requested_outcomes(struct db *db, struct housekeeping *h)
+{
+	h->op.result = db_rows(db, "requested_outcomes", ARGS(TEXT(local_host_for(db)->node)));
+	return NEVER;
+}
+
+static int64_t
+tidy_tables(struct db *db, struct housekeeping *h)
+{
+	if (h->fold) {
+		db_exec(db, "tally_fold", NULL);
+		db_exec(db, "leases_rewind", NULL);
+	}
+	return NEVER;
+}
+
+/* A step that fails is left out for a while, so that the others go on. */
+static struct step {
+	const char *activity;
+	int64_t (*run)(struct db *db, struct housekeeping *h);
+	int64_t set_aside_until; /* only the loop uses it */
+} steps[] = {
+	{ "taking back the jobs of dead hosts", reclaim_abandoned },
+	{ "freeing blocked jobs", run_rechecks },
+	{ "waking delayed jobs", wake_delayed },
+	{ "looking for jobs to stop", read_requested_outcomes },
+	{ "merging the counts of jobs", tidy_tables },
+};
 
 static void
 run_housekeeping(struct db *db, struct op *op)
 {
 	struct housekeeping *h = (struct housekeeping *)op;
-	g_autoptr(local_host_t) local = local_host_ref();
-	int64_t reclaim_in = db->shared ? reclaim_abandoned(db, local->node) : NEVER;
-	int64_t recheck_in = run_rechecks(db), wake_in = wake_delayed(db);
 
-	h->again_in = MIN(reclaim_in, MIN(recheck_in, wake_in));
-	op->result = db_rows(db, "requested_outcomes", ARGS(TEXT(local->node)));
+	h->again_in = h->skipped ? SET_ASIDE_FOR : NEVER;
+	h->failed_step = -1;
+	for (int i = 0; i < (int)G_N_ELEMENTS(steps) && !db->fault; i++) {
+		if (h->skipped & (1U << i))
+			continue;
+		int64_t again_in = steps[i].run(db, h);
+
+		h->again_in = MIN(h->again_in, again_in);
+		if (db->fault == FAULT_REFUSED) {
+			h->failed_step = i;
+			progress_failed(steps[i].activity, steady_now(), db->fault_message);
+		}
+	}
 	if (h->probe)
 		db_exec(db, "probe", NULL);
-	if (!h->fold)
-		return;
-	db_exec(db, "tally_fold", NULL);
-	db_exec(db, "leases_rewind", NULL);
 }
 
 static void
 housekeeping_done(struct op *op)
 {
-	int64_t again_in = op->error ? SECOND : ((struct housekeeping *)op)->again_in;
+	const struct housekeeping *h = (struct housekeeping *)op;
+	int64_t again_in = op->error ? SECOND : h->again_in;
 	const json_t *row;
 	size_t i;
 
@@ -116,6 +161,10 @@ housekeeping_done(struct op *op)
 
 		if (a)
 			attempt_stop(a, false, NO_OUTCOME, NULL);
+	}
+	if (op->error && h->failed_step >= 0) {
+		steps[h->failed_step].set_aside_until = steady_now() + SET_ASIDE_FOR;
+		again_in = 0;
 	}
 	bool again = single_flight_end(&flight);
 	timer_set(timer, MIN(again_in, HOUR));
@@ -127,13 +176,16 @@ void
 housekeeping_wake(void)
 {
 	static const struct op_type housekeeping_op = { THREAD_WRITER, run_housekeeping,
-		.done = housekeeping_done };
+		.done = housekeeping_done, .activity = "housekeeping" };
 
 	if (!timer || !single_flight_begin(&flight))
 		return;
 
 	struct housekeeping *h = op_new(&housekeeping_op, sizeof *h, NULL);
 
+	h->failed_step = -1;
+	for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
+		h->skipped |= (unsigned)(steady_now() < steps[i].set_aside_until) << i;
 	h->probe = store_error() != NULL;
 	h->fold = store_is_shared() && steady_now() - folded_at >= FOLD_EVERY;
 	if (h->fold)

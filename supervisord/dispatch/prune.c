@@ -7,6 +7,7 @@
 #include "supervisord/dispatch/output_files.h"
 #include "supervisord/jobs/filter.h"
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/move.h"
 #include "supervisord/pool/leftovers.h"
 #include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
@@ -33,13 +34,32 @@ struct prune {
 
 static retention_hook *on_retention;
 static bool retention_running;
-static int64_t retention_ran_at;
+static int64_t retention_ran_at, retention_retry_at;
+
+/*
+ * A job that SQL has just submitted learns of its parents' failure only at its first recheck, so
+ * a failed job must not be deleted before that.  Call this with the jobs' rows locked.
+ */
+static void
+let_dependants_see(struct db *db, const GPtrArray *jobs)
+{
+	bool any_failed = false;
+
+	for (guint i = 0; i < jobs->len; i++)
+		any_failed |= ((struct job *)jobs->pdata[i])->state != JOB_COMPLETED;
+	if (!db->shared || !any_failed || !db_int(db, "dependants_unrecorded", NULL, 0))
+		return;
+	rechecks_run(db);
+	if (db_int(db, "dependants_unrecorded", NULL, 0))
+		db_retry_later(db);
+}
 
 static void
 delete_jobs(struct db *db, struct prune *p, const GPtrArray *jobs)
 {
 	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
 
+	let_dependants_see(db, jobs);
 	for (guint i = 0; i < jobs->len; i++) {
 		const struct job *job = jobs->pdata[i];
 
@@ -71,7 +91,7 @@ run_delete(struct db *db, struct op *op)
 {
 	struct prune *p = (struct prune *)op;
 	GPtrArray *jobs =
-	    jobs_query(db, "jobs_read_for_update_no_spec", ARGS(IDS(p->ids->data, p->ids->len)));
+	    jobs_query(db, "jobs_read_for_delete", ARGS(IDS(p->ids->data, p->ids->len)));
 
 	begin_page(p);
 	if (jobs->len < p->ids->len) {
@@ -133,21 +153,22 @@ run_prune(struct db *db, struct op *op)
 {
 	struct prune *p = (struct prune *)op;
 	g_autoptr(GArray) old = g_array_new(false, false, sizeof(int64_t));
+	int64_t size = db_row_limit(db, PAGE);
 	struct page page = { &p->latest, old };
 
 	begin_page(p);
 	if (!p->latest.before)
 		p->latest.before = db->now - p->age;
-	db_each(db, "jobs_oldest", ARGS(INT(p->latest.last_id), INT(PAGE)), add_if_old, &page);
+	db_each(db, "jobs_oldest", ARGS(INT(p->latest.last_id), INT(size)), add_if_old, &page);
 	if (p->dry_run)
 		p->latest.count += old->len;
 	else if (old->len > 0)
-		delete_jobs(db, p,
-		    jobs_query(db, "jobs_read_for_update_no_spec", ARGS(IDS(old->data, old->len))));
+		delete_jobs(
+		    db, p, jobs_query(db, "jobs_read_for_delete", ARGS(IDS(old->data, old->len))));
 
 	/* Ids rise with time, so retention stops at the first job that is too young.
 	 */
-	p->latest.finished = page.seen < PAGE || (!op->req && page.created_at > p->latest.before);
+	p->latest.finished = page.seen < size || (!op->req && page.created_at > p->latest.before);
 	if (p->latest.finished && !op->req)
 		prune_other_tables(db, p->latest.before);
 }
@@ -165,6 +186,9 @@ prune_done(struct op *op)
 		    A_FIELDS(A_INT("count", p->committed.count), A_INT("older_than_ms", p->age)));
 	if (over && !op->req)
 		retention_running = false;
+	/* It is tried again soon, so that a lasting failure shows as one. */
+	if (op->error && !op->req)
+		retention_retry_at = steady_now() + 3 * SECOND;
 	if (op->error)
 		return;
 	if (over)
@@ -189,8 +213,8 @@ prune_clear(struct op *op)
 
 static const struct op_type delete_op = { THREAD_WRITER, run_delete, .done = prune_done,
 	.clear = prune_clear };
-static const struct op_type prune_op = { THREAD_WRITER, run_prune, .done = prune_done,
-	.clear = prune_clear };
+static const struct op_type prune_op = { THREAD_WRITER, run_prune, .activity = "deleting old jobs",
+	.done = prune_done, .clear = prune_clear };
 
 static struct prune *
 prune_new(const struct op_type *type, struct request *req, int64_t age)
@@ -232,9 +256,12 @@ retention_tick(void)
 {
 	int64_t retention = local_host()->retention ? local_host()->retention : DURATION_MAX;
 
-	if (retention_running ||
-	    (retention_ran_at && steady_now() - retention_ran_at < MIN(retention / 10, HOUR)))
+	int64_t due =
+	    retention_retry_at ? retention_retry_at : retention_ran_at + MIN(retention / 10, HOUR);
+
+	if (retention_running || (retention_ran_at && steady_now() < due))
 		return;
+	retention_retry_at = 0;
 	retention_running = true;
 	/* Not at the start, which should be quick. */
 	if (retention_ran_at)

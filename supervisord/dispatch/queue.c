@@ -1,6 +1,8 @@
 /* Starts and stops the parts of dispatch/, and passes each the news and the ticks that it needs. */
 #include "supervisord/dispatch/queue.h"
 
+#include <malloc.h>
+
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
 #include "supervisord/base/log.h"
@@ -18,6 +20,7 @@
 #include "supervisord/dispatch/worker_session.h"
 #include "supervisord/dispatch/workers.h"
 #include "supervisord/jobs/heads.h"
+#include "supervisord/jobs/set_aside.h"
 #include "supervisord/store/store.h"
 
 #define POLL 500 /* finds other hosts' news if their hints are lost */
@@ -25,9 +28,11 @@
 #define LAST_RESULTS_TIMEOUT (10 * SECOND) /* for the last results, at a stop */
 #define LAST_READS_TIMEOUT SECOND	   /* a read that is cut off can be asked again */
 #define STOP_CHECK_PERIOD 5
+#define WATCHERS_MAX 4
 
 static struct {
-	struct queue_watcher watcher;
+	struct queue_watcher watchers[WATCHERS_MAX];
+	int watcher_count;
 	struct event *tick, *poll, *stop_check;
 	int64_t clock_offset; /* of the wall clock over the steady one */
 
@@ -50,8 +55,9 @@ on_news(unsigned news, bool ours)
 		unserved_wake();
 	if (ours)
 		hints_send(news);
-	if (news && queue.watcher.news && !queue.quiescing)
-		queue.watcher.news(news);
+	for (int i = 0; news && !queue.quiescing && i < queue.watcher_count; i++)
+		if (queue.watchers[i].news)
+			queue.watchers[i].news(news);
 }
 
 static void
@@ -59,6 +65,16 @@ on_poll(evutil_socket_t fd, short what, void *arg)
 {
 	if (!store_error())
 		on_news(NEWS_WORK | NEWS_HOUSEKEEPING | NEWS_ENDED, false);
+}
+
+/* free(3) keeps most of what a burst of large jobs has used, unless it is asked not to. */
+static void
+release_memory(void)
+{
+	static unsigned ticks;
+
+	if (++ticks % 5 == 0)
+		malloc_trim(0);
 }
 
 static void
@@ -70,13 +86,15 @@ on_tick(evutil_socket_t fd, short what, void *arg)
 	queue.clock_offset = offset;
 	if (stepped || store_error())
 		housekeeping_wake();
+	store_check_for_hang();
+	release_memory();
 	waiters_tick();
 	if (queue.stopping)
 		return;
 	unserved_tick();
 	retention_tick();
-	if (queue.watcher.tick)
-		queue.watcher.tick();
+	for (int i = 0; i < queue.watcher_count; i++)
+		queue.watchers[i].tick();
 }
 
 static bool
@@ -191,7 +209,8 @@ queue_start(struct event_base *base, const struct queue_config *config, GError *
 void
 queue_watch(const struct queue_watcher *watcher)
 {
-	queue.watcher = *watcher;
+	g_assert(queue.watcher_count < WATCHERS_MAX);
+	queue.watchers[queue.watcher_count++] = *watcher;
 }
 
 void
@@ -213,6 +232,7 @@ queue_close(void)
 	store_close();
 	attempts_close();
 	heads_free();
+	set_aside_free();
 	counters_free();
 	event_free(queue.tick);
 	event_free(queue.poll);

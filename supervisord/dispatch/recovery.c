@@ -97,7 +97,8 @@ void
 recovery_run(void)
 {
 	static const struct op_type recovery_op = { THREAD_WRITER, run_recovery,
-		.done = recovery_done, .clear = recovery_clear, .retry_forever = true };
+		.done = recovery_done, .clear = recovery_clear,
+		.activity = "reading the running jobs", .retry_forever = true };
 
 	op_post(op_new(&recovery_op, sizeof(struct recovery), NULL));
 }

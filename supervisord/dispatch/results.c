@@ -146,7 +146,8 @@ void
 result_store(const struct pending_result *p)
 {
 	static const struct op_type type = { THREAD_WRITER, .run_many = run_results,
-		.done = result_done, .rank = RANK_RESULT, .retry_forever = true };
+		.done = result_done, .activity = "storing a job's result", .rank = RANK_RESULT,
+		.retry_forever = true };
 	struct result_op *r = op_new(&type, sizeof *r, p->req);
 
 	r->pending = *p;

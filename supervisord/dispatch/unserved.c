@@ -99,7 +99,8 @@ check_done(struct op *op)
 void
 unserved_tick(void)
 {
-	static const struct op_type check_op = { THREAD_WRITER, run_check, .done = check_done };
+	static const struct op_type check_op = { THREAD_WRITER, run_check, .done = check_done,
+		.activity = "checking for jobs that no worker can run" };
 
 	if (workers_all())
 		warned = false;

@@ -15,6 +15,7 @@ struct worker {
 	int offered;		   /* slots that a claim in flight may fill */
 	int pool_slots;		   /* of its whole pool, or 0 if that is not known */
 	bool draining;
+	int64_t filled_at; /* steady: when a claim last had a job for every slot that it offered */
 	int64_t leased_until; /* steady; its own deadline is no later */
 };
 

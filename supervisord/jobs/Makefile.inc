@@ -17,6 +17,7 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/on_failure.c supervisord/jobs/on_failure.h \
 	supervisord/jobs/recheck.c supervisord/jobs/recheck.h \
 	supervisord/jobs/roster.c supervisord/jobs/roster.h \
+	supervisord/jobs/set_aside.c supervisord/jobs/set_aside.h \
 	supervisord/jobs/steps.c supervisord/jobs/steps.h \
 	supervisord/jobs/submit.c supervisord/jobs/submit.h \
 	supervisord/jobs/transition.c supervisord/jobs/transition.h \

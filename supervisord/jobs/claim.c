@@ -13,6 +13,9 @@
  * while it holds that queue's advisory lock.  It never waits for another host: it passes over what
  * is busy, and asks to be tried again.
  *
+ * A claim is bounded in bytes as well as in jobs.  If the store refuses one, the next takes a
+ * single job, and if that is refused too, the job or its lane is set aside so that the rest go on.
+ *
  * The jobs are running, as far as the store knows, once the transaction commits.  Only then does
  * dispatch/dispatch.c hand them to the workers.
  */
@@ -22,9 +25,14 @@
 #include "supervisord/jobs/heads.h"
 #include "supervisord/jobs/limits.h"
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/set_aside.h"
 #include "supervisord/store/tally.h"
 
 #define QUEUE_BUSY_RETRY 5
+#define CLAIM_JOBS_MAX 8192
+
+/* The last claim was refused, and it is not yet known because of which job. */
+static bool find_culprit;
 
 /* What a queue with limits may still start in this round. */
 struct budget {
@@ -38,6 +46,8 @@ struct open_lane {
 	GPtrArray *offers; /* those that can run its jobs */
 	struct offer *last_offer;
 	struct budget *budget;
+	struct lane_place from;
+	int64_t room;	/* for its jobs, in the offers and under its queue's limits */
 	int64_t quota;	/* how many jobs to read from it */
 	bool exhausted; /* it had fewer than that */
 };
@@ -50,6 +60,12 @@ struct round {
 	GArray *lanes;
 	GTree *limits; /* read when they are first needed */
 	GHashTable *budgets;
+	int64_t jobs_max;
+	bool cut_short; /* by that or by the bytes */
+
+	/* The job that comes first, if it was looked for. */
+	const struct lane *first_lane;
+	struct lane_place first;
 };
 
 static void
@@ -94,7 +110,10 @@ static void
 add_lane(struct round *r, struct head *head)
 {
 	GPtrArray *offers = db_keep(r->db, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
-	struct open_lane s = { head, offers };
+	struct open_lane s = { head, offers, .from = { head->priority, head->turn } };
+
+	if (r->db->fault || !set_aside_skip(&head->lane, &s.from))
+		return;
 
 	for (guint i = 0; i < r->offers->len && lane_is_on(&head->lane, r->local->host); i++) {
 		struct offer *offer = r->offers->pdata[i];
@@ -112,6 +131,9 @@ add_lane(struct round *r, struct head *head)
 		r->limits = limits_read_all(r->db);
 	if ((s.budget = budget_for(r, head->lane.queue)))
 		s.quota = MIN(s.quota, s.budget->jobs);
+	if (r->db->fault == FAULT_REFUSED)
+		set_aside_add(&head->lane, NULL, r->db->fault_message);
+	s.room = s.quota;
 	if (s.quota > 0)
 		g_array_append_val(r->lanes, s);
 }
@@ -150,6 +172,7 @@ struct reading {
 	GArray *candidates;
 	struct open_lane *lane;
 	struct db *db;
+	int64_t bytes;
 };
 
 static void
@@ -169,8 +192,12 @@ add_job(const struct cell *column, void *arg)
 	struct candidate c = { job->priority, job->turn, g->lane, job };
 
 	/* Another host may have made it ready since this transaction began. */
-	g->db->now = MAX(g->db->now, column[JOB_COLUMNS].n);
+	g->db->now = MAX(g->db->now, column[JOB_COLUMNS + 1].n);
 	g_array_append_val(g->candidates, c);
+	/* The size of the spec, if that is yet to be read, is in a column of its own. */
+	g->bytes += MAX(column[JOB_COLUMNS - 1].n, column[JOB_COLUMNS].n);
+	if (g->bytes >= db_byte_limit(g->db))
+		db_skip_remaining_rows(g->db);
 }
 
 static int
@@ -197,13 +224,14 @@ read_candidates(struct round *r, const char *statement, row_fn *fn)
 		struct head *h = g.lane->head;
 		guint before = g.candidates->len;
 
-		if (g.lane->quota == 0)
+		if (g.lane->quota == 0 || r->cut_short)
 			continue;
 		db_each(r->db, statement,
 		    ARGS(TEXT(h->lane.queue), TEXT(h->lane.host), TEXT(h->lane.need),
-			INT(h->priority), INT(h->turn), INT(g.lane->quota)),
+			INT(g.lane->from.priority), INT(g.lane->from.turn), INT(g.lane->quota)),
 		    fn, &g);
-		g.lane->exhausted = g.candidates->len - before < g.lane->quota;
+		r->cut_short = g.bytes >= db_byte_limit(r->db);
+		g.lane->exhausted = !r->cut_short && g.candidates->len - before < g.lane->quota;
 		h->empty = g.candidates->len == before;
 	}
 	if (r->lanes->len > 1)
@@ -228,14 +256,28 @@ give_to_offer(const struct candidate *c)
 static void
 divide_slots_among_lanes(struct round *r)
 {
+	int64_t given = 0;
+
+	r->cut_short = false;
+	for (guint i = 0; i < r->lanes->len; i++) {
+		struct open_lane *lane = &g_array_index(r->lanes, struct open_lane, i);
+
+		lane->quota = MIN(lane->room, r->jobs_max);
+	}
 	g_autoptr(GArray) peeked = read_candidates(r, "lane_peek", add_peeked_job);
 
 	for (guint i = 0; i < r->lanes->len; i++)
 		g_array_index(r->lanes, struct open_lane, i).quota = 0;
-	for (guint i = 0; i < peeked->len; i++) {
+	for (guint i = 0; i < peeked->len && given < r->jobs_max; i++) {
 		struct candidate *c = &g_array_index(peeked, struct candidate, i);
 
-		c->lane->quota += give_to_offer(c);
+		if (!give_to_offer(c))
+			continue;
+		c->lane->quota++;
+		if (given++ == 0) {
+			r->first_lane = &c->lane->head->lane;
+			r->first = (struct lane_place){ c->priority, c->turn };
+		}
 	}
 	for (guint i = 0; i < r->offers->len; i++)
 		g_ptr_array_set_size(((struct offer *)r->offers->pdata[i])->jobs, 0);
@@ -247,6 +289,8 @@ divide_slots_among_lanes(struct round *r)
 static void
 start_jobs(struct round *r, struct job **jobs, size_t n)
 {
+	for (size_t i = 0; i < n; i++)
+		job_read_payload(r->db, jobs[i]);
 	jobs_start(r->db, jobs, n, r->local->node, r->local->host);
 	for (size_t i = 0; i < n; i++)
 		audit_add(r->db->audit, AUDIT_JOBS, "claimed", NULL,
@@ -254,10 +298,31 @@ start_jobs(struct round *r, struct job **jobs, size_t n)
 			A_INT("attempt", jobs[i]->attempt)));
 }
 
+/*
+ * Locks and reads the jobs to start.  If the bytes run out in one of several lanes, the others have
+ * not had their share, so it begins again with fewer jobs.
+ */
+static GArray *
+read_jobs(struct round *r)
+{
+	for (;;) {
+		if (r->lanes->len > 1 || r->jobs_max < CLAIM_JOBS_MAX)
+			divide_slots_among_lanes(r);
+		GArray *candidates = read_candidates(r, "lane_claim", add_job);
+
+		if (!r->cut_short || r->lanes->len == 1 || r->jobs_max == 1)
+			return candidates;
+		r->jobs_max = MAX(candidates->len - 1, 1);
+		for (guint i = 0; i < candidates->len; i++)
+			job_free(g_array_index(candidates, struct candidate, i).job);
+		g_array_unref(candidates);
+	}
+}
+
 static size_t
 claim_jobs(struct round *r)
 {
-	g_autoptr(GArray) candidates = read_candidates(r, "lane_read_for_update", add_job);
+	g_autoptr(GArray) candidates = read_jobs(r);
 	g_autoptr(GPtrArray) taken = g_ptr_array_sized_new(candidates->len);
 
 	for (guint i = 0; i < candidates->len; i++) {
@@ -280,6 +345,10 @@ claim_jobs(struct round *r)
 		/* Another host was first to the jobs that were counted on, and slots are left. */
 		if (r->lanes->len > 1 && s->quota > 0 && s->exhausted)
 			retry_in(r, 0);
+	}
+	if (r->cut_short || taken->len >= r->jobs_max) {
+		r->db->was_limited = true;
+		retry_in(r, 0);
 	}
 	return taken->len;
 }
@@ -310,6 +379,16 @@ collect_offers(struct claim *claim, GPtrArray *offers)
 	return claim->rescan;
 }
 
+static void
+note_refusal(const struct round *r)
+{
+	bool refused = r->db->fault == FAULT_REFUSED;
+
+	if (refused && find_culprit && r->first_lane)
+		set_aside_add(r->first_lane, &r->first, r->db->fault_message);
+	find_culprit = refused;
+}
+
 void
 claims_run(struct db *db, struct op **ops, size_t n)
 {
@@ -324,16 +403,22 @@ claims_run(struct db *db, struct op **ops, size_t n)
 	for (size_t i = 0; i < n; i++)
 		may_be_stale |= collect_offers((struct claim *)ops[i], offers);
 
+	int64_t expiry = set_aside_expire();
+	if (expiry)
+		retry_in(&r, expiry - steady_now());
 	g_autoptr(GPtrArray) heads = heads_begin(db, may_be_stale);
 
+	r.jobs_max = find_culprit ? 1 : db_row_limit(db, CLAIM_JOBS_MAX);
 	for (guint i = 0; i < heads->len; i++)
 		add_lane(&r, heads->pdata[i]);
-	if (lanes->len > 1)
-		divide_slots_among_lanes(&r);
 
 	int64_t rescan_at = heads_end(claim_jobs(&r));
 
 	if (rescan_at)
 		retry_in(&r, rescan_at - steady_now());
 	g_hash_table_foreach(budgets, record_starts, &r);
+	/* A deferred statement would be refused too late for this to see. */
+	if (find_culprit)
+		db_exec(db, "probe_read", NULL);
+	note_refusal(&r);
 }

@@ -16,7 +16,7 @@ struct reading {
 	GTree *queues;
 };
 
-/* The columns are queue, paused, max_running and rate. */
+/* The columns are queue, paused, max_running, rate, paused_at and paused_by. */
 static void
 add_limits(const struct cell *column, void *arg)
 {
@@ -25,6 +25,8 @@ add_limits(const struct cell *column, void *arg)
 
 	*l = (struct queue_limits){ db_copy_text(r->db, &column[0]), column[1].n, column[2].n };
 	limits_set_rate(l, db_copy_text(r->db, &column[3]));
+	l->paused_at = column[4].n;
+	l->paused_by = db_copy_text(r->db, &column[5]);
 	g_tree_insert(r->queues, (char *)l->queue, l);
 }
 
@@ -62,7 +64,8 @@ limits_write(struct db *db, const struct queue_limits *l)
 	if (l->paused || l->max_running || l->rate)
 		db_exec(db, "queue_write",
 		    ARGS(TEXT(l->queue), INT(l->paused), INT_IF(l->max_running, l->max_running),
-			TEXT(l->rate)));
+			TEXT(l->rate), INT_IF(l->paused && l->paused_at, l->paused_at),
+			TEXT(l->paused ? l->paused_by : NULL)));
 	else
 		db_exec(db, "queue_forget", ARGS(TEXT(l->queue)));
 	db->news |= NEWS_WORK;

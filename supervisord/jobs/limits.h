@@ -10,6 +10,8 @@ struct queue_limits {
 	int64_t max_running; /* 0 for no limit */
 	const char *rate;    /* as it was typed, or NULL for no limit */
 	int64_t rate_count, rate_period;
+	int64_t paused_at;     /* 0 if that is not known */
+	const char *paused_by; /* or NULL */
 };
 
 /* By name, the queues that are paused or have a limit.  It belongs to the transaction. */

@@ -3,18 +3,32 @@
 #include <inttypes.h>
 
 #include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "supervisord/jobs/filter.h"
 
 #define PAGE 200
 
 static bool
+is_in_one_transaction(const struct change *c)
+{
+	return c->ids && c->ids->len <= PAGE;
+}
+
+static bool
+is_in_right_state(
+    const struct change_action *action, int64_t id, enum job_state state, GError **err)
+{
+	return (action->states & STATE_BIT(state)) ||
+	    fail(err, ERR_WRONG_STATE, "job %" PRId64 " is %s; only %s jobs can be %s", id,
+		job_state_names[state],
+		action->states == UNFINISHED ? "unfinished" : "dead and cancelled", action->past);
+}
+
+static bool
 may_change(struct db *db, const struct change_action *action, struct job *job, GError **err)
 {
-	if (action->states & STATE_BIT(job->state))
-		return !action->check || action->check(db, job, err);
-	return fail(err, ERR_WRONG_STATE, "job %" PRId64 " is %s; only %s jobs can be %s", job->id,
-	    job_state_names[job->state],
-	    action->states == UNFINISHED ? "unfinished" : "dead and cancelled", action->past);
+	return is_in_right_state(action, job->id, job->state, err) &&
+	    (!action->check || action->check(db, job, err));
 }
 
 static void
@@ -48,7 +62,7 @@ change_jobs(struct db *db, struct change *c, GPtrArray *jobs)
 		/* Its check must see the changes to the jobs before it. */
 		if (c->action->needs_check && c->action->needs_check(job))
 			apply_to_set(db, c, set);
-		if (may_change(db, c->action, job, c->ids ? &c->op.error : NULL))
+		if (may_change(db, c->action, job, is_in_one_transaction(c) ? &c->op.error : NULL))
 			g_ptr_array_add(set, job);
 		else
 			c->latest.skipped++;
@@ -58,8 +72,29 @@ change_jobs(struct db *db, struct change *c, GPtrArray *jobs)
 	apply_to_set(db, c, set);
 }
 
-static GArray *
-next_page(struct db *db, struct change *c)
+struct page {
+	struct db *db;
+	GArray *ids;
+	int64_t bytes;
+	bool full;
+};
+
+/* The columns are id and the size of the spec.  SQLite writes a whole row to change any of it. */
+static void
+add_to_page(const struct cell *column, void *arg)
+{
+	struct page *page = arg;
+
+	g_array_append_vals(page->ids, &column[0].n, 1);
+	page->bytes += column[1].n;
+	page->full = page->bytes >= db_byte_limit(page->db) ||
+	    page->ids->len >= db_row_limit(page->db, PAGE);
+	if (page->full)
+		db_skip_remaining_rows(page->db);
+}
+
+static void
+read_page_of_filter(struct db *db, struct change *c, struct page *page)
 {
 	struct change_progress *p = &c->latest;
 
@@ -67,15 +102,63 @@ next_page(struct db *db, struct change *c)
 		*p = (struct change_progress){
 			.last = db_int(db, "id_below", ARGS(INT(INT64_MAX)), 0), .asked_at = db->now
 		};
-
 	struct filter filter = filter_read(db, c->op.req->args, c->action->states, p->asked_at);
 	int64_t from = db_int(db, "id_above", ARGS(INT(p->next)), p->last + 1),
 		to = MIN(from + WINDOW, p->last);
-	GArray *ids =
-	    db_ids(db, "filter_oldest", ARGS(INT(from), INT(to), FILTER_CELLS(filter), INT(PAGE)));
 
-	p->next = (ids->len == PAGE ? g_array_index(ids, int64_t, PAGE - 1) : to) + 1;
-	return ids;
+	db_each(db, "filter_oldest", ARGS(INT(from), INT(to), FILTER_CELLS(filter), INT(PAGE)),
+	    add_to_page, page);
+	p->next = (page->full ? g_array_index(page->ids, int64_t, page->ids->len - 1) : to) + 1;
+}
+
+/* For many ids, next and last are places in their list. */
+static void
+read_page_of_ids(struct db *db, struct change *c, struct page *page)
+{
+	struct change_progress *p = &c->latest;
+	const int64_t *ids = &g_array_index(c->ids, int64_t, p->next);
+	int64_t count = MIN(c->ids->len - p->next, PAGE);
+
+	p->last = c->ids->len - 1;
+	db_each(db, "ids_sizes", ARGS(IDS(ids, count)), add_to_page, page);
+	for (int64_t i = 0; i < count; i++, p->next++)
+		if (page->full && ids[i] > g_array_index(page->ids, int64_t, page->ids->len - 1))
+			break;
+}
+
+static GArray *
+next_page(struct db *db, struct change *c)
+{
+	struct page page = { db, g_array_new(false, false, sizeof(int64_t)) };
+
+	(c->ids ? read_page_of_ids : read_page_of_filter)(db, c, &page);
+	return page.ids;
+}
+
+struct state_check {
+	const struct change_action *action;
+	GError **err;
+};
+
+/* The columns are id and state. */
+static void
+check_state(const struct cell *column, void *arg)
+{
+	const struct state_check *check = arg;
+
+	if (!*check->err)
+		is_in_right_state(check->action, column[0].n,
+		    text_index(job_state_names, column[1].p), check->err);
+}
+
+/* Before the first page, so that a wrong id among many changes nothing either. */
+static bool
+check_all_ids(struct db *db, struct change *c)
+{
+	if (ids_exist(db, c->ids, &c->op.error))
+		db_each(db, "jobs_states", ARGS(IDS(c->ids->data, c->ids->len)), check_state,
+		    &(struct state_check){ c->action, &c->op.error });
+	return !c->op.error;
 }
 
 static void
@@ -86,13 +169,15 @@ run_change(struct db *db, struct op *op)
 	c->latest = c->committed;
 	g_array_set_size(c->stopping, c->committed.stopping);
 
-	g_autoptr(GArray) ids = c->ids ? g_array_ref(c->ids) : next_page(db, c);
+	if (c->ids && !is_in_one_transaction(c) && c->latest.next == 0 && !check_all_ids(db, c))
+		return;
+	g_autoptr(GArray) ids = is_in_one_transaction(c) ? g_array_ref(c->ids) : next_page(db, c);
 	GPtrArray *jobs = jobs_query(db, c->action->statement, ARGS(IDS(ids->data, ids->len)));
 
 	if (jobs->len == ids->len)
 		change_jobs(db, c, jobs);
 	else
-		op->busy = !c->ids || ids_exist(db, ids, &op->error);
+		op->busy = !is_in_one_transaction(c) || ids_exist(db, ids, &op->error);
 	c->latest.stopping = c->stopping->len;
 }
 
@@ -107,7 +192,7 @@ change_done(struct op *op)
 	if (op->error)
 		return;
 	c->committed = c->latest;
-	if (!c->ids && c->latest.next <= c->latest.last) {
+	if (!is_in_one_transaction(c) && c->latest.next <= c->latest.last) {
 		op_post(op);
 		return;
 	}

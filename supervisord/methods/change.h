@@ -1,6 +1,6 @@
 /*
- * What "cancel" and "retry" share: choosing the jobs, locking them, and counting.  Ids are changed
- * in one transaction, all or none.  A filter is worked through a page at a time.
+ * What "cancel" and "retry" share: choosing the jobs, locking them, and counting.  Up to a page of
+ * ids is changed in one transaction, all or none.  More ids, or a filter, go a page at a time.
  */
 #pragma once
 

@@ -34,6 +34,10 @@ run_pause(struct db *db, struct op *op)
 {
 	struct queue_limits limits = begin_change(db, op);
 
+	if (!limits.paused) {
+		limits.paused_at = db->now;
+		limits.paused_by = db_printf(db, "%s", op->req->peer->user);
+	}
 	limits.paused = true;
 	end_change(db, op, &limits);
 }

@@ -21,6 +21,8 @@
  * - Audit lines and news are delivered only for a transaction that is known to have committed.
  * - A client that is told "nothing was changed" can rely on that.  If the outcome of a commit stays
  *   unknown, it gets ERR_OUTCOME_UNKNOWN instead.
+ * - A batch that ran out of time is tried smaller, so work that is large but possible gets done.
+ * - An op that keeps failing is reported to progress.h, whatever the reason.
  * - A client's op waits a bounded time.  An op with retry_forever is never given up on here,
  *   unless it was offloaded, in which case store.c passes it to the writer.
  */
@@ -28,6 +30,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "supervisord/base/log.h"
+#include "supervisord/base/progress.h"
 #include "supervisord/store/backend.h"
 #include "supervisord/store/clock.h"
 #include "supervisord/store/mailbox.h"
@@ -40,6 +43,12 @@
 
 #define BACKOFF_MIN_MS 4
 #define BACKOFF_MAX_MS 400
+
+/* The limits shrink after a transaction that is slow, and grow after one that is quick. */
+#define SLOW_TRANSACTION (2 * SECOND)
+#define QUICK_TRANSACTION 500
+#define SHRINK_MAX 12
+#define SHRINK_AT_TIMEOUT 3
 
 /* Tells the loop why the store is unavailable, or with NULL that it no longer is. */
 static void
@@ -54,6 +63,34 @@ report_health(struct runner *r, const char *error)
 	d->has_health = true;
 	d->health_error = g_strdup(error);
 	mailbox_deliver(d);
+}
+
+/* Returns NULL for an op whose failure holds nothing up, such as a read. */
+static const char *
+activity_of(struct db *db, const struct op *op)
+{
+	if (op->type->activity || op->type->thread != THREAD_WRITER || !op->req)
+		return op->type->activity;
+	return db_printf(db, "the method %s", op->req->method);
+}
+
+/* Returns false if it repeats a failure that has been reported. */
+static bool
+report_failure(struct db *db, struct op *op, const char *error)
+{
+	const char *activity = activity_of(db, op);
+
+	op->has_failed = true;
+	return !activity || progress_failed(activity, op->posted_at, error);
+}
+
+/* An op that is retried for ever stays stuck while others of its type succeed. */
+static void
+report_success(struct db *db, const struct op *op)
+{
+	if (progress_has_failures() && (op->has_failed || !op->type->retry_forever) &&
+	    activity_of(db, op))
+		progress_resumed(activity_of(db, op));
 }
 
 static void
@@ -106,6 +143,7 @@ can_wait(const struct op *op, int64_t timeout)
 static void
 on_op_locked_out(struct runner *r, struct op *op)
 {
+	report_failure(r->db, op, "another database connection holds a lock that it needs");
 	if (can_wait(op, LOCK_TIMEOUT))
 		retry_later(r, op);
 	else
@@ -120,6 +158,9 @@ on_store_down(struct runner *r, GQueue *ops)
 {
 	report_health(r, r->db->fault_message);
 	for (struct op *op; (op = ops_pop(ops));) {
+		/* Other transactions may go on succeeding, and hide it from report_health(). */
+		if (r->db->timed_out && op->type->activity)
+			report_failure(r->db, op, r->db->fault_message);
 		/* A server may be back in seconds, but a file that cannot be written will not. */
 		if (can_wait(op, r->db->shared ? DOWN_TIMEOUT : 0))
 			retry_later(r, op);
@@ -223,10 +264,12 @@ on_committed(struct runner *r, GQueue *ops, struct delivery *d)
 	if (r->db->thread == THREAD_WRITER)
 		store_clock_commit();
 	for (struct op *op; (op = ops_pop(ops));) {
-		if (op->busy)
+		if (op->busy) {
 			on_op_locked_out(r, op);
-		else
-			ops_push(&d->ops, op);
+			continue;
+		}
+		report_success(r->db, op);
+		ops_push(&d->ops, op);
 	}
 	if (g_queue_is_empty(&r->retries))
 		r->backoff = 0;
@@ -273,14 +316,40 @@ remove_culprit(struct runner *r, GQueue *ops, struct op_group g)
 	} else if (db->fault == FAULT_ABORTED) {
 		deliver_op(op);
 	} else if (op->type->retry_forever) {
-		if (r->backoff < BACKOFF_MAX_MS)
+		if (report_failure(db, op, db->fault_message))
 			log_warn("the store refused a change, which will be tried again: %s",
 			    db->fault_message);
 		retry_later(r, op);
 	} else {
-		log_warn("the store refused a request: %s", db->fault_message);
+		if (report_failure(db, op, db->fault_message))
+			log_warn("the store refused a request: %s", db->fault_message);
 		fail_op(op, ERR_INTERNAL, "the store refused the request: %s", db->fault_message);
 	}
+}
+
+/* The begin, the tally or the commit was refused.  A batch that writes less may still succeed. */
+static void
+on_batch_refused(struct runner *r, GQueue *ops)
+{
+	for (GList *l = ops->head; l; l = l->next)
+		report_failure(r->db, l->data, r->db->fault_message);
+	on_store_down(r, ops);
+}
+
+static void
+adjust_limits(struct db *db, const GQueue *ops)
+{
+	int64_t took = steady_now() - db->began_at;
+	bool was_full = db->was_limited || ops->length > 1;
+
+	if (db->timed_out)
+		db->shrink += SHRINK_AT_TIMEOUT;
+	else if (db->was_limited && took > SLOW_TRANSACTION)
+		db->shrink++;
+	else if (!db->fault && was_full && took < QUICK_TRANSACTION)
+		db->shrink--;
+	db->shrink = db->writable ? CLAMP(db->shrink, 0, SHRINK_MAX) : 0;
+	db->was_limited = false;
 }
 
 /* Runs the batch once.  The ops that are left in it afterwards must be run again. */
@@ -296,6 +365,8 @@ try_batch(struct runner *r, GQueue *ops)
 	struct op_group failed = transaction_run(db, ops);
 	enum fault fault = db->fault;
 
+	adjust_limits(db, ops);
+
 	if (fault == FAULT_NONE || fault == FAULT_IN_DOUBT) {
 		on_commit_sent(r, ops);
 		return;
@@ -308,6 +379,8 @@ try_batch(struct runner *r, GQueue *ops)
 	else if (fault == FAULT_BUSY)
 		for (struct op *op; (op = ops_pop(ops));)
 			on_op_locked_out(r, op);
+	else if (fault == FAULT_REFUSED)
+		on_batch_refused(r, ops);
 	else
 		on_store_down(r, ops);
 }
@@ -316,8 +389,11 @@ void
 batch_run(struct runner *r, GQueue *ops)
 {
 	ASSERT_STORE_THREAD();
-	while (!g_queue_is_empty(ops))
+	while (!g_queue_is_empty(ops)) {
+		r->db->busy_since = steady_now();
 		try_batch(r, ops);
+	}
+	r->db->busy_since = 0;
 	r->db->never_defer = false;
 	db_reset(r->db);
 }

@@ -1,3 +1,5 @@
+#include <stdatomic.h>
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -5,6 +7,8 @@
 #include "supervisord/store/db.h"
 
 /* A db has no lock, so only the thread that owns it may use it. */
+#define BYTE_LIMIT (4 << 20)
+
 #define ASSERT_OWNER(db) g_assert(current_thread == (db)->owner)
 
 /* Something to free when the transaction ends. */
@@ -42,7 +46,7 @@ db_reset(struct db *db)
 	g_clear_pointer(&db->fault_message, g_free);
 	db->tally = NULL;
 	db->fault = FAULT_NONE;
-	db->fault_was_deferred = db->no_queue_limits = false;
+	db->fault_was_deferred = db->no_queue_limits = db->timed_out = false;
 	db->news = 0;
 }
 
@@ -137,6 +141,8 @@ static int64_t
 execute(struct db *db, const char *name, const struct cell *args, struct sink *sink)
 {
 	ASSERT_OWNER(db);
+	db->rows_unwanted = false;
+	atomic_store_explicit(&db->statement, name, memory_order_relaxed);
 	return db->fault ?
 	    0 :
 	    db->backend->exec(db, db_statement(db, name), args ? args : &no_args, sink);
@@ -251,4 +257,23 @@ GArray *
 db_array(struct db *db, size_t element_size)
 {
 	return db_keep(db, g_array_new(false, false, element_size), (GDestroyNotify)g_array_unref);
+}
+
+int64_t
+db_row_limit(struct db *db, int64_t usual)
+{
+	db->was_limited |= db->shrink > 0;
+	return MAX(usual >> db->shrink, 1);
+}
+
+int64_t
+db_byte_limit(const struct db *db)
+{
+	return BYTE_LIMIT >> db->shrink;
+}
+
+void
+db_skip_remaining_rows(struct db *db)
+{
+	db->rows_unwanted = true;
 }

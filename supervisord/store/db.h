@@ -42,16 +42,24 @@ struct db {
 	int64_t now;	  /* by the store's clock */
 	int64_t began_at; /* steady; taken before now was read */
 	enum fault fault;
+	char *fault_message;
 	bool no_queue_limits; /* it is known that no queue is paused or limited */
 	unsigned news;
 	struct audit_lines *audit; /* written to the audit log if the transaction commits */
 
+	bool was_limited; /* db_row_limit() or db_byte_limit() may have held something back */
+
 	/* The rest is private to store/. */
+	int shrink;	/* the limits are halved this many times */
+	bool timed_out; /* the fault is a deadline that passed */
+	bool rows_unwanted;
+	_Atomic int64_t busy_since;	 /* steady: when this transaction began; or 0 */
+	_Atomic(const char *) statement; /* the name of its latest */
 	const struct backend *backend;
 	int owner;     /* its thread while that runs; THREAD_LOOP to connect first, and to close */
 	bool writable; /* true for THREAD_WRITER and THREAD_RESULTS */
 	bool never_defer; /* db_send() waits for each statement, so that a fault shows at once */
-	char *fault_message;
+
 	bool fault_was_deferred;  /* it came from a statement that db_send() had not waited for */
 	bool commit_shows_health; /* the last commit would have failed if the store were down */
 	GArray *kept;		  /* see db_keep() */
@@ -87,6 +95,17 @@ json_t *db_row(struct db *db, const char *name, const struct cell *args);
  * amount to add to its result.  If results is NULL, the statement may be deferred as by db_send().
  */
 void db_many(struct db *db, const char *name, const GArray *cells, size_t rows, int64_t *results);
+
+/*
+ * How much one transaction should take on: of a usual number of rows, and in bytes of specs and
+ * results.  Both shrink when a transaction has run out of time, and grow back as others are quick.
+ * Always do at least one row, and set db->was_limited if db_byte_limit() left some.
+ */
+int64_t db_row_limit(struct db *db, int64_t usual);
+int64_t db_byte_limit(const struct db *db);
+
+/* For a row_fn: it is called no more, and SQLite does not read the remaining rows. */
+void db_skip_remaining_rows(struct db *db);
 
 /* Both roll back what the op wrote. */
 void db_retry_later(struct db *db); /* the op is run again shortly */

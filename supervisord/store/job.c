@@ -30,8 +30,9 @@ struct job *
 job_from_row(const struct cell *c)
 {
 	size_t size = sizeof(struct job);
+	bool large = !c[JOB_COLUMNS - 1].null && c[JOB_COLUMNS - 1].n > LARGE_SPEC;
 
-	for (int i = 0; i < JOB_COLUMNS; i++)
+	for (int i = 0; i < JOB_COLUMNS - large; i++)
 		size += c[i].type == CELL_INT ? 0 : c[i].n + 1;
 
 	struct job *job = memset(g_malloc(size), 0, sizeof *job);
@@ -61,15 +62,18 @@ job_from_row(const struct cell *c)
 	job->stalls = c++->n;
 	job->gate = copy_text(c++, &free_space);
 	job->error = copy_text(c++, &free_space);
-	job->spec_text = copy_text(c, &free_space);
+	job->large_spec_text = large ? g_strdup(c->p) : NULL;
+	job->spec_text = large ? job->large_spec_text : copy_text(c, &free_space);
 	return job;
 }
 
 void
 job_free(struct job *job)
 {
-	if (job)
-		json_decref(job->spec);
+	if (!job)
+		return;
+	json_decref(job->spec);
+	g_free(job->large_spec_text);
 	g_free(job);
 }
 
@@ -86,6 +90,44 @@ job_spec(struct job *job)
 	return job->spec;
 }
 
+void
+job_drop_payload(struct job *job)
+{
+	const char *key;
+	json_t *value;
+	void *next;
+
+	if (!job->large_spec_text)
+		return;
+	json_object_foreach_safe (job_spec(job), next, key, value)
+		if (value_weigh(value).bytes > LARGE_SPEC && strcmp(key, "url") != 0)
+			json_object_del(job->spec, key);
+	job->spec_text = NULL;
+	g_clear_pointer(&job->large_spec_text, g_free);
+}
+
+static void
+set_spec_text(const struct cell *column, void *arg)
+{
+	struct job *job = arg;
+
+	job->spec_text = job->large_spec_text = g_strdup(column->null ? "" : column->p);
+}
+
+/* Reads the spec by this statement, if it was too large to come with the job's row. */
+static void
+read_large_spec(struct db *db, struct job *job, const char *statement)
+{
+	if (job->spec_text && !*job->spec_text)
+		db_each(db, statement, ARGS(INT(job->id)), set_spec_text, job);
+}
+
+void
+job_read_payload(struct db *db, struct job *job)
+{
+	read_large_spec(db, job, "job_spec");
+}
+
 static void
 add_job(const struct cell *column, void *jobs)
 {
@@ -98,6 +140,8 @@ jobs_fetch(struct db *db, const char *name, const struct cell *args)
 	GPtrArray *jobs = g_ptr_array_new_with_free_func((GDestroyNotify)job_free);
 
 	db_each(db, name, args, add_job, jobs);
+	for (guint i = 0; i < jobs->len; i++)
+		read_large_spec(db, jobs->pdata[i], "job_options");
 	return jobs;
 }
 

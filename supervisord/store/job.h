@@ -39,7 +39,10 @@ struct job {
 	enum outcome stored_requested_outcome;
 	bool missed; /* jobs_write() found that the row had changed, and did not write it */
 
-	json_t *spec; /* cached by job_spec() */
+	json_t *spec;
+	char *large_spec_text;
+	/* spec_text, if that is not in the struct's own allocation */ /* cached by job_spec()
+									*/
 };
 
 /* Makes a job from the JOB_COLUMNS cells of {{job_columns}}, with its strings in one allocation. */
@@ -49,6 +52,15 @@ void job_free(struct job *job);
 
 /* Returns the job's spec, with its name.  The map is empty if the stored text cannot be read. */
 json_t *job_spec(struct job *job);
+
+/*
+ * The payload of a job is what only its worker needs: its params, its input, its command and so on.
+ * If the spec is over LARGE_SPEC bytes, the functions below read it without those.  A claim reads
+ * the payload too, and drops it when it has been sent.
+ */
+#define LARGE_SPEC 4096 /* as in the statement small_spec */
+void job_read_payload(struct db *db, struct job *job);
+void job_drop_payload(struct job *job);
 
 /* Runs a statement that selects {{job_columns}}.  The caller frees the array. */
 GPtrArray *jobs_fetch(struct db *db, const char *name, const struct cell *args);

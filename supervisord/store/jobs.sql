@@ -19,8 +19,21 @@ job.schedule, job.created_at, job.attempt, job.ran_on, job.state, job.wish, job.
 job.pinned, job.turn, job.run_at, job.finished_at, job.started_at, job.failures, job.stalls,
 job.gate, job.error
 
+-- A spec can take megabytes.  A large one is read as '', and job.c then asks for job_options.
 -- name: job_columns
+{{job_columns_before_spec}}, {{small_spec}}
+
+-- name: small_spec
+CASE WHEN {{bytes}}(job.spec) <= 4096 THEN job.spec ELSE '' END
+
+-- name: job_columns_whole
 {{job_columns_before_spec}}, job.spec
+
+-- name: job_spec
+SELECT spec FROM job WHERE id = $1
+
+-- name: job_options
+SELECT {{spec_options}} FROM job WHERE id = $1
 
 -- A spec can take megabytes, and most changes of state do not need it.  A change to dead does, for
 -- --on-failure.
@@ -144,3 +157,10 @@ DELETE FROM job WHERE id {{in_ids}}
 
 -- name: jobs_oldest
 SELECT id, created_at, finished_at FROM job WHERE id > $1 ORDER BY id LIMIT $2
+
+-- A job that SQL submitted has no rows in dependency until its first recheck.
+-- name: dependants_unrecorded
+SELECT 1 FROM recheck
+WHERE (SELECT awaits FROM job WHERE job.id = job_id) = 1
+	AND NOT EXISTS (SELECT 1 FROM dependency WHERE child = job_id)
+LIMIT 1

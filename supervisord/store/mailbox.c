@@ -112,7 +112,7 @@ mailbox_withdraw_ops(enum store_thread thread, op_filter *matches, GQueue *ops)
 }
 
 void
-mailbox_take_batch(GQueue *batch, int max, GQueue *retries)
+mailbox_take_batch(GQueue *batch, int max, int64_t max_bytes, GQueue *retries)
 {
 	ASSERT_STORE_THREAD();
 
@@ -124,8 +124,9 @@ mailbox_take_batch(GQueue *batch, int max, GQueue *retries)
 		ops_move_all(retries, inbox);
 		ops_move_all(inbox, retries);
 	}
-	for (struct op *op; max > 0 && (op = ops_pop(inbox));) {
+	for (struct op *op; max > 0 && max_bytes > 0 && (op = ops_pop(inbox));) {
 		max -= op->cheap ? 1 : COSTLY_OP_WEIGHT;
+		max_bytes -= op->req ? (int64_t)op->req->size : 0;
 		ops_push(&by_rank[op->type->rank - RANK_RESULT], op);
 	}
 	pthread_mutex_unlock(&mutex);

@@ -42,10 +42,11 @@ void mailbox_withdraw_ops(enum store_thread thread, op_filter *matches, GQueue *
 /* The rest is for a store thread, and uses that thread's own inbox. */
 
 /*
- * Moves ops from the inbox to batch until they count for max cheap ops, sorted by rank.  Those in
+ * Moves ops from the inbox to batch until they count for max cheap ops, or their requests for
+ * max_bytes, sorted by rank.  Those in
  * retries, unless it is NULL, first go back to the front of the inbox.
  */
-void mailbox_take_batch(GQueue *batch, int max, GQueue *retries);
+void mailbox_take_batch(GQueue *batch, int max, int64_t max_bytes, GQueue *retries);
 void mailbox_deliver(struct delivery *d); /* takes ownership */
 
 /*

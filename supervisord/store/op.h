@@ -35,6 +35,7 @@ struct op_type {
 	void (*done)(struct op *op);
 	void (*clear)(struct op *op); /* frees what the type added to struct op */
 
+	const char *activity; /* for progress.h, if it changes the store and no client asks */
 	enum op_rank rank;
 	bool retry_forever; /* it is retried after any fault, until the store is closed */
 };
@@ -49,9 +50,10 @@ struct op {
 	bool busy;	  /* set by run, which wrote nothing because of a lock: try again shortly */
 
 	/* The rest is private to store/. */
-	bool isolated;	/* its group met a fault, so it now runs in a group of its own */
-	bool posted;	/* it is on its way, or held, so it must not be freed yet */
-	bool offloaded; /* it was moved to THREAD_RESULTS */
+	bool has_failed; /* since it was posted */
+	bool isolated;	 /* its group met a fault, so it now runs in a group of its own */
+	bool posted;	 /* it is on its way, or held, so it must not be freed yet */
+	bool offloaded;	 /* it was moved to THREAD_RESULTS */
 	int64_t posted_at;
 	GList link; /* an op is in one queue at a time, so queueing it allocates nothing */
 };

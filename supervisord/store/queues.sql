@@ -10,18 +10,25 @@ ORDER BY priority, turn LIMIT $6
 SELECT priority, turn {{lane_head}}
 
 -- name: lane_read_for_update
-SELECT {{job_columns}}, ({{clock_read}}) {{lane_head}} {{skip_locked}}
+SELECT {{job_columns}} {{lane_head}} {{skip_locked}}
+
+-- name: lane_claim
+SELECT {{claim_columns}}, ({{clock_read}}) {{lane_head}} {{skip_locked}}
 
 -- name: queues
-SELECT name AS queue, paused, max_running, rate FROM queue ORDER BY name
+SELECT name AS queue, paused, max_running, rate, paused_at, paused_by
+FROM queue ORDER BY name
 
 -- name: queue_read
-SELECT name AS queue, paused, max_running, rate FROM queue WHERE name = $1
+SELECT name AS queue, paused, max_running, rate, paused_at, paused_by
+FROM queue WHERE name = $1
 
 -- name: queue_write
-INSERT INTO queue (name, paused, max_running, rate) VALUES ($1, $2, $3, $4)
+INSERT INTO queue (name, paused, max_running, rate, paused_at, paused_by)
+VALUES ($1, $2, $3, $4, $5, $6)
 ON CONFLICT (name) DO UPDATE
-SET paused = excluded.paused, max_running = excluded.max_running, rate = excluded.rate
+SET paused = excluded.paused, max_running = excluded.max_running, rate = excluded.rate,
+	paused_at = excluded.paused_at, paused_by = excluded.paused_by
 
 -- name: queue_forget
 DELETE FROM queue WHERE name = $1
@@ -42,3 +49,11 @@ UPDATE queue_start SET at = at + $1
 -- name: tally_read
 SELECT queue, host, need, state, CAST(sum(n) AS bigint) FROM tally
 GROUP BY queue, host, need, state HAVING sum(n) <> 0 ORDER BY queue, host, need, state
+
+-- name: format_2_tables
+-- When and by whom a queue was paused.  Hosts of 0.1.0 leave these as they are.
+ALTER TABLE queue ADD COLUMN paused_at {{bigint}};
+ALTER TABLE queue ADD COLUMN paused_by text;
+
+-- name: probe_read
+SELECT 1

@@ -24,8 +24,8 @@ run_next_batch(struct runner *r)
 	GQueue batch = G_QUEUE_INIT;
 
 	/* Reads run one at a time, so that a slow one does not hold back a quick one's answer. */
-	mailbox_take_batch(&batch, r->db->writable ? BATCH_MAX : 1,
-	    steady_now() >= r->retry_at ? &r->retries : NULL);
+	mailbox_take_batch(&batch, r->db->writable ? MAX(BATCH_MAX >> r->db->shrink, 1) : 1,
+	    db_byte_limit(r->db), steady_now() >= r->retry_at ? &r->retries : NULL);
 
 	bool found = batch.length > 0;
 
@@ -102,6 +102,15 @@ runner_start(enum store_thread thread)
 	if (!threads[thread])
 		log_warn("cannot start a thread for the store; raise ulimit -u");
 	return threads[thread] != NULL;
+}
+
+int64_t
+runner_busy_for(enum store_thread thread, const char **statement)
+{
+	int64_t since = runners[thread].db->busy_since;
+
+	*statement = runners[thread].db->statement;
+	return since ? steady_now() - since : 0;
 }
 
 void

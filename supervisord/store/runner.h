@@ -17,6 +17,9 @@ enum fault runners_open(
 /* Starts a thread unless it is running.  Returns false, after logging, if it cannot. */
 bool runner_start(enum store_thread thread);
 
+/* How long a thread has been in its transaction, and the statement that it is at. */
+int64_t runner_busy_for(enum store_thread thread, const char **statement);
+
 /* Waits for the threads to end.  The ops that they did not finish are left in their inboxes. */
 void runners_stop(void);
 void runners_close(void);

@@ -31,6 +31,7 @@
 
 #define OFFLOAD_MIN_OPS 50 /* fewer are not worth a commit of their own */
 #define OFFLOAD_SUSPENSION (30 * SECOND)
+#define HUNG_AFTER (5 * SECOND)
 
 static struct {
 	const struct backend *backend;
@@ -41,8 +42,11 @@ static struct {
 	GQueue staged[STORE_THREADS];	    /* posted, and not yet sent to the thread */
 	char *health_errors[STORE_THREADS]; /* what each thread last reported; NULL if it is well */
 
+	char *hang; /* set while SQLite's writer has been in one transaction for too long */
+
 	/* Ops on their way: all, the writer's among them, and the offloaded among those. */
 	size_t posted, writing, offloaded;
+	uint64_t write_count;
 	int64_t offload_resumes_at; /* steady */
 } store;
 
@@ -65,9 +69,10 @@ op_post(struct op *op)
 	ASSERT_LOOP_THREAD();
 	op->posted = true;
 	op->posted_at = steady_now();
-	op->isolated = op->offloaded = false;
+	op->isolated = op->offloaded = op->has_failed = false;
 	store.posted++;
 	store.writing += op->type->thread == THREAD_WRITER;
+	store.write_count += op->type->thread == THREAD_WRITER;
 	ops_push(&store.staged[op->type->thread], op);
 	store_flush_soon();
 }
@@ -124,17 +129,9 @@ on_op_returned(struct op *op, enum store_thread thread)
 		op_finish(op);
 }
 
-/* Records what a thread reports, and logs it if the store as a whole went down or came back. */
 static void
-update_health(enum store_thread thread, const char *error)
+log_if_health_changed(bool was_up)
 {
-	bool was_up = !store_error();
-
-	if (thread == THREAD_RESULTS && error && !store.health_errors[thread])
-		log_warn(
-		    "the store's connection for results failed, which costs only speed: %s", error);
-	g_free(store.health_errors[thread]);
-	store.health_errors[thread] = g_strdup(error);
 	if (was_up == !store_error())
 		return;
 	if (was_up)
@@ -146,6 +143,60 @@ update_health(enum store_thread thread, const char *error)
 		A_STR("error", store_error())));
 }
 
+/* Records what a thread reports. */
+static void
+update_health(enum store_thread thread, const char *error)
+{
+	bool was_up = !store_error();
+
+	if (thread == THREAD_RESULTS && error && !store.health_errors[thread])
+		log_warn(
+		    "the store's connection for results failed, which costs only speed: %s", error);
+	g_free(store.health_errors[thread]);
+	store.health_errors[thread] = g_strdup(error);
+	log_if_health_changed(was_up);
+}
+
+static void
+set_hang(char *hang)
+{
+	bool was_up = !store_error();
+
+	g_free(store.hang);
+	store.hang = hang;
+	log_if_health_changed(was_up);
+}
+
+static bool
+has_waited_too_long(const struct op *op)
+{
+	return op->req && !op->type->retry_forever && steady_now() - op->posted_at > 2 * SECOND;
+}
+
+/* PostgreSQL's calls have deadlines, but nothing can interrupt a call to a disk that hangs. */
+void
+store_check_for_hang(void)
+{
+	const char *statement;
+	int64_t busy = runner_busy_for(THREAD_WRITER, &statement);
+	GQueue waiting = G_QUEUE_INIT;
+
+	ASSERT_LOOP_THREAD();
+	if (store_is_shared() || busy < HUNG_AFTER)
+		return;
+	set_hang(g_strdup_printf("the disk that holds %s has not finished %s for %s; look for a "
+				 "failing or overloaded disk with: dmesg | tail",
+	    store.location.dir, g_strcmp0(statement, "commit") == 0 ? "a flush" : "a transaction",
+	    duration_text(busy / SECOND * SECOND).s));
+	mailbox_withdraw_ops(THREAD_WRITER, has_waited_too_long, &waiting);
+	for (struct op *op; (op = ops_pop(&waiting));) {
+		op_clear_outcome(op);
+		fail(&op->error, ERR_STORE_UNAVAILABLE,
+		    "the store is unavailable (%s), so nothing was changed", store.hang);
+		on_op_returned(op, THREAD_WRITER);
+	}
+}
+
 static void
 on_deliveries(evutil_socket_t fd, short what, void *arg)
 {
@@ -154,6 +205,11 @@ on_deliveries(evutil_socket_t fd, short what, void *arg)
 	for (struct delivery *d; (d = g_queue_pop_head(&deliveries)); g_free(d)) {
 		if (d->has_health)
 			update_health(d->thread, d->health_error);
+		if (d->thread == THREAD_WRITER && store.hang)
+			set_hang(NULL);
+		/* If a file cannot be read, an idle writer should find out whether it can write. */
+		if (d->health_error && d->thread != THREAD_WRITER && !store_is_shared())
+			d->news |= NEWS_HOUSEKEEPING;
 		/* The audit log comes first, so that a client that is answered finds its line. */
 		if (d->audit) {
 			audit_write(d->audit);
@@ -290,6 +346,7 @@ store_close(void)
 	runners_close();
 	for (int t = 0; t < STORE_THREADS; t++)
 		g_clear_pointer(&store.health_errors[t], g_free);
+	g_clear_pointer(&store.hang, g_free);
 	event_free(store.delivery_event);
 	mailbox_close();
 	g_free(store.location.dir);
@@ -302,6 +359,12 @@ store_busy(void)
 {
 	ASSERT_LOOP_THREAD();
 	return store.posted > 0;
+}
+
+uint64_t
+store_write_count(void)
+{
+	return store.write_count;
 }
 
 bool
@@ -317,7 +380,7 @@ store_error(void)
 {
 	ASSERT_LOOP_THREAD();
 
-	const char *writer = store.health_errors[THREAD_WRITER];
+	const char *writer = store.hang ? store.hang : store.health_errors[THREAD_WRITER];
 
 	return writer || !store_is_shared() ? writer : store.health_errors[THREAD_HEARTBEAT];
 }

@@ -38,10 +38,14 @@ void store_close(void); /* fails the ops that are pending */
 
 /* For the loop. */
 struct event_base *store_loop(void);
-void store_flush_soon(void);   /* has the flushing hook called, even if no op is posted */
-bool store_busy(void);	       /* whether any op is on its way */
-bool store_writing(void);      /* whether an op of the writer is */
-const char *store_error(void); /* why the store cannot be used, or NULL */
+void store_flush_soon(void);	  /* has the flushing hook called, even if no op is posted */
+bool store_busy(void);		  /* whether any op is on its way */
+bool store_writing(void);	  /* whether an op of the writer is */
+uint64_t store_write_count(void); /* ops posted to the writer so far */
+const char *store_error(void);	  /* why the store cannot be used, or NULL */
+
+/* Call it once a second.  If the disk hangs, it says so and fails the requests that wait. */
+void store_check_for_hang(void);
 
 /* For any thread. */
 bool store_is_shared(void);   /* whether other hosts may use it too */

@@ -8,7 +8,7 @@ AND ($5 IS NULL OR job.name = $5) AND ($6 IS NULL OR {{has_tag_6}})
 AND job.created_at >= $7 AND job.created_at < $8
 
 -- name: shown_job
-SELECT {{job_columns}}, job.submitter, attempt.exit_code, attempt.result
+SELECT {{job_columns_whole}}, job.submitter, attempt.exit_code, attempt.result
 FROM job LEFT JOIN attempt ON attempt.job_id = job.id AND attempt.number = job.attempt
 
 -- name: jobs_show
@@ -27,7 +27,7 @@ FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}}
 ORDER BY id DESC LIMIT $9
 
 -- name: filter_oldest
-SELECT id FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} ORDER BY id LIMIT $9
+SELECT id, {{bytes}}(spec) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} ORDER BY id LIMIT $9
 
 -- name: filter_counts
 SELECT state, count(*) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} GROUP BY state
@@ -50,3 +50,6 @@ WHERE job_id = $1 AND number = $2
 -- name: steps_of
 SELECT name, attempt, finished_at FROM step WHERE job_id = $1 AND is_gate = 0
 ORDER BY position LIMIT $2
+
+-- name: ids_sizes
+SELECT id, {{bytes}}(spec) FROM job WHERE id {{in_ids}} ORDER BY id

@@ -9,6 +9,19 @@ LANGUAGE sql IMMUTABLE AS $$
 	SELECT pg_catalog.hashtextextended('drover ' || kind || ' ' || name, 0)
 $$;
 
+-- Counts a lock that this transaction is about to take, and returns how many that makes.  The
+-- server has one small table for everybody's locks, so no transaction may take very many.
+CREATE OR REPLACE FUNCTION count_lock() RETURNS integer LANGUAGE sql AS $$
+	SELECT set_config('drover.locks',
+		(coalesce(nullif(current_setting('drover.locks', true), ''), '0')::integer + 1)::text,
+		true)::integer
+$$;
+
+-- Whether this transaction has taken so many that it should do without any that it can.
+CREATE OR REPLACE FUNCTION has_many_locks() RETURNS boolean LANGUAGE sql AS $$
+	SELECT coalesce(nullif(current_setting('drover.locks', true), ''), '0')::integer >= 1000
+$$;
+
 -- Takes an advisory lock until the transaction ends.  Returns false if lock_timeout runs out; the
 -- transaction then does not wait for that lock again.
 CREATE OR REPLACE FUNCTION admission_lock(kind text, name text) RETURNS boolean
@@ -17,6 +30,10 @@ DECLARE
 	id bigint := lock_id(kind, name);
 	given_up text := coalesce(current_setting('drover.given_up', true), '');
 BEGIN
+	-- A loop of submits mostly takes the same lock again, which uses no more room.
+	IF id::text IS DISTINCT FROM current_setting('drover.last_' || kind, true) THEN
+		PERFORM count_lock(), set_config('drover.last_' || kind, id::text, true);
+	END IF;
 	IF pg_try_advisory_xact_lock(id) THEN RETURN true; END IF;
 	IF strpos(given_up, id::text) > 0 THEN RETURN false; END IF;
 	BEGIN
@@ -58,7 +75,8 @@ LANGUAGE plpgsql AS $$
 DECLARE
 	other bigint;
 BEGIN
-	IF (_key IS NOT NULL AND NOT admission_lock('key', _key))
+	-- The index job_key keeps keys apart too; the lock only spares a wait that may be refused.
+	IF (_key IS NOT NULL AND NOT has_many_locks() AND NOT admission_lock('key', _key))
 	OR (max_waiting + max_pending > 0 AND NOT admission_lock('name', _queue || ' ' || _name))
 	OR (sole AND NOT admission_lock('sole', _lock)) THEN
 		verdict := {{ADMIT_BUSY}};
@@ -69,8 +87,9 @@ BEGIN
 		IF other IS NOT NULL THEN verdict := {{ADMIT_DUPLICATE}}; END IF;
 	END IF;
 	IF verdict IS NULL AND _after IS NOT NULL THEN
+		-- The row locks keep the parents from being deleted before this job is seen.
 		SELECT parent::bigint INTO other FROM jsonb_array_elements_text(_after) parent
-		WHERE (SELECT id FROM job WHERE id = parent::bigint) IS NULL LIMIT 1;
+		WHERE (SELECT id FROM job WHERE id = parent::bigint FOR KEY SHARE) IS NULL LIMIT 1;
 		IF other IS NOT NULL THEN verdict := {{ADMIT_NO_PARENT}}; END IF;
 	END IF;
 	IF verdict IS NULL AND max_waiting > 0 THEN
@@ -104,5 +123,11 @@ BEGIN
 		lock_key, idem_key, schedule, submitter, spec, created_at)
 	VALUES (admit.id, admit.id, _name, _queue, _host, _need, _state,
 		(_after IS NOT NULL)::integer, _priority, _run_at, _pinned, _lock, _key, _schedule,
-		_submitter, _spec, _now);
+		_submitter, _spec, _now)
+	ON CONFLICT (idem_key) WHERE {{key_is_live}} DO NOTHING;
+	IF NOT FOUND THEN
+		SELECT job.id, job.state INTO id, state FROM job
+		WHERE idem_key = _key AND {{key_is_live}};
+		verdict := CASE WHEN FOUND THEN {{ADMIT_DUPLICATE}} ELSE {{ADMIT_BUSY}} END;
+	END IF;
 END $$;

@@ -201,3 +201,23 @@ DELETE FROM batch WHERE rtrim(node, '+') NOT IN (SELECT id FROM node UNION ALL S
 
 -- name: notify
 SELECT 1 FROM pg_notify('drover', $1)
+
+-- The rows come all at once, so a claim learns the size of a large spec and then reads it singly.
+-- name: claim_columns
+{{job_columns}}, octet_length(job.spec)
+
+-- name: spec_options
+CAST(spec_json(spec) - '{params,stdin,body,argv,shell,env,headers}'::text[] AS text)
+
+-- An application's transaction holds a key share of each job that its new jobs are to run after.
+-- name: jobs_read_for_delete
+SELECT {{job_columns_no_spec}} FROM job WHERE id {{in_ids}} ORDER BY id FOR UPDATE SKIP LOCKED
+
+-- name: last_id
+SELECT CASE WHEN is_called THEN last_value ELSE 0 END FROM job_id
+
+-- name: ids_advance
+SELECT setval('job_id', greatest($1, nextval('job_id')))
+
+-- name: bigint
+bigint

@@ -98,6 +98,12 @@ pg_migrate(struct pg *pg)
 
 	if (!needs_upgrade(db, &state))
 		return;
+	if (state.format == 0 && pg->is_sql_ascii) {
+		db_fault(db, FAULT_REFUSED,
+		    "the database's encoding is SQL_ASCII, which lets in text that cannot be read "
+		    "back; use one made with ENCODING 'UTF8'");
+		return;
+	}
 	pg->deadline = MIGRATION_DEADLINE;
 	run_script(pg, "migration_begin");
 	/* Another host may have upgraded the store while this one waited for the lock. */

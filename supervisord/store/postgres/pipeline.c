@@ -57,6 +57,7 @@ on_error(struct pg *pg, const PGresult *result)
 	for (size_t i = 0; state && i < G_N_ELEMENTS(faults); i++)
 		if (g_str_has_prefix(state, faults[i].prefix))
 			fault = faults[i].fault;
+	pg->db.timed_out |= !pg->db.fault && g_strcmp0(state, "57014") == 0; /* statement_timeout */
 	if (fault == FAULT_DOWN)
 		pg_connection_lost(pg, message ? message : pq.resultErrorMessage(result));
 	else
@@ -74,11 +75,14 @@ wait_for_server(struct pg *pg, int64_t until)
 
 		/* When the store is closing, the server gets only a short while to answer. */
 		if (ready == 0 || (fds[1].revents && poll(fds, 1, 200) == 0)) {
+			pg->db.timed_out |= !pg->db.fault;
 			pg_connection_lost(pg,
 			    db_printf(&pg->db, "PostgreSQL did not answer within %s",
 				duration_text(pg->deadline).s));
 			return false;
 		}
+		/* On a narrow link, the deadline is for the next bytes and not for all of them. */
+		until = MAX(until, steady_now() + MIN(pg->deadline, 2 * SECOND));
 		if (unsent < 0 || !pq.consumeInput(pg->conn)) {
 			pg_connection_lost(pg, pq.errorMessage(pg->conn));
 			return false;

@@ -12,8 +12,9 @@
 struct pg {
 	struct db db;
 	const struct store_location *location;
-	PGconn *conn; /* NULL while it is not connected */
-	bool pooled;  /* a pooler is in between, which rules out named statements and LISTEN */
+	PGconn *conn;	   /* NULL while it is not connected */
+	bool is_sql_ascii; /* the database's encoding is */
+	bool pooled;	   /* a pooler is in between, which rules out named statements and LISTEN */
 	char *settings_sql;
 	int64_t deadline;      /* how long a round trip may take */
 	int writer_generation; /* how often the writer had connected when this one connected */

@@ -76,6 +76,13 @@ ignore_notice(void *arg, const char *message)
 {
 }
 
+/* libpq looks at a variable only for a key that has no value. */
+static const char *
+unless_set(const char *variable, const char *value)
+{
+	return g_getenv(variable) ? NULL : value;
+}
+
 /*
  * Uses libpq's blocking call, because only that one gives up on a silent host and tries the next.
  */
@@ -84,10 +91,11 @@ open_connection(struct pg *pg)
 {
 	/* The URL, given as dbname, overrides the keys before it and not those after it. */
 	const char *const keys[] = { "connect_timeout", "keepalives_idle", "keepalives_interval",
-		"keepalives_count", "tcp_user_timeout", "target_session_attrs", "dbname",
-		"application_name", "client_encoding", NULL };
-	const char *const values[] = { "2", "5", "2", "3", "15000", "read-write", pg->location->url,
-		"drover", "UTF8", NULL };
+		"keepalives_count", "tcp_user_timeout", "target_session_attrs",
+		"fallback_application_name", "dbname", "client_encoding", NULL };
+	const char *const values[] = { unless_set("PGCONNECT_TIMEOUT", "2"), "5", "2", "3", "15000",
+		unless_set("PGTARGETSESSIONATTRS", "read-write"), "drover", pg->location->url,
+		pg->is_sql_ascii ? "SQL_ASCII" : "UTF8", NULL };
 
 	pg->conn = pq.connectdbParams(keys, values, true);
 	if (pq.status(pg->conn) != CONNECTION_OK) {
@@ -99,6 +107,14 @@ open_connection(struct pg *pg)
 
 	const char *encoding = pq.parameterStatus(pg->conn, "server_encoding");
 
+	/* Such a database checks no text as it is stored.  Asking for UTF-8 would make it fail the
+	 * reading of a bad byte, and with it the whole claim; this way that job fails alone. */
+	if (g_strcmp0(encoding, "SQL_ASCII") == 0 && !pg->is_sql_ascii) {
+		pg->is_sql_ascii = true;
+		pg_disconnect(pg);
+		open_connection(pg);
+		return;
+	}
 	if (pq.serverVersion(pg->conn) < 130000)
 		db_fault(&pg->db, FAULT_REFUSED, "this PostgreSQL is too old; use 13 or later");
 	if (encoding && strcmp(encoding, "UTF8") != 0 && strcmp(encoding, "SQL_ASCII") != 0)

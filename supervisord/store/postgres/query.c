@@ -124,7 +124,7 @@ read_column(const PGresult *result, int row, int i, Oid type)
 }
 
 static void
-emit_rows(const PGresult *result, struct sink *sink)
+emit_rows(const struct db *db, const PGresult *result, struct sink *sink)
 {
 	struct cell row[COLUMNS_MAX] = { 0 };
 	Oid types[COLUMNS_MAX];
@@ -135,7 +135,7 @@ emit_rows(const PGresult *result, struct sink *sink)
 		if (sink->names)
 			sink->names[i] = pq.fname(result, i);
 	}
-	for (int r = 0; r < pq.ntuples(result); r++) {
+	for (int r = 0; r < pq.ntuples(result) && !db->rows_unwanted; r++) {
 		for (int i = 0; i < sink->columns; i++)
 			row[i] = read_column(result, r, i, types[i]);
 		sink->fn(row, sink->arg);
@@ -178,7 +178,7 @@ wait_for_result(struct pg *pg, struct sink *sink)
 	int64_t changed = changes ? g_ascii_strtoll(pq.cmdTuples(result), NULL, 10) : 0;
 
 	if (result && sink)
-		emit_rows(result, sink);
+		emit_rows(&pg->db, result, sink);
 	pq.clear(result);
 	return changed;
 }

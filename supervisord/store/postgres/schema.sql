@@ -4,6 +4,16 @@
 -- Hosts of earlier releases go on writing during and after a migration, so it may only add.  One
 -- that they cannot work with must raise meta.version to its own number, which locks them out.
 -- name: migration_2
+-- If a publication has a table, a change to it is refused unless the row can be identified.
+ALTER TABLE meta REPLICA IDENTITY FULL;
+ALTER TABLE tally REPLICA IDENTITY FULL;
+ALTER TABLE queue_start REPLICA IDENTITY FULL;
+
+-- Whoever reads the view jobs calls it, even where EXECUTE is not granted by default.
+GRANT EXECUTE ON FUNCTION spec_json TO PUBLIC;
+
+{{format_2_tables}}
+
 UPDATE meta SET version = 1 WHERE version < 1;
 
 -- One row.  It is not part of meta, because adding a column there would lock out running hosts.

@@ -12,6 +12,7 @@ BEGIN
 	SELECT * INTO j FROM job WHERE id = _id;
 	IF j.state = 'blocked' AND j.awaits = 0
 	AND NOT EXISTS (SELECT FROM job WHERE lock_key = j.lock_key AND {{unfinished}} AND id <> _id)
+	AND NOT has_many_locks() AND count_lock() > 0
 	AND pg_try_advisory_xact_lock(lock_id('lock', j.lock_key)) THEN
 		INSERT INTO lock VALUES (j.lock_key, _id) ON CONFLICT DO NOTHING;
 		IF FOUND THEN
@@ -51,6 +52,14 @@ BEGIN
 	AND (j ?| '{max_waiting,max_pending,idempotency_key}' OR _lock IS NOT NULL) THEN
 		RETURN refusal('invalid', 'limits, keys and locks are exact only in READ COMMITTED; '
 			'begin the transaction with that isolation level');
+	END IF;
+	IF (j ?| '{max_waiting,max_pending}' OR (_lock IS NOT NULL AND j ->> 'on_conflict' = 'reject'))
+	AND has_many_locks() AND current_setting('drover.locks')::integer % 500 < 2 THEN
+		-- Names that take turns are counted again and again, so the real number decides.
+		IF (SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid()) >= 5000 THEN
+			RETURN refusal('too_large', 'one transaction can submit under at most 5000 names '
+				'with a limit and locks with on_conflict reject; commit, and go on in another');
+		END IF;
 	END IF;
 	_run_at := _now + coalesce((j ->> 'delay_ms')::bigint, 0);
 	IF j ? 'at' THEN

@@ -109,3 +109,20 @@ PRAGMA user_version
 
 -- name: schema_size
 SELECT count(*) FROM sqlite_schema
+
+-- The rows come one at a time, so a claim stops reading when it has had enough bytes.
+-- name: claim_columns
+{{job_columns_whole}}, 0
+
+-- name: spec_options
+CASE WHEN json_valid(spec) THEN json_remove(spec, '$.params', '$.stdin', '$.body', '$.argv',
+	'$.shell', '$.env', '$.headers') END
+
+-- name: jobs_read_for_delete
+{{jobs_read_for_update_no_spec}}
+
+-- name: ids_advance
+UPDATE meta SET last_id = $1
+
+-- name: bigint
+integer

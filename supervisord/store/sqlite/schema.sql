@@ -1,4 +1,4 @@
 -- The migrations for SQLite that are not yet released.  The others are in released.sql.
 
--- Format 2 has the same tables as format 1 on SQLite.
 -- name: migration_2
+{{format_2_tables}}

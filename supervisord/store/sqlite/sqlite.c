@@ -6,6 +6,7 @@
 #include "lib/base/text.h"
 #include "supervisord/store/db.h"
 #include "supervisord/store/sqlite/admit.h"
+#include "supervisord/store/sqlite/files.h"
 #include "supervisord/store/sqlite/sqlite.h"
 
 #define BUSY_TIMEOUT_MS 100
@@ -42,6 +43,19 @@ fault_of(int code)
 	}
 }
 
+/* What to do about an error, to be put after it. */
+static const char *
+advice_for(struct lite *l, int code)
+{
+	g_autofree char *folder = g_path_get_dirname(l->path), *dir = text_shell_word(folder);
+
+	if ((code & 0xff) == SQLITE_CORRUPT || (code & 0xff) == SQLITE_NOTADB)
+		return "; the file is damaged, and Drover's runbook says how to recover it";
+	if (fault_of(code) < FAULT_DOWN)
+		return "";
+	return db_printf(&l->db, "; check space and rights: df -h %s; ls -l %s", dir, dir);
+}
+
 /* Turns an error code into the db's fault.  Returns true if the code is not an error. */
 static bool
 check_result(struct lite *l, int code)
@@ -51,8 +65,8 @@ check_result(struct lite *l, int code)
 
 	int error = fault_of(code) >= FAULT_DOWN ? sqlite3_system_errno(l->conn) : 0;
 
-	db_fault(&l->db, fault_of(code), "%s: %s%s%s", l->path, sqlite3_errmsg(l->conn),
-	    error ? ": " : "", error ? g_strerror(error) : "");
+	db_fault(&l->db, fault_of(code), "%s: %s%s%s%s", l->path, sqlite3_errmsg(l->conn),
+	    error ? ": " : "", error ? g_strerror(error) : "", advice_for(l, code));
 	return false;
 }
 
@@ -152,10 +166,13 @@ bind_and_run(
 	n = MIN(n, (size_t)sqlite3_bind_parameter_count(stmt));
 	for (size_t i = 0; i < n && code == SQLITE_OK; i++)
 		code = bind_cell(stmt, (int)i + 1, &args[i]);
-	while (
-	    (code == SQLITE_OK || code == SQLITE_ROW) && (code = sqlite3_step(stmt)) == SQLITE_ROW)
+	while ((code == SQLITE_OK || code == SQLITE_ROW) &&
+	    (code = sqlite3_step(stmt)) == SQLITE_ROW) {
 		if (sink)
 			emit_row(stmt, sink);
+		if (sink && l->db.rows_unwanted)
+			code = SQLITE_DONE;
+	}
 
 	bool ok = check_result(l, code);
 
@@ -188,6 +205,16 @@ lite_many(struct db *db, struct statement *s, const struct cell *cells, size_t c
 }
 
 static void
+check_files(struct lite *l, enum fault fault)
+{
+	g_autofree char *lost =
+	    l->db.fault ? NULL : sqlite_files_check(l->path, l->db.writable ? l->conn : NULL);
+
+	if (lost)
+		db_fault(&l->db, fault, "%s", lost);
+}
+
+static void
 lite_begin(struct db *db)
 {
 	struct lite *l = (struct lite *)db;
@@ -204,6 +231,9 @@ lite_commit(struct db *db)
 
 	db_exec(db, "commit", NULL);
 	db->commit_shows_health = !db->writable || sqlite3_total_changes64(l->conn) != l->changes;
+	/* Looking again afterwards is what makes sure that no acknowledged change is lost. */
+	if (db->writable && db->commit_shows_health)
+		check_files(l, FAULT_IN_DOUBT);
 }
 
 static void
@@ -246,6 +276,9 @@ migrate(struct lite *l)
 
 		script(l, sql);
 	}
+	/* The log's files exist once the database has been read. */
+	if (db_int(&l->db, "schema_size", NULL, 0))
+		sqlite_files_remember(l->path);
 	l->db.news |= NEWS_CONNECTED;
 }
 
@@ -255,7 +288,8 @@ lite_connect(struct db *db)
 	struct lite *l = (struct lite *)db;
 	int mode = db->writable ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
 
-	if (l->conn)
+	check_files(l, FAULT_DOWN);
+	if (l->conn || db->fault)
 		return;
 	if (check_result(l,
 		sqlite3_open_v2(
@@ -293,6 +327,8 @@ lite_destroy(struct db *db)
 {
 	struct lite *l = (struct lite *)db;
 
+	if (db->writable && l->conn)
+		g_free(sqlite_files_check(l->path, l->conn));
 	disconnect(l);
 	g_free(l->path);
 }
