@@ -4,6 +4,7 @@
 #include "lib/base/timer.h"
 #include "lib/os/sd_notify.h"
 #include "supervisord/audit/audit.h"
+#include "supervisord/base/blocking.h"
 #include "supervisord/base/log.h"
 #include "supervisord/base/state.h"
 #include "supervisord/base/thread.h"
@@ -17,6 +18,7 @@
 
 #define DRAIN_FOREVER (-1)
 #define STAGE_TIMEOUT (15 * SECOND)
+#define SETTLE_TIME SECOND
 
 static GSList *stop_requests;
 static struct event *stage_timer;
@@ -38,6 +40,7 @@ stop_loop_when_idle(void)
 	pools_suspend_starts();
 	listener_stop();
 	connections_pause_clients();
+	blocking_settle(SETTLE_TIME);
 	timer_set(stage_timer, STAGE_TIMEOUT);
 	queue_quiesce(end_loop);
 }

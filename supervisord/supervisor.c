@@ -10,6 +10,7 @@
 #include "proto/files/dir.h"
 #include "proto/settings.h"
 #include "supervisord/audit/audit.h"
+#include "supervisord/base/blocking.h"
 #include "supervisord/base/log.h"
 #include "supervisord/base/state.h"
 #include "supervisord/control/connection.h"
@@ -136,6 +137,7 @@ close_down(void)
 	int status = supervisor.gave_up ? EXIT_CRASHES : EXIT_STOPPED;
 
 	supervisor.phase = PHASE_CLOSED;
+	blocking_close();
 	restart_close(restarting);
 	stop_close();
 	connections_close(restarting);
@@ -181,12 +183,14 @@ supervisor_run(void)
 		return status;
 	}
 	proctree_contain();
+	blocking_init(supervisor.base);
 	audit_init(supervisor.dir, current_config.host_name);
 	if (start_parts(workerd, &err)) {
 		run_loop();
 		status = close_down();
 	} else {
 		log_error("%s", err->message);
+		blocking_close();
 	}
 	exporter_listen(supervisor.base, NULL, NULL);
 	pools_free();

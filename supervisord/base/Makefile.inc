@@ -1,4 +1,6 @@
 drover_supervisord_SOURCES += \
+	supervisord/base/blocking.c supervisord/base/blocking.h \
+	supervisord/base/environment.c supervisord/base/environment.h \
 	supervisord/base/log.c supervisord/base/log.h \
 	supervisord/base/progress.c supervisord/base/progress.h \
 	supervisord/base/prometheus.c supervisord/base/prometheus.h \

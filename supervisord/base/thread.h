@@ -17,11 +17,13 @@ enum store_thread {
 
 /* What current_thread is on the loop, and in a program that has no other thread. */
 #define THREAD_LOOP (-1)
+/* And on a thread that runs a call of base/blocking.h. */
+#define THREAD_BLOCKING (-2)
 
-/* THREAD_LOOP, or an enum store_thread.  Only store/ sets it. */
+/* One of those two, or an enum store_thread. */
 extern _Thread_local int current_thread;
 
 /* Entry points start with one of these.  They stay in a release: a race would be worse. */
 #define ASSERT_LOOP_THREAD() g_assert(current_thread == THREAD_LOOP)
-#define ASSERT_STORE_THREAD() g_assert(current_thread != THREAD_LOOP)
+#define ASSERT_STORE_THREAD() g_assert(current_thread >= THREAD_WRITER)
 #define ASSERT_WRITER_THREAD() g_assert(current_thread == THREAD_WRITER)

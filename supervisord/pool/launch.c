@@ -5,6 +5,7 @@
 #include "lib/base/envfile.h"
 #include "lib/os/spawn.h"
 #include "proto/settings.h"
+#include "supervisord/base/environment.h"
 #include "supervisord/base/state.h"
 #include "supervisord/pool/launch.h"
 #include "supervisord/pool/monitor.h"
@@ -55,26 +56,6 @@ add_own_command(GPtrArray *argv, const char *command, char **env)
 		ADD(argv, *word);
 }
 
-/* Our environment, without the variables meant for us, such as the database's password. */
-static char **
-inherited_environment(void)
-{
-	static const char *const ours[] = { "NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID",
-		"DROVER_JOB_ID", "DROVER_ATTEMPT" };
-	char **env = g_get_environ();
-
-	for (size_t i = 0; i < G_N_ELEMENTS(ours); i++)
-		env = g_environ_unsetenv(env, ours[i]);
-	for (field_tables t = FIELD_TABLES(SETTINGS); *t; t++) {
-		for (const struct field *f = *t; f->key; f++) {
-			g_autofree char *name = setting_variable(f);
-
-			env = g_environ_unsetenv(env, name);
-		}
-	}
-	return env;
-}
-
 /* A pool's own command gets as variables what drover-workerd gets as flags. */
 static void
 pass_setting(json_t *vars, const char *key, const char *text)
@@ -105,7 +86,7 @@ environment(const struct pool_config *pool, const char *marker, GError **err)
 		pass_setting(vars, "allow_shell_jobs", pool->allow_shell_jobs ? "yes" : "no");
 	}
 
-	char **env = inherited_environment();
+	char **env = environment_for_children();
 
 	json_object_foreach (vars, name, value)
 		env = g_environ_setenv(env, name, json_string_value(value), true);
