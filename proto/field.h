@@ -50,6 +50,7 @@ struct field {
 	const char *option;	     /* if not the key with - for _ and without _ms */
 	const char *not_in_schedule; /* why a schedule cannot have this option of a job */
 	char letter;
+	bool verbatim; /* in the file, quotes and # are part of its value */
 };
 
 /* Tables that are used together, ending with NULL. */

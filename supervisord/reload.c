@@ -42,6 +42,7 @@ load_settings(struct config *config, GError **err)
 		return false;
 	if (!config->database || store_check_url(config->database, err))
 		return true;
+	config_blame(config, "database", err);
 	config_clear(config);
 	return false;
 }

@@ -21,8 +21,7 @@ tests_unit_audit_SOURCES = tests/unit/audit.c supervisord/audit/audit.c supervis
 tests_unit_backoff_SOURCES = tests/unit/backoff.c supervisord/pool/backoff.c
 tests_unit_crontab_SOURCES = tests/unit/crontab.c ctl/import/crontab.c
 tests_unit_transition_SOURCES = tests/unit/transition.c supervisord/jobs/transition.c
-tests_unit_config_SOURCES = tests/unit/config.c supervisord/config/file.c \
-	supervisord/config/ini.c supervisord/options.c
+tests_unit_config_SOURCES = tests/unit/config.c $(CONFIG_FILE_SOURCES) supervisord/options.c
 
 EXTRA_DIST += tests/cases tests/system
 

@@ -1,4 +1,11 @@
-drover_supervisord_SOURCES += \
-	supervisord/config/config.c supervisord/config/config.h \
+# What reads the file and needs nothing else of the supervisor.  Tests link it too.
+CONFIG_FILE_SOURCES = \
 	supervisord/config/file.c supervisord/config/file.h \
-	supervisord/config/ini.c supervisord/config/ini.h
+	supervisord/config/include.c supervisord/config/include.h \
+	supervisord/config/ini.c supervisord/config/ini.h \
+	supervisord/config/pool.c supervisord/config/pool.h \
+	supervisord/config/section.c supervisord/config/section.h \
+	supervisord/config/task.c supervisord/config/task.h
+
+drover_supervisord_SOURCES += $(CONFIG_FILE_SOURCES) \
+	supervisord/config/config.c supervisord/config/config.h

@@ -4,19 +4,20 @@
 #include <unistd.h>
 
 #include "lib/base/error.h"
-#include "lib/base/text.h"
 #include "proto/files/dir.h"
 #include "proto/settings.h"
 #include "supervisord/base/log.h"
 #include "supervisord/config/config.h"
 #include "supervisord/config/file.h"
+#include "supervisord/config/pool.h"
+#include "supervisord/config/task.h"
 
 #define SYSTEM_CONFIG "/etc/drover/drover.conf"
 
 struct config current_config;
 
 /* Parses the file and notes its path in settings.  Only a file that was named must exist. */
-static json_t *
+static struct config_file *
 read_file(const char *dir, json_t *settings, GError **err)
 {
 	const char *given = get_str(settings, "config");
@@ -25,12 +26,9 @@ read_file(const char *dir, json_t *settings, GError **err)
 					   g_build_filename(dir, "drover.conf", NULL);
 
 	if (!given && access(path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR))
-		return config_file_parse(path, (char *[]){ NULL }, err);
-
-	g_auto(GStrv) lines = text_read_lines(path, err);
-
+		return config_file_new();
 	set_str(settings, "config", path);
-	return lines ? config_file_parse(path, lines, err) : NULL;
+	return config_file_read(path, err);
 }
 
 static void
@@ -89,6 +87,16 @@ config_address(const char *text, GError **err)
 	return NULL;
 }
 
+bool
+config_blame(const struct config *config, const char *key, GError **err)
+{
+	const struct section *s = section_find(config->parsed, &supervisor_section, "");
+
+	if (s && json_object_get(s->values, key) == json_object_get(config->shown, key))
+		g_prefix_error(err, "%s: ", get_str(s->places, key));
+	return false;
+}
+
 /* Checks the values that depend on this host, and looks up the socket's group. */
 static bool
 check_settings(struct config *config, GError **err)
@@ -96,14 +104,16 @@ check_settings(struct config *config, GError **err)
 	const char *group = get_str(config->shown, "socket_group");
 
 	config->socket_group = group ? find_group(group) : NO_GROUP;
-	if (group && config->socket_group == NO_GROUP)
-		return fail(err, ERR_INVALID,
+	if (group && config->socket_group == NO_GROUP) {
+		fail(err, ERR_INVALID,
 		    "socket-group: there is no group \"%s\"; create it, or name another", group);
+		return config_blame(config, "socket_group", err);
+	}
 	if (config->metrics_listen) {
 		struct addrinfo *address = config_address(config->metrics_listen, err);
 
 		if (!address)
-			return false;
+			return config_blame(config, "metrics_listen", err);
 		freeaddrinfo(address);
 	}
 	return true;
@@ -190,36 +200,63 @@ add_pool(struct config *config, const char *name, json_t *own)
 	g_ptr_array_add(config->pools, pool_config_new(name, pool));
 }
 
+static void
+read_pools(struct config *config)
+{
+	g_autoptr(GPtrArray) sections = sections_of(config->parsed, &pool_section);
+
+	if (config->no_worker) {
+		if (sections->len > 0)
+			section_warn(config->parsed, sections->pdata[0], NULL,
+			    "no-worker is set, so no [pool] is started; to do without the default "
+			    "pool alone, set workers to 0 instead");
+		return;
+	}
+	add_pool(config, DEFAULT_POOL, NULL);
+	for (guint i = 0; i < sections->len; i++) {
+		const struct section *s = sections->pdata[i];
+
+		add_pool(config, s->name, s->values);
+	}
+}
+
+static void
+read_tasks(struct config *config)
+{
+	g_autoptr(GPtrArray) sections = sections_of(config->parsed, &task_section);
+
+	config->tasks = json_object();
+	for (guint i = 0; i < sections->len; i++) {
+		const struct section *s = sections->pdata[i];
+
+		json_object_set(config->tasks, s->name, s->values);
+	}
+}
+
 static bool
 load(struct config *config, const char *dir, GError **err)
 {
 	g_autofree char *warning = NULL;
-	const char *name;
-	json_t *pool;
 
 	if (!settings_check_flags(config->shown, err) ||
 	    !settings_from_env(config->shown, &warning, err))
 		return false;
-
-	g_autoptr(json_t) file = read_file(dir, config->shown, err);
-
-	if (!file)
+	config->parsed = read_file(dir, config->shown, err);
+	if (!config->parsed)
 		return false;
 	if (warning)
-		log_warn("%s", warning);
-	json_object_update_missing(
-	    config->shown, json_object_get(json_object_get(file, "supervisor"), ""));
+		g_ptr_array_add(config->parsed->warnings, g_steal_pointer(&warning));
+
+	const struct section *own = section_find(config->parsed, &supervisor_section, "");
+
+	if (own)
+		json_object_update_missing(config->shown, own->values);
 	fill_defaults(config->shown);
 	read_settings(config);
-	config->tasks = json_incref(json_object_get(file, "task"));
-	if (!config->no_worker) {
-		add_pool(config, DEFAULT_POOL, NULL);
-		json_object_foreach (json_object_get(file, "pool"), name, pool)
-			add_pool(config, name, pool);
-	} else if (json_object_size(json_object_get(file, "pool")) > 0) {
-		log_warn("no-worker is set, so no [pool] is started; to do without the default "
-			 "pool alone, set workers to 0 instead");
-	}
+	read_pools(config);
+	read_tasks(config);
+	for (guint i = 0; i < config->parsed->warnings->len; i++)
+		log_warn("%s", (char *)config->parsed->warnings->pdata[i]);
 	return check_settings(config, err);
 }
 
@@ -240,6 +277,7 @@ config_clear(struct config *config)
 	json_decref(config->shown);
 	g_clear_pointer(&config->pools, g_ptr_array_unref);
 	json_decref(config->tasks);
+	g_clear_pointer(&config->parsed, config_file_free);
 	*config = (struct config){ 0 };
 }
 

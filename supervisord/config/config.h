@@ -7,7 +7,7 @@
 
 #include <netdb.h>
 
-#include "lib/base/value.h"
+#include "supervisord/config/section.h"
 
 /* When a process that has ended is started again. */
 struct restart_policy {
@@ -37,7 +37,9 @@ struct pool_config {
 struct config {
 	json_t *shown; /* the merged map, which `status` shows; it owns the strings below */
 
-	const char *file;     /* the one that was read */
+	struct config_file *parsed; /* every section as it was written, and the warnings */
+
+	const char *file;     /* the main one, if it exists */
 	const char *database; /* NULL for SQLite */
 	const char *host_name, *on_failure, *metrics_listen;
 	int64_t lease, drain, kill_grace;
@@ -60,6 +62,9 @@ extern struct config current_config;
 /* Checks all but the database's URL, which only the store can do. */
 bool config_load(struct config *config, const char *dir, const json_t *flags, GError **err);
 void config_clear(struct config *config);
+
+/* Puts its file and line before an error about a setting, if a file set it.  Returns false. */
+bool config_blame(const struct config *config, const char *key, GError **err);
 
 /*
  * Gives the settings that a reload cannot change their running values in fresh.  Returns a list of

@@ -1,185 +1,257 @@
+#include <stdlib.h>
 #include <string.h>
 
-#include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "proto/job.h"
 #include "proto/settings.h"
 #include "supervisord/config/file.h"
+#include "supervisord/config/include.h"
 #include "supervisord/config/ini.h"
+#include "supervisord/config/pool.h"
+#include "supervisord/config/task.h"
 
-static const struct field command_fields[] = {
-	{ "command", FIELD_TEXT, "COMMAND", "what to run, as for /bin/sh -c", .min = 1 },
+static const struct field include_fields[] = {
+	{ "include", FIELD_TEXT, "GLOB", "read these files too", FIELD_LIST, .min = 1 },
 	{ 0 },
 };
 
-static const struct field own_worker_fields[] = {
-	{ "cwd", FIELD_PATH, "DIR", "where the workers start" },
-	{ "env_file", FIELD_PATH, "FILE", "variables for the workers" },
-	{ "heartbeat_timeout_ms", FIELD_DURATION, "D|none",
-	    "none watches a program by its pid alone", .min = 100, .max = HOUR, .zero = "none" },
-	{ 0 },
+const struct section_kind supervisor_section = {
+	.word = "supervisor",
+	.tables = { host_settings, pool_settings, include_fields },
+};
+
+static const struct section_kind *const kinds[] = {
+	&supervisor_section,
+	&pool_section,
+	&task_section,
+	NULL,
+};
+
+/* A file that is being read. */
+struct source {
+	struct config_file *file;
+	const char *path, *base;
+	struct section *section; /* the one that the next key belongs to */
+	GPtrArray *pending;	 /* the paths that includes have named so far */
 };
 
 static bool
-check_pool(const char *name, json_t *pool, GError **err)
+fail_unknown_section(const char *word, const char *name, GError **err)
 {
-	if (strcmp(name, DEFAULT_POOL) == 0)
-		return fail(err, ERR_INVALID,
-		    "the default pool is set up in [supervisor]; give this one another name");
-	if (get_int(pool, "heartbeat_timeout_ms", -1) == 0 && !get_str(pool, "command"))
-		return fail(err, ERR_INVALID,
-		    "heartbeat_timeout = none is for a pool with its own command");
-	return true;
+	g_autoptr(GString) known = g_string_new(NULL);
+
+	for (const struct section_kind *const *k = kinds; *k; k++)
+		g_string_append_printf(known, "%s[%s%s]",
+		    k == kinds ? "" :
+			k[1]   ? ", " :
+				 " or ",
+		    (*k)->word, (*k)->named ? " NAME" : "");
+	return fail(err, ERR_INVALID, "[%s%s%s] is not a section; write %s", word, *name ? " " : "",
+	    name, known->str);
 }
-
-static bool
-check_task(const char *name, json_t *task, GError **err)
-{
-	g_autoptr(json_t) spec = json_copy(task);
-	const struct field *refused = job_find_field(task, JOB_FIELD_NOT_IN_TASK);
-
-	if (strcmp(name, "noop") == 0)
-		return fail(err, ERR_INVALID, "noop is built in; give this task another name");
-	if (json_object_del(spec, "command") < 0)
-		return fail(err, ERR_INVALID, "it has no command; add a line \"command = ...\"");
-	if (refused)
-		return fail(
-		    err, ERR_INVALID, "a task cannot set %s; remove that line", refused->key);
-	set_str(spec, "name", name);
-	return job_check(spec, err);
-}
-
-static const struct kind {
-	const char *word;
-	bool named;
-	const struct field *tables[4];
-	bool (*check)(const char *name, json_t *section, GError **err);
-} kinds[] = {
-	{ "supervisor", false, { host_settings, pool_settings } },
-	{ "pool", true, { command_fields, own_worker_fields, pool_settings }, check_pool },
-	{ "task", true, { command_fields, job_fields }, check_task },
-	{ 0 },
-};
-
-struct heading {
-	const struct kind *kind;
-	char *name;
-	int line;
-	json_t *section;
-};
-
-struct parse {
-	char *base;
-	json_t *file;
-	GArray *headings;
-};
 
 static bool
 on_section(void *arg, int line, const char *word, const char *name, GError **err)
 {
-	struct parse *p = arg;
-	const struct kind *k = kinds;
+	struct source *src = arg;
+	const struct section_kind *const *k = kinds;
 
-	while (k->word && strcmp(k->word, word) != 0)
+	while (*k && strcmp((*k)->word, word) != 0)
 		k++;
-	if (!k->word || k->named != (*name != '\0'))
-		return fail(err, ERR_INVALID,
-		    "[%s%s%s] is not a section; write [supervisor], [pool NAME] or [task NAME]",
-		    word, *name ? " " : "", name);
+	if (!*k || (*k)->named != (*name != '\0'))
+		return fail_unknown_section(word, name, err);
 	if (strlen(name) > NAME_MAX_BYTES || !g_utf8_validate(name, -1, NULL))
 		return fail(
 		    err, ERR_INVALID, "a name is at most %d bytes of UTF-8", NAME_MAX_BYTES);
 
-	json_t *all = json_object_get(p->file, word);
+	struct section *s = section_find(src->file, *k, name);
 
-	if (k->named && json_object_get(all, name))
-		return fail(err, ERR_INVALID, "there is already a [%s %s]; rename or remove one",
-		    word, name);
-	if (!json_object_get(all, name))
-		json_object_set_new(all, name, json_object());
-
-	struct heading h = { k, g_strdup(name), line, json_object_get(all, name) };
-
-	g_array_append_val(p->headings, h);
+	if (s && (*k)->named)
+		return fail(err, ERR_INVALID,
+		    "there is already a [%s %s], at %s:%d; rename or remove one", word, name,
+		    s->path, s->line);
+	src->section = s ? s : section_add(src->file, *k, name, src->path, line);
 	return true;
+}
+
+static bool
+has_comment(const char *value)
+{
+	return g_regex_match_simple("(^|[ \t])[#;]", value, G_REGEX_RAW, 0);
+}
+
+static bool
+is_quoted(const char *value)
+{
+	size_t len = strlen(value);
+
+	return len > 1 && strchr("\"'", *value) && value[len - 1] == *value;
 }
 
 /* Other programs' files allow these, and here they would silently become part of the value. */
 static bool
 check_no_quotes_or_comment(const struct field *f, const char *value, GError **err)
 {
-	size_t len = strlen(value);
-
-	if (f == command_fields || f->type == FIELD_ENV || f->type == FIELD_JSON)
+	if (f->verbatim || f->type == FIELD_ENV || f->type == FIELD_JSON || f->type == FIELD_BYTES)
 		return true;
-	if (g_regex_match_simple("(^|[ \t])[#;]", value, G_REGEX_RAW, 0))
+	if (has_comment(value))
 		return fail(err, ERR_INVALID, "a comment needs a line of its own");
-	if (len > 1 && strchr("\"'", *value) && value[len - 1] == *value)
+	if (is_quoted(value))
 		return fail(err, ERR_INVALID, "write the value without quotes");
 	return true;
 }
 
-static bool
-on_entry(void *arg, const char *key, const char *value, GError **err)
+/* A variable may really hold quotes or a #, so this only warns.  The value may be a secret. */
+static void
+warn_of_quotes_or_comment(struct config_file *file, const char *place, const char *assignment)
 {
-	struct parse *p = arg;
+	const char *equals = strchr(assignment, '=');
+	const char *warning = NULL;
 
-	if (p->headings->len == 0)
-		return fail(
-		    err, ERR_INVALID, "%s is in no section; put [supervisor] above it", key);
+	if (!equals)
+		return;
+	if (is_quoted(equals + 1) || is_quoted(assignment))
+		warning = "keeps its quotes; remove them, unless the program should see them";
+	else if (has_comment(equals))
+		warning = "keeps what looks like a comment; a comment needs a line of its own";
+	if (warning)
+		g_ptr_array_add(file->warnings,
+		    g_strdup_printf("%s: env: %.*s %s", place, (int)(equals - assignment),
+			assignment, warning));
+}
 
-	const struct heading *h = &g_array_index(p->headings, struct heading, p->headings->len - 1);
+static const struct field *
+find_field(const struct section_kind *kind, const char *key, GError **err)
+{
 	g_autofree char *nearest = NULL;
-	const struct field *f = field_by_option(h->kind->tables, key, &nearest);
+	const struct field *f = field_by_option(kind->tables, key, &nearest);
 
 	if (!f && nearest)
-		return fail(err, ERR_INVALID, "[%s] has no setting %s; did you mean %s?",
-		    h->kind->word, key, g_strdelimit(nearest, "-", '_'));
-	if (!f)
-		return fail(err, ERR_INVALID, "[%s] has no setting %s; see drover.conf(5)",
-		    h->kind->word, key);
-	if (json_object_get(h->section, f->key) && !(f->flags & FIELD_LIST) && f->type != FIELD_ENV)
-		return fail(err, ERR_INVALID, "%s is set twice in this section; remove one", key);
-	if (check_no_quotes_or_comment(f, value, err) &&
-	    field_parse(f, value, p->base, h->section, err))
-		return true;
-	g_prefix_error(err, "%s: ", key);
-	return false;
+		fail(err, ERR_INVALID, "[%s] has no setting %s; did you mean %s?", kind->word, key,
+		    g_strdelimit(nearest, "-", '_'));
+	else if (!f)
+		fail(err, ERR_INVALID, "[%s] has no setting %s; see drover.conf(5)", kind->word,
+		    key);
+	return f;
 }
 
 static bool
-check_sections(const struct parse *p, const char *path, GError **err)
+add_includes(struct source *src, const char *pattern, GError **err)
 {
-	for (guint i = 0; i < p->headings->len; i++) {
-		const struct heading *h = &g_array_index(p->headings, struct heading, i);
+	GPtrArray *found = include_find(pattern, src->base, err);
 
-		if (h->kind->check && !h->kind->check(h->name, h->section, err)) {
-			g_prefix_error(
-			    err, "%s:%d: [%s %s]: ", path, h->line, h->kind->word, h->name);
+	if (!found)
+		return false;
+	g_ptr_array_extend_and_steal(src->pending, found);
+	return true;
+}
+
+static bool
+read_value(struct source *src, const struct field *f, const char *value, GError **err)
+{
+	if (!check_no_quotes_or_comment(f, value, err))
+		return false;
+	if (f == include_fields && *value)
+		return add_includes(src, value, err);
+	return field_parse(f, value, src->base, src->section->values, err);
+}
+
+static bool
+on_entry(void *arg, int line, const char *key, const char *value, GError **err)
+{
+	struct source *src = arg;
+	struct section *s = src->section;
+
+	if (!s)
+		return fail(
+		    err, ERR_INVALID, "%s is in no section; put [supervisor] above it", key);
+
+	const struct field *f = find_field(s->kind, key, err);
+
+	if (!f)
+		return false;
+
+	const char *earlier = get_str(s->places, f->key);
+	g_autofree char *place = g_strdup_printf("%s:%d", src->path, line);
+
+	if (earlier && !(f->flags & FIELD_LIST) && f->type != FIELD_ENV)
+		return fail(err, ERR_INVALID,
+		    "%s is set twice in this section, first at %s; remove one", key, earlier);
+	if (!read_value(src, f, value, err)) {
+		g_prefix_error(err, "%s: ", key);
+		return false;
+	}
+	if (f->type == FIELD_ENV)
+		warn_of_quotes_or_comment(src->file, place, value);
+	if (!earlier)
+		set_str(s->places, f->key, place);
+	return true;
+}
+
+static bool
+read_lines(
+    struct config_file *file, const char *path, char **lines, GPtrArray *pending, GError **err)
+{
+	static const struct ini_reader reader = { on_section, on_entry };
+	g_autofree char *base = g_path_get_dirname(path);
+	struct source src = { file, path, base, NULL, pending };
+
+	g_ptr_array_add(file->paths, g_strdup(path));
+	return ini_read(path, lines, &reader, &src, err);
+}
+
+/* Patterns may overlap, or match the file that has them.  Each file is read once. */
+static bool
+is_first_visit(GHashTable *seen, const char *path)
+{
+	char *real = realpath(path, NULL);
+
+	return !real || g_hash_table_add(seen, real);
+}
+
+static bool
+read_all(struct config_file *file, const char *main_path, char **main_lines, GError **err)
+{
+	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+	g_autoptr(GPtrArray) pending = g_ptr_array_new_with_free_func(g_free);
+
+	is_first_visit(seen, main_path);
+	if (!read_lines(file, main_path, main_lines, pending, err))
+		return false;
+	for (guint i = 0; i < pending->len; i++) {
+		const char *path = pending->pdata[i];
+
+		if (!is_first_visit(seen, path))
+			continue;
+
+		g_auto(GStrv) lines = text_read_lines(path, err);
+
+		if (!lines || !read_lines(file, path, lines, pending, err))
 			return false;
-		}
 	}
 	return true;
 }
 
-static void
-heading_clear(void *h)
-{
-	g_free(((struct heading *)h)->name);
-}
-
-json_t *
+struct config_file *
 config_file_parse(const char *path, char **lines, GError **err)
 {
-	static const struct ini_reader reader = { on_section, on_entry };
-	g_autofree char *base = g_path_get_dirname(path);
-	g_autoptr(json_t) file = json_pack("{s{}s{}s{}}", "supervisor", "pool", "task");
-	g_autoptr(GArray) headings = g_array_new(false, false, sizeof(struct heading));
-	struct parse p = { base, file, headings };
+	g_autoptr(ConfigFile) file = config_file_new();
 
-	g_array_set_clear_func(headings, heading_clear);
-	if (!ini_read(path, lines, &reader, &p, err) || !check_sections(&p, path, err))
+	if (!read_all(file, path, lines, err))
 		return NULL;
+	for (guint i = 0; i < file->sections->len; i++) {
+		struct section *s = file->sections->pdata[i];
+
+		if (s->kind->check && !s->kind->check(file, s, err))
+			return NULL;
+	}
 	return g_steal_pointer(&file);
+}
+
+struct config_file *
+config_file_read(const char *path, GError **err)
+{
+	g_auto(GStrv) lines = text_read_lines(path, err);
+
+	return lines ? config_file_parse(path, lines, err) : NULL;
 }

@@ -1,12 +1,15 @@
-/* Which sections and settings the configuration file may have.  Its syntax is in ini.h. */
+/* Reads the configuration file, and those that it includes.  The syntax is in ini.h. */
 #pragma once
 
-#include "lib/base/value.h"
+#include "supervisord/config/section.h"
 
-#define DEFAULT_POOL "default"
+extern const struct section_kind supervisor_section;
 
 /*
- * What the lines say, without defaults: {supervisor: {"": {...}}, pool: {NAME: {...}}, task:
- * {NAME: {...}}}.  Relative paths start in the file's directory.
+ * Reads and checks the sections.  Relative paths start in the directory of the file that has them.
+ * Every error in a file starts with "FILE:LINE: ".  This blocks, so it is not for the loop.
  */
-json_t *config_file_parse(const char *path, char **lines, GError **err);
+struct config_file *config_file_read(const char *path, GError **err);
+
+/* The same, when the main file's lines are at hand. */
+struct config_file *config_file_parse(const char *path, char **lines, GError **err);

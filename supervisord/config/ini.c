@@ -21,7 +21,7 @@ read_section(char *text, int line, const struct ini_reader *reader, void *arg, G
 }
 
 static bool
-read_entry(char *text, const struct ini_reader *reader, void *arg, GError **err)
+read_entry(char *text, int line, const struct ini_reader *reader, void *arg, GError **err)
 {
 	char *equals = strchr(text, '=');
 	size_t word = strspn(text, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-");
@@ -32,21 +32,70 @@ read_entry(char *text, const struct ini_reader *reader, void *arg, GError **err)
 		    "expected \"%.*s = value\", a [section] or a # comment", word ? (int)word : 3,
 		    word ? text : "key");
 	text[word] = '\0';
-	return reader->entry(arg, text, g_strchug(equals + 1), err);
+	return reader->entry(arg, line, text, g_strchug(equals + 1), err);
+}
+
+/* The column of a line's first word.  A blank line has 0. */
+static size_t
+indentation(const char *line)
+{
+	size_t column = 0;
+
+	for (; *line == ' ' || *line == '\t'; line++)
+		column += *line == '\t' ? 8 - column % 8 : 1;
+	return *line ? column : 0;
+}
+
+static bool
+is_comment(const char *line)
+{
+	line += strspn(line, " \t");
+	return *line == '#' || *line == ';';
+}
+
+/* Returns the entry that starts at lines[*at] as one line, and moves *at to its last line. */
+static char *
+join_lines(char **lines, int *at)
+{
+	size_t depth = indentation(lines[*at]);
+	g_autofree char *first = g_strstrip(g_strdup(lines[*at]));
+	GString *text = g_string_new(first);
+
+	while (text->len > 0 && text->str[text->len - 1] == '\\') {
+		int next = *at + 1;
+
+		while (lines[next] && is_comment(lines[next]))
+			next++;
+		if (!lines[next] || indentation(lines[next]) <= depth)
+			break;
+
+		g_autofree char *more = g_strstrip(g_strdup(lines[next]));
+
+		do
+			g_string_truncate(text, text->len - 1);
+		while (text->len > 0 && g_ascii_isspace(text->str[text->len - 1]));
+		g_string_append_printf(text, " %s", more);
+		*at = next;
+	}
+	return g_string_free(text, false);
 }
 
 bool
 ini_read(const char *file, char **lines, const struct ini_reader *reader, void *arg, GError **err)
 {
 	for (int i = 0; lines[i]; i++) {
-		g_autofree char *text = g_strstrip(g_strdup(lines[i]));
+		if (is_comment(lines[i]))
+			continue;
 
-		if (*text == '\0' || *text == '#' || *text == ';')
+		int line = i + 1;
+		g_autofree char *text = join_lines(lines, &i);
+
+		if (*text == '\0' || is_comment(text))
 			continue;
-		if (*text == '[' ? read_section(text, i + 1, reader, arg, err) :
-				   read_entry(text, reader, arg, err))
+		if (*text == '[' ? read_section(text, line, reader, arg, err) :
+				   read_entry(text, line, reader, arg, err))
 			continue;
-		g_prefix_error(err, "%s:%d: ", file, i + 1);
+		g_prefix_error(err, "%s:%d: ", file, line);
 		return false;
 	}
 	return true;

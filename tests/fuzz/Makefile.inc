@@ -7,7 +7,7 @@ FUZZ_CFLAGS = -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-r
 
 EXTRA_PROGRAMS = tests/fuzz/request tests/fuzz/config tests/fuzz/cron tests/fuzz/crontab \
 	tests/fuzz/duration
-tests_fuzz_config_SOURCES = tests/fuzz/config.c supervisord/config/file.c supervisord/config/ini.c
+tests_fuzz_config_SOURCES = tests/fuzz/config.c $(CONFIG_FILE_SOURCES)
 tests_fuzz_crontab_SOURCES = tests/fuzz/crontab.c ctl/import/crontab.c
 EXTRA_DIST += tests/fuzz/corpus tests/fuzz/fuzz.h tests/fuzz/run
 

@@ -8,7 +8,13 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	GError *err = NULL;
 	g_auto(GStrv) lines = text_split_lines("/x.conf", (const char *)data, size, &err);
-	g_autoptr(json_t) file = lines ? config_file_parse("/x.conf", lines, &err) : NULL;
+
+	/* An include would read whichever of this machine's files the fuzzer names. */
+	for (char **line = lines; line && *line; line++)
+		if (strcasestr(*line, "include"))
+			return 0;
+
+	g_autoptr(ConfigFile) file = lines ? config_file_parse("/x.conf", lines, &err) : NULL;
 
 	g_assert(file || g_str_has_prefix(err->message, "/x.conf:"));
 	accepted(file, &err);

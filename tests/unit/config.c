@@ -7,12 +7,21 @@
 #include "supervisord/options.h"
 #include "tests/unit/unit.h"
 
+/* Returns {TITLE: the section's values}. */
 static json_t *
 parse(const char *text, GError **err)
 {
 	g_auto(GStrv) lines = text_split_lines("/etc/x.conf", text, strlen(text), err);
+	g_autoptr(ConfigFile) file = config_file_parse("/etc/x.conf", lines, err);
+	json_t *all = file ? json_object() : NULL;
 
-	return config_file_parse("/etc/x.conf", lines, err);
+	for (guint i = 0; file && i < file->sections->len; i++) {
+		const struct section *s = file->sections->pdata[i];
+		g_autofree char *title = section_title(s);
+
+		json_object_set(all, title, s->values);
+	}
+	return all;
 }
 
 START_TEST(a_file_as_people_save_it)
@@ -24,11 +33,10 @@ START_TEST(a_file_as_people_save_it)
 				       "[pool p]\ncommand = x\nheartbeat_timeout = none",
 	    NULL);
 	g_autoptr(json_t) want =
-	    json_loads("{\"supervisor\": {\"\": {\"max_crashes\": 3, \"queue\": [\"a\", \"b\"]}},"
-		       "\"task\": {\"My Task\": {\"command\": \"a; b # c = \\\"d\\\"\", \"cwd\": "
-		       "\"/etc/work\","
-		       "\"env\": {\"A\": \"1\", \"B\": \"2\"}}},"
-		       "\"pool\": {\"p\": {\"command\": \"x\", \"heartbeat_timeout_ms\": 0}}}",
+	    json_loads("{\"[supervisor]\": {\"max_crashes\": 3, \"queue\": [\"a\", \"b\"]},"
+		       "\"[task My Task]\": {\"command\": \"a; b # c = \\\"d\\\"\", "
+		       "\"cwd\": \"/etc/work\", \"env\": {\"A\": \"1\", \"B\": \"2\"}},"
+		       "\"[pool p]\": {\"command\": \"x\", \"heartbeat_timeout_ms\": 0}}",
 		0, NULL);
 
 	ck_assert(json_equal(file, want));
@@ -47,7 +55,7 @@ static const struct {
 	{ "[pool \xff]", ":1: a name is at most" },
 	{ "[pool a]\n[pool a]", ":2: there is already" },
 	{ "[pool default]", ":1: [pool default]: the default pool" },
-	{ "[pool a]\nheartbeat_timeout = none", ":1: [pool a]: heartbeat_timeout = none" },
+	{ "[pool a]\nheartbeat_timeout = none", ":2: [pool a]: heartbeat_timeout = none" },
 	{ "[pool a]\nlease = 5s", ":2: [pool] has no setting lease" },
 	{ "[supervisor]\nheartbeat_timeout = none", ":2: heartbeat_timeout: " },
 	{ "[supervisor]\nmax_crahses = 1", "did you mean max_crashes?" },
@@ -58,6 +66,11 @@ static const struct {
 	{ "[supervisor]\ndatabase: pg://u:secret@h?a=b", ":2: expected \"database = value\"," },
 	{ "\n[task a]\ntimeout = 1s\n[task b]", ":2: [task a]: it has no command" },
 	{ "[task a]\ncommand = x\nshell = y", "a task cannot set shell" },
+	{ "[task a]\ncommand = x \\\n  y\nnice = z", ":4: nice: " },
+	{ "[supervisor]\ninclude = absent.conf", ":2: include: cannot read /etc/absent.conf" },
+	{ "[supervisor]\ninclude = /etc", ":2: include: /etc is a directory" },
+	{ "[supervisor]\ninclude = /dev/null", ":2: include: /dev/null is not a regular file" },
+	{ "[supervisor]\ninclude =", ":2: include: " },
 	{ "[task noop]\ncommand = x", "noop is built in" },
 };
 
@@ -68,6 +81,31 @@ START_TEST(a_mistake_is_named_with_its_line)
 	ck_assert_ptr_null(parse(mistakes[_i].text, &err));
 	ck_assert_msg(strstr(err->message, mistakes[_i].error), "%s", err->message);
 	ck_assert(g_str_has_prefix(err->message, "/etc/x.conf:"));
+}
+END_TEST
+
+static const struct {
+	const char *text, *command;
+} continued[] = {
+	{ "command = a \\\n  b\\\r\n\tc", "a b c" },
+	{ "command = \\\n  a", "a" },
+	{ "command = a \\\n#  b \\\n  c", "a c" },
+	{ "command = a \\\n  [ -e b ]", "a [ -e b ]" },
+	{ "    command = a \\\n\tb", "a b" },
+	{ "command = a \\\nnice = 1", "a \\" },
+	{ "  command = a \\\n  nice = 1", "a \\" },
+	{ "command = a \\\n  \n  nice = 1", "a \\" },
+	{ "command = a\n  nice = 1", "a" },
+	{ "# a \\\n  command = b \\", "b \\" },
+};
+
+START_TEST(a_value_goes_on_in_a_deeper_line)
+{
+	g_autofree char *text = g_strconcat("[task t]\n", continued[_i].text, NULL);
+	g_autoptr(json_t) file = parse(text, NULL);
+
+	ck_assert_pstr_eq(
+	    get_str(json_object_get(file, "[task t]"), "command"), continued[_i].command);
 }
 END_TEST
 
@@ -118,6 +156,7 @@ add_tests(TCase *tc)
 {
 	tcase_add_test(tc, a_file_as_people_save_it);
 	tcase_add_loop_test(tc, a_mistake_is_named_with_its_line, 0, G_N_ELEMENTS(mistakes));
+	tcase_add_loop_test(tc, a_value_goes_on_in_a_deeper_line, 0, G_N_ELEMENTS(continued));
 	tcase_add_test(tc, flags_survive_a_restart);
 	tcase_add_loop_test(tc, a_password_is_hidden_and_is_no_flag, 0, G_N_ELEMENTS(urls));
 }

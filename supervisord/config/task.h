@@ -1,0 +1,6 @@
+/* [task NAME] */
+#pragma once
+
+#include "supervisord/config/section.h"
+
+extern const struct section_kind task_section;
