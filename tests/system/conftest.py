@@ -26,7 +26,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Clock, Drover, Postgres, Proxy, processes, programs  # noqa: E402
+from harness import Clock, Drover, Postgres, Proxy, Stall, processes, programs  # noqa: E402
 from harness.postgres import PgBouncer  # noqa: E402
 from harness.workloads import Exclusive, Latch  # noqa: E402
 
@@ -209,6 +209,12 @@ def clock(scratch):
     made = Clock(scratch / "faketime")
     yield made
     made.close()
+
+
+@pytest.fixture
+def stall(scratch):
+    """A harness.Stall; `drover.env.update(stall.env)` puts a host under it."""
+    return Stall(scratch / "stall")
 
 
 @pytest.fixture

@@ -8,10 +8,11 @@ from .processes import alive, descendants, freeze, kill, kill_tree, wait_gone
 from .programs import program, sanitized
 from .proxy import Proxy
 from .rpc import Client, RpcError
+from .stall import Stall
 from .waiting import in_parallel, stays, wait_until
 
 __all__ = [
-    "Client", "Clock", "Drover", "FakeWorker", "Postgres", "Proxy", "RpcError", "alive",
-    "descendants", "freeze", "in_parallel", "kill", "kill_tree", "parse_time", "program",
+    "Client", "Clock", "Drover", "FakeWorker", "Postgres", "Proxy", "RpcError", "Stall",
+    "alive", "descendants", "freeze", "in_parallel", "kill", "kill_tree", "parse_time", "program",
     "sanitized", "stays", "wait_gone", "wait_until",
 ]

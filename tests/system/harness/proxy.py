@@ -1,9 +1,11 @@
 """A TCP proxy on loopback between a host and its database, that fails on request."""
 
 import contextlib
+import queue
 import re
 import socket
 import threading
+import time
 
 
 def hang_up(*sockets):
@@ -13,7 +15,11 @@ def hang_up(*sockets):
 
 
 class Proxy:
-    """`url` reaches the Database through it."""
+    """`url` reaches the Database through it.
+
+    delay  seconds that data takes each way
+    rate   bytes a second that pass each way, over all connections; None for no limit
+    """
 
     def __init__(self, database):
         self._upstream = database.socket
@@ -23,6 +29,9 @@ class Proxy:
                     "?sslmode=disable&gssencmode=disable")
         self._flowing = threading.Event()
         self._flowing.set()
+        self.delay = 0
+        self.rate = None
+        self._free_at = {"client": 0, "server": 0}
         self._refusing = False
         self._trap = None
         self._sockets = []
@@ -72,17 +81,33 @@ class Proxy:
                 threading.Thread(target=self._requests, args=[link], daemon=True).start()
                 threading.Thread(target=self._replies, args=[link], daemon=True).start()
 
-    def _chunks(self, source):
+    def _receive(self, link, side, arrivals):
+        """Runs ahead of _chunks(), so that the delays of several chunks overlap."""
+        with contextlib.suppress(OSError):
+            while data := link[side].recv(1 << 16):
+                if rate := self.rate:
+                    due = max(self._free_at[side], time.monotonic() - 0.05) + len(data) / rate
+                    self._free_at[side] = due
+                    time.sleep(max(due - time.monotonic(), 0))
+                self._flowing.wait()
+                arrivals.put((data, time.monotonic() + self.delay))
+        self._flowing.wait()
+        arrivals.put((b"", 0))
+
+    def _chunks(self, link, side):
+        arrivals = queue.SimpleQueue()
+        threading.Thread(target=self._receive, args=[link, side, arrivals], daemon=True).start()
         while True:
-            data = source.recv(1 << 20)
-            self._flowing.wait()
+            data, due = arrivals.get()
             if not data:
                 return
+            if (wait := due - time.monotonic()) > 0:
+                time.sleep(wait)
             yield data
 
     def _requests(self, link):
         with contextlib.suppress(OSError):
-            for data in self._chunks(link["client"]):
+            for data in self._chunks(link, "client"):
                 if trap := self._trap:
                     link["marked"] |= trap["containing"] in data
                     if link["marked"] and re.search(rb"(?i)COMMIT\n?\0", data):
@@ -94,7 +119,7 @@ class Proxy:
 
     def _replies(self, link):
         with contextlib.suppress(OSError):
-            for data in self._chunks(link["server"]):
+            for data in self._chunks(link, "server"):
                 if link["doomed"] and b"COMMIT\0" in data:
                     break
                 link["client"].sendall(data)
