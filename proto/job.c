@@ -178,3 +178,14 @@ job_needs_shell(const json_t *spec)
 			return true;
 	return false;
 }
+
+bool
+job_needs_new_worker(const json_t *spec)
+{
+	const unsigned both = JOB_FIELD_SINCE_0_2 | JOB_FIELD_TO_WORKER;
+
+	for (const struct field *f = job_fields; f->key; f++)
+		if ((f->flags & both) == both && json_object_get(spec, f->key))
+			return true;
+	return false;
+}

@@ -4,6 +4,9 @@
 #include "proto/field.h"
 #include "proto/scan.h"
 
+/* In a worker's hello, this says that it knows the options with JOB_FIELD_SINCE_0_2. */
+#define WORKER_REVISION 2
+
 #define PARAMS_MAX (1 << 20)
 #define STEP_OUTPUT_MAX (1 << 20)
 #define STDOUT_TAIL (64 << 10)
@@ -75,6 +78,12 @@ enum job_field_flag {
 	JOB_FIELD_GROUP_START = FIELD_FIRST_OWN_FLAG << 10, /* when it may start */
 	JOB_FIELD_GROUP_LOCK = FIELD_FIRST_OWN_FLAG << 11,  /* which lock it takes */
 	JOB_FIELD_GROUPS = JOB_FIELD_GROUP_ACTION | JOB_FIELD_GROUP_START | JOB_FIELD_GROUP_LOCK,
+
+	/*
+	 * Release 0.1 would ignore it, so a job that has it stays out of the claims of such a
+	 * supervisor, and of such a worker if the option goes to the worker.
+	 */
+	JOB_FIELD_SINCE_0_2 = FIELD_FIRST_OWN_FLAG << 12,
 };
 
 extern const char *const job_state_names[];
@@ -98,6 +107,9 @@ const struct field *job_find_field(const json_t *spec, unsigned flag);
 
 /* Whether a job with this option runs only on a worker with allow-shell-jobs. */
 bool job_field_needs_shell(const struct field *f);
+
+/* Whether the spec has an option that a worker of release 0.1 would ignore. */
+bool job_needs_new_worker(const json_t *spec);
 
 /* Checks that the options together make a valid job.  Run fields_check() first. */
 bool job_check(const json_t *spec, GError **err);

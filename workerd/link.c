@@ -157,10 +157,10 @@ on_result_acknowledged(const struct message *msg)
 static void
 send_hello(void)
 {
-	g_autoptr(json_t) hello = json_pack("{si sI sO s[] so sb so sb}", "version", WORKER_VERSION,
-	    "slots", (json_int_t)worker.slots, "queues", worker.queues, "tasks", "kinds",
-	    kinds_to_json(), "allow_shell_jobs", worker.allow_shell_jobs, "running",
-	    attempts_to_json(), "draining", draining);
+	g_autoptr(json_t) hello = json_pack("{si si sI sO s[] so sb so sb}", "version",
+	    WORKER_VERSION, "revision", WORKER_REVISION, "slots", (json_int_t)worker.slots,
+	    "queues", worker.queues, "tasks", "kinds", kinds_to_json(), "allow_shell_jobs",
+	    worker.allow_shell_jobs, "running", attempts_to_json(), "draining", draining);
 
 	request_lease(ID_HELLO, "worker.hello", hello);
 }

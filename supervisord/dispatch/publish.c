@@ -5,7 +5,7 @@
 #include "supervisord/dispatch/unserved.h"
 #include "supervisord/jobs/local_host.h"
 
-/* A worker that runs commands can also run each task of the configuration file. */
+/* A worker that runs commands can also run each task of the file, if it knows its options. */
 static struct worker_info *
 add_file_tasks(struct worker_info info)
 {
@@ -17,7 +17,8 @@ add_file_tasks(struct worker_info info)
 		g_ptr_array_add(tasks, *own);
 	if (info.kinds & KIND_COMMAND)
 		json_object_foreach (local_host()->tasks, name, task)
-			if (!g_strv_contains((const char *const *)info.tasks, name))
+			if (!g_strv_contains((const char *const *)info.tasks, name) &&
+			    (info.revision >= WORKER_REVISION || !job_needs_new_worker(task)))
 				g_ptr_array_add(tasks, (char *)name);
 	g_ptr_array_add(tasks, NULL);
 	info.tasks = (char **)tasks->pdata;
@@ -77,6 +78,7 @@ add_planned_pools(GPtrArray *list, const GArray *pools)
 			.queues = pool->queues,
 			.tasks = (char *[]){ NULL },
 			.kinds = ALL_KINDS,
+			.revision = WORKER_REVISION,
 			.allow_shell_jobs = pool->allow_shell_jobs,
 			.planned = true,
 		    }));

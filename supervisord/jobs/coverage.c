@@ -50,6 +50,12 @@ describe_cause(enum coverage coverage, const struct lane *lane, local_host_t *lo
 		return g_strdup_printf(
 		    "no supervisor runs on host %s; start one there, and see it in", lane->host);
 	}
+	if (coverage == COVERAGE_NO_TASK && need.new_worker && !need.task) {
+		*command = g_strdup_printf("%s restart", local->ctl);
+		return g_strdup_printf("it has an option that the workers of queue %s are too old "
+				       "for; upgrade those that you start yourself, or run",
+		    lane->queue);
+	}
 	if (coverage == COVERAGE_NO_TASK && need.task) {
 		*command = g_strdup_printf("%s reload", local->ctl);
 		return g_strdup_printf(

@@ -5,33 +5,53 @@
 struct need
 need_of_spec(const json_t *spec)
 {
-	const char *task = job_task(spec);
+	struct need need = { NEED_COMMAND, .task = job_task(spec), .shell_jobs = true };
 
-	if (task)
-		return (struct need){ NEED_TASK, task, job_needs_shell(spec) };
-	if (get_str(spec, "url"))
-		return (struct need){ NEED_HTTP };
-	return (struct need){ NEED_COMMAND, .shell_jobs = true };
+	if (need.task)
+		need = (struct need){ NEED_TASK, need.task, job_needs_shell(spec) };
+	else if (get_str(spec, "url"))
+		need = (struct need){ NEED_HTTP };
+	need.new_supervisor = job_find_field(spec, JOB_FIELD_SINCE_0_2);
+	need.new_worker = need.new_supervisor && job_needs_new_worker(spec);
+	return need;
+}
+
+static bool
+skip_prefix(const char **text, const char *prefix)
+{
+	bool found = g_str_has_prefix(*text, prefix);
+
+	*text += found ? strlen(prefix) : 0;
+	return found;
 }
 
 struct need
 need_of_lane(const struct lane *lane)
 {
-	const char *colon = strchr(lane->need, ':');
+	const char *text = lane->need;
+	struct need need = { .new_worker = skip_prefix(&text, NEED_NEW_WORKER) };
 
-	if (colon)
-		return (struct need){ NEED_TASK, colon + 1, g_str_has_prefix(lane->need, "shell") };
-	if (strcmp(lane->need, "http") == 0)
-		return (struct need){ NEED_HTTP };
-	return (struct need){ NEED_COMMAND, .shell_jobs = true };
+	need.new_supervisor = need.new_worker || skip_prefix(&text, NEED_NEW_SUPERVISOR);
+	need.shell_jobs = g_str_has_prefix(text, "shell");
+	if (skip_prefix(&text, "shell:") || skip_prefix(&text, "task:")) {
+		need.kind = NEED_TASK;
+		need.task = text;
+	} else {
+		need.kind = need.shell_jobs ? NEED_COMMAND : NEED_HTTP;
+	}
+	return need;
 }
 
 char *
 need_to_text(const struct need *need)
 {
+	const char *prefix = need->new_supervisor ? NEED_NEW_SUPERVISOR : "";
+
+	if (need->new_worker)
+		prefix = NEED_NEW_WORKER;
 	if (need->kind == NEED_TASK)
-		return g_strconcat(need->shell_jobs ? "shell:" : "task:", need->task, NULL);
-	return g_strdup(need->kind == NEED_HTTP ? "http" : "shell");
+		return g_strconcat(prefix, need->shell_jobs ? "shell:" : "task:", need->task, NULL);
+	return g_strconcat(prefix, need->kind == NEED_HTTP ? "http" : "shell", NULL);
 }
 
 bool

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supervisord/store/job.h"
+#include "supervisord/store/lane.h"
 
 struct need {
 	enum {
@@ -11,13 +12,14 @@ struct need {
 	} kind;
 	const char *task; /* for NEED_TASK; otherwise NULL */
 	bool shell_jobs;  /* only a worker with allow-shell-jobs may run it */
+	bool new_supervisor, new_worker;
 };
 
 /* The result borrows from the argument. */
 struct need need_of_spec(const json_t *spec);
 struct need need_of_lane(const struct lane *lane);
 
-/* The form that the store keeps: "shell", "http", "task:NAME" or "shell:NAME". */
+/* The form that the store keeps: "shell", "http", "task:NAME" or "shell:NAME", after any prefix. */
 char *need_to_text(const struct need *need);
 
 /* Whether the lane's jobs may run on this host. */

@@ -71,6 +71,7 @@ worker_info_from_json(const json_t *map)
 		.pool = g_strdup(get_str(map, "pool")),
 		.pid = (pid_t)get_int(map, "pid", 0),
 		.slots = (int)get_int(map, "slots", 0),
+		.revision = (int)get_int(map, "revision", 0),
 		.queues = names_from_json(json_object_get(map, "queues")),
 		.tasks = names_from_json(json_object_get(map, "tasks")),
 		.allow_shell_jobs = get_bool(map, "allow_shell_jobs"),
@@ -98,6 +99,7 @@ worker_info_to_json(const struct worker_info *info)
 	json_object_set_new(map, "queues", names_to_json(info->queues));
 	json_object_set_new(map, "tasks", names_to_json(info->tasks));
 	json_object_set_new(map, "kinds", kinds);
+	set_int(map, "revision", info->revision);
 	set_bool(map, "allow_shell_jobs", info->allow_shell_jobs);
 	set_bool(map, "draining", info->draining);
 	set_bool(map, "planned", info->planned);
@@ -121,6 +123,8 @@ worker_is_allowed(const struct worker_info *w, const struct need *need)
 bool
 worker_is_able(const struct worker_info *w, const struct need *need)
 {
+	if (need->new_worker && w->revision < WORKER_REVISION)
+		return false;
 	if (need->kind != NEED_TASK)
 		return w->kinds & (need->kind == NEED_HTTP ? KIND_HTTP : KIND_COMMAND);
 	return ((w->kinds & KIND_NOOP) && strcmp(need->task, "noop") == 0) ||

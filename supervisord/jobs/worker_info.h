@@ -23,6 +23,7 @@ struct worker_info {
 	char **queues; /* empty for all */
 	char **tasks;  /* its own, and the configuration file's if it runs commands */
 	unsigned kinds;
+	int revision; /* of the protocol; 0 for a worker of release 0.1 */
 	bool allow_shell_jobs;
 	bool draining;
 	bool planned; /* no worker of this pool is connected, and this is what one would offer */

@@ -6,6 +6,13 @@
 
 #include <stdbool.h>
 
+/*
+ * These begin the need of a job that release 0.1 must leave alone.  That release takes all after
+ * the colon for the name of a task, finds no worker for it, and shows it in "why".
+ */
+#define NEED_NEW_SUPERVISOR "new:(needs Drover 0.2) "
+#define NEED_NEW_WORKER "new:(needs a worker of Drover 0.2) "
+
 struct lane {
 	const char *queue;
 	const char *host; /* "" for any */

@@ -9,9 +9,11 @@
 
 #include "proto/job.h"
 #include "supervisord/store/db.h"
+#include "supervisord/store/lane.h"
 #include "supervisord/store/new_job.h"
 
 #define PRINT_NUMBER(name) printf("-- name: %s\n%" PRId64 "\n", #name, (int64_t)(name))
+#define PRINT_TEXT(name) printf("-- name: %s\n$text$%s$text$\n", #name, name)
 #define PRINT_KEYS(flag) print_keys(#flag, keys_with(flag))
 
 /* How check_option() treats each type of field.  A string must match the pattern, if any. */
@@ -74,14 +76,14 @@ append_key(GString *keys, const struct field *f)
 	g_string_append_printf(keys, "%s%s", keys->len > 0 ? ", " : "", f->key);
 }
 
-/* Returns the keys of the options that have the flag, with commas between them. */
+/* Returns the keys of the options that have all these flags, with commas between them. */
 static char *
-keys_with(unsigned flag)
+keys_with(unsigned flags)
 {
 	GString *keys = g_string_new(NULL);
 
 	for (const struct field *f = job_fields; f->key; f++)
-		if (f->flags & flag)
+		if ((f->flags & flags) == flags)
 			append_key(keys, f);
 	return g_string_free(keys, FALSE);
 }
@@ -143,6 +145,10 @@ main(void)
 	PRINT_KEYS(JOB_FIELD_IS_COLUMN);
 	PRINT_KEYS(JOB_FIELD_NEEDS_NAME);
 	PRINT_KEYS(JOB_FIELD_PROCESS_ONLY);
+	PRINT_KEYS(JOB_FIELD_SINCE_0_2);
+	print_keys("NEEDS_NEW_WORKER", keys_with(JOB_FIELD_SINCE_0_2 | JOB_FIELD_TO_WORKER));
+	PRINT_TEXT(NEED_NEW_SUPERVISOR);
+	PRINT_TEXT(NEED_NEW_WORKER);
 	print_characters("HTTP_TOKEN_CHARACTERS", HTTP_TOKEN_CHARACTERS);
 
 	PRINT_NUMBER(JOB_BYTES_MAX);

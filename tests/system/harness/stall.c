@@ -68,15 +68,15 @@ stall(const char *kind, const char *path)
 /* None of these takes more than six arguments, and each of those fits a register. */
 typedef void *any_function(void *, void *, void *, void *, void *, void *);
 
-#define REPLACE(name, kind, path)                                                            \
-	any_function stalled_##name __asm__(#name);                                          \
-	void *stalled_##name(void *a, void *b, void *c, void *d, void *e, void *f)           \
-	{                                                                                    \
-		static any_function *_Atomic real;                                           \
-		if (!real)                                                                   \
-			real = (any_function *)dlsym(RTLD_NEXT, #name);                      \
-		stall(kind, path);                                                           \
-		return real(a, b, c, d, e, f);                                               \
+#define REPLACE(name, kind, path) \
+	any_function stalled_##name __asm__(#name); \
+	void *stalled_##name(void *a, void *b, void *c, void *d, void *e, void *f) \
+	{ \
+		static any_function *_Atomic real; \
+		if (!real) \
+			real = (any_function *)dlsym(RTLD_NEXT, #name); \
+		stall(kind, path); \
+		return real(a, b, c, d, e, f); \
 	}
 
 REPLACE(fsync, "flushes", NULL)
