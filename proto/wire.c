@@ -84,7 +84,20 @@ to_value(const msgpack_object *o, GError **err)
 	case MSGPACK_OBJECT_MAP:
 		return to_map(&o->via.map, err);
 	default:
-		return fail_not_json(err, "an extension type");
+		return fail_not_json(err, "an extension type, such as a timestamp");
+	}
+}
+
+static void
+read_parameters(const msgpack_object_map *map, struct message *msg)
+{
+	if ((msg->body = to_map(map, &msg->error)))
+		return;
+	msg->readable = json_object();
+	for (uint32_t i = 0; i < map->size; i++) {
+		g_autoptr(json_t) pair = to_map(&(msgpack_object_map){ 1, &map->ptr[i] }, NULL);
+
+		json_object_update(msg->readable, pair);
 	}
 }
 
@@ -104,7 +117,7 @@ read_call(const msgpack_object *method, const msgpack_object *params, struct mes
 		msg->body = json_object();
 	else if (params->type == MSGPACK_OBJECT_ARRAY && list->size == 1 &&
 	    list->ptr->type == MSGPACK_OBJECT_MAP)
-		msg->body = to_value(list->ptr, &msg->error);
+		read_parameters(&list->ptr->via.map, msg);
 	else
 		fail(
 		    &msg->error, ERR_INVALID, "the parameters must be an array that holds one map");
@@ -199,6 +212,7 @@ message_clear(struct message *msg)
 {
 	g_clear_pointer(&msg->method, g_free);
 	g_clear_pointer(&msg->body, json_decref);
+	g_clear_pointer(&msg->readable, json_decref);
 	g_clear_error(&msg->error);
 }
 

@@ -19,6 +19,8 @@ struct message {
 	json_t *body;  /* its parameters, or a reply's result */
 	GError *error; /* a reply's error, or why there is no body */
 	size_t size;   /* in bytes, on the wire */
+
+	json_t *readable; /* if some of the parameters are not JSON: the others */
 };
 
 void message_clear(struct message *msg);

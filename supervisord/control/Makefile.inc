@@ -1,6 +1,9 @@
 drover_supervisord_SOURCES += \
+	supervisord/control/call.c supervisord/control/call.h \
 	supervisord/control/connection.c supervisord/control/connection.h \
+	supervisord/control/connection_state.h \
 	supervisord/control/directory.c supervisord/control/directory.h \
+	supervisord/control/eviction.c supervisord/control/eviction.h \
 	supervisord/control/exporter.c supervisord/control/exporter.h \
 	supervisord/control/handover.c supervisord/control/handover.h \
 	supervisord/control/identity.c supervisord/control/identity.h \

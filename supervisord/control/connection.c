@@ -13,67 +13,26 @@
  */
 #include <errno.h>
 #include <poll.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "lib/base/clock.h"
-#include "lib/base/error.h"
-#include "proto/wire.h"
 #include "supervisord/base/log.h"
 #include "supervisord/base/state.h"
 #include "supervisord/base/thread.h"
 #include "supervisord/control/connection.h"
+#include "supervisord/control/eviction.h"
 #include "supervisord/control/handover.h"
 #include "supervisord/control/identity.h"
-#include "supervisord/control/load.h"
-#include "supervisord/control/methods.h"
-#include "supervisord/control/outbox.h"
 
 #define CLIENT_WEIGHT_MAX (16 * MIB)   /* past this, a client is not read */
 #define CLIENT_UNSENT_MAX MIB	       /* or past this */
 #define WORKER_WEIGHT_MAX (1024 * MIB) /* past this, a worker is disconnected */
 #define WORKER_UNREAD_MAX (16 * MIB)   /* or past this */
-#define BUFFERED_MAX (64 * MIB)	       /* in all clients' buffers together */
-
-/* When descriptors run short: how long a client may idle before its first request, and after. */
-#define FIRST_REQUEST_GRACE 200
-#define IDLE_GRACE SECOND
-
-struct connection {
-	struct peer peer; /* first, so that a peer can be cast to its connection */
-	int fd;
-	struct event *readable, *writable;
-	struct inbox in;
-	struct outbox out;
-	struct load load;
-	size_t buffered; /* its part of total_buffered */
-	int64_t active_at;
-	GList by_age, needs_update, throttled; /* links in the queues below; data is NULL if out */
-
-	bool reading;	   /* the readable event is on */
-	bool sent_request; /* it has sent at least one */
-	bool at_eof;	   /* it will send no more */
-	bool write_failed; /* nothing more can reach it */
-	bool bad_stream;   /* it broke the protocol, and what it sends is thrown away */
-	bool must_close;
-};
-
-/* A request in flight. */
-struct call {
-	struct request request;
-	uint32_t id;
-	size_t weight;
-	bool waits;
-};
 
 static struct event_base *loop;
 static struct event *update_event; /* NULL after connections_close() */
-static GQueue by_age;		   /* all that are open, the longest idle first */
 static GQueue needs_update;
 static GQueue throttled; /* not read until the total load falls */
-static size_t total_buffered;
-static unsigned without_request; /* how many have yet to send one */
 static bool clients_paused;
 
 static void
@@ -102,14 +61,6 @@ update_soon(struct connection *c)
 	enqueue(&needs_update, &c->needs_update, c);
 }
 
-static void
-mark_active(struct connection *c)
-{
-	c->active_at = steady_now();
-	dequeue(&by_age, &c->by_age);
-	enqueue(&by_age, &c->by_age, c);
-}
-
 static size_t
 unparsed(const struct connection *c)
 {
@@ -119,16 +70,7 @@ unparsed(const struct connection *c)
 static bool
 can_send(const struct connection *c)
 {
-	return !c->peer.gone && !c->write_failed;
-}
-
-static void
-reply(struct connection *c, uint32_t id, const json_t *result, const GError *error)
-{
-	if (can_send(c)) {
-		outbox_add_reply(&c->out, id, result, error);
-		update_soon(c);
-	}
+	return !c->caller.peer.gone && !c->write_failed;
 }
 
 static void
@@ -163,51 +105,22 @@ static void
 connection_free(struct connection *c)
 {
 	dequeue(&needs_update, &c->needs_update);
-	g_free(c->peer.user);
+	g_free(c->caller.peer.user);
 	g_free(c);
 }
 
+/* After connections_close() nothing is updated any more, so the last reply frees the connection. */
 static void
-answer(struct request *req, json_t *result, const GError *error)
+reply(struct caller *caller, uint32_t id, const json_t *result, const GError *error)
 {
-	ASSERT_LOOP_THREAD();
+	struct connection *c = (struct connection *)caller;
 
-	struct call *call = (struct call *)req;
-	struct connection *c = (struct connection *)req->peer;
-
-	reply(c, call->id, result, error);
-	load_remove(&c->load, call->weight, call->waits);
-	json_decref(result);
-	json_decref(req->args);
-	g_free(call);
+	if (can_send(c))
+		outbox_add_reply(&c->out, id, result, error);
 	if (update_event)
 		update_soon(c);
-	else if (c->load.requests == 0)
+	else if (c->caller.load.requests == 0)
 		connection_free(c);
-}
-
-static void
-call_method(struct connection *c, struct message *msg)
-{
-	g_autoptr(GError) err = g_steal_pointer(&msg->error);
-	const struct method *m =
-	    err ? NULL : method_for_request(msg->method, &c->peer, msg->body, &err);
-	bool waits = m && (m->flags & METHOD_WAITS);
-
-	if (waits && !load_may_wait(&c->load, msg->size))
-		fail(&err, ERR_TOO_LARGE, "too many requests are waiting; wait for one at a time");
-	if (!m || err) {
-		reply(c, msg->id, NULL, err);
-		return;
-	}
-
-	struct call *call = g_new(struct call, 1);
-
-	*call =
-	    (struct call){ { g_steal_pointer(&msg->body), &c->peer, answer, m->name, msg->size },
-		    msg->id, load_weight(msg->size, m->flags & METHOD_BULKY), waits };
-	load_add(&c->load, call->weight, waits);
-	m->handle(&call->request);
 }
 
 /* Whether to take another request.  One held back by the total load is queued as throttled. */
@@ -216,13 +129,13 @@ may_read(struct connection *c)
 {
 	if (c->must_close)
 		return false;
-	if (c->peer.worker || c->bad_stream)
+	if (c->caller.peer.worker || c->bad_stream)
 		return true;
 	if (clients_paused || outbox_length(&c->out) > CLIENT_UNSENT_MAX ||
-	    c->load.weight > CLIENT_WEIGHT_MAX)
+	    c->caller.load.weight > CLIENT_WEIGHT_MAX)
 		return false;
 	if (load_total_has_room() ||
-	    (c->load.requests == c->load.waits && unparsed(c) <= SMALL_REQUEST))
+	    (c->caller.load.requests == c->caller.load.waits && unparsed(c) <= SMALL_REQUEST))
 		return true;
 	enqueue(&throttled, &c->throttled, c);
 	return false;
@@ -233,11 +146,11 @@ static void
 reject_stream(struct connection *c, const struct message *msg, const GError *why)
 {
 	if (msg->type == MESSAGE_REQUEST)
-		reply(c, msg->id, NULL, why);
+		reply(&c->caller, msg->id, NULL, why);
 	c->bad_stream = true;
-	c->must_close = c->peer.worker;
+	c->must_close = c->caller.peer.worker;
 	if (c->must_close)
-		log_warn("disconnecting worker %d: %s", c->peer.pid, why->message);
+		log_warn("disconnecting worker %d: %s", c->caller.peer.pid, why->message);
 }
 
 /* Calls the methods of the complete requests in the inbox, as far as the limits allow. */
@@ -254,9 +167,8 @@ serve_requests(struct connection *c)
 		if (got < 0) {
 			reject_stream(c, &msg, err);
 		} else if (msg.type == MESSAGE_REQUEST) {
-			without_request -= !c->sent_request;
-			c->sent_request = true;
-			call_method(c, &msg);
+			eviction_note_request(c);
+			call_start(&c->caller, &msg);
 		}
 		message_clear(&msg);
 	}
@@ -273,7 +185,7 @@ flush(struct connection *c)
 	ssize_t n = outbox_write(&c->out, c->fd);
 
 	if (n > 0)
-		mark_active(c);
+		eviction_note_activity(c);
 	/* Reading goes on after a failure: a worker that has died may have sent a result first. */
 	c->write_failed = n < 0;
 	if (c->write_failed)
@@ -293,13 +205,11 @@ disconnect(struct connection *c)
 	inbox_clear(&c->in);
 	outbox_clear(&c->out);
 	supervisor.clients--;
-	dequeue(&by_age, &c->by_age);
+	eviction_remove(c);
 	dequeue(&throttled, &c->throttled);
-	total_buffered -= c->buffered;
-	without_request -= !c->sent_request;
-	c->peer.gone = true;
-	if (c->peer.on_gone)
-		c->peer.on_gone(&c->peer);
+	c->caller.peer.gone = true;
+	if (c->caller.peer.on_gone)
+		c->caller.peer.on_gone(&c->caller.peer);
 	update_soon(c);
 }
 
@@ -309,12 +219,13 @@ should_close(const struct connection *c)
 {
 	struct pollfd state = { .fd = c->fd };
 
-	if (c->must_close || c->load.weight > WORKER_WEIGHT_MAX ||
-	    (c->peer.worker && c->out.unread > WORKER_UNREAD_MAX))
+	if (c->must_close || c->caller.load.weight > WORKER_WEIGHT_MAX ||
+	    (c->caller.peer.worker && c->out.unread > WORKER_UNREAD_MAX))
 		return true;
 	if (!c->at_eof)
 		return false;
-	return c->peer.worker || (c->load.requests == 0 && outbox_length(&c->out) == 0) ||
+	return c->caller.peer.worker ||
+	    (c->caller.load.requests == 0 && outbox_length(&c->out) == 0) ||
 	    poll(&state, 1, 0) == 1;
 }
 
@@ -322,25 +233,19 @@ should_close(const struct connection *c)
 static void
 enforce_buffer_limit(void)
 {
-	for (GList *l = by_age.head, *next; l && total_buffered > BUFFERED_MAX; l = next) {
-		struct connection *c = l->data;
-
-		next = l->next;
-		if (c->buffered > SMALL_REQUEST) {
-			log_warn(
-			    "disconnecting pid %d, which holds %zu bytes of unfinished requests "
-			    "or unread replies: clients' buffers are full",
-			    c->peer.pid, c->buffered);
-			disconnect(c);
-		}
+	for (struct connection *c; (c = eviction_for_memory());) {
+		log_warn("disconnecting pid %d, which holds %zu bytes of unfinished requests "
+			 "or unread replies: clients' buffers are full",
+		    c->caller.peer.pid, c->buffered);
+		disconnect(c);
 	}
 }
 
 static void
 update_connection(struct connection *c)
 {
-	if (c->peer.gone) {
-		if (c->load.requests == 0)
+	if (c->caller.peer.gone) {
+		if (c->caller.load.requests == 0)
 			connection_free(c);
 		return;
 	}
@@ -351,7 +256,7 @@ update_connection(struct connection *c)
 		disconnect(c);
 		return;
 	}
-	if (c->bad_stream && c->load.requests == 0 && outbox_length(&c->out) == 0)
+	if (c->bad_stream && c->caller.load.requests == 0 && outbox_length(&c->out) == 0)
 		shutdown(c->fd, SHUT_WR);
 
 	bool reading = !c->at_eof && may_read(c);
@@ -362,9 +267,7 @@ update_connection(struct connection *c)
 	else if (!reading && c->reading)
 		event_del(c->readable);
 	c->reading = reading;
-	total_buffered -= c->buffered;
-	c->buffered = c->peer.worker ? 0 : unparsed(c) + outbox_length(&c->out);
-	total_buffered += c->buffered;
+	eviction_note_buffered(c, c->caller.peer.worker ? 0 : unparsed(c) + outbox_length(&c->out));
 	enforce_buffer_limit();
 }
 
@@ -392,7 +295,7 @@ on_readable(evutil_socket_t fd, short what, void *arg)
 
 	c->at_eof = n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR);
 	if (c->sent_request && !c->bad_stream)
-		mark_active(c);
+		eviction_note_activity(c);
 	serve_requests(c);
 	if (c->at_eof || !may_read(c)) {
 		event_del(c->readable);
@@ -412,16 +315,17 @@ connection_new(int fd)
 {
 	struct connection *c = g_new(struct connection, 1);
 
-	*c =
-	    (struct connection){ .peer = { .notify = notify, .hang_up = hang_up, .unsent = unsent },
-		    .fd = fd };
-	identify_peer(fd, &c->peer);
+	*c = (struct connection){
+		.caller.peer = { .notify = notify, .hang_up = hang_up, .unsent = unsent },
+		.caller.reply = reply,
+		.fd = fd,
+	};
+	identify_peer(fd, &c->caller.peer);
 	c->readable = event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, c);
 	c->writable = event_new(loop, fd, EV_WRITE, on_writable, c);
 	outbox_init(&c->out);
 	supervisor.clients++;
-	without_request++;
-	mark_active(c);
+	eviction_add(c);
 	return c;
 }
 
@@ -449,29 +353,14 @@ connections_resume(void)
 	handover_clear();
 }
 
-/* Clients that never sent a request go first.  Workers and clients being served never go. */
 bool
 connection_evict(void)
 {
-	int64_t idle_since =
-	    steady_now() - (without_request > 0 ? FIRST_REQUEST_GRACE : IDLE_GRACE);
+	struct connection *c = eviction_for_descriptor();
 
-	for (GList *l = by_age.head; l; l = l->next) {
-		struct connection *c = l->data;
-		int pending = 0;
-
-		if (c->active_at > idle_since)
-			break;
-		if (c->peer.worker || c->load.requests > c->load.waits ||
-		    (without_request > 0 && c->sent_request))
-			continue;
-		if (!c->reading || c->bad_stream || ioctl(c->fd, FIONREAD, &pending) < 0 ||
-		    !pending) {
-			disconnect(c);
-			return true;
-		}
-	}
-	return false;
+	if (c)
+		disconnect(c);
+	return c != NULL;
 }
 
 void
@@ -501,10 +390,10 @@ connections_close(bool hand_over)
 {
 	struct connection *c;
 
-	while ((c = g_queue_peek_head(&by_age))) {
+	while ((c = eviction_longest_idle())) {
 		flush(c);
-		if (hand_over && !c->peer.worker && !c->bad_stream && !c->must_close &&
-		    c->load.requests == 0)
+		if (hand_over && !c->caller.peer.worker && !c->bad_stream && !c->must_close &&
+		    c->caller.load.requests == 0)
 			add_to_handover(c);
 		disconnect(c);
 	}

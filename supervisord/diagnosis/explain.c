@@ -195,9 +195,10 @@ explain_backoff(const struct snapshot *s, const struct job *job)
 	const char *error = get_str(last, "error");
 
 	return explanation(s, REASON_BACKOFF, job_command_line(s, "logs", job->id),
-	    "attempt %" PRId64 " failed (%s), and the next is due in %s, at %s; to see its output",
-	    job->attempt, printable(s->db, error ? error : get_str(last, "outcome")),
-	    until(s, job->run_at).s, time_text(job->run_at).s);
+	    "attempt %" PRId64 " %s (%s), and the next is due in %s, at %s; to see its output",
+	    job->attempt, str_is(last, "outcome", "interrupted") ? "was given back" : "failed",
+	    printable(s->db, error ? error : get_str(last, "outcome")), until(s, job->run_at).s,
+	    time_text(job->run_at).s);
 }
 
 static struct explanation

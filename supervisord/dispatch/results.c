@@ -6,6 +6,9 @@
 #include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 
+/* A handler's value must fit into one message together with its job's params. */
+#define RESULT_VALUES_MAX 15000
+
 struct result_op {
 	struct op op;
 	struct pending_result pending;
@@ -43,8 +46,38 @@ read_output(const json_t *report, const char *key, const char *total_key, size_t
 	};
 }
 
-struct result
-report_result(const json_t *report)
+void
+report_mark_unreadable(json_t *report, const GError *why)
+{
+	if (str_is(report, "outcome", outcome_names[OUTCOME_SUCCEEDED]) ||
+	    !get_str(report, "outcome"))
+		set_str(report, "outcome", outcome_names[OUTCOME_FAILED]);
+	else if (get_str(report, "error"))
+		return;
+	json_object_set_new(
+	    report, "error", value_printf("its result cannot be read: %s", why->message));
+}
+
+/* Returns why a handler's value cannot be kept, or NULL if it can. */
+static const char *
+check_value(const json_t *value)
+{
+	struct weight w = value ? value_weigh(value) : (struct weight){ 0 };
+
+	if (w.bytes > PARAMS_MAX)
+		return "its result is over 1 MiB as JSON; put large data in a file and return its "
+		       "path";
+	if (w.values > RESULT_VALUES_MAX)
+		return "its result has over " G_STRINGIFY(
+		    RESULT_VALUES_MAX) " values; "
+				       "put large data in a file and return its path";
+	if (w.depth > JSON_DEPTH_MAX)
+		return "its result is nested over " G_STRINGIFY(JSON_DEPTH_MAX) " deep; flatten it";
+	return NULL;
+}
+
+static struct result
+read_report(const json_t *report)
 {
 	int outcome = text_index(outcome_names, get_str(report, "outcome"));
 	bool known = outcome >= 0 && outcome <= OUTCOME_INTERRUPTED;
@@ -64,6 +97,21 @@ report_result(const json_t *report)
 		.err = read_output(report, "stderr", "stderr_bytes", STDERR_TAIL, stalled),
 		.value = json_object_get(report, "result"),
 	};
+}
+
+struct result
+report_result(const json_t *report)
+{
+	struct result result = read_report(report);
+	const char *refusal = check_value(result.value);
+
+	if (refusal)
+		result.value = NULL;
+	if (refusal && result.end.outcome == OUTCOME_SUCCEEDED) {
+		result.end.outcome = OUTCOME_FAILED;
+		result.end.error = refusal;
+	}
+	return result;
 }
 
 static void

@@ -22,3 +22,6 @@ struct pending_result {
  * result for an attempt that the store knows to be over changes nothing.
  */
 void result_store(const struct pending_result *pending);
+
+/* For a job.done from which values that are not JSON were left out: it cannot be a success. */
+void report_mark_unreadable(json_t *report, const GError *why);

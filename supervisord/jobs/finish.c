@@ -4,9 +4,6 @@
 
 #define ERROR_MAX 4000
 
-/* A handler's value must fit into one message together with its job's params. */
-#define RESULT_VALUES_MAX 15000
-
 struct finish
 finish_init(struct job *job, const struct result *result, const char *host)
 {
@@ -40,9 +37,6 @@ value_as_text(struct db *db, const json_t *value)
 {
 	if (!value || json_is_null(value))
 		return NULL;
-	if (!field_check(field_by_key(FIELD_TABLES(job_fields), "params"), value, NULL) ||
-	    value_weigh(value).values > RESULT_VALUES_MAX)
-		return "\"(too large to keep; see drover-protocol(7))\"";
 	GString *text = g_string_new(NULL);
 	value_dump(text, value);
 	return db_keep(db, g_string_free(text, false), g_free);

@@ -2,6 +2,10 @@
 
 #include <pthread.h>
 
+/* From this attempt on, a job that keeps being given back starts at most once in that time. */
+#define SPIN_ATTEMPTS 5
+#define SPIN_PERIOD SECOND
+
 static json_t *defaults;
 
 static void
@@ -60,6 +64,24 @@ backoff_delay(const struct retry_policy *p, const struct ending *end, int64_t fa
 	return MAX(delay, MIN(end->retry_after, RETRY_AFTER_MAX));
 }
 
+/* For an attempt that used none of the job's failures, and so has no backoff. */
+static int64_t
+delay_without_failure(const struct job *job, const struct ending *end, int64_t now)
+{
+	int64_t ran = MAX(now - job->started_at, 0);
+
+	return MAX(job->attempt >= SPIN_ATTEMPTS ? SPIN_PERIOD - ran : 0,
+	    MIN(end->retry_after, RETRY_AFTER_MAX));
+}
+
+static void
+delay_job(struct job *job, int64_t delay, int64_t now)
+{
+	job->run_at = now + delay;
+	job->run_at_is_fixed = false;
+	job->state = state_when_free(job, now);
+}
+
 static enum outcome
 outcome_to_record(const struct job *job, const struct ending *end)
 {
@@ -106,11 +128,10 @@ transition(
 	job->state = rule->next;
 	if (!state_is_final(job->state) && is_out_of_attempts(job, policy, rule, end->started))
 		job->state = JOB_DEAD;
-	if (job->state == JOB_DELAYED) {
-		job->run_at = now + backoff_delay(policy, end, job->failures);
-		job->run_at_is_fixed = false;
-		job->state = state_when_free(job, now);
-	}
+	if (job->state == JOB_DELAYED)
+		delay_job(job, backoff_delay(policy, end, job->failures), now);
+	else if (job->state == JOB_WAITING && delay_without_failure(job, end, now) > 0)
+		delay_job(job, delay_without_failure(job, end, now), now);
 	if (job->state != JOB_PAUSED)
 		job->gate = NULL;
 	/* A cancel stored its reason when it asked for this outcome. */

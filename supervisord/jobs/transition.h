@@ -18,7 +18,7 @@ struct retry_policy {
 struct ending {
 	enum outcome outcome;
 	bool started;
-	int64_t retry_after; /* asked for by an HTTP server */
+	int64_t retry_after; /* asked for by a worker, or by an HTTP server */
 	const char *error;
 	double chance; /* 0 to 1, for the jitter */
 };

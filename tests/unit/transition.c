@@ -99,19 +99,21 @@ it_keeps_its_lock_until_it_is_finished(const struct step *s)
 }
 
 static bool
-only_a_failure_waits_and_not_for_ever(const struct step *s)
+it_waits_as_asked_and_not_for_ever(const struct step *s)
 {
 	int64_t wait = s->after.run_at - NOW, asked = MIN(s->end.retry_after, DAY);
 
-	if (!failed(s) || s->after.state == JOB_DEAD)
+	if (s->after.state != JOB_WAITING && s->after.state != JOB_DELAYED)
 		return s->after.run_at == s->before.run_at;
+	if (!failed(s))
+		return MAX(wait, 0) >= asked && wait <= MAX(asked, SECOND);
 	return wait >= MAX(s->policy.delay, asked) &&
 	    wait <= MAX(2 * MAX(s->policy.delay, s->policy.fixed ? 0 : HOUR), asked);
 }
 
 static bool (*const properties[])(const struct step *) = { only_its_own_faults_count,
 	wishes_are_granted_once, it_ends_when_it_must_and_no_sooner,
-	it_keeps_its_lock_until_it_is_finished, only_a_failure_waits_and_not_for_ever };
+	it_keeps_its_lock_until_it_is_finished, it_waits_as_asked_and_not_for_ever };
 
 START_TEST(the_properties_hold_through_any_life)
 {

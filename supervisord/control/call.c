@@ -1,0 +1,69 @@
+#include "supervisord/control/call.h"
+
+#include "lib/base/error.h"
+#include "supervisord/base/thread.h"
+#include "supervisord/control/methods.h"
+#include "supervisord/dispatch/results.h"
+
+struct call {
+	struct request request;
+	uint32_t id;
+	size_t weight;
+	bool waits;
+};
+
+static void
+answer(struct request *req, json_t *result, const GError *error)
+{
+	ASSERT_LOOP_THREAD();
+
+	struct call *call = (struct call *)req;
+	struct caller *caller = (struct caller *)req->peer;
+
+	load_remove(&caller->load, call->weight, call->waits);
+	caller->reply(caller, call->id, result, error);
+	json_decref(result);
+	json_decref(req->args);
+	g_free(call);
+}
+
+/* A worker drops a result that is refused, and its job would then count as running for ever. */
+static void
+salvage_result(struct message *msg)
+{
+	if (!msg->readable || !g_str_equal(msg->method, "job.done"))
+		return;
+	msg->body = g_steal_pointer(&msg->readable);
+	report_mark_unreadable(msg->body, msg->error);
+	g_clear_error(&msg->error);
+}
+
+void
+call_start(struct caller *caller, struct message *msg)
+{
+	salvage_result(msg);
+
+	g_autoptr(GError) err = g_steal_pointer(&msg->error);
+	const struct method *m =
+	    err ? NULL : method_for_request(msg->method, &caller->peer, msg->body, &err);
+	bool waits = m && (m->flags & METHOD_WAITS);
+
+	if (waits && !load_may_wait(&caller->load, msg->size))
+		fail(&err, ERR_TOO_LARGE, "too many requests are waiting; wait for one at a time");
+	if (!m || err) {
+		caller->reply(caller, msg->id, NULL, err);
+		return;
+	}
+
+	struct call *call = g_new(struct call, 1);
+
+	*call = (struct call){
+		.request = { g_steal_pointer(&msg->body), &caller->peer, answer, m->name,
+		    msg->size },
+		.id = msg->id,
+		.weight = load_weight(msg->size, m->flags & METHOD_BULKY),
+		.waits = waits,
+	};
+	load_add(&caller->load, call->weight, waits);
+	m->handle(&call->request);
+}
