@@ -36,6 +36,7 @@ droverctl_SOURCES = \
 	ctl/common/command.c ctl/common/command.h \
 	ctl/common/command_line.c ctl/common/command_line.h \
 	ctl/common/ctl.c ctl/common/ctl.h \
+	ctl/common/each.c ctl/common/each.h \
 	ctl/common/follow.c ctl/common/follow.h \
 	ctl/common/interrupt.c ctl/common/interrupt.h \
 	ctl/common/job_ids.c ctl/common/job_ids.h \

@@ -1,4 +1,4 @@
-/* The submit command.  --batch is in common/batch_send.c, and --follow in common/follow.c. */
+/* The submit command.  See common/batch_send.c for --batch and --each, and common/follow.c. */
 #include <inttypes.h>
 
 #include "ctl/common/batch_send.h"
@@ -15,6 +15,9 @@ static const struct field submit_fields[] = {
 	{ "follow", FIELD_BOOL, NULL, "print its output as it comes, and exit as it does",
 	    .letter = 'f' },
 	{ "batch", FIELD_TEXT, "FILE|-", "submit a job for each line of JSON", .min = 1 },
+	{ "each", FIELD_TEXT, "FILE|-", "submit a job for each line, which replaces {}", .min = 1 },
+	{ "null", FIELD_BOOL, NULL, "for --each: NUL ends a line, as from find -print0",
+	    .letter = '0' },
 	{ 0 },
 };
 
@@ -58,13 +61,18 @@ static bool
 run_submit(struct ctl *ctl, GError **err)
 {
 	bool follow = get_bool(ctl->options, "follow"), dry_run = get_bool(ctl->options, "dry_run");
-	const char *batch = get_str(ctl->options, "batch");
+	const char *batch = get_str(ctl->options, "batch"), *each = get_str(ctl->options, "each");
+	const char *many = batch ? "--batch" : each ? "--each" : NULL;
 
-	if (follow && (batch || dry_run))
+	if (batch && each)
+		return ctl_usage_error(ctl, err, "--each does not go with --batch");
+	if (get_bool(ctl->options, "null") && !each)
+		return ctl_usage_error(ctl, err, "-0 needs --each");
+	if (follow && (many || dry_run))
 		return ctl_usage_error(
-		    ctl, err, "--follow does not go with %s", batch ? "--batch" : "--dry-run");
-	if (batch)
-		return batch_submit(ctl, batch, err);
+		    ctl, err, "--follow does not go with %s", many ? many : "--dry-run");
+	if (many)
+		return batch_submit(ctl, batch ? batch : each, err);
 
 	g_autoptr(json_t) spec = jobspec_from_arguments(ctl, ctl_operand(ctl, 0), err);
 	if (!spec)
@@ -96,12 +104,14 @@ const struct command cmd_submit = {
 		 "[NAME] [OPTIONS] -- PROGRAM [ARG...]\n"
 		 "[NAME] --shell COMMAND [OPTIONS]\n"
 		 "[NAME] --url URL [OPTIONS]\n"
+		 "[NAME] --each FILE|- [-0] [OPTIONS] -- PROGRAM {} ...\n"
 		 "--batch FILE|- [OPTIONS]",
 	.details = "NAME alone is a task: one from the configuration file, one that a worker "
 		   "offers, or noop. Programs and --shell need a worker with allow-shell-jobs. "
 		   "--params and --body also take @FILE. Durations need a unit: 500ms, 90s, 1h30m.",
 	.example = "droverctl submit backup --max-waiting 1\n"
 		   "droverctl submit --lock-path /srv/app --follow -- make deploy\n"
+		   "find . -name '*.wav' | droverctl submit --each - -- flac {}\n"
 		   "droverctl submit --batch jobs.jsonl --queue import",
 	.options = FIELD_TABLES(job_fields, submit_fields, dry_run_fields),
 	.max_operands = 1,

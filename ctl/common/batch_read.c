@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "ctl/common/batch_read.h"
+#include "ctl/common/each.h"
 #include "ctl/common/jobspec.h"
 #include "proto/client_conn.h"
 #include "proto/job.h"
@@ -49,15 +50,21 @@ parse_line(const char *line, GError **err)
 	return NULL;
 }
 
-static bool
-pack_line(struct batch *batch, const char *line, json_t *defaults, bool dry_run, GError **err)
+static json_t *
+spec_of_json(const char *line, json_t *defaults, GError **err)
 {
-	g_autoptr(json_t) spec = parse_line(line, err);
+	json_t *spec = parse_line(line, err);
+
+	if (spec)
+		apply_defaults(spec, defaults);
+	return spec;
+}
+
+static bool
+pack_spec(struct batch *batch, json_t *spec, bool dry_run, GError **err)
+{
 	size_t start = batch->packed->len;
 
-	if (!spec)
-		return false;
-	apply_defaults(spec, defaults);
 	if (!fields_check(FIELD_TABLES(job_fields, dry_run_fields), spec, err) ||
 	    !job_check(spec, err))
 		return false;
@@ -73,6 +80,7 @@ batch_read(struct batch *batch, const struct ctl *ctl, const char *path, GError 
 {
 	g_autoptr(json_t) defaults = jobspec_options(ctl);
 	bool dry_run = get_bool(ctl->options, "dry_run");
+	bool each = get_str(ctl->options, "each"), by_nul = get_bool(ctl->options, "null");
 
 	*batch = (struct batch){
 		.name = strcmp(path, "-") == 0 ? "standard input" : path,
@@ -81,14 +89,20 @@ batch_read(struct batch *batch, const struct ctl *ctl, const char *path, GError 
 	};
 	if (ctl_operand(ctl, 0))
 		set_str(defaults, "name", ctl_operand(ctl, 0));
+	if (each && (!each_check(defaults, err) || !job_check(defaults, err)))
+		return false;
 
-	g_auto(GStrv) lines = text_read_lines(path, err);
+	g_auto(GStrv) lines = each ? each_read(path, by_nul, err) : text_read_lines(path, err);
 	for (unsigned i = 0; lines && lines[i]; i++) {
 		g_autoptr(GError) error = NULL;
 
-		if (lines[i][strspn(lines[i], " \t")] == '\0')
+		if (lines[i][strspn(lines[i], by_nul ? "" : " \t")] == '\0')
 			continue;
-		if (!pack_line(batch, lines[i], defaults, dry_run, &error))
+
+		g_autoptr(json_t) spec =
+		    each ? each_spec(defaults, lines[i]) : spec_of_json(lines[i], defaults, &error);
+
+		if (!spec || !pack_spec(batch, spec, dry_run, &error))
 			return fail(err, error->code, "%s:%u: %s (nothing was submitted)",
 			    batch->name, i + 1, error->message);
 

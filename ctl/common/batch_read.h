@@ -1,4 +1,4 @@
-/* Reading a file of JSON Lines into checked submit requests, for submit --batch. */
+/* Reading a file into checked submit requests, for submit --batch and --each. */
 #pragma once
 
 #include "ctl/common/ctl.h"

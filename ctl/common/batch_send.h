@@ -1,4 +1,4 @@
-/* submit --batch: submitting every job in a file of JSON Lines. */
+/* submit --batch and --each: submitting a job for each line of a file. */
 #pragma once
 
 #include "ctl/common/ctl.h"

@@ -35,11 +35,12 @@ option_tables(command_table commands, const struct command *command)
 	return tables;
 }
 
-/* A lone "-" and negative numbers are operands. */
+/* A lone "-" and negative numbers are operands.  -0 is an option, as for xargs. */
 static bool
 is_option(const char *word)
 {
-	return word[0] == '-' && word[1] != '\0' && !g_ascii_isdigit(word[1]);
+	return word[0] == '-' && word[1] != '\0' &&
+	    (!g_ascii_isdigit(word[1]) || strcmp(word, "-0") == 0);
 }
 
 static bool
