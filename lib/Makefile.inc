@@ -11,6 +11,7 @@ libbase_a_SOURCES = \
 	lib/cron/cron.c lib/cron/cron.h \
 	lib/cron/ticks.c lib/cron/ticks.h \
 	lib/cron/zone.c lib/cron/zone.h \
+	lib/os/cgroup.c lib/os/cgroup.h \
 	lib/os/fd_limit.c lib/os/fd_limit.h \
 	lib/os/kill_loop.c lib/os/kill_loop.h \
 	lib/os/library.c lib/os/library.h \

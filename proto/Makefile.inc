@@ -13,6 +13,7 @@ libproto_a_SOURCES = \
 	proto/job_check.c \
 	proto/job_name.c \
 	proto/job_redact.c \
+	proto/limits.c proto/limits.h \
 	proto/requests.c proto/requests.h \
 	proto/scan.c proto/scan.h \
 	proto/schedule.c proto/schedule.h \

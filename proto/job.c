@@ -24,6 +24,8 @@ const char *const outcome_names[] = { "succeeded", "failed", "timed_out", "unrec
 #define ACTION (JOB_FIELD_GROUP_ACTION | JOB_FIELD_IN_COMMAND | NOT_IN_TASK)
 #define HTTP_OPTION (JOB_FIELD_HTTP_ONLY | TO_WORKER_HARMLESS | NOT_IN_TASK)
 #define PROCESS_OPTION (JOB_FIELD_PROCESS_ONLY | TO_WORKER)
+#define RUN_OPTION (PROCESS_OPTION | JOB_FIELD_HOW_IT_RUNS)
+#define TREE_LIMIT (RUN_OPTION | JOB_FIELD_HARMLESS | JOB_FIELD_TREE_LIMIT | JOB_FIELD_SINCE_0_2)
 
 const struct field job_fields[] = {
 	{ "name", FIELD_NAME, "NAME", "the job's name",
@@ -92,16 +94,22 @@ const struct field job_fields[] = {
 	    .preset = "wait" },
 
 	{ "cwd", FIELD_PATH, "DIR", "the directory to run in",
-	    PROCESS_OPTION | JOB_FIELD_FROM_TASK_HOST },
+	    RUN_OPTION | JOB_FIELD_FROM_TASK_HOST },
 	{ "env", FIELD_ENV, "K[=V]", "a variable to set, or to copy from here",
-	    PROCESS_OPTION | JOB_FIELD_FROM_TASK_HOST },
+	    RUN_OPTION | JOB_FIELD_FROM_TASK_HOST },
 	{ "env_file", FIELD_PATH, "FILE", "variables that the worker reads; never stored",
-	    PROCESS_OPTION | JOB_FIELD_FROM_TASK_HOST },
+	    RUN_OPTION | JOB_FIELD_FROM_TASK_HOST },
 	{ "max_memory", FIELD_SIZE, "SIZE", "the most memory for each of its processes",
-	    PROCESS_OPTION | JOB_FIELD_HARMLESS, .min = 1 << 20 },
+	    RUN_OPTION | JOB_FIELD_HARMLESS, .min = 1 << 20 },
 	{ "max_cpu_time_ms", FIELD_DURATION, "D", "the most CPU time for each of its processes",
-	    PROCESS_OPTION | JOB_FIELD_HARMLESS, .min = 1 },
-	{ "nice", FIELD_INT, "N", "its scheduling priority", PROCESS_OPTION | JOB_FIELD_HARMLESS,
+	    RUN_OPTION | JOB_FIELD_HARMLESS, .min = 1 },
+	{ "total_memory", FIELD_SIZE, "SIZE", "the most memory for all its processes together",
+	    TREE_LIMIT, .min = 1 << 20 },
+	{ "cpus", FIELD_REAL, "N", "the most cores that they may keep busy, such as 0.5",
+	    TREE_LIMIT, .max = 10000 },
+	{ "max_processes", FIELD_INT, "N", "the most processes and threads at one time", TREE_LIMIT,
+	    .min = 1, .max = 4000000 },
+	{ "nice", FIELD_INT, "N", "its scheduling priority", RUN_OPTION | JOB_FIELD_HARMLESS,
 	    .min = -20, .max = 19 },
 	{ 0 },
 };

@@ -72,6 +72,9 @@ enum job_field_flag {
 	JOB_FIELD_NEEDS_NAME = FIELD_FIRST_OWN_FLAG << 7,   /* it needs name or task */
 	/* job_command() shows it, so a list of the job's options leaves it out. */
 	JOB_FIELD_IN_COMMAND = FIELD_FIRST_OWN_FLAG << 8,
+	/* It changes how a task runs, so a submit cannot give it to one that has a user. */
+	JOB_FIELD_HOW_IT_RUNS = FIELD_FIRST_OWN_FLAG << 16,
+	JOB_FIELD_TREE_LIMIT = FIELD_FIRST_OWN_FLAG << 17, /* only a keeper can enforce it */
 
 	/* The exclusive groups: a job has at most one option from each. */
 	JOB_FIELD_GROUP_ACTION = FIELD_FIRST_OWN_FLAG << 9, /* what it runs */

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "lib/base/clock.h"
+#include "lib/os/cgroup.h"
 #include "lib/os/proctree.h"
 #include "lib/os/sd_notify.h"
 #include "proto/files/dir.h"
@@ -183,6 +184,7 @@ supervisor_run(void)
 		return status;
 	}
 	proctree_contain();
+	cgroup_adopt();
 	blocking_init(supervisor.base);
 	audit_init(supervisor.dir, current_config.host_name);
 	if (start_parts(workerd, &err)) {

@@ -5,9 +5,11 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/os/proctree.h"
 #include "lib/os/spawn.h"
 #include "workerd/environment.h"
 #include "workerd/result.h"
@@ -26,7 +28,8 @@ struct exec_plan {
 	const char *cwd;
 	bool cwd_is_default;
 	int fds[3];
-	int64_t max_memory, max_cpu_seconds;
+	struct process_limits limits;
+	const struct cgroup *cgroup;
 	bool renice;
 	int nice;
 
@@ -104,17 +107,6 @@ close_all(const int *fds, size_t n)
 			close(fds[i]);
 }
 
-static void
-lower_limit(int resource, rlim_t soft, rlim_t hard)
-{
-	struct rlimit limit;
-
-	getrlimit(resource, &limit);
-	limit.rlim_cur = MIN(limit.rlim_cur, soft);
-	limit.rlim_max = MIN(limit.rlim_max, hard);
-	setrlimit(resource, &limit);
-}
-
 /* Runs in the child.  It returns only on failure, with errno set. */
 static void
 exec_job(void *arg)
@@ -123,7 +115,7 @@ exec_job(void *arg)
 	sigset_t none;
 
 	/* The job gets its own process group, so that its "kill 0" does not reach its keeper. */
-	if (setpgid(0, 0) != 0)
+	if (setpgid(0, 0) != 0 || (p->cgroup && !cgroup_add(p->cgroup, 0)))
 		return;
 	for (int fd = 0; fd < 3; fd++)
 		if (dup2(p->fds[fd], fd) < 0)
@@ -136,11 +128,7 @@ exec_job(void *arg)
 	/* A value of 0 or more fails only if the worker is nicer already, which is harmless. */
 	if (p->renice && setpriority(PRIO_PROCESS, 0, p->nice) != 0 && p->nice < 0)
 		return;
-	/* RLIMIT_AS would break Go, Java and Node, which reserve far more than they use. */
-	if (p->max_memory > 0)
-		lower_limit(RLIMIT_DATA, p->max_memory, p->max_memory);
-	if (p->max_cpu_seconds > 0)
-		lower_limit(RLIMIT_CPU, p->max_cpu_seconds, p->max_cpu_seconds + 1);
+	process_limits_apply(&p->limits);
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	p->stage = STAGE_EXEC;
@@ -212,7 +200,7 @@ result_start_failed(const struct exec_plan *p)
 	int error = p->error;
 	const char *why = g_strerror(error);
 
-	if (p->stage == STAGE_EXEC && error == ENOMEM && p->max_memory > 0)
+	if (p->stage == STAGE_EXEC && error == ENOMEM && p->limits.memory > 0)
 		return result_not_started(
 		    OUTCOME_UNRECOVERABLE, "cannot run %s within --max-memory", p->argv[0]);
 	if (p->stage == STAGE_SET_UP || error == EAGAIN || error == ENOMEM || error == EMFILE ||
@@ -231,8 +219,8 @@ result_start_failed(const struct exec_plan *p)
 	    "cannot run %s: %s", p->argv[0], why);
 }
 
-json_t *
-child_start(struct child *c, const struct job_run *job)
+static json_t *
+start_as_own_user(struct child *c, const struct job_run *job)
 {
 	g_autoptr(GError) err = NULL;
 	g_auto(GStrv) env = environment_for(job, &err);
@@ -249,25 +237,50 @@ child_start(struct child *c, const struct job_run *job)
 		.cwd = cwd ? cwd : environment_home(),
 		.cwd_is_default = !cwd,
 		.fds = { -1, -1, -1 },
-		.max_memory = get_int(job->message, "max_memory", 0),
-		.max_cpu_seconds =
-		    (get_int(job->message, "max_cpu_time_ms", 0) + SECOND - 1) / SECOND,
+		.limits = c->limits,
+		.cgroup = c->cgroup,
 		.renice = json_is_integer(niceness),
 		.nice = (int)json_integer_value(niceness),
 	};
 
-	*c = (struct child){
-		.pipes = { -1, -1 },
-		.max_memory = p.max_memory,
-		.max_cpu_seconds = p.max_cpu_seconds,
-	};
 	if (open_descriptors(&p, c, job))
 		c->pid = start_process(&p);
 	else
 		p.error = errno;
 	close_all(p.fds, G_N_ELEMENTS(p.fds));
-	if (p.error == 0)
-		return NULL;
-	close_all(c->pipes, STREAMS);
-	return result_start_failed(&p);
+	return p.error == 0 ? NULL : result_start_failed(&p);
+}
+
+json_t *
+child_start(struct child *c, const struct job_run *job)
+{
+	g_autoptr(GError) err = NULL;
+
+	*c = (struct child){
+		.pipes = { -1, -1 },
+		.limits = process_limits_of(job->message),
+		.tree_limits = tree_limits_of(job->message),
+	};
+	if (tree_limits_are_set(&c->tree_limits) &&
+	    !(c->cgroup = cgroup_new(&c->tree_limits, &err)))
+		return result_not_started(
+		    err->code == ERR_INVALID ? OUTCOME_UNRECOVERABLE : OUTCOME_FAILED, "%s",
+		    err->message);
+
+	json_t *failure = start_as_own_user(c, job);
+
+	if (failure) {
+		close_all(c->pipes, STREAMS);
+		cgroup_free(c->cgroup);
+	}
+	return failure;
+}
+
+void
+child_finish(struct child *c)
+{
+	c->usage = proctree_take_usage();
+	if (c->cgroup)
+		c->limits_reached = cgroup_read(c->cgroup, &c->usage);
+	g_clear_pointer(&c->cgroup, cgroup_free);
 }

@@ -1,20 +1,24 @@
 /* Starts a command's first process, which is a child of the keeper. */
 #pragma once
 
-#include <sys/resource.h>
 #include <sys/types.h>
 
+#include "proto/limits.h"
 #include "workerd/job_run.h"
 #include "workerd/output.h"
 
 struct child {
-	pid_t pid;			     /* also the id of its process group */
-	int pipes[STREAMS];		     /* the reading ends of its output */
-	int64_t max_memory, max_cpu_seconds; /* its limits; 0 for none */
+	pid_t pid;	    /* also the id of its process group */
+	int pipes[STREAMS]; /* the reading ends of its output */
+	struct process_limits limits;
+	struct tree_limits tree_limits;
+	struct cgroup *cgroup; /* NULL unless it has some of those */
 
-	/* The keeper fills these in when it reaps the process. */
-	int status;
-	struct rusage usage;
+	int status; /* the keeper fills it in when it reaps the process */
+
+	/* Set by child_finish(). */
+	struct usage usage;
+	struct cgroup_report limits_reached;
 };
 
 /*
@@ -22,3 +26,6 @@ struct child {
  * signal handlers, because they could run in the child while it shares the caller's memory.
  */
 json_t *child_start(struct child *c, const struct job_run *job);
+
+/* Call it when all the job's processes are gone. */
+void child_finish(struct child *c);

@@ -18,9 +18,9 @@ fatal_signal(const struct child *c)
 static bool
 ran_out_of_cpu(const struct child *c)
 {
-	int64_t limit = c->max_cpu_seconds;
+	int64_t limit = c->limits.cpu_seconds;
 	int sig = fatal_signal(c);
-	int64_t used = c->usage.ru_utime.tv_sec + c->usage.ru_stime.tv_sec;
+	int64_t used = c->usage.cpu_ms / SECOND;
 
 	return limit > 0 && (sig == SIGXCPU || (sig == SIGKILL && used + 1 >= limit));
 }
@@ -34,7 +34,7 @@ ran_out_of_memory(const struct child *c, const GString *stderr_tail)
 {
 	int sig = fatal_signal(c);
 
-	if (c->max_memory == 0)
+	if (c->limits.memory == 0)
 		return false;
 	if (sig == SIGSEGV || sig == SIGABRT || sig == SIGBUS || sig == SIGTRAP)
 		return true;
@@ -42,19 +42,35 @@ ran_out_of_memory(const struct child *c, const GString *stderr_tail)
 	    (strcasestr(stderr_tail->str, "memory") || strcasestr(stderr_tail->str, "alloc"));
 }
 
+static const char *
+hint_of_limit(const struct child *c, const struct output *o)
+{
+	if (c->limits_reached.out_of_processes)
+		return ", after it was refused another process; allow more with --max-processes";
+	if (ran_out_of_memory(c, o->streams[STREAM_ERR].tail))
+		return ", perhaps because it ran out of memory; allow more with --max-memory";
+	return "";
+}
+
 json_t *
 child_result(const struct child *c, const struct output *o)
 {
+	if (c->limits_reached.out_of_memory) {
+		g_autofree char *size =
+		    g_format_size_full(c->tree_limits.memory, G_FORMAT_SIZE_IEC_UNITS);
+
+		return result_error(OUTCOME_FAILED,
+		    "its processes together went over %s of memory; allow more with --total-memory",
+		    size);
+	}
 	if (c->status == 0)
 		return result_new(OUTCOME_SUCCEEDED);
 	if (ran_out_of_cpu(c))
 		return result_error(OUTCOME_FAILED,
 		    "used up its %s of CPU time; allow more with --max-cpu-time",
-		    duration_text(c->max_cpu_seconds * SECOND).s);
+		    duration_text(c->limits.cpu_seconds * SECOND).s);
 
-	const char *hint = ran_out_of_memory(c, o->streams[STREAM_ERR].tail) ?
-	    ", perhaps because it ran out of memory; allow more with --max-memory" :
-	    "";
+	const char *hint = hint_of_limit(c, o);
 
 	if (WIFEXITED(c->status))
 		return result_error(

@@ -18,6 +18,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
+#include "lib/os/cgroup.h"
 #include "lib/os/kill_loop.h"
 #include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
@@ -145,6 +146,7 @@ kill_orphans(void *arg)
 static void
 on_orphans_gone(void *arg)
 {
+	cgroup_remove_abandoned();
 	while (dead_keepers) {
 		struct keeper *k = dead_keepers->data;
 

@@ -121,16 +121,14 @@ static bool
 reap_children(struct running_job *r)
 {
 	struct signalfd_siginfo info;
-	struct rusage usage;
 	int status;
 	pid_t pid;
 
 	(void)!read(self.sigchld_fd, &info, sizeof info);
-	while ((pid = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+	while ((pid = proctree_reap(&status)) > 0) {
 		if (pid == r->child.pid && !r->child_exited) {
 			r->child_exited = true;
 			r->child.status = status;
-			r->child.usage = usage;
 		}
 	}
 	return pid == 0;
@@ -260,6 +258,7 @@ run_job(const struct job_run *job)
 	output_open(&r.output, self.dir, job);
 	wait_for_job(&r);
 	kill_remaining_processes(&r);
+	child_finish(&r.child);
 	for (enum stream stream = 0; stream < STREAMS; stream++)
 		read_remaining_output(&r, stream);
 
@@ -270,6 +269,8 @@ run_job(const struct job_run *job)
 	else
 		set_int(result, "signal", WTERMSIG(r.child.status));
 	set_int(result, "duration_ms", steady_now() - started_at);
+	set_int(result, "cpu_ms", r.child.usage.cpu_ms);
+	set_int(result, "peak_memory", r.child.usage.peak_memory);
 	output_close(&r.output, result);
 	return result;
 }

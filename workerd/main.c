@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/os/cgroup.h"
 #include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
 #include "workerd/attempt.h"
@@ -95,6 +96,8 @@ main(int argc, char **argv)
 	if (!options_read(argv))
 		return worker.exit_status;
 	descriptors_init();
+	if (!worker.supervised)
+		cgroup_adopt();
 	if (proctree_contain() && lease_create() && (worker.base = loop_new()) != NULL) {
 		run_event_loop();
 		event_base_free(worker.base);

@@ -16,6 +16,17 @@ print_time(const char *label, const json_t *job, const char *key)
 }
 
 static void
+add_usage(table_t *table, const json_t *attempt)
+{
+	int64_t cpu = get_int(attempt, "cpu_ms", -1), peak = get_int(attempt, "peak_memory", -1);
+	g_autofree char *size =
+	    peak >= 0 ? g_format_size_full(peak, G_FORMAT_SIZE_IEC_UNITS) : NULL;
+
+	table_text(table, cpu >= 0 ? duration_text(cpu).s : NULL);
+	table_text(table, size);
+}
+
+static void
 print_attempts(const json_t *attempts)
 {
 	static const struct column columns[] = {
@@ -24,6 +35,8 @@ print_attempts(const json_t *attempts)
 		{ "EXIT" },
 		{ "STARTED" },
 		{ "RAN", COLUMN_RIGHT },
+		{ "CPU", COLUMN_RIGHT | COLUMN_OPTIONAL },
+		{ "MEMORY", COLUMN_RIGHT | COLUMN_OPTIONAL },
 		{ "HOST", COLUMN_SHRINKS },
 		{ "ERROR", COLUMN_SHRINKS | COLUMN_OPTIONAL },
 		{ 0 },
@@ -43,6 +56,7 @@ print_attempts(const json_t *attempts)
 		table_text(table,
 		    outcome ? duration_text(get_int(attempt, "duration_ms", 0)).s :
 			      age_text(started).s);
+		add_usage(table, attempt);
 		table_text(table, get_str(attempt, "host"));
 		table_text(table, get_str(attempt, "error"));
 	}

@@ -15,6 +15,12 @@ struct proc {
 	char name[16];
 };
 
+/* What some processes have used. */
+struct usage {
+	int64_t cpu_ms;
+	int64_t peak_memory; /* bytes */
+};
+
 /* Returns false on failure.  errno is then ENOENT or ESRCH if there is no such process. */
 bool proc_read(pid_t pid, struct proc *p);
 

@@ -1,12 +1,18 @@
 #include "lib/os/proctree.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "lib/os/cgroup.h"
+
 #define FIRST_PAUSE_US 250
 #define MAX_PAUSE_US 250000
+
+static int64_t reaped_cpu_us, reaped_peak_memory;
 
 bool
 proctree_contain(void)
@@ -71,12 +77,18 @@ proctree_terminate(pid_t group)
 }
 
 bool
+proctree_kill(const struct proc *p)
+{
+	return proc_kill(p, SIGKILL) || (errno == EPERM && cgroup_kill_process(p));
+}
+
+bool
 proctree_kill_descendants(proc_filter_fn *is_exempt, void *arg)
 {
 	g_autoptr(GArray) tree = proctree_list(is_exempt, arg);
 
 	for (guint i = 0; tree != NULL && i < tree->len; i++)
-		proc_kill(&g_array_index(tree, struct proc, i), SIGKILL);
+		proctree_kill(&g_array_index(tree, struct proc, i));
 	return tree != NULL && tree->len == 0;
 }
 
@@ -89,7 +101,7 @@ proctree_kill_matching(proc_filter_fn *matches, void *arg)
 	for (guint i = 0; all != NULL && i < all->len; i++) {
 		const struct proc *p = &g_array_index(all, struct proc, i);
 
-		if (!p->dead && matches(p, arg) && proc_kill(p, SIGKILL))
+		if (!p->dead && matches(p, arg) && proctree_kill(p))
 			found_none = false;
 	}
 	return found_none;
@@ -108,8 +120,31 @@ kill_descendants_and_their_groups(void)
 		/* Unless we lead the session, a child may have joined a group of strangers. */
 		if (leads_session && p->parent == getpid() && p->group != getpgrp())
 			proctree_signal_group(p->group, SIGKILL);
-		proc_kill(p, SIGKILL);
+		proctree_kill(p);
 	}
+}
+
+pid_t
+proctree_reap(int *status)
+{
+	struct rusage used;
+	pid_t pid = wait4(-1, status, WNOHANG | __WALL, &used);
+
+	if (pid <= 0)
+		return pid;
+	reaped_cpu_us += (int64_t)(used.ru_utime.tv_sec + used.ru_stime.tv_sec) * G_USEC_PER_SEC +
+	    used.ru_utime.tv_usec + used.ru_stime.tv_usec;
+	reaped_peak_memory = MAX(reaped_peak_memory, (int64_t)used.ru_maxrss * 1024);
+	return pid;
+}
+
+struct usage
+proctree_take_usage(void)
+{
+	struct usage usage = { reaped_cpu_us / 1000, reaped_peak_memory };
+
+	reaped_cpu_us = reaped_peak_memory = 0;
+	return usage;
 }
 
 /* Reaps the dead and kills the living.  Returns true if no child was left to kill. */
@@ -118,7 +153,7 @@ reap_and_kill_once(void)
 {
 	pid_t pid;
 
-	while ((pid = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
+	while ((pid = proctree_reap(NULL)) > 0)
 		continue;
 	if (pid == 0)
 		kill_descendants_and_their_groups();

@@ -36,6 +36,10 @@ void proctree_signal_group(pid_t group, int sig);
 /* Sends TERM and CONT, once each, to that group and to the caller's other descendants. */
 void proctree_terminate(pid_t group);
 
+/* Sends KILL.  A process that has become another user is killed through its cgroup, if it can be.
+ */
+bool proctree_kill(const struct proc *p);
+
 /*
  * Each of these is one round of KILL, and returns true if it found nothing to kill.
  *
@@ -45,6 +49,15 @@ void proctree_terminate(pid_t group);
  */
 bool proctree_kill_descendants(proc_filter_fn *is_exempt, void *arg);
 bool proctree_kill_matching(proc_filter_fn *matches, void *arg);
+
+/* Reaps one child that has ended, without waiting, and returns what waitpid(2) does. */
+pid_t proctree_reap(int *status);
+
+/*
+ * What the children that this module has reaped since the last call used, with theirs: the sum of
+ * their CPU time, and the memory of the largest.
+ */
+struct usage proctree_take_usage(void);
 
 /* Kills and reaps until the caller, which must be a subreaper, has no child left. */
 void proctree_kill_and_reap(void);

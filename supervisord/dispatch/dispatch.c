@@ -58,6 +58,7 @@ static void
 send_to_worker(struct job *job, struct worker *worker, bool leased)
 {
 	struct attempt *a = attempt_find(job->id, job->attempt);
+	g_autofree char *obstacle = job_message_obstacle(job, worker);
 
 	/* A promoted replica has reused the attempt's number.  Ending the old one ends both. */
 	if (a) {
@@ -73,6 +74,8 @@ send_to_worker(struct job *job, struct worker *worker, bool leased)
 	} else if (!leased || !worker->peer || worker->draining ||
 	    !worker_serves(worker->info, &job->lane)) {
 		attempt_give_back(a, OUTCOME_INTERRUPTED, "its worker left before it could start");
+	} else if (obstacle) {
+		attempt_give_back(a, OUTCOME_UNRECOVERABLE, obstacle);
 	} else {
 		g_autoptr(json_t) message = job_message_new(job, worker);
 

@@ -1,6 +1,7 @@
 #include "supervisord/dispatch/job_message.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "supervisord/dispatch/recovery.h"
 #include "supervisord/jobs/local_host.h"
@@ -19,6 +20,23 @@ add_task_command(json_t *message, const json_t *spec, const json_t *task)
 		json_object_update(env, json_object_get(spec, "env"));
 		json_object_set_new(message, "env", env);
 	}
+}
+
+char *
+job_message_obstacle(struct job *job, const struct worker *worker)
+{
+	const char *name = need_of_lane(&job->lane).task;
+	const struct field *limit =
+	    name ? job_find_field(job_spec(job), JOB_FIELD_TREE_LIMIT) : NULL;
+
+	if (!limit || strcmp(name, "noop") == 0 || worker_runs_as_command(worker, name))
+		return NULL;
+
+	g_autofree char *option = field_option(limit);
+
+	return g_strdup_printf("--%s is for commands, and %s is a handler in a worker; submit it "
+			       "without, or limit that worker",
+	    option, name);
 }
 
 json_t *

@@ -93,6 +93,8 @@ read_report(const json_t *report)
 		.exit_code = read_number(report, "exit_code"),
 		.signal = read_number(report, "signal"),
 		.http_status = read_number(report, "http_status"),
+		.cpu_ms = read_number(report, "cpu_ms"),
+		.peak_memory = read_number(report, "peak_memory"),
 		.out = read_output(report, "stdout", "stdout_bytes", STDOUT_TAIL, stalled),
 		.err = read_output(report, "stderr", "stderr_bytes", STDERR_TAIL, stalled),
 		.value = json_object_get(report, "result"),

@@ -21,6 +21,7 @@ struct result {
 	struct ending end;
 	int64_t duration; /* negative if it is not known */
 	struct optional_int exit_code, signal, http_status;
+	struct optional_int cpu_ms, peak_memory;
 	struct output out, err;
 	const json_t *value; /* what a handler returned, or NULL */
 };

@@ -94,11 +94,11 @@ attempts_to_json(struct db *db, const struct job *job)
 
 	if (job->state == JOB_RUNNING)
 		json_array_insert_new(newest_first, 0,
-		    json_pack("{sI ss? sn sn sn sn sI sn sI sn}", "number",
+		    json_pack("{sI ss? sn sn sn sn sI sn sI sn sn sn}", "number",
 			(json_int_t)job->attempt, "host", job->ran_on, "outcome", "exit_code",
 			"signal", "http_status", "started_at", (json_int_t)job->started_at,
 			"finished_at", "duration_ms", (json_int_t)MAX(db->now - job->started_at, 0),
-			"error"));
+			"error", "cpu_ms", "peak_memory"));
 	json_array_foreach (newest_first, i, row) {
 		format_time(row, "started_at");
 		format_time(row, "finished_at");

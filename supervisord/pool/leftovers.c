@@ -18,7 +18,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/os/kill_loop.h"
-#include "lib/os/proc.h"
+#include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
 #include "supervisord/base/log.h"
 #include "supervisord/base/thread.h"
@@ -179,7 +179,7 @@ kill_kind(struct sweep *s, const struct candidate *all, size_t n, enum process_k
 			continue;
 		struct proc *copy = g_memdup2(it->proc, sizeof *copy);
 		g_hash_table_replace(s->signalled, &copy->pid, copy);
-		proc_kill(it->proc, SIGKILL);
+		proctree_kill(it->proc);
 		found = it->proc;
 	}
 	return found;

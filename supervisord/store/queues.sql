@@ -51,6 +51,10 @@ SELECT queue, host, need, state, CAST(sum(n) AS bigint) FROM tally
 GROUP BY queue, host, need, state HAVING sum(n) <> 0 ORDER BY queue, host, need, state
 
 -- name: format_2_tables
+-- What an attempt of a command used, and the user that a file gave it.
+ALTER TABLE attempt ADD COLUMN cpu_ms {{bigint}};
+ALTER TABLE attempt ADD COLUMN peak_memory {{bigint}};
+ALTER TABLE attempt ADD COLUMN run_as text;
 -- When and by whom a queue was paused.  Hosts of 0.1.0 leave these as they are.
 ALTER TABLE queue ADD COLUMN paused_at {{bigint}};
 ALTER TABLE queue ADD COLUMN paused_by text;

@@ -40,7 +40,7 @@ SELECT id FROM job WHERE id {{in_ids}} AND state = 'running' AND wish IS NOT NUL
 
 -- name: attempts_of
 SELECT number, host, outcome, exit_code, signal, http_status, started_at, finished_at, duration_ms,
-	error
+	error, cpu_ms, peak_memory
 FROM attempt WHERE job_id = $1 ORDER BY number DESC LIMIT $2
 
 -- name: attempt_output

@@ -125,10 +125,11 @@ INSERT INTO recheck (job_id) SELECT child FROM dependency WHERE parent {{in_ids}
 
 -- name: attempts_add
 INSERT INTO attempt (job_id, number, host, outcome, started_at, finished_at, duration_ms,
-	exit_code, signal, http_status, error, result, stdout_bytes, stderr_bytes, stdout, stderr)
+	exit_code, signal, http_status, error, result, stdout_bytes, stderr_bytes, stdout, stderr,
+	cpu_ms, peak_memory)
 SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
 	unnest($8), unnest($9), unnest($10), unnest($11), unnest($12), unnest($13), unnest($14),
-	unnest($15), unnest($16)
+	unnest($15), unnest($16), unnest($17), unnest($18)
 
 -- name: tally_add
 INSERT INTO tally (queue, host, need, state, n) SELECT * FROM unnest($1, $2, $3, $4, $5)

@@ -85,8 +85,9 @@ CROSS JOIN dependency WHERE dependency.parent = value AND EXISTS (SELECT 1 FROM 
 
 -- name: attempts_add
 INSERT INTO attempt (job_id, number, host, outcome, started_at, finished_at, duration_ms,
-	exit_code, signal, http_status, error, result, stdout_bytes, stderr_bytes, stdout, stderr)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16)
+	exit_code, signal, http_status, error, result, stdout_bytes, stderr_bytes, stdout, stderr,
+	cpu_ms, peak_memory)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
 
 -- name: tally_add
 INSERT INTO tally (queue, host, need, state, n) VALUES ($1, $2, $3, $4, $5)
