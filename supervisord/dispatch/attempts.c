@@ -6,6 +6,7 @@
 #include "lib/base/error.h"
 #include "lib/base/timer.h"
 #include "supervisord/base/log.h"
+#include "supervisord/base/progress.h"
 #include "supervisord/dispatch/claim_request.h"
 #include "supervisord/dispatch/results.h"
 #include "supervisord/jobs/finish.h"
@@ -239,6 +240,18 @@ attempt_give_back(struct attempt *a, enum outcome outcome, const char *reason)
 	end_without_report(a, false);
 }
 
+/* A worker that lacks a resource gives each job back, so the queue moves and nothing runs. */
+static void
+note_progress(const struct attempt *a, const struct result *result)
+{
+	static const char activity[] = "starting jobs in a worker";
+
+	if (result->end.started)
+		progress_resumed(activity);
+	else if (result->end.outcome == OUTCOME_INTERRUPTED && !a->stopping && result->end.error)
+		progress_failed(activity, a->began, result->end.error);
+}
+
 void
 attempt_report(struct request *req)
 {
@@ -252,6 +265,7 @@ attempt_report(struct request *req)
 	} else {
 		struct result result = report_result(req->args);
 
+		note_progress(a, &result);
 		end_attempt(a, &result, req);
 	}
 }

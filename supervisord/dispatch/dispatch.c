@@ -69,8 +69,8 @@ send_to_worker(struct job *job, struct worker *worker, bool leased)
 	a = attempt_new(job->id, job->attempt);
 	attempt_set_job(a, job, 0);
 	if (json_object_size(job_spec(job)) == 0) {
-		attempt_give_back(
-		    a, OUTCOME_UNRECOVERABLE, "its stored options are not JSON; submit it anew");
+		attempt_give_back(a, OUTCOME_UNRECOVERABLE,
+		    "its stored options are not JSON in UTF-8; submit it anew");
 	} else if (!leased || !worker->peer || worker->draining ||
 	    !worker_serves(worker->info, &job->lane)) {
 		attempt_give_back(a, OUTCOME_INTERRUPTED, "its worker left before it could start");

@@ -127,7 +127,7 @@ void
 lease_renew(void)
 {
 	static const struct op_type heartbeat_op = { THREAD_HEARTBEAT, run_heartbeat,
-		.done = heartbeat_done };
+		.done = heartbeat_done, .activity = "renewing this host's lease" };
 
 	ASSERT_LOOP_THREAD();
 	if (lease.left || !lease.heartbeat_timer || !single_flight_begin(&lease.heartbeat))

@@ -69,9 +69,9 @@ report_health(struct runner *r, const char *error)
 static const char *
 activity_of(struct db *db, const struct op *op)
 {
-	if (op->type->activity || op->type->thread != THREAD_WRITER || !op->req)
+	if (op->type->activity || op->type->thread != THREAD_WRITER)
 		return op->type->activity;
-	return db_printf(db, "the method %s", op->req->method);
+	return op->req ? db_printf(db, "the method %s", op->req->method) : "a change to the store";
 }
 
 /* Returns false if it repeats a failure that has been reported. */

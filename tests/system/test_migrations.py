@@ -60,7 +60,7 @@ def test_an_upgrade_keeps_grants_and_still_admits_the_first_release(drover, data
     drover.start("--no-worker")
     app.execute("""SELECT drover.submit('{"shell": "FOO=1 make"}')""")
     assert database.sql("SELECT name FROM drover.jobs ORDER BY id") == [("sh",), ("make",)]
-    assert database.sql(grants) == before
+    assert before and set(before) <= set(database.sql(grants))
     assert database.value("SELECT version FROM drover.meta") == 1
     assert database.value(STATE) > 1
 

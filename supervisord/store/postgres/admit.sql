@@ -87,9 +87,8 @@ BEGIN
 		IF other IS NOT NULL THEN verdict := {{ADMIT_DUPLICATE}}; END IF;
 	END IF;
 	IF verdict IS NULL AND _after IS NOT NULL THEN
-		-- The row locks keep the parents from being deleted before this job is seen.
 		SELECT parent::bigint INTO other FROM jsonb_array_elements_text(_after) parent
-		WHERE (SELECT id FROM job WHERE id = parent::bigint FOR KEY SHARE) IS NULL LIMIT 1;
+		WHERE (SELECT id FROM job WHERE id = parent::bigint) IS NULL LIMIT 1;
 		IF other IS NOT NULL THEN verdict := {{ADMIT_NO_PARENT}}; END IF;
 	END IF;
 	IF verdict IS NULL AND max_waiting > 0 THEN

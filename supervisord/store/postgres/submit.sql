@@ -70,6 +70,13 @@ BEGIN
 		END;
 	END IF;
 
+	-- These locks keep the parents from being deleted before a supervisor has seen this job.
+	IF j ? 'after' THEN
+		PERFORM FROM drover.job
+		WHERE id = ANY (ARRAY(SELECT jsonb_array_elements_text(j -> 'after')::bigint))
+		FOR KEY SHARE;
+	END IF;
+
 	task := CASE WHEN j ?| {{JOB_FIELD_GROUP_ACTION}} THEN j ->> 'task' ELSE j ->> 'name' END;
 	SELECT * INTO a FROM admit(job_name(j), coalesce(j ->> 'queue', job_option('queue') ->> 'default'),
 		coalesce(nullif(j ->> 'host', 'any'), ''),

@@ -5,9 +5,11 @@ import fcntl
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 
 import psutil
+import psycopg2
 
 from . import processes, programs
 from .fake_worker import FakeWorker
@@ -102,6 +104,11 @@ class Drover:
         assert done.returncode == any(check["status"] == "fail" for check in checks.values())
         return checks[name]
 
+    def failures(self):
+        """The messages of doctor's checks that fail, as one text; empty if none does."""
+        return "\n".join(check["message"] for check in self.call("doctor")["checks"]
+                         if check["status"] == "fail")
+
     def why(self, job):
         return self.call("why", id=job)
 
@@ -170,6 +177,29 @@ class Drover:
                                                          program("drover-workerd"))
 
         return processes.kill_tree(*self.processes(), keep=lambda p: not jobs_too and is_job(p))
+
+    def sql(self, statement):
+        """Runs one statement on the store, behind Drover's back, and returns its rows."""
+        if url := self.env.get("DROVER_DATABASE"):
+            with contextlib.closing(psycopg2.connect(url)) as db, db, db.cursor() as cursor:
+                cursor.execute(f"SET LOCAL search_path = drover; {statement}")
+                return cursor.fetchall() if cursor.description else []
+        with contextlib.closing(sqlite3.connect(self.dir / "drover.db", PATIENCE)) as db, db:
+            return db.execute(statement).fetchall()
+
+    @contextlib.contextmanager
+    def refusing(self, change, table, when="true", message="refused by a trigger"):
+        """Has the store refuse a change: refusing("UPDATE", "job", "new.state = 'running'")."""
+        trigger = f"CREATE TRIGGER refuse BEFORE {change} ON {table} FOR EACH ROW WHEN ({when})"
+        if "DROVER_DATABASE" in self.env:
+            self.sql("CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS "
+                     f"$$ BEGIN RAISE '{message}'; END $$; {trigger} EXECUTE FUNCTION refuse()")
+            yield
+            self.sql("DROP FUNCTION refuse CASCADE")
+        else:
+            self.sql(f"{trigger} BEGIN SELECT RAISE(ABORT, '{message}'); END")
+            yield
+            self.sql("DROP TRIGGER refuse")
 
     def log(self):
         return (self.dir / "drover.log").read_text(errors="replace")

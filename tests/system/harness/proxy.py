@@ -17,8 +17,9 @@ def hang_up(*sockets):
 class Proxy:
     """`url` reaches the Database through it.
 
-    delay  seconds that data takes each way
-    rate   bytes a second that pass each way, over all connections; None for no limit
+    connections  how many it has accepted
+    delay        seconds that data takes each way
+    rate         bytes a second that pass each way, over all connections; None for no limit
     """
 
     def __init__(self, database):
@@ -29,6 +30,7 @@ class Proxy:
                     "?sslmode=disable&gssencmode=disable")
         self._flowing = threading.Event()
         self._flowing.set()
+        self.connections = 0
         self.delay = 0
         self.rate = None
         self._free_at = {"client": 0, "server": 0}
@@ -71,6 +73,7 @@ class Proxy:
         with contextlib.suppress(OSError):
             while True:
                 client = self._listener.accept()[0]
+                self.connections += 1
                 client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 server = socket.socket(socket.AF_UNIX)
                 self._sockets += [client, server]
