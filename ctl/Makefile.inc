@@ -6,6 +6,7 @@ droverctl_SOURCES = \
 	ctl/main.c \
 	ctl/cmd/approve.c \
 	ctl/cmd/audit.c \
+	ctl/cmd/backup.c \
 	ctl/cmd/change.c \
 	ctl/cmd/complete.c \
 	ctl/cmd/doctor.c \

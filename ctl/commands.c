@@ -2,6 +2,7 @@
 
 /* clang-format off */
 extern const struct command cmd_start, cmd_status, cmd_stop, cmd_restart, cmd_reload, cmd_audit;
+extern const struct command cmd_backup, cmd_restore;
 extern const struct command cmd_submit, cmd_list, cmd_get, cmd_logs, cmd_wait;
 extern const struct command cmd_cancel, cmd_retry, cmd_delete, cmd_prune;
 extern const struct command cmd_step, cmd_gate, cmd_approve, cmd_reject;
@@ -17,6 +18,7 @@ extern const struct command cmd_help, cmd_version, cmd_complete;
 const struct command *const all_commands[] = {
 	/* The supervisor */
 	&cmd_start, &cmd_status, &cmd_stop, &cmd_restart, &cmd_reload,
+	&cmd_backup, &cmd_restore,
 
 	/* Jobs */
 	&cmd_submit, &cmd_list, &cmd_get, &cmd_logs, &cmd_wait,

@@ -84,6 +84,19 @@ const struct field doctor_fields[] = {
 	{ 0 },
 };
 
+const struct field backup_fields[] = {
+	{ "offset", FIELD_INT, "N", "the bytes received so far", OFFSET },
+	{ 0 },
+};
+
+const struct field restore_fields[] = {
+	{ "offset", FIELD_INT, "N", "the bytes sent so far", OFFSET },
+	{ "data", FIELD_BYTES, "BYTES", "the next of them", FIELD_NO_OPTION,
+	    .max = BACKUP_PIECE_MAX },
+	{ "resume", FIELD_BOOL, NULL, "let jobs and schedules run at once" },
+	{ 0 },
+};
+
 const struct field queue_fields[] = {
 	{ "queue", FIELD_NAME, "QUEUE", "the queue", OPERAND },
 	{ 0 },

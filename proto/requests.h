@@ -17,6 +17,10 @@ extern const struct field prune_fields[];
 extern const struct field why_fields[];
 extern const struct field doctor_fields[];
 
+#define BACKUP_PIECE_MAX (1 << 20) /* bytes of a backup in one message */
+extern const struct field backup_fields[];
+extern const struct field restore_fields[];
+
 extern const struct field queue_fields[]; /* queue.pause, queue.resume, queue.set */
 extern const struct field queue_limit_fields[];
 

@@ -17,6 +17,7 @@ SQL_FILES =
 
 include supervisord/control/Makefile.inc
 include supervisord/methods/Makefile.inc
+include supervisord/backup/Makefile.inc
 include supervisord/diagnosis/Makefile.inc
 include supervisord/cron/Makefile.inc
 include supervisord/dispatch/Makefile.inc

@@ -12,6 +12,7 @@ enum store_thread {
 	THREAD_READER,	  /* reads that may be long */
 	THREAD_HEARTBEAT, /* the heartbeat and status, which must not wait behind either */
 	THREAD_RESULTS,	  /* stores results under load, since a PostgreSQL backend uses one core */
+	THREAD_BACKUP,	  /* holds a backup's snapshot for as long as that takes */
 	STORE_THREADS
 };
 

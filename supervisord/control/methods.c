@@ -54,6 +54,8 @@ static const struct method methods[] = {
 	{ "stop", on_stop, FIELD_TABLES(stop_fields), METHOD_OWNER },
 	{ "restart", on_restart, FIELD_TABLES(SETTINGS, restart_fields), METHOD_OWNER },
 	{ "reload", on_reload, NO_FIELDS, METHOD_OWNER },
+	{ "backup", method_backup, FIELD_TABLES(backup_fields), METHOD_OWNER | METHOD_BULKY },
+	{ "restore", method_restore, FIELD_TABLES(restore_fields), METHOD_OWNER },
 
 	{ "get", method_get, FIELD_TABLES(id_fields), METHOD_BULKY },
 	{ "list", method_list, FIELD_TABLES(filter_fields, list_fields), METHOD_BULKY },

@@ -50,6 +50,8 @@ check_store(struct check *c, struct db *db)
 		    db_rows(db, "backends_old", ARGS(INT(SNAPSHOT_MAX), INT(FINDINGS_MAX))),
 		    "keeps vacuum from removing old rows");
 	}
+	if (store_long_write())
+		check_add(c, STATUS_OK, "%s is under way", store_long_write());
 	if (!c->lines)
 		check_add(c, STATUS_OK, "%s answers", db->shared ? "PostgreSQL" : "SQLite");
 }

@@ -177,7 +177,8 @@ on_tick(void)
 		.clear = watch_clear };
 
 	ASSERT_LOOP_THREAD();
-	if (in_flight || steady_now() < next_at || store_error() || !may_have_work())
+	if (in_flight || steady_now() < next_at || store_error() || store_long_write() ||
+	    !may_have_work())
 		return;
 	struct watch *w = op_new(&type, sizeof *w, NULL);
 

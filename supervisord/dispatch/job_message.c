@@ -57,6 +57,8 @@ job_message_new(struct job *job, const struct worker *worker)
 		set_bool(message, "guarded", true);
 	if (need.kind == NEED_TASK)
 		set_str(message, "task", need.task);
+	else if (need.kind == NEED_HTTP && get_str(spec, "http_key")) /* from a restore */
+		set_str(message, "http_key", get_str(spec, "http_key"));
 	else if (need.kind == NEED_HTTP)
 		json_object_set_new(
 		    message, "http_key", value_printf("%s-%" PRId64, recovery_store_id(), job->id));

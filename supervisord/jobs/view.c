@@ -14,6 +14,7 @@ view_spec(const json_t *spec)
 	int64_t timeout = job_timeout(local, spec);
 
 	json_object_del(view, "alert");
+	json_object_del(view, "http_key");
 	json_object_update_missing(view, (json_t *)job_defaults());
 	json_object_update_missing_new(
 	    view, json_pack("{sn s[] ss}", "params", "tags", "host", "any"));

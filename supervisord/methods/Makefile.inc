@@ -1,4 +1,5 @@
 drover_supervisord_SOURCES += \
+	supervisord/methods/backup.c \
 	supervisord/methods/cancel.c \
 	supervisord/methods/change.c supervisord/methods/change.h \
 	supervisord/methods/get.c \

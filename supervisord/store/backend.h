@@ -53,6 +53,8 @@ struct backend {
 
 	/* The rest is for shared stores only. */
 	void (*send)(struct db *db, struct statement *s, const struct cell *args);
+	void (*scan)(struct db *db, struct statement *s, struct sink *sink);
+	void (*prolong)(struct db *db, const char *name);
 	bool (*last_commit_happened)(struct db *db); /* after FAULT_IN_DOUBT and a new begin */
 	int (*news_fd)(struct db *db); /* readable when other hosts have sent news; or -1 */
 	unsigned (*read_news)(struct db *db);

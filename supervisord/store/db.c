@@ -99,6 +99,14 @@ db_abort(struct db *db)
 	db_fault(db, FAULT_ABORTED, "the request was withdrawn");
 }
 
+void
+db_abort_after_fault(struct db *db)
+{
+	db_abort(db);
+	db->fault = FAULT_ABORTED;
+	db->fault_was_deferred = false;
+}
+
 void *
 db_keep(struct db *db, void *p, GDestroyNotify destroy)
 {
@@ -135,6 +143,20 @@ db_statement(struct db *db, const char *name)
 	return s;
 }
 
+const char *
+db_define(struct db *db, const char *sql)
+{
+	g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA1, sql, -1);
+	const char *name = g_intern_string(digest);
+
+	ASSERT_OWNER(db);
+	if (!g_hash_table_contains(db->statements, name))
+		g_hash_table_insert(db->statements, (char *)name,
+		    g_memdup2(
+			&(struct statement){ name, g_strdup(sql) }, sizeof(struct statement)));
+	return name;
+}
+
 static const struct cell no_args = { CELL_END };
 
 static int64_t
@@ -168,6 +190,23 @@ void
 db_each(struct db *db, const char *name, const struct cell *args, row_fn *fn, void *arg)
 {
 	execute(db, name, args, &(struct sink){ fn, arg });
+}
+
+void
+db_scan(struct db *db, const char *name, row_fn *fn, void *arg)
+{
+	db->rows_unwanted = false;
+	if (db->shared && !db->fault)
+		db->backend->scan(db, db_statement(db, name), &(struct sink){ fn, arg });
+	else
+		db_each(db, name, NULL, fn, arg);
+}
+
+void
+db_prolong(struct db *db, const char *name)
+{
+	if (db->shared)
+		db->backend->prolong(db, name);
 }
 
 static void

@@ -53,8 +53,9 @@ struct db {
 	int shrink;	/* the limits are halved this many times */
 	bool timed_out; /* the fault is a deadline that passed */
 	bool rows_unwanted;
-	_Atomic int64_t busy_since;	 /* steady: when this transaction began; or 0 */
-	_Atomic(const char *) statement; /* the name of its latest */
+	_Atomic int64_t busy_since;	    /* steady: when this transaction began; or 0 */
+	_Atomic(const char *) statement;    /* the name of its latest */
+	_Atomic(const char *) long_running; /* see struct op_type */
 	const struct backend *backend;
 	int owner;     /* its thread while that runs; THREAD_LOOP to connect first, and to close */
 	bool writable; /* true for THREAD_WRITER and THREAD_RESULTS */
@@ -104,12 +105,24 @@ void db_many(struct db *db, const char *name, const GArray *cells, size_t rows, 
 int64_t db_row_limit(struct db *db, int64_t usual);
 int64_t db_byte_limit(const struct db *db);
 
+/* Like db_each(), for any number of rows: it holds one at a time.  For a long-running op. */
+void db_scan(struct db *db, const char *name, row_fn *fn, void *arg);
+
+/* Lifts the deadlines of a long-running op's transaction.  The server shows it under this name. */
+void db_prolong(struct db *db, const char *name);
+
+/* Makes a statement of SQL that was put together at run time, and returns its name. */
+const char *db_define(struct db *db, const char *sql);
+
 /* For a row_fn: it is called no more, and SQLite does not read the remaining rows. */
 void db_skip_remaining_rows(struct db *db);
 
 /* Both roll back what the op wrote. */
 void db_retry_later(struct db *db); /* the op is run again shortly */
 void db_abort(struct db *db);	    /* the op is done, with the result or the error that it has */
+
+/* Like db_abort(), and it replaces any other fault, so that the op is not tried again. */
+void db_abort_after_fault(struct db *db);
 
 /* What these return is freed when the transaction ends. */
 void *db_keep(struct db *db, void *p, GDestroyNotify destroy);

@@ -36,6 +36,8 @@ struct op_type {
 	void (*clear)(struct op *op); /* frees what the type added to struct op */
 
 	const char *activity; /* for progress.h, if it changes the store and no client asks */
+	const char
+	    *long_running; /* its name, if it may take minutes; it is then a batch by itself */
 	enum op_rank rank;
 	bool retry_forever; /* it is retried after any fault, until the store is closed */
 };

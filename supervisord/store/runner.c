@@ -12,10 +12,17 @@ static const char *const thread_names[STORE_THREADS] = {
 	[THREAD_READER] = "store-reader",
 	[THREAD_HEARTBEAT] = "store-heartbeat",
 	[THREAD_RESULTS] = "store-results",
+	[THREAD_BACKUP] = "store-backup",
 };
 
 static struct runner runners[STORE_THREADS];
 static GThread *threads[STORE_THREADS]; /* NULL until a thread's first op */
+
+static bool
+is_long_running(const struct op *op)
+{
+	return op->type->long_running != NULL;
+}
 
 /* Runs the next batch, and returns false if there was none. */
 static bool
@@ -28,8 +35,16 @@ run_next_batch(struct runner *r)
 	    db_byte_limit(r->db), steady_now() >= r->retry_at ? &r->retries : NULL);
 
 	bool found = batch.length > 0;
+	GQueue long_running = G_QUEUE_INIT;
 
+	ops_move_matching(&long_running, &batch, is_long_running);
 	batch_run(r, &batch);
+	for (struct op *op; (op = ops_pop(&long_running));) {
+		r->db->long_running = op->type->long_running;
+		ops_push(&batch, op);
+		batch_run(r, &batch);
+		r->db->long_running = NULL;
+	}
 	return found;
 }
 
@@ -111,6 +126,12 @@ runner_busy_for(enum store_thread thread, const char **statement)
 
 	*statement = runners[thread].db->statement;
 	return since ? steady_now() - since : 0;
+}
+
+const char *
+runner_long_running(enum store_thread thread)
+{
+	return runners[thread].db->long_running;
 }
 
 void

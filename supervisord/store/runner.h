@@ -20,6 +20,9 @@ bool runner_start(enum store_thread thread);
 /* How long a thread has been in its transaction, and the statement that it is at. */
 int64_t runner_busy_for(enum store_thread thread, const char **statement);
 
+/* The long_running of the op that a thread is in, or NULL. */
+const char *runner_long_running(enum store_thread thread);
+
 /* Waits for the threads to end.  The ops that they did not finish are left in their inboxes. */
 void runners_stop(void);
 void runners_close(void);

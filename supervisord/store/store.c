@@ -173,28 +173,42 @@ has_waited_too_long(const struct op *op)
 	return op->req && !op->type->retry_forever && steady_now() - op->posted_at > 2 * SECOND;
 }
 
+/* Fails the requests that have waited too long for a writer that is held up for this reason. */
+static void
+fail_waiting_requests(const char *reason)
+{
+	GQueue waiting = G_QUEUE_INIT;
+
+	mailbox_withdraw_ops(THREAD_WRITER, has_waited_too_long, &waiting);
+	for (struct op *op; (op = ops_pop(&waiting));) {
+		op_clear_outcome(op);
+		fail(&op->error, ERR_STORE_UNAVAILABLE,
+		    "the store is unavailable (%s), so nothing was changed", reason);
+		on_op_returned(op, THREAD_WRITER);
+	}
+}
+
 /* PostgreSQL's calls have deadlines, but nothing can interrupt a call to a disk that hangs. */
 void
 store_check_for_hang(void)
 {
 	const char *statement;
 	int64_t busy = runner_busy_for(THREAD_WRITER, &statement);
-	GQueue waiting = G_QUEUE_INIT;
+	const char *long_running = store_long_write();
 
 	ASSERT_LOOP_THREAD();
-	if (store_is_shared() || busy < HUNG_AFTER)
+	if (long_running) {
+		g_autofree char *reason = g_strconcat(long_running, " is under way", NULL);
+
+		fail_waiting_requests(reason);
+	}
+	if (long_running || store_is_shared() || busy < HUNG_AFTER)
 		return;
 	set_hang(g_strdup_printf("the disk that holds %s has not finished %s for %s; look for a "
 				 "failing or overloaded disk with: dmesg | tail",
 	    store.location.dir, g_strcmp0(statement, "commit") == 0 ? "a flush" : "a transaction",
 	    duration_text(busy / SECOND * SECOND).s));
-	mailbox_withdraw_ops(THREAD_WRITER, has_waited_too_long, &waiting);
-	for (struct op *op; (op = ops_pop(&waiting));) {
-		op_clear_outcome(op);
-		fail(&op->error, ERR_STORE_UNAVAILABLE,
-		    "the store is unavailable (%s), so nothing was changed", store.hang);
-		on_op_returned(op, THREAD_WRITER);
-	}
+	fail_waiting_requests(store.hang);
 }
 
 static void
@@ -365,6 +379,12 @@ uint64_t
 store_write_count(void)
 {
 	return store.write_count;
+}
+
+const char *
+store_long_write(void)
+{
+	return runner_long_running(THREAD_WRITER);
 }
 
 bool

@@ -38,11 +38,12 @@ void store_close(void); /* fails the ops that are pending */
 
 /* For the loop. */
 struct event_base *store_loop(void);
-void store_flush_soon(void);	  /* has the flushing hook called, even if no op is posted */
-bool store_busy(void);		  /* whether any op is on its way */
-bool store_writing(void);	  /* whether an op of the writer is */
-uint64_t store_write_count(void); /* ops posted to the writer so far */
-const char *store_error(void);	  /* why the store cannot be used, or NULL */
+void store_flush_soon(void);	    /* has the flushing hook called, even if no op is posted */
+bool store_busy(void);		    /* whether any op is on its way */
+bool store_writing(void);	    /* whether an op of the writer is */
+const char *store_long_write(void); /* names the long-running op that the writer is in, or NULL */
+uint64_t store_write_count(void);   /* ops posted to the writer so far */
+const char *store_error(void);	    /* why the store cannot be used, or NULL */
 
 /* Call it once a second.  If the disk hangs, it says so and fails the requests that wait. */
 void store_check_for_hang(void);

@@ -21,7 +21,7 @@ HAVING bool_or(relname IS NOT NULL AND mode <> 'AccessShareLock')
 
 -- name: backends_in_the_way
 SELECT pid, role, application, state, age FROM ({{backends}}) AS backend
-WHERE pid IN ({{lock_holding_pids}})
+WHERE pid IN ({{lock_holding_pids}}) AND application <> 'drover restore'
 	AND coalesce(age > CASE application WHEN 'drover' THEN $1 ELSE $2 END, state IS NULL)
 ORDER BY age DESC NULLS LAST LIMIT $3
 

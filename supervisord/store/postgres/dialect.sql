@@ -38,6 +38,13 @@ BEGIN ISOLATION LEVEL READ COMMITTED
 -- name: begin_snapshot
 BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY
 
+-- For a transaction that reads or writes whole tables, at the pace of a client.
+-- name: prolong
+SELECT set_config(name, value, true) FROM (VALUES ('application_name', $1),
+	('statement_timeout', '0'), ('lock_timeout', '5s'), ('tcp_user_timeout', '2min'),
+	('idle_in_transaction_session_timeout', '2min'), ('enable_seqscan', 'on'),
+	('enable_sort', 'on'), ('synchronize_seqscans', 'off')) AS setting (name, value)
+
 -- name: commit
 COMMIT
 

@@ -182,3 +182,29 @@ pg_script(struct pg *pg, const char *sql)
 		return NULL;
 	return read_results(pg, steady_now() + pg->deadline);
 }
+
+bool
+pg_begin_rows(struct pg *pg, const char *sql)
+{
+	pq.clear(pg_sync(pg));
+	return pg->conn && !pg->db.fault &&
+	    check_call(pg,
+		pq.sendQueryParams(pg->conn, sql, 0, NULL, NULL, NULL, NULL, 1) &&
+		    pq.setSingleRowMode(pg->conn));
+}
+
+PGresult *
+pg_next_row(struct pg *pg)
+{
+	PGresult *result;
+
+	while (pg->conn && wait_for_server(pg, steady_now() + pg->deadline) &&
+	    (result = pq.getResult(pg->conn))) {
+		if (pq.resultStatus(result) == PGRES_SINGLE_TUPLE)
+			return result;
+		if (pq.resultStatus(result) == PGRES_FATAL_ERROR)
+			on_error(pg, result);
+		pq.clear(result);
+	}
+	return NULL;
+}

@@ -40,5 +40,9 @@ void pg_defer(struct pg *pg);
 PGresult *pg_sync(struct pg *pg);		     /* sends what is queued, and waits */
 PGresult *pg_script(struct pg *pg, const char *sql); /* runs any number of statements */
 
+/* Runs a query, and then gives a result for each row as it arrives, until NULL. */
+bool pg_begin_rows(struct pg *pg, const char *sql);
+PGresult *pg_next_row(struct pg *pg);
+
 void pg_disconnect(struct pg *pg);
 void pg_connection_lost(struct pg *pg, const char *message); /* sets FAULT_DOWN, and disconnects */

@@ -11,12 +11,14 @@
 #include "supervisord/store/postgres/query.h"
 
 #define BATCHES_KEPT 1000
+#define PROLONGED_DEADLINE (10 * MINUTE)
 
 static const int64_t deadlines[STORE_THREADS] = {
 	[THREAD_WRITER] = 5 * SECOND,
 	[THREAD_READER] = 15 * SECOND,
 	[THREAD_HEARTBEAT] = 3 * SECOND,
 	[THREAD_RESULTS] = 5 * SECOND,
+	[THREAD_BACKUP] = 15 * SECOND,
 };
 
 /* How often the writer has connected.  Other threads read it, so access is atomic. */
@@ -179,12 +181,12 @@ detect_pooler(struct pg *pg)
 
 /*
  * After a failover, an idle connection may still lead to the old primary, which goes on answering
- * reads.  So the reader and the results thread reconnect whenever the writer has.
+ * reads.  So the threads that may have been idle reconnect whenever the writer has.
  */
 static bool
 writer_has_reconnected(struct pg *pg)
 {
-	return (pg->db.thread == THREAD_READER || pg->db.thread == THREAD_RESULTS) &&
+	return pg->db.thread != THREAD_WRITER && pg->db.thread != THREAD_HEARTBEAT &&
 	    pg->writer_generation != g_atomic_int_get(&writer_generation);
 }
 
@@ -193,6 +195,7 @@ pg_connect(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
 
+	pg->deadline = deadlines[db->thread];
 	/* Reading notices a server that has shut down since the last transaction. */
 	if (pg->conn && (!pq.consumeInput(pg->conn) || writer_has_reconnected(pg)))
 		pg_disconnect(pg);
@@ -229,7 +232,9 @@ pg_begin(struct db *db)
 {
 	struct pg *pg = (struct pg *)db;
 
-	db_send(db, db->thread == THREAD_READER ? "begin_snapshot" : "begin", NULL);
+	db_send(db,
+	    db->thread == THREAD_READER || db->thread == THREAD_BACKUP ? "begin_snapshot" : "begin",
+	    NULL);
 	/* A pooler shares out the session, so there each transaction makes its own settings. */
 	if (pg->pooled)
 		pg_queue_text(pg, pg->settings_sql);
@@ -244,6 +249,13 @@ pg_begin(struct db *db)
 	/* Batch numbers must keep growing across restarts, so go on from the stored one. */
 	if (db->writable && pg->batch_number == 0)
 		pg->batch_number = db_int(db, "batch_last", ARGS(TEXT(pg->batch_key)), 0);
+}
+
+static void
+pg_prolong(struct db *db, const char *name)
+{
+	((struct pg *)db)->deadline = PROLONGED_DEADLINE;
+	db_exec(db, "prolong", ARGS(TEXT(name)));
 }
 
 /*
@@ -340,6 +352,8 @@ const struct backend postgres_backend = {
 	.rollback = pg_rollback,
 	.exec = pg_exec,
 	.send = pg_send,
+	.scan = pg_scan,
+	.prolong = pg_prolong,
 	.many = pg_many,
 	.admit = pg_admit,
 	.last_commit_happened = pg_last_commit_happened,

@@ -42,6 +42,7 @@
 	X(serverVersion) \
 	X(setnonblocking) \
 	X(setNoticeProcessor) \
+	X(setSingleRowMode) \
 	X(socket) \
 	X(status) \
 	X(transactionStatus)

@@ -208,6 +208,20 @@ pg_send(struct db *db, struct statement *s, const struct cell *args)
 }
 
 void
+pg_scan(struct db *db, struct statement *s, struct sink *sink)
+{
+	struct pg *pg = (struct pg *)db;
+
+	if (!pg_begin_rows(pg, s->sql))
+		return;
+	for (PGresult *row; !db->rows_unwanted && (row = pg_next_row(pg)); pq.clear(row))
+		emit_rows(db, row, sink);
+	/* The server would go on sending the rest. */
+	if (db->rows_unwanted)
+		pg_connection_lost(pg, "the rows were not all read");
+}
+
+void
 pg_many_rows(struct db *db, struct statement *s, const struct cell *cells, size_t columns,
     size_t rows, struct sink *sink)
 {

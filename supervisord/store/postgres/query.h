@@ -8,6 +8,7 @@
 
 /* These implement exec, send and many of struct backend. */
 int64_t pg_exec(struct db *db, struct statement *s, const struct cell *args, struct sink *sink);
+void pg_scan(struct db *db, struct statement *s, struct sink *sink);
 void pg_send(struct db *db, struct statement *s, const struct cell *args);
 void pg_many(struct db *db, struct statement *s, const struct cell *cells, size_t columns,
     size_t rows, int64_t *results);
