@@ -18,6 +18,7 @@ include lib/Makefile.inc
 include proto/Makefile.inc
 include supervisord/Makefile.inc
 include workerd/Makefile.inc
+include serviced/Makefile.inc
 include ctl/Makefile.inc
 include examples/Makefile.inc
 include man/Makefile.inc

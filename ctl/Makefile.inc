@@ -21,6 +21,7 @@ droverctl_SOURCES = \
 	ctl/cmd/schedule.c \
 	ctl/cmd/schedule_import.c \
 	ctl/cmd/schedule_show.c \
+	ctl/cmd/service.c \
 	ctl/cmd/smoke.c \
 	ctl/cmd/smoke_worker.c ctl/cmd/smoke_worker.h \
 	ctl/cmd/start.c \
@@ -52,6 +53,7 @@ droverctl_SOURCES = \
 	ctl/ui/output.c ctl/ui/output.h \
 	ctl/ui/progress.c ctl/ui/progress.h \
 	ctl/ui/schedule_view.c ctl/ui/schedule_view.h \
+	ctl/ui/service_view.c ctl/ui/service_view.h \
 	ctl/ui/table.c ctl/ui/table.h \
 	ctl/ui/terminal.c ctl/ui/terminal.h \
 	ctl/ui/top_view.c ctl/ui/top_view.h

@@ -3,6 +3,8 @@
 /* clang-format off */
 extern const struct command cmd_start, cmd_status, cmd_stop, cmd_restart, cmd_reload, cmd_audit;
 extern const struct command cmd_backup, cmd_restore;
+extern const struct command cmd_service_list, cmd_service_start, cmd_service_stop;
+extern const struct command cmd_service_restart, cmd_service_signal;
 extern const struct command cmd_submit, cmd_list, cmd_get, cmd_logs, cmd_wait;
 extern const struct command cmd_cancel, cmd_retry, cmd_delete, cmd_prune;
 extern const struct command cmd_step, cmd_gate, cmd_approve, cmd_reject;
@@ -19,6 +21,10 @@ const struct command *const all_commands[] = {
 	/* The supervisor */
 	&cmd_start, &cmd_status, &cmd_stop, &cmd_restart, &cmd_reload,
 	&cmd_backup, &cmd_restore,
+
+	/* Services */
+	&cmd_service_list, &cmd_service_start, &cmd_service_stop, &cmd_service_restart,
+	&cmd_service_signal,
 
 	/* Jobs */
 	&cmd_submit, &cmd_list, &cmd_get, &cmd_logs, &cmd_wait,

@@ -27,7 +27,7 @@ static void
 report_error(const struct ctl *ctl, const GError *error)
 {
 	if (!ctl->json) {
-		print_note("%s", error->message);
+		print_error(error);
 		return;
 	}
 

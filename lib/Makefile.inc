@@ -20,5 +20,8 @@ libbase_a_SOURCES = \
 	lib/os/proctree.c lib/os/proctree.h \
 	lib/os/rotating_log.c lib/os/rotating_log.h \
 	lib/os/sd_notify.c lib/os/sd_notify.h \
+	lib/os/shell.c lib/os/shell.h \
+	lib/os/signal_name.c lib/os/signal_name.h \
+	lib/os/socket.c lib/os/socket.h \
 	lib/os/spawn.c lib/os/spawn.h \
 	lib/os/user.c lib/os/user.h

@@ -18,6 +18,8 @@ libproto_a_SOURCES = \
 	proto/scan.c proto/scan.h \
 	proto/schedule.c proto/schedule.h \
 	proto/schedule_zone.c proto/schedule_zone.h \
+	proto/service.c proto/service.h \
+	proto/service_link.c proto/service_link.h \
 	proto/settings.c proto/settings.h \
 	proto/wire.c proto/wire.h \
 	proto/files/audit_history.c proto/files/audit_history.h \

@@ -22,6 +22,7 @@ include supervisord/diagnosis/Makefile.inc
 include supervisord/cron/Makefile.inc
 include supervisord/dispatch/Makefile.inc
 include supervisord/jobs/Makefile.inc
+include supervisord/service/Makefile.inc
 include supervisord/pool/Makefile.inc
 include supervisord/store/Makefile.inc
 include supervisord/config/Makefile.inc

@@ -6,6 +6,7 @@
 #include "supervisord/control/directory.h"
 #include "supervisord/control/exporter.h"
 #include "supervisord/pool/pools.h"
+#include "supervisord/service/services.h"
 #include "supervisord/store/store.h"
 
 struct queue_config
@@ -65,7 +66,7 @@ reload(const struct peer *who, GError **err)
 		log_to_file(supervisor.dir);
 	if (!supervisor_is_serving(err) || !load_settings(&fresh, err))
 		return NULL;
-	if (!apply_listen_settings(&fresh, err)) {
+	if (!services_prepare(&fresh, err) || !apply_listen_settings(&fresh, err)) {
 		apply_listen_settings(&current_config, NULL);
 		config_clear(&fresh);
 		return NULL;
@@ -77,6 +78,7 @@ reload(const struct peer *who, GError **err)
 
 	current_config = fresh;
 	pools_configure(&current_config);
+	services_configure(&current_config);
 	queue_reconfigure(&q);
 	config_clear(&old);
 	log_info("reloaded");

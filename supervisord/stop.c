@@ -14,6 +14,7 @@
 #include "supervisord/cron/cron.h"
 #include "supervisord/dispatch/queue.h"
 #include "supervisord/pool/pools.h"
+#include "supervisord/service/services.h"
 #include "supervisord/stop.h"
 
 #define DRAIN_FOREVER (-1)
@@ -23,6 +24,7 @@
 static GSList *stop_requests;
 static struct event *stage_timer;
 static bool queue_drained, waiting_for_store;
+static int parts_stopping; /* of the pools and the services */
 
 static void
 end_loop(void)
@@ -49,20 +51,30 @@ static void
 on_stage_timeout(evutil_socket_t fd, short what, void *arg)
 {
 	log_warn("no longer waiting for %s",
-	    waiting_for_store ? "the store" : "a worker's processes, which outlive KILL");
+	    waiting_for_store ? "the store" : "processes that outlive KILL");
 	if (waiting_for_store)
 		end_loop();
 	stop_loop_when_idle();
 }
 
 static void
+on_part_stopped(void)
+{
+	if (--parts_stopping == 0)
+		stop_loop_when_idle();
+}
+
+/* Services outlast the drain, since a job may need them. */
+static void
 on_queue_drained(void)
 {
 	if (queue_drained)
 		return;
 	queue_drained = true;
-	timer_set(stage_timer, current_config.kill_grace + STAGE_TIMEOUT);
-	pools_stop(stop_loop_when_idle);
+	parts_stopping = 2;
+	timer_set(stage_timer,
+	    services_stop(on_part_stopped) + current_config.kill_grace + STAGE_TIMEOUT);
+	pools_stop(on_part_stopped);
 }
 
 void

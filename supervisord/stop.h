@@ -2,7 +2,7 @@
  * Stopping.  It has three stages, each begun when the one before is done:
  *
  *  1. The queue drains: running jobs finish, or are interrupted when the drain time is up.
- *  2. The workers are told to exit, and are killed if they do not.
+ *  2. The workers and the services are told to exit, and are killed if they do not.
  *  3. The store finishes its last ops, and the loop ends.
  *
  * The last two have a time limit, so that neither a process that survives KILL nor a store that

@@ -22,9 +22,11 @@
 #include "supervisord/diagnosis/watchdog.h"
 #include "supervisord/dispatch/queue.h"
 #include "supervisord/pool/monitor.h"
+#include "supervisord/pool/orphans.h"
 #include "supervisord/pool/pools.h"
 #include "supervisord/reload.h"
 #include "supervisord/restart.h"
+#include "supervisord/service/services.h"
 #include "supervisord/stop.h"
 #include "supervisord/supervisor.h"
 
@@ -33,6 +35,14 @@ on_max_crashes(void)
 {
 	supervisor.gave_up = true;
 	stop_begin(current_config.drain, "max-crashes", NULL);
+}
+
+static void
+on_essential_ended(const char *service, bool failed)
+{
+	log_info("service %s is essential, and has %s", service, failed ? "failed" : "exited");
+	supervisor.essential_failed = failed;
+	stop_begin(current_config.drain, "essential", NULL);
 }
 
 /* Orphans are our children too, since we are a subreaper, or pid 1 in a container. */
@@ -135,12 +145,14 @@ static int
 close_down(void)
 {
 	bool restarting = supervisor.phase == PHASE_RESTARTING;
-	int status = supervisor.gave_up ? EXIT_CRASHES : EXIT_STOPPED;
+	int status =
+	    supervisor.gave_up || supervisor.essential_failed ? EXIT_CRASHES : EXIT_STOPPED;
 
 	supervisor.phase = PHASE_CLOSED;
 	blocking_close();
 	restart_close(restarting);
 	stop_close();
+	services_close();
 	connections_close(restarting);
 	queue_close();
 	watchdog_free();
@@ -157,13 +169,17 @@ start_parts(const char *workerd, GError **err)
 	struct queue_config q = queue_config(&current_config);
 
 	pools_init(workerd, &current_config, on_max_crashes);
-	if (!apply_listen_settings(&current_config, err)) {
+	services_init(on_essential_ended);
+	orphans_exempt_if(services_has_keeper);
+	if (!apply_listen_settings(&current_config, err) ||
+	    !services_prepare(&current_config, err)) {
 		/* After a restart jobs may be running, and exiting would abandon them. */
 		if (!supervisor.restarted)
 			return false;
 		log_error("%s", (*err)->message);
 		g_clear_error(err);
 	}
+	services_configure(&current_config);
 	return queue_start(supervisor.base, &q, err);
 }
 
@@ -196,6 +212,7 @@ supervisor_run(void)
 	}
 	exporter_listen(supervisor.base, NULL, NULL);
 	pools_free();
+	services_free();
 	audit_close();
 	event_base_free(supervisor.base);
 	return status;

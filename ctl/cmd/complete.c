@@ -81,6 +81,7 @@ offer_stored(struct completion *c, enum operand kind)
 		[OPERAND_JOB_NAME] = { "list", "jobs", "name" },
 		[OPERAND_QUEUE] = { "queue.list", "queues", "queue" },
 		[OPERAND_SCHEDULE] = { "schedule.list", "schedules", "name" },
+		[OPERAND_SERVICE] = { "service.list", "services", "name" },
 	};
 	g_autoptr(json_t) args = json_object();
 	json_t *item;
@@ -160,7 +161,11 @@ offer_all(struct completion *c, char **before, const char *previous)
 	else if (!command || command->operand == OPERAND_COMMAND)
 		offer_commands(c, find_family(c->typed.commands, before));
 	else if ((int)c->typed.operands->len <
-	    (command->operand == OPERAND_JOB ? command->max_operands : 1))
+	    (command->operand == OPERAND_JOB ||
+			(command->operand == OPERAND_SERVICE &&
+			    command->max_operands == ANY_NUMBER) ?
+		    command->max_operands :
+		    1))
 		offer_stored(c, command->operand);
 }
 

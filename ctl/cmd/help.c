@@ -10,6 +10,7 @@
 
 static const char *const group_titles[] = {
 	[GROUP_SUPERVISOR] = "The supervisor:",
+	[GROUP_SERVICES] = "Services:",
 	[GROUP_JOBS] = "Jobs:",
 	[GROUP_WORKFLOWS] = "Workflows:",
 	[GROUP_QUEUES] = "Queues:",

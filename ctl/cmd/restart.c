@@ -64,6 +64,20 @@ show_reloaded(struct ctl *ctl, const json_t *result)
 		print_warning("the change to %s needs a restart: %s restart", later, self);
 }
 
+static const struct field wait_option[] = {
+	{ "wait", FIELD_BOOL, NULL, "wait until the services are ready, and fail if one is not" },
+	{ 0 },
+};
+
+static bool
+await_services(struct ctl *ctl, GError **err)
+{
+	g_autoptr(json_t) args = json_pack("{sb}", "all", true);
+	g_autoptr(json_t) result = client_query(&ctl->client, "service.wait", args, err);
+
+	return result != NULL;
+}
+
 static bool
 run_reload(struct ctl *ctl, GError **err)
 {
@@ -72,6 +86,10 @@ run_reload(struct ctl *ctl, GError **err)
 	/* Wait, so that the user's next command finds the new workers running. */
 	if (result)
 		json_decref(supervisor_await_workers(ctl, false, NULL));
+	if (result && get_bool(ctl->options, "wait") && !await_services(ctl, err)) {
+		g_prefix_error(err, "reloaded, but ");
+		g_clear_pointer(&result, json_decref);
+	}
 	return show_result(ctl, result, show_reloaded);
 }
 
@@ -82,5 +100,6 @@ const struct command cmd_reload = {
 	.details = "No running job is harmed, and a bad file changes nothing. Flags and variables "
 		   "that the supervisor was started with still override the file.",
 	.example = "droverctl reload",
+	.options = FIELD_TABLES(wait_option),
 	.run = run_reload,
 };

@@ -4,6 +4,7 @@
 #include "ctl/common/ctl.h"
 #include "ctl/common/supervisor.h"
 #include "ctl/ui/cells.h"
+#include "ctl/ui/service_view.h"
 #include "proto/files/audit_history.h"
 #include "proto/files/dir.h"
 
@@ -23,8 +24,8 @@ status_from_files(const struct ctl *ctl)
 	set_int(status, "crashes_24h", history.crashes->len);
 	set_bool(status, "max_crashes_exceeded", history.gave_up);
 	json_object_update_new(status,
-	    json_pack("{s{ss? sb} s{} s[]}", "store", "kind", history.store, "ok", false, "jobs",
-		"workers"));
+	    json_pack("{s{ss? sb} s{} s[] s[]}", "store", "kind", history.store, "ok", false,
+		"jobs", "workers", "services"));
 	g_array_unref(history.crashes);
 	return status;
 }
@@ -82,6 +83,10 @@ show_running(struct ctl *ctl, const json_t *status)
 		print_field("stuck", RED, json_string_value(json_array_get(stuck, i)));
 	print_field("jobs", PLAIN, *jobs || !ok ? jobs : "none");
 	show_workers(json_object_get(status, "workers"));
+	if (json_array_size(json_object_get(status, "services")) > 0) {
+		putchar('\n');
+		services_print(json_object_get(status, "services"));
+	}
 }
 
 static void

@@ -8,6 +8,7 @@
 #include "ctl/common/ctl.h"
 #include "ctl/common/interrupt.h"
 #include "ctl/ui/output.h"
+#include "ctl/ui/service_view.h"
 #include "ctl/ui/top_view.h"
 
 /* Use the alternate screen, hide the cursor, and do not wrap lines if the window shrinks. */
@@ -103,6 +104,8 @@ sample_status_and_queues(struct top *top, GError **err)
 		return false;
 	json_object_set(top->frame.sample, "status", status);
 	json_object_set(top->frame.sample, "workers", json_object_get(status, "workers"));
+	json_object_set_new(
+	    top->frame.sample, "services", service_rows(json_object_get(status, "services")));
 
 	g_autoptr(json_t) list = client_query(&top->ctl->client, "queue.list", NULL, err);
 	if (!list)

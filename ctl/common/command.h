@@ -10,6 +10,7 @@ struct ctl;
 /* The heading under which help lists a command. */
 enum group {
 	GROUP_SUPERVISOR,
+	GROUP_SERVICES,
 	GROUP_JOBS,
 	GROUP_WORKFLOWS,
 	GROUP_QUEUES,
@@ -26,6 +27,7 @@ enum operand {
 	OPERAND_JOB_NAME,
 	OPERAND_QUEUE,
 	OPERAND_SCHEDULE,
+	OPERAND_SERVICE,
 	OPERAND_COMMAND,
 };
 

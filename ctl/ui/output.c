@@ -1,5 +1,6 @@
 #include "ctl/ui/output.h"
 #include "ctl/ui/progress.h"
+#include "lib/base/error.h"
 
 #define LABEL_WIDTH 16
 
@@ -44,6 +45,20 @@ print_note(const char *fmt, ...)
 	progress_erase();
 	fflush(stdout);
 	fprintf(stderr, "droverctl: %s\n", line);
+}
+
+void
+print_error(const GError *error)
+{
+	bool has_output = g_error_matches(error, DROVER_ERROR, ERR_NOT_READY);
+	g_auto(GStrv) lines = g_strsplit(error->message, "\n", has_output ? -1 : 1);
+
+	print_note("%s", lines[0] ? lines[0] : "");
+	for (guint i = 1; lines[0] && lines[i]; i++) {
+		g_autofree char *line = text_escape(g_strchomp(g_strdelimit(lines[i], "\t", ' ')));
+
+		fprintf(stderr, "  %s\n", line);
+	}
 }
 
 void

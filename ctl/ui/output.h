@@ -20,5 +20,8 @@ void print_fieldf(const char *label, const char *fmt, ...) G_GNUC_PRINTF(2, 3);
 void print_note(const char *fmt, ...) G_GNUC_PRINTF(1, 2);
 void print_warning(const char *fmt, ...) G_GNUC_PRINTF(1, 2);
 
+/* Prints an error as a note.  A service's last output, which may follow it, keeps its lines. */
+void print_error(const GError *error);
+
 /* Prints the warning that the supervisor put in a result, if any.  result may be NULL. */
 void print_result_warning(const json_t *result);

@@ -78,7 +78,7 @@ enum colour
 state_colour(const char *state)
 {
 	static const char *const words[][8] = {
-		[DIM] = { "cancelled", "interrupted", "skipped" },
+		[DIM] = { "cancelled", "interrupted", "skipped", "stopped" },
 		[RED] = { "dead", "failed", "timed_out", "unrecoverable", "evicted", "fail" },
 		[GREEN] = { "completed", "succeeded", "ok" },
 		[YELLOW] = { "paused", "stalled", "warn", "backoff", "draining" },

@@ -3,6 +3,7 @@
 
 #include "ctl/ui/cells.h"
 #include "ctl/ui/schedule_view.h"
+#include "ctl/ui/service_view.h"
 #include "ctl/ui/top_view.h"
 #include "proto/job.h"
 
@@ -24,6 +25,12 @@ static void
 add_worker(table_t *table, const json_t *worker, const struct top_frame *frame)
 {
 	worker_add_cells(table, worker);
+}
+
+static void
+add_service(table_t *table, const json_t *row, const struct top_frame *frame)
+{
+	service_add_row(table, row);
 }
 
 static void
@@ -67,6 +74,7 @@ static const struct section {
 } sections[] = {
 	{ "queues", add_queue, COLUMNS(QUEUE_COLUMNS, { "DONE/S", COLUMN_RIGHT }), true },
 	{ "workers", add_worker, COLUMNS({ "WORKER", COLUMN_SHRINKS }, WORKER_COLUMNS), true },
+	{ "services", add_service, service_columns, true },
 	{ "running", add_running,
 	    COLUMNS({ "RUNNING", COLUMN_RIGHT }, { "NAME", COLUMN_SHRINKS },
 		{ "QUEUE", COLUMN_SHRINKS }, { "FOR", COLUMN_RIGHT },

@@ -7,6 +7,7 @@ static const struct {
 	[ERR_INTERNAL] = { "internal", 1 },
 	[ERR_NOT_FOUND] = { "not_found", 1 },
 	[ERR_STORE_UNAVAILABLE] = { "store_unavailable", 1 },
+	[ERR_NOT_READY] = { "not_ready", 1 },
 	[ERR_INVALID] = { "invalid", 2 },
 	[ERR_TOO_LARGE] = { "too_large", 2 },
 	[ERR_UNKNOWN_METHOD] = { "unknown_method", 2 },

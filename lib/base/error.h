@@ -19,6 +19,7 @@ enum error_code {
 	ERR_FORBIDDEN,
 	ERR_TIMEOUT,
 	ERR_OUTCOME_UNKNOWN,
+	ERR_NOT_READY,
 };
 
 #define DROVER_ERROR drover_error_quark()

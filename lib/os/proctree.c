@@ -60,18 +60,24 @@ proctree_signal_group(pid_t group, int sig)
 void
 proctree_terminate(pid_t group)
 {
+	proctree_terminate_with(group, SIGTERM);
+}
+
+void
+proctree_terminate_with(pid_t group, int sig)
+{
 	g_autoptr(GArray) tree = proctree_list(NULL, NULL);
 
 	/*
 	 * Signalling the group as a whole also reaches members that were forked after the list was
-	 * read.  CONT lets a stopped process act on the TERM.
+	 * read.  CONT lets a stopped process act on the signal.
 	 */
-	proctree_signal_group(group, SIGTERM);
+	proctree_signal_group(group, sig);
 	proctree_signal_group(group, SIGCONT);
 	for (guint i = 0; tree != NULL && i < tree->len; i++) {
 		const struct proc *p = &g_array_index(tree, struct proc, i);
 
-		if (p->group != group && proc_kill(p, SIGTERM))
+		if (p->group != group && proc_kill(p, sig))
 			proc_kill(p, SIGCONT);
 	}
 }

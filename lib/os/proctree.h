@@ -35,6 +35,7 @@ void proctree_signal_group(pid_t group, int sig);
 
 /* Sends TERM and CONT, once each, to that group and to the caller's other descendants. */
 void proctree_terminate(pid_t group);
+void proctree_terminate_with(pid_t group, int sig); /* another signal in place of TERM */
 
 /* Sends KILL.  A process that has become another user is killed through its cgroup, if it can be.
  */

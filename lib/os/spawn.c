@@ -67,9 +67,12 @@ exec_in_new_session(void *arg)
 		dup2(how->output, STDOUT_FILENO);
 		dup2(how->output, STDERR_FILENO);
 	}
-	closefrom(3);
 	close(STDIN_FILENO);
-	open("/dev/null", O_RDONLY);
+	if (how->input)
+		dup2(how->input, STDIN_FILENO);
+	closefrom(3);
+	if (!how->input)
+		open("/dev/null", O_RDONLY);
 	spawn_restore();
 	*progress = (struct spawn_progress){ how, "set the nice value of", how->argv[0] };
 	if (how->nice && setpriority(PRIO_PROCESS, 0, *how->nice) < 0)

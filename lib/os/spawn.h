@@ -10,6 +10,7 @@ struct spawn {
 	const char *cwd; /* NULL keeps ours */
 	int output;	 /* a descriptor for its standard output and error; 0 keeps ours */
 	const int *nice; /* NULL keeps ours */
+	int input;	 /* a descriptor for its standard input; 0 for /dev/null */
 };
 
 /*
@@ -20,7 +21,7 @@ void spawn_init(void);
 void spawn_restore(void);
 
 /*
- * Starts a program in a session of its own, with default signal handling, /dev/null for input and
+ * Starts a program in a session of its own, with default signal handling and
  * no other descriptor of ours.  Returns its pid once it runs, or -1 with the reason.
  */
 pid_t spawn(const struct spawn *how, GError **err);

@@ -1,10 +1,7 @@
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
+#include "lib/os/socket.h"
 #include "proto/files/dir.h"
 
 static const char *
@@ -30,40 +27,16 @@ dir_choose(const char *flag, bool system)
 	return g_build_filename(g_get_home_dir(), ".local", "state", "drover", NULL);
 }
 
-/* A path that is too long for a socket address is shortened by going through /proc/self/fd. */
-static int
-connect_or_bind(int fd, const char *dir, bool binding)
-{
-	struct sockaddr_un addr = { .sun_family = AF_UNIX };
-	const struct sockaddr *sa = (struct sockaddr *)&addr;
-	int room = sizeof addr.sun_path, dirfd = -1;
-
-	if (g_snprintf(addr.sun_path, room, "%s/" SOCKET_FILE, dir) >= room) {
-		dirfd = open(dir, O_PATH | O_DIRECTORY | O_CLOEXEC);
-		if (dirfd < 0)
-			return -1;
-		g_snprintf(addr.sun_path, room, "/proc/self/fd/%d/" SOCKET_FILE, dirfd);
-	}
-
-	int result = binding ? bind(fd, sa, sizeof addr) : connect(fd, sa, sizeof addr);
-	int error = errno;
-
-	if (dirfd >= 0)
-		close(dirfd);
-	errno = error;
-	return result;
-}
-
 int
 dir_connect(int fd, const char *dir)
 {
-	return connect_or_bind(fd, dir, false);
+	return socket_connect_in(fd, dir, SOCKET_FILE);
 }
 
 int
 dir_bind(int fd, const char *dir)
 {
-	return connect_or_bind(fd, dir, true);
+	return socket_bind_in(fd, dir, SOCKET_FILE);
 }
 
 char *

@@ -27,6 +27,7 @@ struct supervisor {
 	enum phase phase;
 	int64_t started_at;	 /* by wall_now() */
 	bool gave_up;		 /* a worker reached max-crashes */
+	bool essential_failed;	 /* an essential service has failed */
 	bool stop_after_restart; /* a stop came when the restart could no longer be called off */
 	unsigned clients;	 /* connections to the socket, as control/ counts them */
 };

@@ -5,6 +5,7 @@ CONFIG_FILE_SOURCES = \
 	supervisord/config/ini.c supervisord/config/ini.h \
 	supervisord/config/pool.c supervisord/config/pool.h \
 	supervisord/config/section.c supervisord/config/section.h \
+	supervisord/config/service.c supervisord/config/service.h \
 	supervisord/config/task.c supervisord/config/task.h
 
 drover_supervisord_SOURCES += $(CONFIG_FILE_SOURCES) \

@@ -4,12 +4,14 @@
 #include <unistd.h>
 
 #include "lib/base/error.h"
+#include "lib/os/socket.h"
 #include "proto/files/dir.h"
 #include "proto/settings.h"
 #include "supervisord/base/log.h"
 #include "supervisord/config/config.h"
 #include "supervisord/config/file.h"
 #include "supervisord/config/pool.h"
+#include "supervisord/config/service.h"
 #include "supervisord/config/task.h"
 
 #define SYSTEM_CONFIG "/etc/drover/drover.conf"
@@ -68,23 +70,11 @@ find_group(const char *name)
 struct addrinfo *
 config_address(const char *text, GError **err)
 {
-	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM,
-		.ai_flags = AI_PASSIVE | AI_NUMERICHOST | AI_NUMERICSERV };
-	const char *colon = strrchr(text, ':'), *port = colon ? colon + 1 : text;
-	g_autofree char *named = colon ? g_strndup(text, colon - text) : g_strdup("localhost");
-	const char *host = g_strstrip(g_strdelimit(named, "[]", ' '));
-	struct addrinfo *found;
+	struct addrinfo *found = socket_address(text, err);
 
-	if (strcmp(host, "localhost") == 0)
-		host = "127.0.0.1";
-	if (g_ascii_string_to_unsigned(port, 10, 1, 65535, NULL, NULL) &&
-	    getaddrinfo(*host ? host : NULL, port, &hints, &found) == 0)
-		return found;
-	fail(err, ERR_INVALID,
-	    "metrics-listen: \"%s\" is not an address; write it as 9464, 0.0.0.0:9464 or "
-	    "[::1]:9464",
-	    text);
-	return NULL;
+	if (!found)
+		g_prefix_error(err, "metrics-listen: ");
+	return found;
 }
 
 bool
@@ -255,6 +245,8 @@ load(struct config *config, const char *dir, GError **err)
 	read_settings(config);
 	read_pools(config);
 	read_tasks(config);
+	if (!(config->services = service_sections_read(config->parsed, err)))
+		return false;
 	for (guint i = 0; i < config->parsed->warnings->len; i++)
 		log_warn("%s", (char *)config->parsed->warnings->pdata[i]);
 	return check_settings(config, err);
@@ -276,6 +268,7 @@ config_clear(struct config *config)
 {
 	json_decref(config->shown);
 	g_clear_pointer(&config->pools, g_ptr_array_unref);
+	g_clear_pointer(&config->services, g_ptr_array_unref);
 	json_decref(config->tasks);
 	g_clear_pointer(&config->parsed, config_file_free);
 	*config = (struct config){ 0 };

@@ -50,8 +50,9 @@ struct config {
 	/* The default pool's, which have a value even if no-worker leaves that pool out. */
 	int64_t concurrency, max_crashes, heartbeat_timeout;
 
-	GPtrArray *pools; /* of struct pool_config; empty with no-worker */
-	json_t *tasks;	  /* {NAME: its command, and the spec that its jobs start from} */
+	GPtrArray *services; /* of struct service_config */
+	GPtrArray *pools;    /* of struct pool_config; empty with no-worker */
+	json_t *tasks;	     /* {NAME: its command, and the spec that its jobs start from} */
 };
 
 #define NO_GROUP ((gid_t) - 1)

@@ -8,6 +8,7 @@
 #include "supervisord/config/include.h"
 #include "supervisord/config/ini.h"
 #include "supervisord/config/pool.h"
+#include "supervisord/config/service.h"
 #include "supervisord/config/task.h"
 
 static const struct field include_fields[] = {
@@ -23,6 +24,7 @@ const struct section_kind supervisor_section = {
 static const struct section_kind *const kinds[] = {
 	&supervisor_section,
 	&pool_section,
+	&service_section,
 	&task_section,
 	NULL,
 };

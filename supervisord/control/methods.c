@@ -8,11 +8,13 @@
 #include "proto/job.h"
 #include "proto/requests.h"
 #include "proto/schedule.h"
+#include "proto/service.h"
 #include "proto/settings.h"
 #include "supervisord/diagnosis/diagnosis.h"
 #include "supervisord/diagnosis/metrics.h"
 #include "supervisord/methods/methods.h"
 #include "supervisord/methods/schedule.h"
+#include "supervisord/methods/service.h"
 
 #define NO_FIELDS FIELD_TABLES(NULL)
 
@@ -96,6 +98,14 @@ static const struct method methods[] = {
 	    FIELD_TABLES(schedule_time_fields, schedule_next_fields), METHOD_BULKY },
 	{ "schedule.import", method_schedule_import,
 	    FIELD_TABLES(schedule_import_fields, dry_run_fields), METHOD_BULKY },
+
+	{ "service.list", method_service_list, NO_FIELDS, METHOD_BULKY },
+	{ "service.start", method_service_start, FIELD_TABLES(service_names_fields), METHOD_WAITS },
+	{ "service.stop", method_service_stop, FIELD_TABLES(service_names_fields), METHOD_WAITS },
+	{ "service.restart", method_service_restart, FIELD_TABLES(service_names_fields),
+	    METHOD_WAITS },
+	{ "service.wait", method_service_wait, FIELD_TABLES(service_names_fields), METHOD_WAITS },
+	{ "service.signal", method_service_signal, FIELD_TABLES(service_signal_fields) },
 
 	{ "why", method_why, FIELD_TABLES(why_fields), METHOD_BULKY },
 	{ "hosts", method_hosts, NO_FIELDS, METHOD_BULKY },

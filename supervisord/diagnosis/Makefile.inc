@@ -2,6 +2,7 @@ drover_supervisord_SOURCES += \
 	supervisord/diagnosis/check.c supervisord/diagnosis/check.h \
 	supervisord/diagnosis/check_queue.c \
 	supervisord/diagnosis/check_schedules.c \
+	supervisord/diagnosis/check_services.c \
 	supervisord/diagnosis/check_store.c \
 	supervisord/diagnosis/check_supervisor.c \
 	supervisord/diagnosis/check_workers.c \
@@ -14,6 +15,7 @@ drover_supervisord_SOURCES += \
 	supervisord/diagnosis/metrics.c supervisord/diagnosis/metrics.h \
 	supervisord/diagnosis/queue_metrics.c \
 	supervisord/diagnosis/schedule_metrics.c \
+	supervisord/diagnosis/service_metrics.c supervisord/diagnosis/service_metrics.h \
 	supervisord/diagnosis/snapshot.c supervisord/diagnosis/snapshot.h \
 	supervisord/diagnosis/stats.c \
 	supervisord/diagnosis/status.c \

@@ -61,6 +61,7 @@ report_to_json(const struct report *report)
 		[CHECK_STORE] = "store",
 		[CHECK_WORKERS] = "workers",
 		[CHECK_QUEUE_HEALTH] = "queue_health",
+		[CHECK_SERVICES] = "services",
 		[CHECK_SCHEDULES] = "schedules",
 		[CHECK_AUDIT] = "audit",
 

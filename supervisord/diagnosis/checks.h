@@ -5,6 +5,7 @@
 
 /* On the loop's thread. */
 void check_supervisor(struct check *c);
+void check_services(struct check *c); /* adds no line if there are none */
 void check_audit(struct check *c);
 void check_progress(struct check *c); /* adds no line if all is well */
 void check_store_failed(struct check *c, const char *failure);

@@ -135,6 +135,7 @@ method_doctor(struct request *req)
 	*d = (struct doctor){ req, report_new() };
 	fields_fill(doctor_fields, req->args);
 	check_supervisor(&d->report->checks[CHECK_SUPERVISOR]);
+	check_services(&d->report->checks[CHECK_SERVICES]);
 	check_progress(&d->report->checks[CHECK_QUEUE_HEALTH]);
 	timed_read_start(&first, NULL, d);
 }

@@ -9,6 +9,7 @@
 #include "supervisord/base/state.h"
 #include "supervisord/base/thread.h"
 #include "supervisord/diagnosis/diagnosis.h"
+#include "supervisord/diagnosis/service_metrics.h"
 #include "supervisord/pool/report.h"
 
 static void
@@ -83,6 +84,7 @@ supervisor_metrics(GString *out)
 	stuck_metrics(out);
 	pool_states(out, pools, reports->len);
 	pool_counters(out, pools, reports->len);
+	service_metrics(out);
 }
 
 /* Each part adds its text in turn. */

@@ -10,6 +10,7 @@
 #include "supervisord/diagnosis/diagnosis.h"
 #include "supervisord/pool/crash_history.h"
 #include "supervisord/pool/report.h"
+#include "supervisord/service/report.h"
 
 static json_t *
 workers_to_json(void)
@@ -64,6 +65,7 @@ on_queue_status(json_t *of_queue, void *arg)
 	json_object_update_new(status, of_queue);
 	json_object_set_new(status, "stuck", stuck_to_json());
 	json_object_set_new(status, "workers", workers_to_json());
+	json_object_set_new(status, "services", services_to_json());
 	json_object_set_new(status, "settings", settings_redact(current_config.shown));
 	req->answer(req, status, NULL);
 }

@@ -17,6 +17,7 @@ drover_supervisord_SOURCES += \
 	supervisord/methods/schedule_run.c \
 	supervisord/methods/schedule_set.c \
 	supervisord/methods/schedule_show.c \
+	supervisord/methods/service.c supervisord/methods/service.h \
 	supervisord/methods/submit.c \
 	supervisord/methods/wait.c \
 	supervisord/methods/worker.c \

@@ -2,6 +2,13 @@
 #include "lib/os/proctree.h"
 
 static pid_t exempt_child;
+static bool (*is_exempt)(pid_t child);
+
+void
+orphans_exempt_if(bool (*test)(pid_t child))
+{
+	is_exempt = test;
+}
 
 void
 orphans_exempt(pid_t child)
@@ -18,7 +25,7 @@ belongs_to_another(const struct proc *child, void *arg)
 {
 	const struct process *dead = arg;
 
-	if (child->start < dead->start || child->pid == exempt_child)
+	if (child->start < dead->start || child->pid == exempt_child || is_exempt(child->pid))
 		return true;
 
 	g_autofree char *marker = proc_getenv(child->pid, WORKER_MARKER);

@@ -27,7 +27,7 @@ TSAN_TESTS = test_admission or test_cancel or test_concurrent_changes or test_de
 # Only the supervisor has threads, so the other two programs are the plain ones.
 tsan: all tsan/Makefile
 	$(MAKE) $(AM_MAKEFLAGS) -C tsan drover-supervisord
-	cp droverctl drover-workerd tsan/
+	cp droverctl drover-workerd drover-serviced tsan/
 	/usr/bin/python3 -B $(srcdir)/tests/chaos sqlite --build tsan $(CHAOS_FLAGS)
 	/usr/bin/python3 -B $(srcdir)/tests/chaos postgres --build tsan $(CHAOS_FLAGS)
 	$(srcdir)/build-aux/system-tests tsan -k '$(TSAN_TESTS)' $(PYTEST_FLAGS)

@@ -28,6 +28,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness import Clock, Drover, Postgres, Proxy, Stall, processes, programs  # noqa: E402
 from harness.postgres import PgBouncer  # noqa: E402
+from harness.services import Services  # noqa: E402
 from harness.workloads import Exclusive, Latch  # noqa: E402
 
 
@@ -173,6 +174,12 @@ def hosts(scratch, database):
 def drover(hosts):
     """A harness.Drover, not yet started, under the machine's own host name."""
     return hosts(None)
+
+
+@pytest.fixture
+def services(drover):
+    """A harness.services.Services for the `drover` fixture."""
+    return Services(drover)
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ from .rpc import Client
 from .waiting import PATIENCE, wait_until
 
 EXIT_CODES = dict(not_found=1, store_unavailable=1, internal=1, invalid=2, too_large=2,
+                  not_ready=1,
                   not_running=3, lock_in_use=4, queue_full=4, wrong_state=4, forbidden=4,
                   timeout=5, outcome_unknown=5)
 FINAL = ("completed", "dead", "cancelled")

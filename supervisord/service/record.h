@@ -1,0 +1,15 @@
+/*
+ * What the next supervisor must know, in files beside the keepers' sockets in run/services:
+ * NAME#N.json for each instance that has been started, and NAME.started or NAME.stopped for what an
+ * operator last asked.  A clean stop removes them all.  The files are not flushed.
+ */
+#pragma once
+
+#include "supervisord/service/service.h"
+
+/* Writes the file if what it says has changed, or removes it if there is nothing to say. */
+void record_instance(struct service_instance *in);
+void record_command(const struct service *s);
+
+/* Fills the table from the files, and connects to the keepers that are alive. */
+void records_load(void);
