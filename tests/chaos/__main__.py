@@ -20,6 +20,7 @@ import disk  # noqa: E402
 from checks import CHECKS, FINAL  # noqa: E402
 from clients import Clients, ask  # noqa: E402
 from cluster import Cluster  # noqa: E402
+from doctor import Doctor  # noqa: E402
 from evidence import Evidence  # noqa: E402
 from faults import Saboteur  # noqa: E402
 from harness import processes, programs, wait_until  # noqa: E402
@@ -34,6 +35,7 @@ class Run:
         self.over = threading.Event()
         self.clients = Clients(cluster, self.over)
         self.saboteur = Saboteur(cluster, self.over)
+        self.doctor = Doctor(cluster, self.over)
         self.problems = []
         self.threads = []
 
@@ -57,15 +59,19 @@ class Run:
 
     def storm(self):
         for host in self.cluster.hosts:
-            self.actor(self.saboteur.harass_host, host)
+            self.actor(self.doctor.keep_asking, host)
             self.actor(self.clients.submit_bulk, host, self.jobs_wanted)
         for host in itertools.islice(itertools.cycle(self.cluster.hosts), 3):
             self.actor(self.clients.submit_mix, host)
         if self.cluster.postgres:
-            self.actor(self.saboteur.harass_postgres)
             self.actor(self.clients.submit_in_sql)
         self.actor(self.clients.cancel_some)
         self.actor(self.clients.keep_answering_gates)
+        self.saboteur.stop_all_work(self.chance(), self.options.stoppages, self.doctor)
+        for host in self.cluster.hosts:
+            self.actor(self.saboteur.harass_host, host)
+        if self.cluster.postgres:
+            self.actor(self.saboteur.harass_postgres)
         progress, progress_at = None, time.monotonic()
         while not self.over.wait(0.2):
             self.cluster.reap()
@@ -101,12 +107,14 @@ class Run:
 
     def finish(self):
         counts = self.settle()
+        still_failing = self.doctor.last_word()
         left = [line for line in self.cluster.strangers() if "drover" not in Path(line[0]).name
                 and line[0] != "/proc/self/exe"]
         for host in self.cluster.hosts:
             host.shut_down()
         left += self.cluster.strangers()
-        return Evidence(self.cluster, self.clients, self.saboteur.log, counts, left)
+        return Evidence(self.cluster, self.clients, self.saboteur.log, counts, left,
+                        self.doctor.log, still_failing)
 
     def judge(self, evidence):
         for check in CHECKS:
@@ -152,6 +160,8 @@ def parse_options():
     parser.add_argument("--seed", type=int, default=random.randrange(1 << 32))
     parser.add_argument("--jobs", type=int, default=3000, help="at least this many")
     parser.add_argument("--faults", type=int, default=30, help="at least this many")
+    parser.add_argument("--stoppages", type=int, default=1,
+                        help="how often all work is stopped until doctor says why")
     return parser.parse_args()
 
 
@@ -189,7 +199,8 @@ def main():
     if run.problems:
         sys.exit("\n".join([*run.problems, f"FAILED on {options.store}; the evidence is in {kept}",
                             f"Repeat it: make chaos-{options.store} CHAOS_FLAGS='--seed "
-                            f"{options.seed} --jobs {options.jobs} --faults {options.faults}'"]))
+                            f"{options.seed} --jobs {options.jobs} --faults {options.faults} "
+                            f"--stoppages {options.stoppages}'"]))
     print(f"  all {len(CHECKS)} checks passed, in {time.monotonic() - began:.0f} s")
 
 

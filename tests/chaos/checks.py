@@ -6,7 +6,8 @@ import itertools
 from datetime import datetime
 
 from clients import CAP
-from cluster import RATE
+from cluster import RATE, REFUSAL
+from doctor import LIMIT
 from evidence import group
 
 FINAL = ("completed", "dead", "cancelled")
@@ -32,7 +33,8 @@ def acknowledged_jobs_are_stored(e):
         elif "id" in answer and (answer["id"] not in e.jobs
                                  or e.jobs[answer["id"]].name != submit["request"]["name"]):
             yield f"submit {token} was answered with a job that is not its like: {answer}"
-        elif answer.get("error") not in (None, "outcome_unknown", *REFUSALS):
+        elif answer.get("error") not in (None, "outcome_unknown", *REFUSALS) \
+                and REFUSAL not in answer.get("message", ""):
             yield f"submit {token} got an answer that no fault explains: {answer}"
 
 
@@ -186,6 +188,31 @@ def every_tick_is_accounted_for_once(e):
         made = sorted(job.id for job in e.jobs.values() if job.schedule == name)
         if made != sorted(run.job_id for run in runs if run.job_id):
             yield f"the jobs of {name} are not those of its ticks"
+
+
+def standstills(e):
+    """When each began: a time of over LIMIT in which bulk jobs waited and none was completed."""
+    bulk = sorted((job.finished_at / 1000, job.created_at / 1000) for job in e.jobs.values()
+                  if job.queue == "bulk" and job.finished_at)
+    oldest = list(itertools.accumulate((created for _, created in reversed(bulk)), min))[::-1]
+    for place, (ended, _) in enumerate(bulk):
+        began = max(oldest[place], bulk[place - 1][0] if place else 0)
+        if ended - began > LIMIT:
+            yield began
+
+
+@check
+def doctor_fails_while_work_stands_still(e):
+    def said(began):
+        return "\n".join(failures for at, failures in e.doctor if began <= at <= began + LIMIT)
+
+    for began in standstills(e):
+        if not said(began).strip():
+            yield f"no job was completed for {LIMIT} s from {began}, and doctor was content"
+    for fault in e.faults:
+        if "cause" in fault and fault["cause"] not in said(fault["began"]):
+            yield f"doctor did not name the cause of {fault}"
+    yield from (f"doctor still fails: {failures}" for failures in e.still_failing)
 
 
 @check

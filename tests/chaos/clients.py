@@ -14,6 +14,7 @@ from harness import Client, RpcError
 
 JOB = str(Path(__file__).with_name("job.sh").resolve())
 CAP = 3  # --max-waiting and --max-pending in the queue "held", which is paused until the end
+LARGE = "x" * 1_000_000
 UNKNOWN = dict(error="outcome_unknown")
 NOOP = dict(task="noop", max_stalled=1000)
 
@@ -72,6 +73,7 @@ class Clients:
             (1, self._command("gated", "gate", max_attempts=1000)),
             (3, self._command("dependent", after=parents, **{"lock": lock} if place < 0.3 else {})),
             (1, self._command("delayed", delay_ms=500)),
+            (0.3, self._command("large", stdin=LARGE)),
             (2, NOOP | dict(name="rated", queue="rated")),
             (4, NOOP | dict(name="keyed", idempotency_key=f"key{second}")),
             (4, NOOP | dict(name=f"capped{second // 3}", queue="held", max_waiting=CAP)),
@@ -96,7 +98,8 @@ class Clients:
             while entries:
                 _, number, error, result = client.receive()
                 entry = entries.pop(number)
-                entry["answer"] = dict(error=error["code"]) if error else result
+                entry["answer"] = dict(error=error["code"], message=error["message"]) if error \
+                    else result
                 if error or result["duplicate"] or result["coalesced"]:
                     continue
                 self.acknowledged += 1

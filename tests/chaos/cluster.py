@@ -8,10 +8,15 @@ import psutil
 import psycopg2
 
 from disk import Disk
-from harness import Drover, Postgres, Proxy, processes, wait_until
+from harness import Drover, Postgres, Proxy, Stall, processes, wait_until
 
 LEASE = 3  # seconds
 RATE = 5  # starts a second in the queue "rated"
+REFUSAL = "refused by a trigger"
+REFUSABLE = dict(starts=("UPDATE ON job", "new.state = 'running'"),
+                 results=("INSERT ON attempt", "true"),
+                 submits=("INSERT ON job", "true"),
+                 ticks=("INSERT ON run", "true"))
 CONFIG = f"""
 [supervisor]
 allow_shell_jobs = yes
@@ -32,10 +37,13 @@ queue = bulk
 
 
 class Host(Drover):
-    def __init__(self, scratch, name, database):
+    def __init__(self, cluster, scratch, name):
+        self.cluster, database = cluster, cluster.database
         self.link = database and Proxy(database)
         super().__init__(scratch, name, database and self.link.url)
         self.disk = Disk(self.dir, "700")
+        self.stall = Stall(scratch / f"stall-{name}")
+        self.env.update(self.stall.env)
         self.configure(CONFIG)
         self.supervisor = None
 
@@ -66,16 +74,18 @@ class Cluster:
         if store == "postgres":
             self.disks.append(Disk(scratch / "postgres", "755"))
             os.environ["TEST_SERVERS_DIR"] = str(self.disks[0].path)
-            self.postgres = Postgres(wal_recycle="off", max_wal_size="64MB").start()
+            self.stall = Stall(scratch / "stall-postgres")
+            self.postgres = Postgres(env=self.stall.env, fsync="on", wal_recycle="off",
+                                     max_wal_size="64MB").start()
             self.database = self.postgres.create_database()
-        self.hosts = [Host(scratch, name, self.database)
-                      for name in ("abc" if self.database else "a")]
+        self.hosts = [Host(self, scratch, name) for name in ("abc" if self.database else "a")]
         self.disks += [host.disk for host in self.hosts]
 
     def start(self):
         for host in self.hosts:
             host.boot()
         first = self.hosts[0]
+        self._install_triggers()
         first.call("queue.set", queue="limited", max_running=2)
         first.call("queue.set", queue="rated", rate=f"{RATE}/1s")
         first.call("queue.pause", queue="held")
@@ -83,6 +93,31 @@ class Cluster:
                                         ("tick-queue", "queue", "latest")]:
             first.call("schedule.set", name=name, expr="@every 1s", task="noop", overlap=overlap,
                        catch_up=catch_up, max_stalled=1000)
+
+    def _install_triggers(self):
+        """They stay, since making one would have to wait for a supervisor that is stopped."""
+        sql = self.hosts[0].sql
+        sql("CREATE TABLE refused (name text PRIMARY KEY)")
+        if self.postgres:
+            sql("CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+                "IF EXISTS (SELECT FROM drover.refused WHERE name = TG_NAME) THEN "
+                f"RAISE '{REFUSAL}'; END IF; RETURN NEW; END $$")
+        for name, (change, when) in REFUSABLE.items():
+            sql(f"CREATE TRIGGER {name} BEFORE {change} FOR EACH ROW WHEN ({when}) " + (
+                "EXECUTE FUNCTION refuse()" if self.postgres else
+                f"BEGIN SELECT RAISE(ABORT, '{REFUSAL}') FROM refused WHERE name = '{name}'; END"))
+
+    def _sql(self, statement):
+        if self.postgres:
+            self.revive_postgres()
+            return self.database.sql(f"SET LOCAL search_path = drover; {statement}")
+        return self.hosts[0].sql(statement)
+
+    @contextlib.contextmanager
+    def refusing(self, name):
+        self._sql(f"INSERT INTO refused VALUES ('{name}')")
+        yield
+        self._sql("DELETE FROM refused")
 
     def revive_postgres(self):
         """A full disk can end it, at once or a little later."""

@@ -6,7 +6,8 @@ import json
 import sqlite3
 
 TABLES = dict(
-    job="id, name, queue, state, attempt, lock_key, idem_key, schedule, run_at, created_at, spec",
+    job="id, name, queue, state, attempt, lock_key, idem_key, schedule, run_at, created_at, "
+    "finished_at, spec",
     attempt="job_id, number, host, outcome, started_at, finished_at, stdout",
     lock="lock_key, job_id",
     run="schedule, tick, job_id, skipped, last_tick",
@@ -43,10 +44,11 @@ def group(items, key):
 
 
 class Evidence:
-    def __init__(self, cluster, clients, faults, counts, left):
+    def __init__(self, cluster, clients, faults, counts, left, doctor, still_failing):
         self.submits, self.orders, self.faults = clients.submits, clients.orders, faults
         self.counts = counts  # what status said at the end
         self.left = left  # processes, after all had finished and after the stop
+        self.doctor, self.still_failing = doctor, still_failing
         self.jobs = {job.id: job for job in read_table(cluster, "job")}
         self.specs = {job.id: json.loads(job.spec) for job in self.jobs.values()}
         self.attempts = group(sorted(read_table(cluster, "attempt"), key=lambda a: a.number),

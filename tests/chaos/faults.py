@@ -5,12 +5,14 @@ Faults of different hosts and of the database fall together.
 """
 
 import contextlib
+import itertools
+import shutil
 import signal
 import time
 
 import psycopg2
 
-from cluster import LEASE
+from cluster import LEASE, REFUSABLE, REFUSAL
 from harness import kill, kill_tree, processes, wait_until
 
 KEEPER, WORKER = "drover-keeper", "drover-workerd"
@@ -110,6 +112,44 @@ def fill_disk(host, chance):
         pause(chance)
 
 
+def slow_disk(victim, chance):
+    """The victim is a host or, for PostgreSQL's disk, the cluster."""
+    with victim.stall.hold("flushes", chance.uniform(0.01, 0.05)):
+        pause(chance)
+
+
+def hang_disk(victim, chance):
+    with victim.stall.hold("flushes"):
+        pause(chance)
+
+
+def refuse_statement(victim, chance):
+    with getattr(victim, "cluster", victim).refusing(chance.choice(list(REFUSABLE))):
+        pause(chance)
+
+
+def remove_files(host, chance):
+    """As a cleaner of /tmp would."""
+    path = host.dir / chance.choice(["drover.sock", "drover.pid", "output"])
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink()
+        wait_until(lambda: path.exists() and host.answers())
+
+
+def narrow_link(host, chance):
+    host.link.rate = chance.uniform(0.2e6, 2e6)
+    pause(chance)
+    host.link.rate = None
+
+
+def distant_link(host, chance):
+    host.link.delay = chance.uniform(0.005, 0.05)
+    pause(chance)
+    host.link.delay = 0
+
+
 def cut_link(host, chance):
     host.link.cut()
     pause(chance)
@@ -162,12 +202,21 @@ def fill_postgres_disk(cluster, chance):
 # With their weights.
 OF_ANY_HOST = {kill_keeper: 6, kill_worker: 5, kill_worker_and_keepers: 2, stop_keeper: 1,
                stop_worker: 1, stop_supervisor: 2, kill_supervisor: 3, kill_host: 1,
-               stop_and_start: 1, restart: 2, reload: 2, fill_disk: 1}
+               stop_and_start: 1, restart: 2, reload: 2, fill_disk: 1, remove_files: 1}
 # Other hosts could take over the jobs before the next start, which the promises do not cover.
-OF_A_LONE_HOST = {kill_all_but_jobs: 2, fill_disk: 2}
-OF_A_LINKED_HOST = {cut_link: 2, stall_link: 2, lose_commit: 3}
+OF_A_LONE_HOST = {kill_all_but_jobs: 2, fill_disk: 2, slow_disk: 2, hang_disk: 1,
+                  refuse_statement: 2}
+OF_A_LINKED_HOST = {cut_link: 2, stall_link: 2, lose_commit: 3, narrow_link: 2, distant_link: 2}
 OF_POSTGRES = {kill_postgres: 2, stop_postgres: 1, restart_postgres: 1, end_backend: 3,
-               fill_postgres_disk: 1}
+               fill_postgres_disk: 1, slow_disk: 2, hang_disk: 1, refuse_statement: 2}
+
+
+def stoppages(cluster):
+    """Faults that stop all work: (name, a context that holds it, words that name its cause)."""
+    owner, cause = (cluster, "PostgreSQL") if cluster.postgres else (cluster.hosts[0], "disk")
+    return [("stop_flushes", lambda: owner.stall.hold("flushes"), cause),
+            ("stop_starts", lambda: cluster.refusing("starts"), REFUSAL),
+            ("stop_results", lambda: cluster.refusing("results"), REFUSAL)]
 
 
 class Saboteur:
@@ -192,6 +241,17 @@ class Saboteur:
         began = time.time()
         if fault(victim, chance) is not False:
             self.log.append(dict(fault=fault.__name__, host=host, began=began, ended=time.time()))
+
+    def stop_all_work(self, chance, times, doctor):
+        """Each lasts for longer than doctor may take, unless doctor names its cause sooner."""
+        deck = chance.sample(stoppages(self.cluster), 3)
+        for name, hold, cause in itertools.islice(itertools.cycle(deck), times):
+            doctor.wait_for(lambda failures: not failures)
+            began = time.time()
+            with hold():
+                doctor.wait_for(lambda failures: cause in failures)
+            self.log.append(dict(fault=name, host=None, began=began, ended=time.time(),
+                                 cause=cause))
 
     def harass_host(self, chance, host):
         weights = OF_ANY_HOST | (OF_A_LINKED_HOST if host.link else OF_A_LONE_HOST)
