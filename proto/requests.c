@@ -48,6 +48,13 @@ const struct field logs_fields[] = {
 	{ 0 },
 };
 
+const struct field logs_wait_fields[] = {
+	{ "state", FIELD_CHOICE, "STATE", "the state last seen", FIELD_REQUIRED,
+	    .choices = job_state_names },
+	{ "timeout_ms", FIELD_DURATION, "D", "answer after this long in any case" },
+	{ 0 },
+};
+
 const struct field wait_fields[] = {
 	{ "all", FIELD_BOOL, NULL, "wait for every job" },
 	{ "timeout_ms", FIELD_DURATION, "D", "give up after this long" },

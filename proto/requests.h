@@ -10,6 +10,7 @@ extern const struct field dry_run_fields[]; /* submit, cancel, retry, prune */
 
 extern const struct field list_fields[];
 extern const struct field logs_fields[];
+extern const struct field logs_wait_fields[];
 extern const struct field wait_fields[];
 extern const struct field cancel_fields[];
 extern const struct field retry_fields[];

@@ -5,8 +5,7 @@
 #include "ctl/ui/output.h"
 #include "proto/job.h"
 
-#define POLL_MIN 10
-#define POLL_MAX 250
+#define RETRY_PAUSE 250
 
 static const struct stream {
 	const char *data, *offset, *skipped;
@@ -25,7 +24,6 @@ struct reader {
 	int64_t offset[STREAMS], skipped[STREAMS];
 	GString *kept[STREAMS]; /* with --json, the attempt's output until the end */
 	json_t *reply;		/* the latest reply to "logs" */
-	int64_t poll_interval;	/* it grows while no output arrives */
 	bool told_elsewhere, told_paused;
 };
 
@@ -96,7 +94,6 @@ print_reply(struct reader *r, GError **err)
 			note_skipped_output(r, streams[i].data, skipped);
 		if (len == 0)
 			continue;
-		r->poll_interval = 0;
 		if (r->kept[i])
 			g_string_append_len(r->kept[i], json_string_value(data), (gssize)len);
 		else if (fwrite(json_string_value(data), 1, len, to) < len || fflush(to) != 0)
@@ -161,18 +158,28 @@ note_job_paused(struct reader *r)
 	r->told_paused = true;
 }
 
-/* Uses a "wait" request instead of sleeping, so that the end of the job is seen at once. */
+/* A supervisor of release 0.1, which runs until an upgrade restarts it, has to be polled. */
 static bool
-wait_for_next_poll(struct reader *r, GError **err)
+wait_for_change(struct reader *r, GError **err)
 {
-	r->poll_interval = CLAMP(r->poll_interval * 2, POLL_MIN, POLL_MAX);
+	g_autoptr(json_t) args =
+	    json_pack("{sI ss}", "id", (json_int_t)r->id, "state", get_str(r->reply, "state"));
+	g_autoptr(GError) error = NULL;
 
-	g_autoptr(json_t) args = json_pack("{sI sI sb}", "id", (json_int_t)r->id, "timeout_ms",
-	    (json_int_t)r->poll_interval, "partial", true);
+	if (get_int(r->reply, "attempt", 0) > 0)
+		set_int(args, "attempt", get_int(r->reply, "attempt", 0));
+	for (size_t i = 0; i < STREAMS; i++)
+		set_int(args, streams[i].offset, r->offset[i]);
+	set_int(args, "timeout_ms", MINUTE);
+
 	g_autoptr(json_t) result =
-	    client_retry_until(&r->ctl->client, "wait", args, NO_DEADLINE, err);
+	    client_retry_until(&r->ctl->client, "logs.wait", args, NO_DEADLINE, &error);
 
-	return result != NULL;
+	if (!result && error->code == ERR_UNKNOWN_METHOD)
+		g_usleep(RETRY_PAUSE * 1000UL);
+	else if (!result)
+		g_propagate_error(err, g_steal_pointer(&error));
+	return result || error;
 }
 
 static bool
@@ -193,7 +200,7 @@ read_output(struct reader *r, bool one_attempt, GError **err)
 		if (!r->follow || has_ended(r, one_attempt))
 			return true;
 		note_job_paused(r);
-		if (!wait_for_next_poll(r, err))
+		if (!wait_for_change(r, err))
 			return false;
 	}
 }

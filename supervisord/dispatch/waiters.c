@@ -10,13 +10,16 @@
 #define FAULT_GAP 250
 
 static GQueue parked;
+static GQueue paging; /* only the first is posted, so that other reads get in between */
 static struct deadline next_due;
 static uint64_t wakes;
 
 static int64_t
 due_at(const struct waiter *w)
 {
-	return w->wakes != wakes || w->op.error ? MIN(w->next_read, w->deadline) : w->deadline;
+	bool woken = w->watch.id ? w->watch_fired : w->wakes != wakes;
+
+	return woken || w->op.error ? MIN(w->next_read, w->deadline) : w->deadline;
 }
 
 /* The least time from one read to the next, however many jobs end meanwhile. */
@@ -27,12 +30,81 @@ pause_after_read(const struct waiter *w, int64_t now)
 	    MIN((now - w->began) / PRECISION, 100);
 }
 
+static void
+on_watch_fired(void *arg)
+{
+	struct waiter *w = arg;
+
+	w->watch_fired = true;
+	deadline_no_later_than(&next_due, due_at(w));
+}
+
+static void
+park(struct waiter *w)
+{
+	op_hold(&w->op);
+	g_queue_push_tail(&parked, w);
+	w->watch_fired = false;
+	if (w->watch.id && !w->op.error) {
+		w->watch.began = w->began;
+		w->watch.on_change = on_watch_fired;
+		w->watch.arg = w;
+		job_watch_add(&w->watch);
+	}
+	deadline_no_later_than(&next_due, due_at(w));
+}
+
+static void
+unpark(struct waiter *w)
+{
+	job_watch_remove(&w->watch);
+	w->wakes = wakes;
+	if (w->op.type->run)
+		op_post(&w->op);
+	else
+		op_finish(&w->op);
+}
+
+/* Returns whether the waiter goes on with another page. */
+static bool
+take_turns(struct waiter *w)
+{
+	bool goes_on = w->has_more && !w->op.error && !w->op.req->peer->gone;
+
+	if (w->has_turn)
+		g_queue_pop_head(&paging);
+	w->has_turn = false;
+	if (goes_on) {
+		op_hold(&w->op);
+		g_queue_push_tail(&paging, w);
+	}
+
+	struct waiter *first = g_queue_peek_head(&paging);
+
+	if (first && !first->has_turn) {
+		first->has_turn = true;
+		op_post(&first->op);
+	}
+	return goes_on;
+}
+
+void
+waiter_watch_only(struct waiter *w)
+{
+	if (next_due.timer)
+		park(w);
+	else
+		op_finish(&w->op);
+}
+
 void
 waiter_done(struct op *op)
 {
 	struct waiter *w = (struct waiter *)op;
 	int64_t now = steady_now();
 
+	if (take_turns(w))
+		return;
 	if (op->error ? op->error->code != ERR_STORE_UNAVAILABLE : w->satisfied)
 		return;
 	if (now >= w->deadline || op->req->peer->gone || !next_due.timer) {
@@ -41,9 +113,7 @@ waiter_done(struct op *op)
 		return;
 	}
 	w->next_read = now + (op->error ? FAULT_GAP : pause_after_read(w, now));
-	op_hold(op);
-	g_queue_push_tail(&parked, w);
-	deadline_no_later_than(&next_due, due_at(w));
+	park(w);
 }
 
 static void
@@ -60,8 +130,7 @@ post_due_waiters(void)
 			continue;
 		}
 		g_queue_delete_link(&parked, l);
-		w->wakes = wakes;
-		op_post(&w->op);
+		unpark(w);
 	}
 }
 
@@ -69,6 +138,7 @@ void
 waiters_wake(void)
 {
 	wakes++;
+	job_watches_wake();
 	waiters_tick();
 }
 
@@ -97,6 +167,7 @@ void
 waiters_start(struct event_base *base)
 {
 	deadline_init(&next_due, base, post_due_waiters);
+	job_watches_start(base);
 }
 
 void
@@ -104,5 +175,6 @@ waiters_close(void)
 {
 	deadline_clear(&next_due);
 	for (struct waiter *w; (w = g_queue_pop_head(&parked));)
-		op_post(&w->op);
+		unpark(w);
+	job_watches_close();
 }

@@ -1,10 +1,12 @@
-/* The method "logs": a chunk of each of an attempt's two streams. */
+/* The method "logs" gives a chunk of each of an attempt's streams; "logs.wait" waits for more. */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
 #include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "proto/files/dir.h"
+#include "supervisord/dispatch/waiters.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/methods/methods.h"
 #include "supervisord/store/cell.h"
@@ -107,4 +109,22 @@ method_logs(struct request *req)
 	static const struct op_type logs_op = { THREAD_READER, run_logs };
 
 	op_post_new(&logs_op, req);
+}
+
+void
+method_logs_wait(struct request *req)
+{
+	static const struct op_type type = { THREAD_READER };
+	struct waiter *w = waiter_new(&type, sizeof *w, req, NULL);
+
+	w->op.result = json_object();
+	w->watch = (struct job_watch){
+		.id = get_int(req->args, "id", 0),
+		.attempt = get_int(req->args, "attempt", 0),
+		.state = text_index(job_state_names, get_str(req->args, "state")),
+		.wants_output = true,
+	};
+	for (size_t i = 0; i < G_N_ELEMENTS(streams); i++)
+		w->watch.offsets[i] = get_int(req->args, streams[i].offset, 0);
+	waiter_watch_only(w);
 }

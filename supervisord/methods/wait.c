@@ -1,4 +1,7 @@
-/* The method "wait": it answers once all the chosen jobs are final. */
+/*
+ * The method "wait": it answers once all the chosen jobs are final.  It counts them, and watches
+ * the newest that is unfinished.  Only when that one has changed does it count again.
+ */
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
@@ -11,17 +14,29 @@
 #include "supervisord/store/store.h"
 #include "supervisord/store/tally.h"
 
+struct counts {
+	int64_t by_state[JOB_STATES];
+	int64_t newest_unfinished;
+	int64_t next_id; /* where a filter's next page begins; 0 after the last */
+};
+
 struct wait {
 	struct waiter waiter;
 	GArray *ids;	  /* or NULL for a filter */
 	int64_t asked_at; /* by the store's clock; "--since 1h" counts back from here */
+	struct counts earlier_pages, counts;
 };
 
-/* The columns are a state and a count. */
+/* The columns are a state, a count and the highest id. */
 static void
-add_count(const struct cell *column, void *counts)
+add_count(const struct cell *column, void *arg)
 {
-	((int64_t *)counts)[text_index(job_state_names, column[0].p)] += column[1].n;
+	struct counts *c = arg;
+	enum job_state state = text_index(job_state_names, column[0].p);
+
+	c->by_state[state] += column[1].n;
+	if (!state_is_final(state))
+		c->newest_unfinished = MAX(c->newest_unfinished, column[2].n);
 }
 
 static bool
@@ -34,42 +49,56 @@ has_filter_besides_queue(const json_t *args)
 }
 
 static void
-count_matches(struct db *db, struct filter filter, int64_t *counts)
+count_page_of_matches(struct db *db, struct filter filter, struct counts *c)
 {
-	for (int64_t from = 1; (from = db_int(db, "id_above", ARGS(INT(from)), 0)); from += WINDOW)
-		db_each(db, "filter_counts",
-		    ARGS(INT(from), INT(from + WINDOW - 1), FILTER_CELLS(filter)), add_count,
-		    counts);
+	int64_t from = db_int(db, "id_above", ARGS(INT(c->next_id)), 0);
+
+	db_each(db, "filter_counts", ARGS(INT(from), INT(from + WINDOW - 1), FILTER_CELLS(filter)),
+	    add_count, c);
+	c->next_id = db_int(db, "id_above", ARGS(INT(from + WINDOW)), 0);
 }
 
 /* Adds up the chosen jobs by state.  For a whole queue the tally has the answer. */
 static void
-count_jobs(struct db *db, const struct wait *w, int64_t *counts)
+count_jobs(struct db *db, const struct wait *w, struct counts *counts)
 {
 	const json_t *args = w->waiter.op.req->args;
 
 	if (w->ids) {
 		db_each(db, "ids_counts", ARGS(IDS(w->ids->data, w->ids->len)), add_count, counts);
 	} else if (has_filter_besides_queue(args)) {
-		count_matches(db, filter_read(db, args, ANY_STATE, w->asked_at), counts);
+		count_page_of_matches(db, filter_read(db, args, ANY_STATE, w->asked_at), counts);
 	} else {
 		const GArray *tally = tally_read(db);
 
 		for (int state = 0; state < JOB_STATES; state++)
-			counts[state] = tally_count(tally, get_str(args, "queue"), state);
+			counts->by_state[state] = tally_count(tally, get_str(args, "queue"), state);
 	}
+}
+
+/* A job that has changed since it was counted gets a watch that fires at once. */
+static void
+watch_job(struct db *db, struct waiter *w, int64_t id)
+{
+	const struct job *job = id ? job_read(db, id) : NULL;
+	bool is_unfinished = job && !state_is_final(job->state);
+
+	w->watch = (struct job_watch){ id, is_unfinished ? job->attempt : -1,
+		is_unfinished ? job->state : JOB_WAITING, get_str(w->op.req->args, "queue") };
 }
 
 static void
 run_wait(struct db *db, struct op *op)
 {
 	struct wait *w = (struct wait *)op;
-	int64_t counts[JOB_STATES] = { 0 }, total = 0, unfinished = 0;
+	const int64_t *counts = w->counts.by_state;
+	int64_t total = 0, unfinished = 0;
 	json_t *jobs = json_object();
 
 	if (!w->asked_at)
 		w->asked_at = db->now;
-	count_jobs(db, w, counts);
+	w->counts = w->earlier_pages;
+	count_jobs(db, w, &w->counts);
 	for (int state = 0; state < JOB_STATES; state++) {
 		total += counts[state];
 		unfinished += state_is_final(state) ? 0 : counts[state];
@@ -77,9 +106,20 @@ run_wait(struct db *db, struct op *op)
 	}
 	if (w->ids && total < w->ids->len)
 		ids_exist(db, w->ids, &op->error);
-	w->waiter.satisfied = unfinished == 0;
+	w->waiter.has_more = w->counts.next_id != 0;
+	w->waiter.satisfied = unfinished == 0 && !w->waiter.has_more;
+	watch_job(db, &w->waiter, w->waiter.has_more ? 0 : w->counts.newest_unfinished);
 	op->result = json_pack(
 	    "{sb sI so}", "done", unfinished == 0, "total", (json_int_t)total, "jobs", jobs);
+}
+
+static void
+wait_done(struct op *op)
+{
+	struct wait *w = (struct wait *)op;
+
+	w->earlier_pages = w->waiter.has_more && !op->error ? w->counts : (struct counts){ 0 };
+	waiter_done(op);
 }
 
 static void
@@ -102,7 +142,7 @@ wait_clear(struct op *op)
 void
 method_wait(struct request *req)
 {
-	static const struct op_type wait_op = { THREAD_READER, run_wait, .done = waiter_done,
+	static const struct op_type wait_op = { THREAD_READER, run_wait, .done = wait_done,
 		.clear = wait_clear };
 	struct wait *w = waiter_new(&wait_op, sizeof *w, req, on_timeout);
 

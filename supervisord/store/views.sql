@@ -30,10 +30,13 @@ ORDER BY id DESC LIMIT $9
 SELECT id, {{bytes}}(spec) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} ORDER BY id LIMIT $9
 
 -- name: filter_counts
-SELECT state, count(*) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} GROUP BY state
+SELECT state, count(*), max(id) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} GROUP BY state
 
 -- name: ids_counts
-SELECT state, count(*) FROM job WHERE id {{in_ids}} GROUP BY state
+SELECT state, count(*), max(id) FROM job WHERE id {{in_ids}} GROUP BY state
+
+-- name: jobs_watched
+SELECT id, state, attempt, queue FROM job WHERE id {{in_ids}} ORDER BY id
 
 -- name: ids_stopping
 SELECT id FROM job WHERE id {{in_ids}} AND state = 'running' AND wish IS NOT NULL
