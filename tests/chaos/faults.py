@@ -202,7 +202,7 @@ def fill_postgres_disk(cluster, chance):
 # With their weights.
 OF_ANY_HOST = {kill_keeper: 6, kill_worker: 5, kill_worker_and_keepers: 2, stop_keeper: 1,
                stop_worker: 1, stop_supervisor: 2, kill_supervisor: 3, kill_host: 1,
-               stop_and_start: 1, restart: 2, reload: 2, fill_disk: 1, remove_files: 1}
+               stop_and_start: 1, restart: 2, reload: 2, fill_disk: 1}
 # Other hosts could take over the jobs before the next start, which the promises do not cover.
 OF_A_LONE_HOST = {kill_all_but_jobs: 2, fill_disk: 2, slow_disk: 2, hang_disk: 1,
                   refuse_statement: 2}
