@@ -4,6 +4,7 @@ droverctl_LDADD = libproto.a libbase.a $(CTL_LIBS)
 droverctl_SOURCES = \
 	ctl/commands.c ctl/commands.h \
 	ctl/main.c \
+	ctl/cmd/alert.c \
 	ctl/cmd/approve.c \
 	ctl/cmd/audit.c \
 	ctl/cmd/backup.c \

@@ -14,7 +14,7 @@ extern const struct command cmd_schedule_runs, cmd_schedule_pause, cmd_schedule_
 extern const struct command cmd_schedule_run, cmd_schedule_remove, cmd_schedule_next;
 extern const struct command cmd_schedule_import;
 extern const struct command cmd_why, cmd_doctor, cmd_top, cmd_stats, cmd_hosts, cmd_locks;
-extern const struct command cmd_metrics, cmd_smoke;
+extern const struct command cmd_metrics, cmd_smoke, cmd_alert_list, cmd_alert_test;
 extern const struct command cmd_help, cmd_version, cmd_complete;
 
 const struct command *const all_commands[] = {
@@ -43,7 +43,7 @@ const struct command *const all_commands[] = {
 
 	/* Diagnosis */
 	&cmd_why, &cmd_doctor, &cmd_top, &cmd_stats, &cmd_hosts, &cmd_locks, &cmd_metrics,
-	&cmd_audit, &cmd_smoke,
+	&cmd_audit, &cmd_smoke, &cmd_alert_list, &cmd_alert_test,
 
 	/* Help */
 	&cmd_help, &cmd_version, &cmd_complete,

@@ -4,6 +4,7 @@ libbase_a_SOURCES = \
 	lib/base/clock.c lib/base/clock.h \
 	lib/base/envfile.c lib/base/envfile.h \
 	lib/base/error.c lib/base/error.h \
+	lib/base/mail.c lib/base/mail.h \
 	lib/base/text.c lib/base/text.h \
 	lib/base/timer.c lib/base/timer.h \
 	lib/base/url.c lib/base/url.h \

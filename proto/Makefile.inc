@@ -4,6 +4,7 @@ PROTO_LIBS = libproto.a libbase.a $(GLIB_LIBS) $(JANSSON_LIBS) $(MSGPACK_LIBS)
 libproto_a_SOURCES = \
 	proto/client.c proto/client.h \
 	proto/client_conn.c proto/client_conn.h \
+	proto/courier.h \
 	proto/doctor.c proto/doctor.h \
 	proto/field.c proto/field.h \
 	proto/field_check.c \

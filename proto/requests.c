@@ -104,6 +104,11 @@ const struct field restore_fields[] = {
 	{ 0 },
 };
 
+const struct field alert_name_fields[] = {
+	{ "name", FIELD_NAME, "NAME", "the alert", OPERAND },
+	{ 0 },
+};
+
 const struct field queue_fields[] = {
 	{ "queue", FIELD_NAME, "QUEUE", "the queue", OPERAND },
 	{ 0 },

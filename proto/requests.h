@@ -17,6 +17,7 @@ extern const struct field retry_fields[];
 extern const struct field prune_fields[];
 extern const struct field why_fields[];
 extern const struct field doctor_fields[];
+extern const struct field alert_name_fields[];
 
 #define BACKUP_PIECE_MAX (1 << 20) /* bytes of a backup in one message */
 extern const struct field backup_fields[];

@@ -20,6 +20,7 @@ include supervisord/methods/Makefile.inc
 include supervisord/backup/Makefile.inc
 include supervisord/diagnosis/Makefile.inc
 include supervisord/cron/Makefile.inc
+include supervisord/alert/Makefile.inc
 include supervisord/dispatch/Makefile.inc
 include supervisord/jobs/Makefile.inc
 include supervisord/service/Makefile.inc

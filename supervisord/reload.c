@@ -1,4 +1,5 @@
 #include "supervisord/reload.h"
+#include "supervisord/alert/alert.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/base/log.h"
 #include "supervisord/base/state.h"
@@ -80,6 +81,7 @@ reload(const struct peer *who, GError **err)
 	pools_configure(&current_config);
 	services_configure(&current_config);
 	queue_reconfigure(&q);
+	alerts_reconfigure(current_config.parsed);
 	config_clear(&old);
 	log_info("reloaded");
 	audit(AUDIT_SUPERVISOR, "reloaded", who, A_FIELDS(A_STR("config", fresh.file)));

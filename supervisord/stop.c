@@ -3,6 +3,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
 #include "lib/os/sd_notify.h"
+#include "supervisord/alert/alert.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/base/blocking.h"
 #include "supervisord/base/log.h"
@@ -32,6 +33,12 @@ end_loop(void)
 	event_base_loopexit(supervisor.base, NULL);
 }
 
+static void
+on_alerts_quiet(void)
+{
+	queue_quiesce(end_loop);
+}
+
 void
 stop_loop_when_idle(void)
 {
@@ -44,7 +51,7 @@ stop_loop_when_idle(void)
 	connections_pause_clients();
 	blocking_settle(SETTLE_TIME);
 	timer_set(stage_timer, STAGE_TIMEOUT);
-	queue_quiesce(end_loop);
+	alerts_quiesce(on_alerts_quiet);
 }
 
 static void

@@ -10,6 +10,9 @@
 #include "lib/os/sd_notify.h"
 #include "proto/files/dir.h"
 #include "proto/settings.h"
+#include "supervisord/alert/alert.h"
+#include "supervisord/alert/delivery.h"
+#include "supervisord/alert/service_events.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/base/blocking.h"
 #include "supervisord/base/log.h"
@@ -19,6 +22,7 @@
 #include "supervisord/control/listener.h"
 #include "supervisord/control/methods.h"
 #include "supervisord/cron/cron.h"
+#include "supervisord/diagnosis/health_watch.h"
 #include "supervisord/diagnosis/watchdog.h"
 #include "supervisord/dispatch/queue.h"
 #include "supervisord/pool/monitor.h"
@@ -34,6 +38,7 @@ static void
 on_max_crashes(void)
 {
 	supervisor.gave_up = true;
+	alert_pool_gave_up();
 	stop_begin(current_config.drain, "max-crashes", NULL);
 }
 
@@ -45,6 +50,12 @@ on_essential_ended(const char *service, bool failed)
 	stop_begin(current_config.drain, "essential", NULL);
 }
 
+static bool
+is_keeper_or_courier(pid_t child)
+{
+	return services_has_keeper(child) || is_courier(child);
+}
+
 /* Orphans are our children too, since we are a subreaper, or pid 1 in a container. */
 static void
 reap_children(void)
@@ -52,7 +63,9 @@ reap_children(void)
 	int status;
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
-		if (!monitor_reaped(pid, status))
+		if (is_courier(pid))
+			delivery_reaped(pid, status);
+		else if (!monitor_reaped(pid, status))
 			restart_reaped(pid, status);
 }
 
@@ -128,6 +141,7 @@ run_loop(void)
 	reap_children();
 	cron_start(base);
 	watchdog_start();
+	health_watch_start();
 	methods_init(&(struct lifecycle_methods){
 	    .stop = supervisor_stop, .restart = supervisor_restart, .reload = supervisor_reload });
 	connections_init(base);
@@ -153,8 +167,10 @@ close_down(void)
 	restart_close(restarting);
 	stop_close();
 	services_close();
+	alerts_close();
 	connections_close(restarting);
 	queue_close();
+	alerts_free();
 	watchdog_free();
 	if (restarting)
 		return RUN_AGAIN;
@@ -170,7 +186,7 @@ start_parts(const char *workerd, GError **err)
 
 	pools_init(workerd, &current_config, on_max_crashes);
 	services_init(on_essential_ended);
-	orphans_exempt_if(services_has_keeper);
+	orphans_exempt_if(is_keeper_or_courier);
 	if (!apply_listen_settings(&current_config, err) ||
 	    !services_prepare(&current_config, err)) {
 		/* After a restart jobs may be running, and exiting would abandon them. */
@@ -180,7 +196,11 @@ start_parts(const char *workerd, GError **err)
 		g_clear_error(err);
 	}
 	services_configure(&current_config);
-	return queue_start(supervisor.base, &q, err);
+	alerts_init(workerd, current_config.parsed);
+	if (!queue_start(supervisor.base, &q, err))
+		return false;
+	alerts_start();
+	return true;
 }
 
 int

@@ -8,6 +8,7 @@ drover_workerd_SOURCES = \
 	workerd/child.c workerd/child.h \
 	workerd/child_result.c workerd/child_result.h \
 	workerd/command.c workerd/command.h \
+	workerd/courier.c workerd/courier.h \
 	workerd/curl.c workerd/curl.h \
 	workerd/descriptors.c workerd/descriptors.h \
 	workerd/environment.c workerd/environment.h \

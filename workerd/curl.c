@@ -12,8 +12,8 @@ static CURLM *multi;
 static struct event *timer;
 static void (*on_done)(void *private, CURLcode code);
 
-static bool
-load_libcurl(GError **err)
+bool
+curl_load(GError **err)
 {
 #define ROW(name) { "curl_" #name, &curl.name },
 	static const struct symbol symbols[] = { CURL_FUNCTIONS(ROW){ 0 } };
@@ -22,8 +22,38 @@ load_libcurl(GError **err)
 
 	if (library_load(files, symbols, err))
 		return true;
-	g_prefix_error(err, "HTTP jobs need libcurl: ");
+	g_prefix_error(err, "HTTP requests need libcurl: ");
 	return false;
+}
+
+static void
+set_ca_certificates(CURL *easy)
+{
+	static const struct {
+		const char *variable;
+		CURLoption option;
+	} sources[] = {
+		{ "SSL_CERT_DIR", CURLOPT_CAPATH },
+		{ "SSL_CERT_FILE", CURLOPT_CAINFO },
+		{ "CURL_CA_BUNDLE", CURLOPT_CAINFO },
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
+		const char *path = g_getenv(sources[i].variable);
+
+		if (path && *path)
+			curl.easy_setopt(easy, sources[i].option, path);
+	}
+}
+
+void
+curl_set_url(CURL *easy, const char *url)
+{
+	curl.easy_setopt(easy, CURLOPT_URL, url);
+	curl.easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+	curl.easy_setopt(easy, CURLOPT_USERAGENT, "drover/" PACKAGE_VERSION);
+	curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+	set_ca_certificates(easy);
 }
 
 /* Lets libcurl act on a ready socket or on its timer, and reports the transfers that ended. */
@@ -77,7 +107,7 @@ transfers_init(void (*done)(void *private, CURLcode code), GError **err)
 {
 	if (multi)
 		return true;
-	if (!load_libcurl(err))
+	if (!curl_load(err))
 		return false;
 	if (curl.global_init(CURL_GLOBAL_DEFAULT) != CURLE_OK || !(multi = curl.multi_init()))
 		return fail(err, ERR_INTERNAL, "libcurl cannot start");

@@ -13,6 +13,7 @@
 	X(global_cleanup) \
 	X(easy_init) \
 	X(easy_setopt) \
+	X(easy_perform) \
 	X(easy_getinfo) \
 	X(easy_strerror) \
 	X(easy_cleanup) \
@@ -33,6 +34,11 @@ extern struct curl {
 	CURL_FUNCTIONS(DECLARE)
 #undef DECLARE
 } curl;
+
+bool curl_load(GError **err);
+
+/* Sets the URL, and the options that every request of Drover's has. */
+void curl_set_url(CURL *easy, const char *url);
 
 /*
  * Loads libcurl and makes the one multi handle, through which transfers share connections.  Later

@@ -209,35 +209,12 @@ set_method(CURL *easy, const struct http_options *options)
 }
 
 static void
-set_ca_certificates(CURL *easy)
-{
-	static const struct {
-		const char *variable;
-		CURLoption option;
-	} sources[] = {
-		{ "SSL_CERT_DIR", CURLOPT_CAPATH },
-		{ "SSL_CERT_FILE", CURLOPT_CAINFO },
-		{ "CURL_CA_BUNDLE", CURLOPT_CAINFO },
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(sources); i++) {
-		const char *path = g_getenv(sources[i].variable);
-
-		if (path && *path)
-			curl.easy_setopt(easy, sources[i].option, path);
-	}
-}
-
-static void
 configure_request(struct request *r, const struct http_options *options)
 {
 	CURL *easy = r->easy;
 
 	curl.easy_setopt(easy, CURLOPT_PRIVATE, r);
-	curl.easy_setopt(easy, CURLOPT_URL, options->url);
-	curl.easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
-	curl.easy_setopt(easy, CURLOPT_USERAGENT, "drover/" PACKAGE_VERSION);
-	curl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+	curl_set_url(easy, options->url);
 	curl.easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
 	curl.easy_setopt(easy, CURLOPT_ERRORBUFFER, r->error);
 	curl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
@@ -250,7 +227,6 @@ configure_request(struct request *r, const struct http_options *options)
 #endif
 	/* If a reused connection closes with no reply, libcurl would send the request again. */
 	curl.easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)options->at_most_once);
-	set_ca_certificates(easy);
 	set_method(easy, options);
 	set_headers(r, options);
 }

@@ -1,6 +1,6 @@
 /*
  * drover-workerd runs the jobs that a supervisor sends it.  When its argv[0] is KEEPER_NAME, the
- * same program is a keeper instead (see keeper.c).
+ * same program is a keeper instead (see keeper.c), and with COURIER_OPTION it is a courier.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -11,8 +11,10 @@
 
 #include "lib/os/cgroup.h"
 #include "lib/os/proctree.h"
+#include "proto/courier.h"
 #include "proto/files/keeper_record.h"
 #include "workerd/attempt.h"
+#include "workerd/courier.h"
 #include "workerd/descriptors.h"
 #include "workerd/keeper.h"
 #include "workerd/kinds.h"
@@ -91,6 +93,8 @@ main(int argc, char **argv)
 {
 	if (argc == 2 && strcmp(argv[0], KEEPER_NAME) == 0)
 		return keeper_main(argv[1]);
+	if (argc >= 4 && strcmp(argv[1], COURIER_OPTION) == 0)
+		return courier_main(argv + 2);
 
 	reset_inherited_state();
 	if (!options_read(argv))

@@ -1,5 +1,6 @@
 # What reads the file and needs nothing else of the supervisor.  Tests link it too.
 CONFIG_FILE_SOURCES = \
+	supervisord/config/alert.c supervisord/config/alert.h \
 	supervisord/config/file.c supervisord/config/file.h \
 	supervisord/config/include.c supervisord/config/include.h \
 	supervisord/config/ini.c supervisord/config/ini.h \

@@ -4,6 +4,7 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "proto/settings.h"
+#include "supervisord/config/alert.h"
 #include "supervisord/config/file.h"
 #include "supervisord/config/include.h"
 #include "supervisord/config/ini.h"
@@ -26,6 +27,7 @@ static const struct section_kind *const kinds[] = {
 	&pool_section,
 	&service_section,
 	&task_section,
+	&alert_section,
 	NULL,
 };
 

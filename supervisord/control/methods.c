@@ -114,6 +114,9 @@ static const struct method methods[] = {
 	{ "locks", method_locks, NO_FIELDS, METHOD_BULKY },
 	{ "stats", method_stats, NO_FIELDS, METHOD_BULKY },
 	{ "doctor", method_doctor, FIELD_TABLES(doctor_fields), METHOD_BULKY },
+	{ "alert.list", method_alert_list, NO_FIELDS },
+	{ "alert.test", method_alert_test, FIELD_TABLES(alert_name_fields),
+	    METHOD_OWNER | METHOD_WAITS },
 	{ "metrics", method_metrics, NO_FIELDS, METHOD_BULKY },
 };
 

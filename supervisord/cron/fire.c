@@ -4,6 +4,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
+#include "supervisord/alert/schedule_events.h"
 #include "supervisord/cron/runs.h"
 #include "supervisord/cron/view.h"
 #include "supervisord/jobs/on_failure.h"
@@ -254,6 +255,7 @@ check_expect_success(struct db *db, schedule_t *s)
 	if (schedule_is_overdue(s, db->now)) {
 		if (s->alarmed_for != since)
 			raise_alarm(db, s);
+		alert_schedule_late(db, s->name, db->now - since, s->expect_success);
 		s->alarmed_for = since;
 		since = db->now;
 	}

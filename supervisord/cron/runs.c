@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "supervisord/alert/schedule_events.h"
 #include "supervisord/base/single_flight.h"
 #include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
@@ -33,6 +34,8 @@ runs_finish(struct db *db, struct job *job)
 	db_exec(db, "run_finish",
 	    ARGS(INT(job->id), INT(job->attempt), TEXT(job_state_names[job->state]), INT(db->now),
 		TEXT(job->schedule)));
+	if (job->state == JOB_COMPLETED)
+		alert_schedule_succeeded(db, job);
 }
 
 void

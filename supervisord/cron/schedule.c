@@ -1,4 +1,5 @@
 #include "supervisord/cron/schedule.h"
+#include "supervisord/alert/schedule_events.h"
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
@@ -158,6 +159,7 @@ schedule_delete(struct db *db, const char *name, const struct peer *who)
 	ASSERT_WRITER_THREAD();
 	db_exec(db, "schedule_delete", ARGS(TEXT(name)));
 	db_exec(db, "runs_delete", ARGS(TEXT(name)));
+	alert_schedule_removed(db, name);
 	schedule_changed(db, name, "removed", who);
 }
 

@@ -3,6 +3,17 @@
 #include "lib/base/text.h"
 #include "proto/doctor.h"
 
+const char *const check_names[CHECKS] = {
+	[CHECK_SUPERVISOR] = "supervisor",
+	[CHECK_STORE] = "store",
+	[CHECK_WORKERS] = "workers",
+	[CHECK_QUEUE_HEALTH] = "queue_health",
+	[CHECK_SERVICES] = "services",
+	[CHECK_SCHEDULES] = "schedules",
+	[CHECK_ALERTS] = "alerts",
+	[CHECK_AUDIT] = "audit",
+};
+
 static void
 add_lines(struct check *c, enum status status, const char *lines)
 {
@@ -26,6 +37,7 @@ check_add(struct check *c, enum status status, const char *fmt, ...)
 void
 check_append(struct check *c, const struct check *other)
 {
+	c->has_own_event |= other->has_own_event;
 	if (other->lines)
 		add_lines(c, other->status, other->lines->str);
 }
@@ -56,16 +68,6 @@ json_t *
 report_to_json(const struct report *report)
 {
 	static const char *const statuses[] = { "ok", "warn", "fail" };
-	static const char *const names[CHECKS] = {
-		[CHECK_SUPERVISOR] = "supervisor",
-		[CHECK_STORE] = "store",
-		[CHECK_WORKERS] = "workers",
-		[CHECK_QUEUE_HEALTH] = "queue_health",
-		[CHECK_SERVICES] = "services",
-		[CHECK_SCHEDULES] = "schedules",
-		[CHECK_AUDIT] = "audit",
-
-	};
 	json_t *list = json_array();
 	bool ok = true;
 
@@ -74,7 +76,7 @@ report_to_json(const struct report *report)
 
 		if (c->lines)
 			json_array_append_new(
-			    list, check_new(names[id], statuses[c->status], c->lines->str));
+			    list, check_new(check_names[id], statuses[c->status], c->lines->str));
 		ok &= c->status != STATUS_FAIL;
 	}
 	return json_pack("{sb so}", "ok", ok, "checks", list);

@@ -12,7 +12,9 @@ enum status {
 /* Zero it to start. */
 struct check {
 	enum status status;
-	GString *lines; /* NULL until it has a finding */
+	GString *lines;	    /* NULL until it has a finding */
+	bool was_skipped;   /* it could not be made, so it says nothing of what it checks */
+	bool has_own_event; /* all its failures are also alerts of a kind other than "unhealthy" */
 };
 
 /* In the order in which they are shown. */
@@ -23,9 +25,12 @@ enum check_id {
 	CHECK_QUEUE_HEALTH,
 	CHECK_SERVICES,
 	CHECK_SCHEDULES,
+	CHECK_ALERTS,
 	CHECK_AUDIT,
 	CHECKS
 };
+
+extern const char *const check_names[CHECKS];
 
 struct report {
 	struct check checks[CHECKS];

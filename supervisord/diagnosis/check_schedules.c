@@ -26,7 +26,7 @@ struct inspection {
 	struct db *db;
 	const char *ctl;
 	struct findings failures, warnings;
-	int64_t schedules, paused;
+	int64_t schedules, paused, unreadable;
 };
 
 G_GNUC_PRINTF(3, 4)
@@ -75,6 +75,7 @@ check_schedule(struct inspection *in, const schedule_t *s)
 
 	in->schedules++;
 	in->paused += s->paused;
+	in->unreadable += s->error != NULL;
 	if (s->error != NULL)
 		add_finding(&in->failures, s,
 		    "cannot be read (%s); set it again, or: %s schedule remove %s", s->error,
@@ -127,6 +128,7 @@ check_schedules(struct check *c, struct db *db)
 	struct inspection in = { db, local_host_for(db)->ctl, { STATUS_FAIL }, { STATUS_WARN } };
 
 	check_all_pages(&in);
+	c->has_own_event = in.failures.count > 0 && in.unreadable == 0;
 	check_append(c, &in.failures.lines);
 	check_append(c, &in.warnings.lines);
 	check_clear(&in.failures.lines);

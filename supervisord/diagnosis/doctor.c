@@ -2,6 +2,7 @@
  * The method "doctor", which gathers the checks.  The store is asked first and by itself, so that
  * a backend is named even if its locks hold up the other questions.
  */
+#include "supervisord/diagnosis/doctor.h"
 #include "proto/requests.h"
 #include "supervisord/diagnosis/check.h"
 #include "supervisord/diagnosis/checks.h"
@@ -12,16 +13,20 @@
 #include "supervisord/store/store.h"
 
 struct doctor {
-	struct request *req;
+	json_t *args;
+	doctor_done_fn *done;
+	void *arg;
 	struct report *report;
 };
 
 static void
 answer_client(struct doctor *d)
 {
+	check_alerts(&d->report->checks[CHECK_ALERTS]);
 	check_audit(&d->report->checks[CHECK_AUDIT]);
 
-	d->req->answer(d->req, report_to_json(d->report), NULL);
+	d->done(d->arg, d->report);
+	json_decref(d->args);
 	report_free(d->report);
 	g_free(d);
 }
@@ -41,6 +46,7 @@ read_schedules(struct db *db, const json_t *args, GError **err)
 	struct report *found = report_new();
 
 	check_schedules(&found->checks[CHECK_SCHEDULES], db);
+	check_outbox(&found->checks[CHECK_ALERTS], db);
 	return found;
 }
 
@@ -54,6 +60,8 @@ on_schedules(void *asker, void *found, const char *failure, const GError *error)
 	else
 		check_add(&d->report->checks[CHECK_SCHEDULES], STATUS_WARN, "not checked: %s",
 		    store_error() ? "the store is away" : failure);
+	d->report->checks[CHECK_SCHEDULES].was_skipped = !found;
+	d->report->checks[CHECK_ALERTS].was_skipped = !found;
 	answer_client(d);
 }
 
@@ -121,21 +129,36 @@ on_store(void *asker, void *found, const char *failure, const GError *error)
 		return;
 	}
 	add_findings(d, found);
-	timed_read_start(&next, d->req->args, d);
+	timed_read_start(&next, d->args, d);
 }
 
 void
-method_doctor(struct request *req)
+doctor_run(const json_t *args, doctor_done_fn *done, void *arg)
 {
 	static const struct timed_read_type first = { read_store, on_store,
 		(GDestroyNotify)report_free, .urgent = true };
 	struct doctor *d = g_new(struct doctor, 1);
 
 	ASSERT_LOOP_THREAD();
-	*d = (struct doctor){ req, report_new() };
-	fields_fill(doctor_fields, req->args);
+	*d =
+	    (struct doctor){ args ? json_deep_copy(args) : json_object(), done, arg, report_new() };
+	fields_fill(doctor_fields, d->args);
 	check_supervisor(&d->report->checks[CHECK_SUPERVISOR]);
 	check_services(&d->report->checks[CHECK_SERVICES]);
 	check_progress(&d->report->checks[CHECK_QUEUE_HEALTH]);
 	timed_read_start(&first, NULL, d);
+}
+
+static void
+answer_request(void *arg, const struct report *report)
+{
+	struct request *req = arg;
+
+	req->answer(req, report_to_json(report), NULL);
+}
+
+void
+method_doctor(struct request *req)
+{
+	doctor_run(req->args, answer_request, req);
 }

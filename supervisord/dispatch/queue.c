@@ -28,7 +28,7 @@
 #define LAST_RESULTS_TIMEOUT (10 * SECOND) /* for the last results, at a stop */
 #define LAST_READS_TIMEOUT SECOND	   /* a read that is cut off can be asked again */
 #define STOP_CHECK_PERIOD 5
-#define WATCHERS_MAX 4
+#define WATCHERS_MAX 8
 
 static struct {
 	struct queue_watcher watchers[WATCHERS_MAX];
@@ -94,7 +94,8 @@ on_tick(evutil_socket_t fd, short what, void *arg)
 	unserved_tick();
 	retention_tick();
 	for (int i = 0; i < queue.watcher_count; i++)
-		queue.watchers[i].tick();
+		if (queue.watchers[i].tick)
+			queue.watchers[i].tick();
 }
 
 static bool

@@ -13,7 +13,7 @@
 bool queue_start(struct event_base *base, const struct queue_config *config, GError **err);
 void queue_reconfigure(const struct queue_config *config); /* all but dir, database and host */
 
-/* For the layers above, which share its news and its one timer.  news may be NULL. */
+/* For the layers above, which share its news and its one timer.  Either may be NULL. */
 struct queue_watcher {
 	void (*news)(unsigned news); /* what other hosts did may be missing from it */
 	void (*tick)(void);	     /* once a second, until the queue stops */

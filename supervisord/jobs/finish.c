@@ -1,6 +1,7 @@
 #include "supervisord/jobs/finish.h"
 
 #include "supervisord/jobs/move.h"
+#include "supervisord/jobs/on_failure.h"
 
 #define ERROR_MAX 4000
 
@@ -87,6 +88,8 @@ attempts_finish(struct db *db, struct finish *list, size_t n)
 		if (list[i].job.missed)
 			continue;
 		add_attempt(db, cells, &list[i]);
+		if (list[i].outcome == OUTCOME_PAUSED && list[i].job.state == JOB_PAUSED)
+			report_gate(db, &list[i].job);
 		rows++;
 		db->news |= NEWS_ENDED;
 	}

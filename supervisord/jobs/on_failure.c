@@ -6,6 +6,14 @@
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/jobs/view.h"
 
+static const struct job_alert_hooks *alert_hooks;
+
+void
+jobs_set_alert_hooks(const struct job_alert_hooks *hooks)
+{
+	alert_hooks = hooks;
+}
+
 /* Params that are too large are cut down, since a job that is told less is better than none. */
 static void
 shrink_params(json_t *spec)
@@ -53,6 +61,19 @@ submit_on_failure(struct db *db, const char *task, json_t *params)
 	admission_clear(&a);
 }
 
+static bool
+is_smoke_test(const struct job *job)
+{
+	return g_str_has_prefix(job->lane.queue, SMOKE_QUEUE_PREFIX);
+}
+
+void
+report_gate(struct db *db, const struct job *job)
+{
+	if (!is_smoke_test(job))
+		alert_hooks->at_gate(db, job);
+}
+
 void
 report_dead_job(struct db *db, struct job *job)
 {
@@ -61,7 +82,9 @@ report_dead_job(struct db *db, struct job *job)
 	const char *task =
 	    get_str(spec, "on_failure") ? get_str(spec, "on_failure") : local->on_failure;
 
-	if (task && !get_bool(spec, "alert") &&
-	    !g_str_has_prefix(job->lane.queue, SMOKE_QUEUE_PREFIX))
+	if (is_smoke_test(job))
+		return;
+	alert_hooks->dead(db, job);
+	if (task && !get_bool(spec, "alert"))
 		submit_on_failure(db, task, view_job(db, job->id));
 }

@@ -1,5 +1,6 @@
 drover_supervisord_SOURCES += \
 	supervisord/methods/backup.c \
+	supervisord/methods/alert.c \
 	supervisord/methods/cancel.c \
 	supervisord/methods/change.c supervisord/methods/change.h \
 	supervisord/methods/get.c \

@@ -6,6 +6,7 @@
 method_fn method_submit, method_get, method_list, method_logs, method_logs_wait, method_wait;
 method_fn method_cancel, method_retry, method_delete, method_prune;
 method_fn method_step, method_step_done, method_gate, method_approve, method_reject;
+method_fn method_alert_list, method_alert_test;
 method_fn method_queue_list, method_queue_pause, method_queue_resume, method_queue_set;
 method_fn method_backup, method_restore;
 method_fn method_worker_hello, method_worker_heartbeat, method_worker_draining, method_job_done;

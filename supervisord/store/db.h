@@ -31,6 +31,7 @@ enum news {
 	NEWS_SCHEDULES = 1 << 3,    /* a schedule changed */
 	NEWS_SHARED = (1 << 4) - 1, /* all of the above, which other hosts are told too */
 	NEWS_CONNECTED = 1 << 4,    /* the writer has a new connection */
+	NEWS_OUTBOX = 1 << 8,	    /* there is an alert or a mail to send */
 };
 
 struct db {

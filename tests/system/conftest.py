@@ -27,6 +27,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Clock, Drover, Postgres, Proxy, Stall, processes, programs  # noqa: E402
+from harness.inbox import Mailbox, Webhook  # noqa: E402
 from harness.postgres import PgBouncer  # noqa: E402
 from harness.services import Services  # noqa: E402
 from harness.workloads import Exclusive, Latch  # noqa: E402
@@ -222,6 +223,20 @@ def clock(scratch):
 def stall(scratch):
     """A harness.Stall; `drover.env.update(stall.env)` puts a host under it."""
     return Stall(scratch / "stall")
+
+
+@pytest.fixture
+def mailbox(scratch):
+    """A harness.inbox.Mailbox; `mailbox.serve(drover)` gives a host its stand-in sendmail."""
+    return Mailbox(scratch)
+
+
+@pytest.fixture
+def webhook():
+    """A harness.inbox.Webhook: a server on loopback that keeps the JSON posted to its `url`."""
+    made = Webhook()
+    yield made
+    made.close()
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ ALTER TABLE queue_start REPLICA IDENTITY FULL;
 -- Whoever reads the view jobs calls it, even where EXECUTE is not granted by default.
 GRANT EXECUTE ON FUNCTION spec_json TO PUBLIC;
 
+{{alert_tables}}
 {{format_2_tables}}
 
 UPDATE meta SET version = 1 WHERE version < 1;

@@ -1,4 +1,5 @@
 -- The migrations for SQLite that are not yet released.  The others are in released.sql.
 
 -- name: migration_2
+{{alert_tables}}
 {{format_2_tables}}

@@ -1,0 +1,10 @@
+/* The event service_down, for pools.  For the loop's thread. */
+#pragma once
+
+/* Call it once a second. */
+void service_events_tick(void);
+
+/* A pool has reached max-crashes, and the supervisor is about to stop. */
+void alert_pool_gave_up(void);
+
+void service_events_close(void);
