@@ -23,6 +23,7 @@ droverctl_SOURCES = \
 	ctl/cmd/schedule_import.c \
 	ctl/cmd/schedule_show.c \
 	ctl/cmd/service.c \
+	ctl/cmd/service_logs.c \
 	ctl/cmd/smoke.c \
 	ctl/cmd/smoke_worker.c ctl/cmd/smoke_worker.h \
 	ctl/cmd/start.c \

@@ -26,4 +26,5 @@ libproto_a_SOURCES = \
 	proto/files/audit_history.c proto/files/audit_history.h \
 	proto/files/auditlog.c proto/files/auditlog.h \
 	proto/files/dir.c proto/files/dir.h \
-	proto/files/keeper_record.c proto/files/keeper_record.h
+	proto/files/keeper_record.c proto/files/keeper_record.h \
+	proto/files/service_log.c proto/files/service_log.h

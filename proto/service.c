@@ -81,6 +81,15 @@ const struct field service_signal_fields[] = {
 	{ 0 },
 };
 
+const struct field service_logs_fields[] = {
+	{ "name", FIELD_NAME, "NAME", "the service", FIELD_NO_OPTION | FIELD_REQUIRED },
+	{ "lines", FIELD_INT, "N", "only the last N lines of each", .max = INT64_MAX,
+	    .letter = 'n' },
+	{ "since", FIELD_MOMENT, "WHEN", "only lines since: a duration, date or time" },
+	{ "cursor", FIELD_NAME, "CURSOR", "the last page's", FIELD_NO_OPTION },
+	{ 0 },
+};
+
 static void
 read_plain_settings(struct service_config *c)
 {

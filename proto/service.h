@@ -16,6 +16,7 @@ enum {
 extern const struct field service_fields[];	   /* the keys of [service NAME] */
 extern const struct field service_names_fields[];  /* service.start, .stop and .restart */
 extern const struct field service_signal_fields[]; /* service.signal */
+extern const struct field service_logs_fields[];   /* service.logs */
 
 enum restart_mode {
 	RESTART_ALWAYS,

@@ -107,6 +107,7 @@ static const struct method methods[] = {
 	{ "service.restart", method_service_restart, FIELD_TABLES(service_names_fields),
 	    METHOD_WAITS },
 	{ "service.wait", method_service_wait, FIELD_TABLES(service_names_fields), METHOD_WAITS },
+	{ "service.logs", method_service_logs, FIELD_TABLES(service_logs_fields), METHOD_BULKY },
 	{ "service.signal", method_service_signal, FIELD_TABLES(service_signal_fields) },
 
 	{ "why", method_why, FIELD_TABLES(why_fields), METHOD_BULKY },

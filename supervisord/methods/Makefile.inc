@@ -19,6 +19,7 @@ drover_supervisord_SOURCES += \
 	supervisord/methods/schedule_set.c \
 	supervisord/methods/schedule_show.c \
 	supervisord/methods/service.c supervisord/methods/service.h \
+	supervisord/methods/service_logs.c \
 	supervisord/methods/submit.c \
 	supervisord/methods/wait.c \
 	supervisord/methods/worker.c \

@@ -1,7 +1,6 @@
 #include "supervisord/methods/service.h"
 
 #include "lib/base/error.h"
-#include "lib/base/text.h"
 #include "lib/os/signal_name.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/base/state.h"
@@ -13,30 +12,6 @@ void
 method_service_list(struct request *req)
 {
 	req->answer(req, json_pack("{so}", "services", services_to_json()), NULL);
-}
-
-static struct service *
-find_service(const char *name, GError **err)
-{
-	struct service *s = service_find(name);
-	g_autoptr(GPtrArray) names = g_ptr_array_new();
-
-	if (s && s->config)
-		return s;
-	EACH (s, services)
-		if (s->config)
-			g_ptr_array_add(names, s->name);
-	g_ptr_array_add(names, NULL);
-	const char *nearest = text_nearest(name, (const char *const *)names->pdata);
-
-	if (nearest)
-		fail(err, ERR_NOT_FOUND, "there is no service \"%s\"; did you mean \"%s\"?", name,
-		    nearest);
-	else
-		fail(err, ERR_NOT_FOUND,
-		    "there is no service \"%s\"; add [service %s] to the file, and reload", name,
-		    name);
-	return NULL;
 }
 
 static bool
@@ -51,7 +26,7 @@ find_targets(const json_t *args, GPtrArray *targets, GError **err)
 		if (get_bool(args, "all") && s->config)
 			g_ptr_array_add(targets, s);
 	for (size_t i = 0; i < json_array_size(names); i++) {
-		if (!(s = find_service(json_string_value(json_array_get(names, i)), err)))
+		if (!(s = service_find_named(json_string_value(json_array_get(names, i)), err)))
 			return false;
 		if (!g_ptr_array_find(targets, s, NULL))
 			g_ptr_array_add(targets, s);
@@ -105,7 +80,7 @@ method_service_wait(struct request *req)
 static json_t *
 signal_service(const struct request *req, GError **err)
 {
-	const struct service *s = find_service(get_str(req->args, "name"), err);
+	const struct service *s = service_find_named(get_str(req->args, "name"), err);
 	int sig = s ? signal_by_name(get_str(req->args, "signal"), err) : 0;
 	g_autoptr(json_t) pids = json_array();
 	const struct service_instance *in;

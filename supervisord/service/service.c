@@ -3,6 +3,10 @@
 #include <string.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "proto/files/dir.h"
+#include "supervisord/base/state.h"
 
 GPtrArray *services;
 bool services_stopping;
@@ -71,6 +75,30 @@ service_find(const char *name)
 }
 
 struct service *
+service_find_named(const char *name, GError **err)
+{
+	struct service *s = service_find(name);
+	g_autoptr(GPtrArray) names = g_ptr_array_new();
+
+	if (s && s->config)
+		return s;
+	EACH (s, services)
+		if (s->config)
+			g_ptr_array_add(names, s->name);
+	g_ptr_array_add(names, NULL);
+	const char *nearest = text_nearest(name, (const char *const *)names->pdata);
+
+	if (nearest)
+		fail(err, ERR_NOT_FOUND, "there is no service \"%s\"; did you mean \"%s\"?", name,
+		    nearest);
+	else
+		fail(err, ERR_NOT_FOUND,
+		    "there is no service \"%s\"; add [service %s] to the file, and reload", name,
+		    name);
+	return NULL;
+}
+
+struct service *
 service_get(const char *name)
 {
 	struct service *s = service_find(name);
@@ -108,6 +136,17 @@ service_remove(struct service *s)
 		while (g_ptr_array_remove(other->after, s))
 			continue;
 	g_ptr_array_remove(services, s);
+}
+
+char *
+service_log_target(const struct service *s)
+{
+	char *path = service_log_path(s->config, supervisor.dir);
+
+	if (path)
+		return path;
+	return supervisor.detached ? g_build_filename(supervisor.dir, LOG_FILE, NULL) :
+				     g_strdup("stdout");
 }
 
 bool

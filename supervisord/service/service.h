@@ -78,10 +78,14 @@ extern bool services_stopping;
 void service_table_init(void);
 void service_table_free(void);
 
-struct service *service_find(const char *name); /* NULL if there is none */
-struct service *service_get(const char *name);	/* adds it if need be */
+struct service *service_find(const char *name);			    /* NULL if there is none */
+struct service *service_find_named(const char *name, GError **err); /* one that a user named */
+struct service *service_get(const char *name);			    /* adds it if need be */
 struct service_instance *service_get_instance(struct service *s, int number); /* the same */
 void service_remove(struct service *s);
+
+/* The path of its log, or "stdout". */
+char *service_log_target(const struct service *s);
 
 bool service_is_wanted(const struct service *s);
 bool service_instance_is_wanted(const struct service_instance *in);

@@ -4,6 +4,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
+#include "proto/files/service_log.h"
 #include "supervisord/base/state.h"
 #include "supervisord/base/thread.h"
 #include "supervisord/config/service.h"
@@ -228,6 +229,10 @@ configure(struct service *s, const struct service_config *c, bool differs)
 		s->autostarted |= keeper_is_busy(in->keeper);
 	}
 	s->autostarted |= c->autostart;
+
+	g_autofree char *log = service_log_target(s);
+
+	service_log_register(supervisor.dir, s->name, log);
 }
 
 void

@@ -1,5 +1,5 @@
 EXTRA_DIST += tests/bench/bench.py tests/bench/measure_drover.py tests/bench/measure_peers.py \
-	tests/bench/peers.js tests/bench/testbed.py
+	tests/bench/measure_services.py tests/bench/peers.js tests/bench/testbed.py
 
 # make bench BENCH_FLAGS='--rounds 5 noop latency'
 BENCH_FLAGS =

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import measure_drover
 import measure_peers
+import measure_services
 from testbed import Testbed
 
 STORES = ("sqlite", "postgres")
@@ -72,6 +73,21 @@ def idle(testbed):
     yield from zip(("PSS", "wake-ups"), measure_drover.idle(testbed, 20))
 
 
+def services(testbed):
+    yield from zip(("Supervisor", "supervisorctl"), measure_services.supervisor_idle(testbed, 100))
+    yield from zip(("PSS", "service list"), measure_services.drover_idle(testbed, 100))
+
+
+def comeback(testbed):
+    yield "runit", measure_services.runit_comeback_ms(testbed, 15)
+    yield "until it runs", measure_services.drover_comeback_ms(testbed, 15)
+
+
+def logs(testbed):
+    yield "Supervisor", measure_services.supervisor_log_rate(testbed)
+    yield "100-byte lines", measure_services.drover_log_rate(testbed)
+
+
 def backlog(testbed):
     for store in STORES:
         for turn in range(4):
@@ -106,6 +122,10 @@ ROWS = {
     status: [Row("droverctl status, 1,000,000 jobs", "sqlite", " ms", ["sv status"], "<=", 3)],
     replacement: [Row("Replace a killed worker", "sqlite", " ms", ["runit"], "<=", 3)],
     idle: [Row("Idle", "PSS", " MiB", [], "<=", 10), Row("Idle", "wake-ups", "/s", [], "<=", 3)],
+    services: [Row("100 idle services", "PSS", " MiB", ["Supervisor"], "<=", 1),
+               Row("100 idle services", "service list", " ms", ["supervisorctl"], "<=", 0.05)],
+    comeback: [Row("Restart a killed service", "until it runs", " ms", ["runit"], "<=", 2)],
+    logs: [Row("A service's log", "100-byte lines", " MB/s", ["Supervisor"], ">=", 5)],
     backlog: [row for store in STORES for row in (
         Row("Drain with a backlog", store, "/s", [f"fresh {store}"], ">=", 0.8),
         Row("Drain with a backlog", f"RSS {store}", " MiB", [], "<=", 48),
@@ -113,7 +133,7 @@ ROWS = {
     transaction: [Row("Beside an open transaction", "last 10 s", "/s", ["first 10 s"], ">=", 0.7)],
 }
 # These take medians of their own, or minutes.
-ONCE = (status, replacement, idle, backlog, transaction)
+ONCE = (status, replacement, idle, services, comeback, backlog, transaction)
 
 
 def shown(value, unit):

@@ -69,9 +69,10 @@ def seconds(action):
     return time.perf_counter() - began
 
 
-def command_ms(argv, env, scratch):
+def command_ms(argv, env, scratch, runs=300):
     """The median time of a whole process, started without a shell."""
     report = scratch / "hyperfine.json"
-    subprocess.run(["hyperfine", "--shell=none", "--warmup=20", "--runs=300", "--export-json",
-                    report, shlex.join(map(str, argv))], env=env, check=True, capture_output=True)
+    subprocess.run(["hyperfine", "--shell=none", f"--warmup={runs // 15}", f"--runs={runs}",
+                    "--export-json", report, shlex.join(map(str, argv))],
+                   env=env, check=True, capture_output=True)
     return json.loads(report.read_text())["results"][0]["median"] * 1000
