@@ -24,6 +24,8 @@ const struct field host_settings[] = {
 	    .zero = "forever", .preset = "30d" },
 	{ "socket_group", FIELD_NAME, "GROUP", "let this group's members operate on jobs" },
 	{ "host_name", FIELD_NAME, "NAME", "this host's name in the queue and the audit log" },
+	{ "log_level", FIELD_CHOICE, "info|debug", "how much the supervisor logs",
+	    .choices = (const char *const[]){ "info", "debug", NULL }, .preset = "info" },
 	{ "metrics_listen", FIELD_NAME, "[ADDR:]PORT", "serve Prometheus metrics over HTTP" },
 	{ 0 },
 };

@@ -3,11 +3,13 @@ drover_supervisord_LDADD = $(PROTO_LIBS) $(EVENT_LIBS) $(EVHTTP_LIBS) $(SQLITE_L
 drover_supervisord_LDFLAGS = $(AM_LDFLAGS) -pthread
 
 drover_supervisord_SOURCES = \
+	supervisord/changes.c supervisord/changes.h \
 	supervisord/main.c \
 	supervisord/options.c supervisord/options.h \
 	supervisord/reexec.c supervisord/reexec.h \
 	supervisord/reload.c supervisord/reload.h \
 	supervisord/restart.c supervisord/restart.h \
+	supervisord/settings.c supervisord/settings.h \
 	supervisord/stop.c supervisord/stop.h \
 	supervisord/supervisor.c supervisord/supervisor.h
 
@@ -16,6 +18,7 @@ EXTRA_DIST += supervisord/init
 SQL_FILES =
 
 include supervisord/control/Makefile.inc
+include supervisord/declared/Makefile.inc
 include supervisord/methods/Makefile.inc
 include supervisord/backup/Makefile.inc
 include supervisord/diagnosis/Makefile.inc

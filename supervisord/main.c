@@ -22,7 +22,7 @@
 #include "supervisord/control/listener.h"
 #include "supervisord/options.h"
 #include "supervisord/reexec.h"
-#include "supervisord/reload.h"
+#include "supervisord/settings.h"
 #include "supervisord/supervisor.h"
 
 #define REPORT_FD 3
@@ -167,13 +167,15 @@ run(char **argv)
 	supervisor.program = own_path(argv[0]);
 	supervisor.dir = dir_choose(get_str(own, "dir"), get_bool(own, "system"));
 	if (!parsed || !become_owner_of(supervisor.dir, &err) ||
-	    !load_settings(&current_config, &err)) {
+	    !settings_load(&current_config, supervisor.dir, supervisor.flags, &err)) {
 		log_error("%s", err->message);
 		return EXIT_SETTINGS;
 	}
 
 	const char *file = current_config.file;
 
+	log_set_debug(current_config.debug);
+	config_log_warnings(&current_config);
 	if (get_bool(own, "check_config")) {
 		printf("the settings are good (%s)\n", file ? file : "there is no file");
 		return 0;

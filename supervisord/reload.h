@@ -4,9 +4,6 @@
 #include "supervisord/config/config.h"
 #include "supervisord/dispatch/queue.h"
 
-/* Loads the settings, and has the store check the database's URL. */
-bool load_settings(struct config *config, GError **err);
-
 /* The queue's part of the settings.  It borrows from config. */
 struct queue_config queue_config(const struct config *config);
 

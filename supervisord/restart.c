@@ -20,6 +20,7 @@
 #include "supervisord/pool/report.h"
 #include "supervisord/reexec.h"
 #include "supervisord/restart.h"
+#include "supervisord/settings.h"
 #include "supervisord/stop.h"
 
 #define CHECK_TIMEOUT (10 * SECOND)
@@ -55,34 +56,14 @@ end_check(void)
 	orphans_exempt(restart.checker = 0);
 }
 
-/*
- * Another database would know nothing of the running attempts, and would give their ids to other
- * jobs.
- */
-static bool
-check_same_database(const json_t *flags, GError **err)
-{
-	struct config next;
-
-	if (pools_running_jobs() == 0 || !config_load(&next, supervisor.dir, flags, NULL))
-		return true;
-
-	bool same = g_strcmp0(next.database, current_config.database) == 0;
-
-	config_clear(&next);
-	return same ||
-	    fail(err, ERR_WRONG_STATE,
-		"the database cannot change while jobs are running; stop, and then start");
-}
-
-/* Whether the restart may go on, now that the check has ended with this wait status. */
+/* Whether the new program accepts the settings, given the wait status of its check. */
 static bool
 check_passed(int status, GError **err)
 {
 	char printed[4096] = "";
 
 	if (status == 0)
-		return supervisor_is_serving(err) && check_same_database(restart.flags, err);
+		return true;
 	(void)!pread(restart.output, printed, sizeof printed - 1, 0);
 
 	const char *error = strstr(g_strstrip(printed), "error: ");
@@ -92,6 +73,43 @@ check_passed(int status, GError **err)
 		return fail(err, ERR_INVALID, "%s", error + strlen("error: "));
 	return fail(err, ERR_INTERNAL, "%s --check-config %s%s%s; fix the installation",
 	    supervisor.program, how, *printed ? ": " : "", printed);
+}
+
+/* The last step before the exec; or, with an error, the end of the restart. */
+static void
+conclude(GError **err)
+{
+	if (*err || !supervisor_is_serving(err)) {
+		g_clear_pointer(&restart.flags, json_decref);
+		refuse_restart(g_steal_pointer(&restart.request), err);
+		return;
+	}
+	log_info("restarting");
+	audit(AUDIT_SUPERVISOR, "shutting_down", restart.request ? restart.request->peer : NULL,
+	    A_FIELDS(A_STR("reason", "restart")));
+	systemd_notify("RELOADING=1");
+	json_decref(supervisor.flags);
+	supervisor.flags = g_steal_pointer(&restart.flags);
+	supervisor.phase = PHASE_RESTARTING;
+	stop_loop_when_idle();
+}
+
+/*
+ * Another database would know nothing of the running attempts, and would give their ids to other
+ * jobs.  Settings that only the new program can read are let through.
+ */
+static void
+check_same_database(struct config *next, const GError *error, void *arg)
+{
+	g_autoptr(GError) err = NULL;
+
+	if (next && pools_running_jobs() > 0 &&
+	    g_strcmp0(next->database, current_config.database) != 0)
+		fail(&err, ERR_WRONG_STATE,
+		    "the database cannot change while jobs are running; stop, and then start");
+	else if (error && error->code == ERR_TIMEOUT)
+		err = g_error_copy(error);
+	conclude(&err);
 }
 
 void
@@ -105,19 +123,10 @@ restart_reaped(pid_t pid, int status)
 	bool passed = check_passed(status, &err);
 
 	end_check();
-	if (!passed) {
-		g_clear_pointer(&restart.flags, json_decref);
-		refuse_restart(g_steal_pointer(&restart.request), &err);
-		return;
-	}
-	log_info("restarting");
-	audit(AUDIT_SUPERVISOR, "shutting_down", restart.request ? restart.request->peer : NULL,
-	    A_FIELDS(A_STR("reason", "restart")));
-	systemd_notify("RELOADING=1");
-	json_decref(supervisor.flags);
-	supervisor.flags = g_steal_pointer(&restart.flags);
-	supervisor.phase = PHASE_RESTARTING;
-	stop_loop_when_idle();
+	if (passed)
+		settings_load_async(restart.flags, check_same_database, NULL);
+	else
+		conclude(&err);
 }
 
 static bool

@@ -22,6 +22,7 @@
 #include "supervisord/control/listener.h"
 #include "supervisord/control/methods.h"
 #include "supervisord/cron/cron.h"
+#include "supervisord/declared/declared.h"
 #include "supervisord/diagnosis/health_watch.h"
 #include "supervisord/diagnosis/watchdog.h"
 #include "supervisord/dispatch/queue.h"
@@ -108,7 +109,7 @@ on_signal(evutil_socket_t fd, short what, void *arg)
 	}
 }
 
-/* Tells the log, the audit log, systemd and a waiting droverctl that the start succeeded. */
+/* Tells the log, the audit log and systemd that the start succeeded. */
 static void
 announce_start(void)
 {
@@ -120,6 +121,12 @@ announce_start(void)
 		A_INT("concurrency", current_config.concurrency),
 		A_INT("max_crashes", current_config.max_crashes)));
 	systemd_notify("READY=1");
+}
+
+/* droverctl start waits for this, and so shows the warnings that come with it. */
+static void
+on_file_stored(const GPtrArray *warnings, void *arg)
+{
 	log_report_ready();
 }
 
@@ -139,6 +146,8 @@ run_loop(void)
 	stop_init();
 	announce_start();
 	reap_children();
+	declared_start();
+	declared_update(on_file_stored, NULL);
 	cron_start(base);
 	watchdog_start();
 	health_watch_start();
@@ -164,6 +173,7 @@ close_down(void)
 
 	supervisor.phase = PHASE_CLOSED;
 	blocking_close();
+	declared_close();
 	restart_close(restarting);
 	stop_close();
 	services_close();

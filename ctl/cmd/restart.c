@@ -2,6 +2,7 @@
 #include "ctl/common/ctl.h"
 #include "ctl/common/supervisor.h"
 #include "ctl/ui/output.h"
+#include "proto/requests.h"
 #include "proto/settings.h"
 
 static void
@@ -52,14 +53,49 @@ const struct command cmd_restart = {
 	.run = run_restart,
 };
 
+/* Prints a line for each section in one of the reply's lists, and returns how many. */
+static size_t
+show_changes(const json_t *result, const char *list, const char *verb)
+{
+	const json_t *changes = json_object_get(result, list);
+	json_t *change;
+	size_t i;
+
+	json_array_foreach (changes, i, change) {
+		const char *name = get_str(change, "name");
+		g_autofree char *keys = join_strings(json_object_get(change, "keys"), ", ");
+		bool has_keys = keys && *keys;
+
+		print_line("%s [%s%s%s]%s%s", verb, get_str(change, "kind"), name ? " " : "",
+		    name ? name : "", has_keys ? ": " : "", has_keys ? keys : "");
+	}
+	return json_array_size(changes);
+}
+
 static void
 show_reloaded(struct ctl *ctl, const json_t *result)
 {
+	static const struct {
+		const char *list, *would;
+	} lists[] = { { "added", "would add" }, { "changed", "would change" },
+		{ "restarted", "would restart" }, { "removed", "would remove" } };
 	const char *file = get_str(result, "config");
 	g_autofree char *later = join_strings(json_object_get(result, "needs_restart"), " and ");
 	g_autofree char *self = ctl_command_prefix(ctl);
+	bool dry_run = get_bool(result, "dry_run");
+	size_t changes = 0, i;
+	json_t *warning;
 
-	print_line("reloaded %s", file ? file : "the defaults: there is no configuration file");
+	if (!dry_run)
+		print_line(
+		    "reloaded %s", file ? file : "the defaults: there is no configuration file");
+	for (i = 0; i < G_N_ELEMENTS(lists); i++)
+		changes +=
+		    show_changes(result, lists[i].list, dry_run ? lists[i].would : lists[i].list);
+	if (dry_run && changes == 0)
+		print_line("a reload would change nothing");
+	json_array_foreach (json_object_get(result, "warnings"), i, warning)
+		print_warning("%s", json_string_value(warning));
 	if (later && *later)
 		print_warning("the change to %s needs a restart: %s restart", later, self);
 }
@@ -81,12 +117,14 @@ await_services(struct ctl *ctl, GError **err)
 static bool
 run_reload(struct ctl *ctl, GError **err)
 {
-	json_t *result = client_query(&ctl->client, "reload", NULL, err);
+	g_autoptr(json_t) args = ctl_options_in(ctl, dry_run_fields);
+	json_t *result = client_query(&ctl->client, "reload", args, err);
 
 	/* Wait, so that the user's next command finds the new workers running. */
-	if (result)
+	if (get_bool(result, "reloaded"))
 		json_decref(supervisor_await_workers(ctl, false, NULL));
-	if (result && get_bool(ctl->options, "wait") && !await_services(ctl, err)) {
+	if (get_bool(result, "reloaded") && get_bool(ctl->options, "wait") &&
+	    !await_services(ctl, err)) {
 		g_prefix_error(err, "reloaded, but ");
 		g_clear_pointer(&result, json_decref);
 	}
@@ -99,7 +137,7 @@ const struct command cmd_reload = {
 	.summary = "apply changes to the configuration file",
 	.details = "No running job is harmed, and a bad file changes nothing. Flags and variables "
 		   "that the supervisor was started with still override the file.",
-	.example = "droverctl reload",
-	.options = FIELD_TABLES(wait_option),
+	.example = "droverctl reload --dry-run\ndroverctl reload",
+	.options = FIELD_TABLES(dry_run_fields, wait_option),
 	.run = run_reload,
 };

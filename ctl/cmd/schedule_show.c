@@ -53,7 +53,8 @@ add_schedule(table_t *table, const json_t *schedule)
 	table_coloured(table, get_str(schedule, "error") != NULL ? RED : state_colour(next), next);
 	table_text(table, relative_text(get_time(last, "tick")).s);
 	table_state(table, schedule_run_result(last));
-	table_text(table, command);
+	table_text(
+	    table, get_str(schedule, "command") != NULL ? get_str(schedule, "command") : command);
 }
 
 static bool

@@ -51,7 +51,7 @@ supervisor_await_workers(struct ctl *ctl, bool strict, GError **err)
 	for (int64_t began = steady_now();;
 	    sleep_unless_interrupted(CLAMP((steady_now() - began) / 4, 2, POLL_MAX))) {
 		g_autoptr(json_t) status = supervisor_status(ctl, NULL);
-		bool starting = false;
+		bool starting = get_bool(status, "storing_file");
 		json_t *w;
 		size_t i;
 

@@ -46,6 +46,8 @@ schedule_print(const json_t *schedule)
 	int64_t expect = get_int(schedule, "expect_success_ms", 0);
 	int64_t success = get_time(schedule, "last_success_at");
 	g_autofree char *next = schedule_next_text(schedule, true);
+	json_t *file;
+	size_t i;
 
 	print_field("schedule", BOLD, get_str(schedule, "name"));
 	print_field("error", RED, get_str(schedule, "error"));
@@ -62,6 +64,10 @@ schedule_print(const json_t *schedule)
 	print_field("catch-up", PLAIN, get_str(schedule, "catch_up"));
 	print_field("expect-success", PLAIN, expect != 0 ? duration_text(expect).s : NULL);
 	print_field("imported from", PLAIN, get_str(schedule, "source"));
+	json_array_foreach (json_object_get(schedule, "declared"), i, file)
+		print_fieldf(
+		    "declared in", "%s on %s", get_str(file, "file"), get_str(file, "host"));
+	print_field("command", PLAIN, get_str(schedule, "command"));
 	print_field("set by", PLAIN, get_str(schedule, "user"));
 	if (json_is_object(json_object_get(schedule, "job")))
 		job_print_spec(json_object_get(schedule, "job"));

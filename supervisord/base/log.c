@@ -12,7 +12,8 @@
 #include "supervisord/base/log.h"
 
 static pthread_mutex_t report_lock = PTHREAD_MUTEX_INITIALIZER;
-static int report_fd = -1;   /* a pipe to the droverctl that waits for a detached start */
+static int report_fd = -1; /* a pipe to the droverctl that waits for a detached start */
+static _Atomic bool debugging;
 static bool logging_to_file; /* until then, a detached start writes to report_fd alone */
 
 /* Drops the line if the write would block, so that a stalled reader cannot stop the supervisor. */
@@ -25,9 +26,9 @@ write_or_drop(int fd, const char *line)
 		(void)!write(fd, line, strlen(line));
 }
 
-G_GNUC_PRINTF(2, 0)
+G_GNUC_PRINTF(3, 0)
 static void
-log_line(const char *level, const char *fmt, va_list ap)
+log_line(const char *level, bool is_problem, const char *fmt, va_list ap)
 {
 	g_autofree char *raw = g_strdup_vprintf(fmt, ap);
 	g_autofree char *text = text_escape(raw);
@@ -37,9 +38,27 @@ log_line(const char *level, const char *fmt, va_list ap)
 	pthread_mutex_lock(&report_lock);
 	if (report_fd < 0 || logging_to_file)
 		write_or_drop(STDERR_FILENO, stamped);
-	if (*level)
+	if (is_problem)
 		write_or_drop(report_fd, line);
 	pthread_mutex_unlock(&report_lock);
+}
+
+void
+log_set_debug(bool on)
+{
+	debugging = on;
+}
+
+void
+log_debug(const char *fmt, ...)
+{
+	va_list ap;
+
+	if (!debugging)
+		return;
+	va_start(ap, fmt);
+	log_line("debug: ", false, fmt, ap);
+	va_end(ap);
 }
 
 void
@@ -48,7 +67,7 @@ log_info(const char *fmt, ...)
 	va_list ap;
 
 	va_start(ap, fmt);
-	log_line("", fmt, ap);
+	log_line("", false, fmt, ap);
 	va_end(ap);
 }
 
@@ -58,7 +77,7 @@ log_warn(const char *fmt, ...)
 	va_list ap;
 
 	va_start(ap, fmt);
-	log_line("warning: ", fmt, ap);
+	log_line("warning: ", true, fmt, ap);
 	va_end(ap);
 }
 
@@ -68,7 +87,7 @@ log_error(const char *fmt, ...)
 	va_list ap;
 
 	va_start(ap, fmt);
-	log_line("error: ", fmt, ap);
+	log_line("error: ", true, fmt, ap);
 	va_end(ap);
 }
 

@@ -29,6 +29,7 @@ struct supervisor {
 	bool gave_up;		 /* a worker reached max-crashes */
 	bool essential_failed;	 /* an essential service has failed */
 	bool stop_after_restart; /* a stop came when the restart could no longer be called off */
+	bool storing_file;	 /* a start or a reload waits for the store to match the file */
 	unsigned clients;	 /* connections to the socket, as control/ counts them */
 };
 

@@ -5,9 +5,12 @@ CONFIG_FILE_SOURCES = \
 	supervisord/config/include.c supervisord/config/include.h \
 	supervisord/config/ini.c supervisord/config/ini.h \
 	supervisord/config/pool.c supervisord/config/pool.h \
+	supervisord/config/queue.c supervisord/config/queue.h \
+	supervisord/config/schedule.c supervisord/config/schedule.h \
 	supervisord/config/section.c supervisord/config/section.h \
 	supervisord/config/service.c supervisord/config/service.h \
-	supervisord/config/task.c supervisord/config/task.h
+	supervisord/config/task.c supervisord/config/task.h \
+	supervisord/config/task_keys.c supervisord/config/task_keys.h
 
 drover_supervisord_SOURCES += $(CONFIG_FILE_SOURCES) \
 	supervisord/config/config.c supervisord/config/config.h

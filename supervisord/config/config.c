@@ -12,7 +12,6 @@
 #include "supervisord/config/file.h"
 #include "supervisord/config/pool.h"
 #include "supervisord/config/service.h"
-#include "supervisord/config/task.h"
 
 #define SYSTEM_CONFIG "/etc/drover/drover.conf"
 
@@ -124,6 +123,7 @@ read_settings(struct config *config)
 	config->kill_grace = get_int(map, "kill_grace_ms", 0);
 	config->default_timeout = get_int(map, "default_timeout_ms", 0);
 	config->retention = get_int(map, "retention_ms", 0);
+	config->debug = str_is(map, "log_level", "debug");
 	config->no_worker = get_bool(map, "no_worker");
 	config->concurrency = get_int(map, "concurrency", 0);
 	config->max_crashes = get_int(map, "max_crashes", 0);
@@ -210,19 +210,6 @@ read_pools(struct config *config)
 	}
 }
 
-static void
-read_tasks(struct config *config)
-{
-	g_autoptr(GPtrArray) sections = sections_of(config->parsed, &task_section);
-
-	config->tasks = json_object();
-	for (guint i = 0; i < sections->len; i++) {
-		const struct section *s = sections->pdata[i];
-
-		json_object_set(config->tasks, s->name, s->values);
-	}
-}
-
 static bool
 load(struct config *config, const char *dir, GError **err)
 {
@@ -244,11 +231,9 @@ load(struct config *config, const char *dir, GError **err)
 	fill_defaults(config->shown);
 	read_settings(config);
 	read_pools(config);
-	read_tasks(config);
+	config->tasks = config_file_tasks(config->parsed);
 	if (!(config->services = service_sections_read(config->parsed, err)))
 		return false;
-	for (guint i = 0; i < config->parsed->warnings->len; i++)
-		log_warn("%s", (char *)config->parsed->warnings->pdata[i]);
 	return check_settings(config, err);
 }
 
@@ -261,6 +246,13 @@ config_load(struct config *config, const char *dir, const json_t *flags, GError 
 		return true;
 	config_clear(config);
 	return false;
+}
+
+void
+config_log_warnings(const struct config *config)
+{
+	for (guint i = 0; i < config->parsed->warnings->len; i++)
+		log_warn("%s", (char *)config->parsed->warnings->pdata[i]);
 }
 
 void
@@ -288,7 +280,6 @@ config_keep_fixed(struct config *fresh, const struct config *running)
 	for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++) {
 		if (g_strcmp0(fixed[i].wanted, fixed[i].running) == 0)
 			continue;
-		log_warn("the change to %s takes effect at the next restart", fixed[i].key);
 		json_array_append_new(differing, value_str(fixed[i].key));
 		if (fixed[i].running)
 			set_str(fresh->shown, fixed[i].key, fixed[i].running);

@@ -46,6 +46,7 @@ struct config {
 	int64_t default_timeout, retention; /* 0 for none */
 	gid_t socket_group;		    /* NO_GROUP if there is none */
 	bool no_worker;
+	bool debug; /* log_level */
 
 	/* The default pool's, which have a value even if no-worker leaves that pool out. */
 	int64_t concurrency, max_crashes, heartbeat_timeout;
@@ -60,8 +61,9 @@ struct config {
 /* The settings in force.  They are for the loop's thread, where a reload replaces them. */
 extern struct config current_config;
 
-/* Checks all but the database's URL, which only the store can do. */
+/* Checks all but the database's URL, which only the store can do.  It may block on any file. */
 bool config_load(struct config *config, const char *dir, const json_t *flags, GError **err);
+void config_log_warnings(const struct config *config);
 void config_clear(struct config *config);
 
 /* Puts its file and line before an error about a setting, if a file set it.  Returns false. */

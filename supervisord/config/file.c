@@ -9,6 +9,8 @@
 #include "supervisord/config/include.h"
 #include "supervisord/config/ini.h"
 #include "supervisord/config/pool.h"
+#include "supervisord/config/queue.h"
+#include "supervisord/config/schedule.h"
 #include "supervisord/config/service.h"
 #include "supervisord/config/task.h"
 
@@ -27,6 +29,8 @@ static const struct section_kind *const kinds[] = {
 	&pool_section,
 	&service_section,
 	&task_section,
+	&schedule_section,
+	&queue_section,
 	&alert_section,
 	NULL,
 };
@@ -258,4 +262,21 @@ config_file_read(const char *path, GError **err)
 	g_auto(GStrv) lines = text_read_lines(path, err);
 
 	return lines ? config_file_parse(path, lines, err) : NULL;
+}
+
+json_t *
+config_file_tasks(const struct config_file *file)
+{
+	json_t *tasks = json_object();
+
+	for (guint i = 0; i < file->sections->len; i++) {
+		const struct section *s = file->sections->pdata[i];
+		g_autofree char *reserved = g_strconcat(SCHEDULE_TASK_PREFIX, s->name, NULL);
+
+		if (s->kind == &task_section)
+			json_object_set(tasks, s->name, s->values);
+		else if (s->kind == &schedule_section)
+			json_object_set_new(tasks, reserved, schedule_section_task(file, s));
+	}
+	return tasks;
 }

@@ -13,3 +13,6 @@ struct config_file *config_file_read(const char *path, GError **err);
 
 /* The same, when the main file's lines are at hand. */
 struct config_file *config_file_parse(const char *path, char **lines, GError **err);
+
+/* Returns {NAME: its keys} for each [task], and for the task of each [schedule]: see schedule.h. */
+json_t *config_file_tasks(const struct config_file *file);

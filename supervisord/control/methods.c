@@ -55,7 +55,7 @@ static const struct method methods[] = {
 	{ "status", method_status, NO_FIELDS, METHOD_BULKY },
 	{ "stop", on_stop, FIELD_TABLES(stop_fields), METHOD_OWNER },
 	{ "restart", on_restart, FIELD_TABLES(SETTINGS, restart_fields), METHOD_OWNER },
-	{ "reload", on_reload, NO_FIELDS, METHOD_OWNER },
+	{ "reload", on_reload, FIELD_TABLES(dry_run_fields), METHOD_OWNER },
 	{ "backup", method_backup, FIELD_TABLES(backup_fields), METHOD_OWNER | METHOD_BULKY },
 	{ "restore", method_restore, FIELD_TABLES(restore_fields), METHOD_OWNER },
 

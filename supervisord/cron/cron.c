@@ -77,7 +77,7 @@ fire_due_run(struct db *db, struct op *op)
 	g_autoptr(local_host_t) local = local_host_ref();
 	g_autoptr(json_t) rows = db_rows(db, "schedules_due",
 	    ARGS(INT(db->now), INT(PAGE), TEXT(local->host),
-		INT(db->now - (db->shared ? HOME_HOST_WAIT : 0))));
+		INT(db->now - (db->shared ? HOME_HOST_WAIT : 0)), TEXT(local->node)));
 	size_t i;
 
 	for (i = 0;

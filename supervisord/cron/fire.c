@@ -5,6 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "supervisord/alert/schedule_events.h"
+#include "supervisord/config/schedule.h"
 #include "supervisord/cron/runs.h"
 #include "supervisord/cron/view.h"
 #include "supervisord/jobs/on_failure.h"
@@ -68,6 +69,9 @@ prepare_job(
 	set_str(spec, "name", s->name);
 	set_str(spec, "schedule", s->name);
 	set_time(spec, "tick", tick);
+	if (s->has_declared_command)
+		json_object_set_new(
+		    spec, "file_task", value_printf(SCHEDULE_TASK_PREFIX "%s", s->name));
 	if (!admission_init(a, spec, who, err))
 		return false;
 	if (s->overlap != OVERLAP_QUEUE || a->lock != NULL)
@@ -269,6 +273,9 @@ fire_due(struct db *db, schedule_t *s, int64_t up_since)
 	/* If it is unreadable its ticks stay due, for after a fix or for a host with its zone. */
 	if (s->error != NULL)
 		s->not_before = db->now + UNREADABLE_RETRY;
+	else if (s->is_declared && schedule_local_task(db, s) == NULL)
+		s->not_before =
+		    db->now + BUSY_RETRY_MS; /* its ticks wait for a host that declares it */
 	else if (!s->paused)
 		fire_due_ticks(db, s, up_since);
 	check_expect_success(db, s);
@@ -279,7 +286,7 @@ void
 fire_boot(struct db *db, schedule_t *s, const char *boot_id)
 {
 	ASSERT_WRITER_THREAD();
-	if (s->error != NULL)
+	if (s->error != NULL || (s->is_declared && schedule_local_task(db, s) == NULL))
 		return;
 	if (s->paused)
 		runs_add(db, s->name,

@@ -4,6 +4,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "supervisord/config/schedule.h"
 #include "supervisord/jobs/local_host.h"
 
 static const char *
@@ -53,6 +54,8 @@ schedule_from_row(struct db *db, const json_t *row)
 		.boot_host = g_strdup(get_str(row, "boot_host")),
 		.boot_id = g_strdup(get_str(row, "boot_id")),
 		.set_by = g_strdup(get_str(row, "set_by")),
+		.is_declared = get_int(row, "declared_command", -1) >= 0,
+		.has_declared_command = get_int(row, "declared_command", 0) > 0,
 		.set_at = get_int(row, "set_at", 0),
 		.expect_success = CLAMP(get_int(row, "expect_success", 0), 0, DURATION_MAX),
 		.last_success_at = get_int(row, "last_success_at", 0),
@@ -112,6 +115,13 @@ schedule_read_for_update(struct db *db, const char *name, GError **err)
 	if (s != NULL && !locked)
 		db_retry_later(db);
 	return s;
+}
+
+const json_t *
+schedule_local_task(struct db *db, const schedule_t *s)
+{
+	return json_object_get(
+	    local_host_for(db)->tasks, db_printf(db, SCHEDULE_TASK_PREFIX "%s", s->name));
 }
 
 bool

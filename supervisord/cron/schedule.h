@@ -14,6 +14,8 @@ struct schedule {
 	char *source;	 /* the crontab that it was imported from, or NULL */
 	char *boot_host; /* for @reboot: the host whose boots it follows */
 	char *set_by;
+	bool is_declared;	   /* by a host's file */
+	bool has_declared_command; /* or URL, so its jobs go to the task that holds it */
 	int64_t set_at;
 	int64_t expect_success; /* the longest that it may go without a success, or 0 */
 
@@ -50,6 +52,9 @@ schedule_t *schedule_read(struct db *db, const char *name, GError **err);
 
 /* Also locks the row.  If another transaction has the lock, the op is run again later. */
 schedule_t *schedule_read_for_update(struct db *db, const char *name, GError **err);
+
+/* What this host's file has it run, or NULL if that does not declare it. */
+const json_t *schedule_local_task(struct db *db, const schedule_t *s);
 
 /* Fails, with a message for the user, if the schedule could not be parsed. */
 bool schedule_check_readable(const schedule_t *s, GError **err);

@@ -5,6 +5,7 @@
 #include "lib/base/error.h"
 #include "proto/schedule.h"
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/task_defaults.h"
 #include "supervisord/store/spec.h"
 
 /* The job's task as this host defines it, or NULL. */
@@ -27,18 +28,39 @@ options_added(const json_t *spec, const json_t *admitted)
 	return added;
 }
 
+/* By default a failed run is not retried, since the next tick will run the job again. */
+static void
+default_to_one_attempt(json_t *spec, const json_t *defaults)
+{
+	if (json_object_get(spec, "max_attempts") == NULL &&
+	    json_object_get(defaults, "max_attempts") == NULL)
+		set_int(spec, "max_attempts", 1);
+}
+
+void
+template_init_declared(struct job_template *t, const json_t *args, json_t *defaults)
+{
+	const char *key;
+	json_t *value;
+
+	*t = (struct job_template){ schedule_job(args), json_object() };
+	default_to_one_attempt(t->spec, defaults);
+	/* They serve a run by hand or an alarm on another host, where the path would be wrong. */
+	json_object_foreach (defaults, key, value)
+		if (strcmp(key, "lock_path") != 0 && !job_has_rival(t->spec, key))
+			json_object_set_new(t->from_host, key, json_deep_copy(value));
+}
+
 bool
 template_init(struct job_template *t, const json_t *args, struct admission *a,
     const struct peer *who, GError **err)
 {
 	g_autoptr(json_t) spec = schedule_job(args);
-	const json_t *task = local_task(spec, local_host());
+	g_autoptr(json_t) defaults =
+	    job_task(spec) != NULL ? task_defaults_for(local_host(), job_task(spec)) : NULL;
 
 	*t = (struct job_template){ 0 };
-	/* By default a failed run is not retried, since the next tick will run the job again. */
-	if (json_object_get(spec, "max_attempts") == NULL &&
-	    json_object_get(task, "max_attempts") == NULL)
-		set_int(spec, "max_attempts", 1);
+	default_to_one_attempt(spec, defaults);
 	if (!admission_init(a, spec, who, err))
 		return false;
 	if (a->row.lane.host[0] != '\0')

@@ -20,6 +20,12 @@ struct job_template {
 bool template_init(struct job_template *t, const json_t *args, struct admission *a,
     const struct peer *who, GError **err);
 
+/*
+ * For a [schedule], given its task's defaults.  Only hosts that declare it make its ticks, so each
+ * resolves a lock's path for itself.
+ */
+void template_init_declared(struct job_template *t, const json_t *args, json_t *defaults);
+
 /* Reads a template from its two columns.  After a failure it is left empty. */
 bool template_decode(
     struct job_template *t, const char *spec_text, const char *from_host_text, GError **err);

@@ -1,5 +1,7 @@
 #include "supervisord/cron/view.h"
 
+#include "supervisord/jobs/declaration.h"
+
 /* Converts a row of {{run_rows}}. */
 static json_t *
 run_to_json(const json_t *row)
@@ -52,6 +54,31 @@ runs_page(struct db *db, const char *schedule, int64_t cursor, int64_t limit)
 	return json_pack("{so sO?}", "runs", runs, "next", next);
 }
 
+/* The files that declare it, with the one that holds first. */
+static json_t *
+declarations_to_json(struct db *db, const schedule_t *s)
+{
+	const GArray *all = s->is_declared ? declarations_of(db, "schedule", s->name) : NULL;
+	json_t *list = json_array();
+
+	for (guint i = 0; all != NULL && i < all->len; i++) {
+		const struct declaration *d = &g_array_index(all, struct declaration, i);
+
+		json_array_append_new(list, json_pack("{ss ss}", "host", d->host, "file", d->path));
+	}
+	return list;
+}
+
+/* What this host's file has it run, since the store does not know; or JSON null. */
+static json_t *
+local_command_to_json(struct db *db, const schedule_t *s)
+{
+	const json_t *task = s->is_declared ? schedule_local_task(db, s) : NULL;
+	g_autofree char *request = get_str(task, "url") != NULL ? job_command(task) : NULL;
+
+	return value_str(request != NULL ? request : get_str(task, "command"));
+}
+
 json_t *
 schedule_to_json(struct db *db, const schedule_t *s)
 {
@@ -63,13 +90,15 @@ schedule_to_json(struct db *db, const schedule_t *s)
 	set_str(out, "overlap", s->overlap_name);
 	set_str(out, "catch_up", s->catch_up_name);
 	set_str(out, "source", s->source);
+	json_object_set_new(out, "declared", declarations_to_json(db, s));
+	json_object_set_new(out, "command", local_command_to_json(db, s));
 	set_str(out, "boot_host", s->boot_host);
 	set_int(out, "expect_success_ms", s->expect_success);
 	set_bool(out, "paused", s->paused);
 	set_time(out, "next_at", s->paused || s->error != NULL ? 0 : s->next_at);
 	set_time(out, "last_success_at", s->last_success_at);
 	set_int(out, "skips", s->skips);
-	set_str(out, "user", s->set_by);
+	set_str(out, "user", s->is_declared ? NULL : s->set_by);
 	set_time(out, "set_at", s->set_at);
 	set_str(out, "error", s->error);
 	json_object_set_new(

@@ -1,6 +1,7 @@
 drover_supervisord_SOURCES += \
 	supervisord/diagnosis/check.c supervisord/diagnosis/check.h \
 	supervisord/diagnosis/check_alerts.c \
+	supervisord/diagnosis/check_declarations.c \
 	supervisord/diagnosis/check_queue.c \
 	supervisord/diagnosis/check_schedules.c \
 	supervisord/diagnosis/check_services.c \

@@ -45,6 +45,7 @@ read_schedules(struct db *db, const json_t *args, GError **err)
 {
 	struct report *found = report_new();
 
+	check_declarations(&found->checks[CHECK_SCHEDULES], db, "schedule");
 	check_schedules(&found->checks[CHECK_SCHEDULES], db);
 	check_outbox(&found->checks[CHECK_ALERTS], db);
 	return found;
@@ -72,6 +73,8 @@ read_queue(struct db *db, const json_t *args, GError **err)
 	struct snapshot s = snapshot_read(db);
 
 	check_workers(&found->checks[CHECK_WORKERS], &s);
+	check_declarations(&found->checks[CHECK_QUEUE_HEALTH], db, "queue");
+	check_declarations(&found->checks[CHECK_QUEUE_HEALTH], db, "task");
 	check_queue_health(
 	    &found->checks[CHECK_QUEUE_HEALTH], &s, get_int(args, "waiting_threshold", 0));
 	return found;

@@ -55,6 +55,7 @@ on_queue_status(json_t *of_queue, void *arg)
 
 	set_bool(status, "running", true);
 	set_bool(status, "stopping", supervisor.phase == PHASE_STOPPING);
+	set_bool(status, "storing_file", supervisor.storing_file);
 	set_int(status, "supervisor_pid", getpid());
 	set_str(status, "version", PACKAGE_VERSION);
 	set_str(status, "host", current_config.host_name);

@@ -22,6 +22,18 @@ add_task_command(json_t *message, const json_t *spec, const json_t *task)
 	}
 }
 
+/* The worker gets what it would for a job with --url, and so no option that is for a process. */
+static void
+add_task_request(json_t *message, const json_t *task)
+{
+	for (const struct field *f = job_fields; f->key; f++)
+		if (f->flags & JOB_FIELD_PROCESS_ONLY)
+			json_object_del(message, f->key);
+	json_object_del(message, "task");
+	json_object_set(message, "url", json_object_get(task, "url"));
+	job_copy_fields(message, task, JOB_FIELD_HTTP_ONLY);
+}
+
 char *
 job_message_obstacle(struct job *job, const struct worker *worker)
 {
@@ -45,6 +57,8 @@ job_message_new(struct job *job, const struct worker *worker)
 	const json_t *spec = job_spec(job);
 	struct need need = need_of_lane(&job->lane);
 	const json_t *task = need.task ? json_object_get(local_host()->tasks, need.task) : NULL;
+	bool from_file = task && worker_runs_as_command(worker, need.task);
+	bool is_request = need.kind == NEED_HTTP || (from_file && get_str(task, "url"));
 	json_t *message = json_object();
 
 	job_copy_fields(message, spec, JOB_FIELD_TO_WORKER);
@@ -57,14 +71,16 @@ job_message_new(struct job *job, const struct worker *worker)
 		set_bool(message, "guarded", true);
 	if (need.kind == NEED_TASK)
 		set_str(message, "task", need.task);
-	else if (need.kind == NEED_HTTP && get_str(spec, "http_key")) /* from a restore */
+	if (is_request && get_str(spec, "http_key")) /* from a restore */
 		set_str(message, "http_key", get_str(spec, "http_key"));
-	else if (need.kind == NEED_HTTP)
+	else if (is_request)
 		json_object_set_new(
 		    message, "http_key", value_printf("%s-%" PRId64, recovery_store_id(), job->id));
-	else if (!get_str(spec, "cwd") && get_str(spec, "lock_path"))
+	if (need.kind == NEED_COMMAND && !get_str(spec, "cwd") && get_str(spec, "lock_path"))
 		set_str(message, "cwd", get_str(spec, "lock_path"));
-	if (task && worker_runs_as_command(worker, need.task))
+	if (from_file && is_request)
+		add_task_request(message, task);
+	else if (from_file)
 		add_task_command(message, spec, task);
 	return message;
 }

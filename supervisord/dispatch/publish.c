@@ -5,7 +5,7 @@
 #include "supervisord/dispatch/unserved.h"
 #include "supervisord/jobs/local_host.h"
 
-/* A worker that runs commands can also run each task of the file, if it knows its options. */
+/* A worker can also run each task of the file that is of its kinds, if it knows the options. */
 static struct worker_info *
 add_file_tasks(struct worker_info info)
 {
@@ -15,11 +15,11 @@ add_file_tasks(struct worker_info info)
 
 	for (char **own = info.tasks; *own; own++)
 		g_ptr_array_add(tasks, *own);
-	if (info.kinds & KIND_COMMAND)
-		json_object_foreach (local_host()->tasks, name, task)
-			if (!g_strv_contains((const char *const *)info.tasks, name) &&
-			    (info.revision >= WORKER_REVISION || !job_needs_new_worker(task)))
-				g_ptr_array_add(tasks, (char *)name);
+	json_object_foreach (local_host()->tasks, name, task)
+		if ((info.kinds & task_kind(task)) &&
+		    !g_strv_contains((const char *const *)info.tasks, name) &&
+		    (info.revision >= WORKER_REVISION || !job_needs_new_worker(task)))
+			g_ptr_array_add(tasks, (char *)name);
 	g_ptr_array_add(tasks, NULL);
 	info.tasks = (char **)tasks->pdata;
 	return worker_info_copy(&info);

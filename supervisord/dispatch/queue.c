@@ -21,6 +21,7 @@
 #include "supervisord/dispatch/workers.h"
 #include "supervisord/jobs/heads.h"
 #include "supervisord/jobs/set_aside.h"
+#include "supervisord/jobs/task_defaults.h"
 #include "supervisord/store/store.h"
 
 #define POLL 500 /* finds other hosts' news if their hints are lost */
@@ -234,6 +235,7 @@ queue_close(void)
 	attempts_close();
 	heads_free();
 	set_aside_free();
+	shared_tasks_free();
 	counters_free();
 	event_free(queue.tick);
 	event_free(queue.poll);

@@ -1,5 +1,6 @@
 #include "supervisord/dispatch/workers.h"
 
+#include "supervisord/jobs/local_host.h"
 #include "supervisord/pool/process.h"
 
 static GList *workers;
@@ -29,7 +30,7 @@ workers_remove(struct worker *w)
 bool
 worker_runs_as_command(const struct worker *w, const char *task)
 {
-	return (w->hello->kinds & KIND_COMMAND) &&
+	return (w->hello->kinds & task_kind(json_object_get(local_host()->tasks, task))) &&
 	    !g_strv_contains((const char *const *)w->hello->tasks, task);
 }
 

@@ -28,7 +28,7 @@ void workers_remove(struct worker *w);
 struct worker *worker_ref(struct worker *w);
 void worker_unref(struct worker *w);
 
-/* Whether it is to run this task as the file's command, having no handler of that name. */
+/* Whether it is to run the command or the URL of the file's task, having no such handler. */
 bool worker_runs_as_command(const struct worker *w, const char *task);
 
 /* Makes every worker send a heartbeat now, and so learn of a longer lease. */

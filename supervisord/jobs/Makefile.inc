@@ -4,6 +4,7 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/announce.c supervisord/jobs/announce.h \
 	supervisord/jobs/claim.c supervisord/jobs/claim.h \
 	supervisord/jobs/coverage.c supervisord/jobs/coverage.h \
+	supervisord/jobs/declaration.c supervisord/jobs/declaration.h \
 	supervisord/jobs/dependencies.c supervisord/jobs/dependencies.h \
 	supervisord/jobs/filter.c supervisord/jobs/filter.h \
 	supervisord/jobs/finish.c supervisord/jobs/finish.h \
@@ -20,6 +21,7 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/set_aside.c supervisord/jobs/set_aside.h \
 	supervisord/jobs/steps.c supervisord/jobs/steps.h \
 	supervisord/jobs/submit.c supervisord/jobs/submit.h \
+	supervisord/jobs/task_defaults.c supervisord/jobs/task_defaults.h \
 	supervisord/jobs/transition.c supervisord/jobs/transition.h \
 	supervisord/jobs/view.c supervisord/jobs/view.h \
 	supervisord/jobs/worker_info.c supervisord/jobs/worker_info.h

@@ -8,6 +8,7 @@
 #include "lib/base/text.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/jobs/lock_path.h"
+#include "supervisord/jobs/task_defaults.h"
 #include "supervisord/jobs/transition.h"
 #include "supervisord/store/spec.h"
 
@@ -16,16 +17,28 @@
  * them from its own file, and so the job needs no allow-shell-jobs.
  */
 static void
-add_task_defaults(json_t *spec, json_t *task)
+add_task_defaults(json_t *spec, local_host_t *local, const char *task)
 {
+	g_autoptr(json_t) defaults = task_defaults_for(local, task);
 	const char *key;
 	json_t *value;
 
-	json_object_foreach (task, key, value) {
-		if (strcmp(key, "command") != 0 && !job_field_has(key, JOB_FIELD_FROM_TASK_HOST) &&
-		    !json_object_get(spec, key) && !job_has_rival(spec, key))
+	json_object_foreach (defaults, key, value)
+		if (!json_object_get(spec, key) && !job_has_rival(spec, key))
 			json_object_set(spec, key, value);
-	}
+}
+
+static bool
+check_fits_task(const json_t *spec, local_host_t *local, const char *task, GError **err)
+{
+	const struct field *f = get_str(json_object_get(local->tasks, task), "url") ?
+	    job_find_field(spec, JOB_FIELD_PROCESS_ONLY) :
+	    NULL;
+	g_autofree char *option = f ? field_option(f) : NULL;
+
+	return !f ||
+	    fail(err, ERR_INVALID, "--%s is for commands, and the task %s makes an HTTP request",
+		option, task);
 }
 
 static bool
@@ -94,8 +107,10 @@ admission_init(struct admission *a, const json_t *spec, const struct peer *who, 
 	const char *task = job_task(spec);
 
 	*a = (struct admission){ .spec = json_copy((json_t *)spec), .who = who };
+	if (task && !check_fits_task(spec, local, task, err))
+		return false;
 	if (task)
-		add_task_defaults(a->spec, json_object_get(local->tasks, task));
+		add_task_defaults(a->spec, local, task);
 	if (!job_check(a->spec, err) || !set_lock(a, err))
 		return false;
 	if (!value_is_text(json_object_get(a->spec, "params")))

@@ -1,6 +1,7 @@
 #include "supervisord/jobs/coverage.h"
 
 #include "lib/base/text.h"
+#include "supervisord/config/schedule.h"
 
 enum coverage
 workers_coverage(const GPtrArray *workers, const struct lane *lane)
@@ -55,6 +56,22 @@ describe_cause(enum coverage coverage, const struct lane *lane, local_host_t *lo
 		return g_strdup_printf("it has an option that the workers of queue %s are too old "
 				       "for; upgrade those that you start yourself, or run",
 		    lane->queue);
+	}
+	if (coverage == COVERAGE_NO_TASK && need.task &&
+	    g_str_has_prefix(need.task, SCHEDULE_TASK_PREFIX)) {
+		*command = g_strdup_printf("%s hosts", local->ctl);
+		return g_strdup_printf("its command is in [schedule %s], and no host with that "
+				       "section serves queue %s; "
+				       "cancel it if the schedule is gone, or else see",
+		    need.task + strlen(SCHEDULE_TASK_PREFIX), lane->queue);
+	}
+	if (coverage == COVERAGE_NO_TASK && need.task && json_object_get(local->tasks, need.task) &&
+	    !task_kind(json_object_get(local->tasks, need.task))) {
+		*command = g_strdup_printf("%s hosts", local->ctl);
+		return g_strdup_printf("[task %s] has no command or url, and no worker of queue %s "
+				       "has a handler for it; "
+				       "add one of those, or start that worker and see it in",
+		    need.task, lane->queue);
 	}
 	if (coverage == COVERAGE_NO_TASK && need.task) {
 		*command = g_strdup_printf("%s reload", local->ctl);

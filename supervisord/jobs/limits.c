@@ -46,14 +46,21 @@ limits_read_all(struct db *db)
 }
 
 struct queue_limits
+limits_read(struct db *db, const char *queue)
+{
+	const struct queue_limits *stored =
+	    g_tree_lookup(read_limits(db, "queue_read", ARGS(TEXT(queue))), queue);
+
+	return stored ? *stored : (struct queue_limits){ queue };
+}
+
+struct queue_limits
 limits_read_for_update(struct db *db, const char *queue)
 {
 	ASSERT_WRITER_THREAD();
 	db_exec(db, "queues_lock", NULL);
 	db->no_queue_limits = false;
-	const struct queue_limits *stored =
-	    g_tree_lookup(read_limits(db, "queue_read", ARGS(TEXT(queue))), queue);
-	return stored ? *stored : (struct queue_limits){ queue };
+	return limits_read(db, queue);
 }
 
 void

@@ -17,6 +17,8 @@ struct queue_limits {
 /* By name, the queues that are paused or have a limit.  It belongs to the transaction. */
 GTree *limits_read_all(struct db *db);
 
+struct queue_limits limits_read(struct db *db, const char *queue);
+
 /* Waits for the claims that are under way on any host, so that none commits after the change. */
 struct queue_limits limits_read_for_update(struct db *db, const char *queue);
 void limits_set_rate(struct queue_limits *limits, const char *rate); /* "none" lifts it */

@@ -56,8 +56,10 @@ local_host_for(struct db *db)
 int64_t
 job_timeout(local_host_t *local, const json_t *spec)
 {
-	return get_int(
-	    spec, "timeout_ms", get_str(spec, "url") ? HTTP_TIMEOUT : local->default_timeout);
+	const char *task = task_of_spec(spec);
+	bool is_request = get_str(task ? json_object_get(local->tasks, task) : spec, "url");
+
+	return get_int(spec, "timeout_ms", is_request ? HTTP_TIMEOUT : local->default_timeout);
 }
 
 local_host_t *

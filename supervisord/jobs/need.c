@@ -2,10 +2,18 @@
 
 #include <string.h>
 
+const char *
+task_of_spec(const json_t *spec)
+{
+	const char *task = job_task(spec), *of_schedule = get_str(spec, "file_task");
+
+	return task && of_schedule ? of_schedule : task;
+}
+
 struct need
 need_of_spec(const json_t *spec)
 {
-	struct need need = { NEED_COMMAND, .task = job_task(spec), .shell_jobs = true };
+	struct need need = { NEED_COMMAND, .task = task_of_spec(spec), .shell_jobs = true };
 
 	if (need.task)
 		need = (struct need){ NEED_TASK, need.task, job_needs_shell(spec) };

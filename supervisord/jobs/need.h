@@ -15,6 +15,9 @@ struct need {
 	bool new_supervisor, new_worker;
 };
 
+/* Like job_task(), but a [schedule]'s job may run that schedule's task: see config/schedule.h. */
+const char *task_of_spec(const json_t *spec);
+
 /* The result borrows from the argument. */
 struct need need_of_spec(const json_t *spec);
 struct need need_of_lane(const struct lane *lane);

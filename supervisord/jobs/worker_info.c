@@ -106,6 +106,14 @@ worker_info_to_json(const struct worker_info *info)
 	return map;
 }
 
+unsigned
+task_kind(const json_t *task)
+{
+	if (get_str(task, "url"))
+		return KIND_HTTP;
+	return get_str(task, "command") ? KIND_COMMAND : 0;
+}
+
 bool
 worker_takes_queue(const struct worker_info *w, const char *queue)
 {

@@ -39,6 +39,9 @@ GPtrArray *worker_info_array_new(void); /* it owns its elements */
 struct worker_info *worker_info_from_json(const json_t *map);
 json_t *worker_info_to_json(const struct worker_info *info);
 
+/* The kind that a worker needs for a task of the file; 0 if that has nothing to run, or is NULL. */
+unsigned task_kind(const json_t *task);
+
 bool worker_takes_queue(const struct worker_info *w, const char *queue);
 bool worker_is_allowed(const struct worker_info *w, const struct need *need);
 bool worker_is_able(const struct worker_info *w, const struct need *need);

@@ -8,7 +8,7 @@ drover_supervisord_SOURCES += \
 	supervisord/methods/logs.c \
 	supervisord/methods/methods.h \
 	supervisord/methods/prune.c \
-	supervisord/methods/queue.c \
+	supervisord/methods/queue.c supervisord/methods/queue.h \
 	supervisord/methods/retry.c \
 	supervisord/methods/schedule.h \
 	supervisord/methods/schedule_import.c \

@@ -1,5 +1,7 @@
 /* The methods "queue.pause", "queue.resume", "queue.set" and "queue.list". */
+#include "supervisord/methods/queue.h"
 #include "lib/base/error.h"
+#include "supervisord/jobs/declaration.h"
 #include "supervisord/jobs/limits.h"
 #include "supervisord/methods/methods.h"
 #include "supervisord/store/op.h"
@@ -19,14 +21,14 @@ begin_change(struct db *db, const struct op *op)
 	return limits_read_for_update(db, get_str(op->req->args, "queue"));
 }
 
-static void
-end_change(struct db *db, struct op *op, const struct queue_limits *l)
+static json_t *
+end_change(struct db *db, const struct queue_limits *l, const struct peer *who)
 {
 	limits_write(db, l);
-	audit_add(db->audit, AUDIT_JOBS, "queue_changed", op->req->peer,
+	audit_add(db->audit, AUDIT_JOBS, "queue_changed", who,
 	    A_FIELDS(A_STR("queue", l->queue), A_BOOL("paused", l->paused),
 		A_INT_IF(l->max_running, "max_running", l->max_running), A_STR("rate", l->rate)));
-	op->result = limits_to_json(l);
+	return limits_to_json(l);
 }
 
 static void
@@ -39,7 +41,7 @@ run_pause(struct db *db, struct op *op)
 		limits.paused_by = db_printf(db, "%s", op->req->peer->user);
 	}
 	limits.paused = true;
-	end_change(db, op, &limits);
+	op->result = end_change(db, &limits, op->req->peer);
 }
 
 void
@@ -56,7 +58,7 @@ run_resume(struct db *db, struct op *op)
 	struct queue_limits limits = begin_change(db, op);
 
 	limits.paused = false;
-	end_change(db, op, &limits);
+	op->result = end_change(db, &limits, op->req->peer);
 }
 
 void
@@ -68,15 +70,42 @@ method_queue_resume(struct request *req)
 }
 
 static void
+change_limits(struct queue_limits *limits, const json_t *args)
+{
+	const char *rate = get_str(args, "rate");
+
+	limits->max_running = get_int(args, "max_running", limits->max_running);
+	if (rate)
+		limits_set_rate(limits, rate);
+}
+
+json_t *
+queue_set(struct db *db, const json_t *args, const struct peer *who)
+{
+	struct queue_limits limits = limits_read_for_update(db, get_str(args, "queue"));
+
+	change_limits(&limits, args);
+	return end_change(db, &limits, who);
+}
+
+bool
+queue_set_would_change(struct db *db, const json_t *args)
+{
+	struct queue_limits limits = limits_read(db, get_str(args, "queue"));
+	g_autoptr(json_t) before = limits_to_json(&limits);
+
+	change_limits(&limits, args);
+
+	g_autoptr(json_t) after = limits_to_json(&limits);
+
+	return !json_equal(before, after);
+}
+
+static void
 run_set(struct db *db, struct op *op)
 {
-	struct queue_limits limits = begin_change(db, op);
-	const char *rate = get_str(op->req->args, "rate");
-
-	limits.max_running = get_int(op->req->args, "max_running", limits.max_running);
-	if (rate)
-		limits_set_rate(&limits, rate);
-	end_change(db, op, &limits);
+	if (declarations_release(db, "queue", get_str(op->req->args, "queue"), &op->error))
+		op->result = queue_set(db, op->req->args, op->req->peer);
 }
 
 void

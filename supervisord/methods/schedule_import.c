@@ -193,7 +193,8 @@ import_run(struct db *db, struct op *op)
 	for (guint i = 0; i < im->definitions->len; i++) {
 		g_autofree char *own = NULL;
 
-		if (!admission_check_workers(db, &all[i].admission, &roster, &own, &op->error))
+		if (!declarations_refuse_change(db, "schedule", all[i].name, &op->error) ||
+		    !admission_check_workers(db, &all[i].admission, &roster, &own, &op->error))
 			return;
 		if (warning == NULL)
 			warning = g_steal_pointer(&own);

@@ -20,7 +20,8 @@ set_run(struct db *db, struct op *op)
 	const struct roster *roster = NULL;
 	g_autofree char *warning = NULL;
 
-	if (!admission_check_workers(db, &d->admission, &roster, &warning, &op->error))
+	if (!declarations_refuse_change(db, "schedule", d->name, &op->error) ||
+	    !admission_check_workers(db, &d->admission, &roster, &warning, &op->error))
 		return;
 
 	g_autoptr(schedule_t) s = definition_store(db, d);

@@ -72,12 +72,17 @@ static void
 runs_run(struct db *db, struct op *op)
 {
 	const json_t *args = op->req->args;
-	g_autoptr(schedule_t) s = schedule_read(db, get_str(args, "name"), &op->error);
+	const char *name = get_str(args, "name");
 	int64_t limit = get_int(args, "limit", 0);
+	g_autoptr(json_t) page = runs_page(
+	    db, name, get_int(args, "cursor", INT64_MAX), limit == 0 ? PAGE : MIN(limit, PAGE));
+	/* The runs outlive a schedule that was taken out of a file. */
+	g_autoptr(schedule_t) s = json_array_size(json_object_get(page, "runs")) == 0 ?
+	    schedule_read(db, name, &op->error) :
+	    NULL;
 
-	if (s != NULL)
-		op->result = runs_page(db, s->name, get_int(args, "cursor", INT64_MAX),
-		    limit == 0 ? PAGE : MIN(limit, PAGE));
+	if (op->error == NULL)
+		op->result = g_steal_pointer(&page);
 }
 
 void

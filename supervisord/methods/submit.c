@@ -3,6 +3,7 @@
 #include "supervisord/dispatch/claim_request.h"
 #include "supervisord/jobs/admission.h"
 #include "supervisord/jobs/roster.h"
+#include "supervisord/jobs/task_defaults.h"
 #include "supervisord/jobs/view.h"
 #include "supervisord/methods/methods.h"
 #include "supervisord/store/lane.h"
@@ -12,6 +13,7 @@
 struct submit {
 	struct op op;
 	struct admission admission;
+	unsigned tasks_version; /* of the shared tasks that it was prepared with */
 	char *warning;
 };
 
@@ -31,6 +33,27 @@ set_answer(struct db *db, struct submit *s)
 	}
 }
 
+/* Prepares the job again if its task's shared defaults have changed since, or were not yet read. */
+static bool
+follow_shared_tasks(struct submit *s)
+{
+	const struct request *req = s->op.req;
+	unsigned version = shared_tasks_version();
+	struct admission fresh;
+
+	if (s->tasks_version == version || !job_task(req->args))
+		return true;
+	if (!admission_init(&fresh, req->args, req->peer, &s->op.error)) {
+		admission_clear(&fresh);
+		return false;
+	}
+	fresh.row.dry_run = s->admission.row.dry_run;
+	admission_clear(&s->admission);
+	s->admission = fresh;
+	s->tasks_version = version;
+	return true;
+}
+
 static void
 run_submits(struct db *db, struct op **ops, size_t n)
 {
@@ -38,10 +61,13 @@ run_submits(struct db *db, struct op **ops, size_t n)
 	const struct roster *roster = NULL;
 	const struct submit *previous = NULL;
 
+	shared_tasks_refresh(db);
 	for (size_t i = 0; i < n; i++) {
 		struct submit *s = (struct submit *)ops[i];
 
 		g_clear_pointer(&s->warning, g_free);
+		if (!follow_shared_tasks(s))
+			continue;
 		/* The check depends only on the lane, which most jobs of a batch share. */
 		if (previous && lane_equal(&previous->admission.row.lane, &s->admission.row.lane))
 			s->warning = g_strdup(previous->warning);
@@ -75,6 +101,7 @@ method_submit(struct request *req)
 	bool dry_run = get_bool(req->args, "dry_run");
 
 	json_object_del(req->args, "dry_run");
+	s->tasks_version = shared_tasks_version();
 	if (!admission_init(&s->admission, req->args, req->peer, &s->op.error)) {
 		op_finish(&s->op);
 		return;

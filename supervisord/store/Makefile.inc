@@ -26,6 +26,7 @@ drover_supervisord_SOURCES += \
 	supervisord/store/sqlite/sqlite.c supervisord/store/sqlite/sqlite.h
 
 SQL_FILES += \
+	supervisord/store/declarations.sql \
 	supervisord/store/jobs.sql \
 	supervisord/store/queues.sql \
 	supervisord/store/schedules.sql \

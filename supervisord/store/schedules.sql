@@ -6,7 +6,8 @@
 -- name: schedule_rows
 SELECT name, expr, tz, overlap, catch_up, expect_success, job, source, boot_host, boot_id, set_by,
 	set_at, paused, next_at, skips, watched_from, alarm_at, alarmed_for, task_defaults,
-	{{last_success}} AS last_success_at
+	{{last_success}} AS last_success_at,
+	(SELECT max(has_command) {{schedule_declarations}}) AS declared_command
 FROM schedule
 
 -- name: schedule_read
@@ -16,10 +17,12 @@ FROM schedule
 SELECT 1 FROM schedule WHERE name = $1 {{skip_locked}}
 
 -- A schedule's home is the host that should make its ticks.  One whose home is not this host ($3)
--- is left alone, unless it has been due since $4.
+-- is left alone, unless it has been due since $4.  So is one that only other nodes than $5 declare.
 -- name: schedules_due
 {{schedule_rows}}
-WHERE due_at IS NOT NULL AND due_at <= $1 AND (home IS NULL OR home = $3 OR due_at <= $4)
+WHERE due_at IS NOT NULL AND due_at <= $1 AND (due_at <= $4 OR ((home IS NULL OR home = $3)
+	AND (NOT EXISTS (SELECT 1 {{schedule_declarations}})
+		OR EXISTS (SELECT 1 {{schedule_declarations}} AND d.node = $5))))
 ORDER BY due_at LIMIT $2 {{skip_locked}}
 
 -- name: schedules_next_due
@@ -101,11 +104,13 @@ FROM run
 -- name: runs_delete
 DELETE FROM run WHERE schedule = $1
 
--- A schedule keeps its last run and its last success, however old they are.
+-- While a schedule exists it keeps its last run and its last success, however old they are.
 -- name: runs_expire
 DELETE FROM run WHERE id IN (
 	SELECT id FROM run AS old
-	WHERE recorded_at < $1 AND (job_id IS NULL OR (finished_at < $1
+	WHERE recorded_at < $1 AND (job_id IS NULL
+		OR NOT EXISTS (SELECT 1 FROM schedule WHERE name = old.schedule)
+		OR (finished_at < $1
 		AND job_id < (SELECT max(job_id) FROM run
 			WHERE schedule = old.schedule AND job_id IS NOT NULL)
 		AND (state <> 'completed' OR finished_at < (SELECT max(finished_at) FROM run

@@ -1,4 +1,7 @@
-"""The configuration file: includes, long values and warnings."""
+"""The configuration file: includes, long values, warnings, and how a reload reads it."""
+
+import os
+import socket
 
 import pytest
 
@@ -46,3 +49,47 @@ def test_quotes_and_comments_in_env_are_kept_with_a_warning(drover):
     assert "drover.conf:3: env: A " in comment and "comment" in comment
     assert "drover.conf:4: env: B " in quotes and "quotes" in quotes and "two" not in quotes
     assert drover.ctl("submit", "show", "--follow").stdout == '1 # one|"two"|#fff\n'
+
+
+def test_a_dry_run_says_what_a_reload_then_does(drover):
+    drover.configure("[pool a]\nqueue = a\n[pool b]\n[task t]\ncommand = x\n[queue same]\n"
+                     "[schedule s]\nwhen = @daily\ntask = t\n")
+    drover.start("--drain", "1s")
+    before = drover.status(), drover.call("schedule.list"), drover.audit()
+    drover.configure("[supervisor]\ndrain = 2s\nlease = 9s\n[pool a]\nqueue = b\n[queue same]\n"
+                     "[task t]\ncommand = secret\nenv = A='1'\n[queue q]\nrate = 1/1s\n")
+    done = drover.ctl("reload", "--dry-run")
+    assert done.stdout.splitlines() == [
+        "would add [queue q]", "would change [supervisor]: lease",
+        "would change [task t]: command, env", "would restart [pool a]: queue",
+        "would remove [pool b]", "would remove [schedule s]"]
+    assert "drover.conf:9: env: A keeps its quotes" in done.stderr
+    assert (drover.status(), drover.call("schedule.list"), drover.audit()) == before
+
+    planned, made = drover.json("reload", "--dry-run"), drover.json("reload")
+    assert planned == made | {"reloaded": False, "dry_run": True}
+    assert drover.ctl("reload", "--dry-run").stdout == "a reload would change nothing\n"
+
+
+def test_a_reload_that_fails_late_changes_nothing(drover):
+    drover.configure("[schedule old]\nwhen = @daily\ntask = noop\n")
+    drover.start()
+    before = drover.status(), drover.call("schedule.list"), drover.call("queue.list")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        drover.configure(f"[supervisor]\nworkers = 2\nmetrics_listen = {taken.getsockname()[1]}\n"
+                         "[schedule new]\nwhen = @daily\ntask = noop\n[queue q]\nrate = 1/1s\n")
+        assert "nothing was reloaded" in drover.refused("invalid", "reload")
+    assert (drover.status(), drover.call("schedule.list"), drover.call("queue.list")) == before
+
+
+def test_a_file_that_hangs_holds_up_only_the_reload(drover, scratch):
+    os.mkfifo(scratch / "my.conf")
+    starting = drover.ctl_spawn("start", "--config", "my.conf")
+    (scratch / "my.conf").write_text("")
+    assert starting.wait() == 0
+    reloading = drover.ctl_spawn("reload")
+    with open(scratch / "my.conf", "w") as pipe:  # this returns once the supervisor is reading
+        drover.wait_state(drover.add(), "completed")
+        pipe.write("[supervisor]\nmax_crashes = 7\n")
+    assert reloading.wait() == 0
+    assert drover.status()["settings"]["max_crashes"] == 7

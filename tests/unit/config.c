@@ -43,6 +43,8 @@ START_TEST(a_file_as_people_save_it)
 }
 END_TEST
 
+#define DAILY "[schedule a]\nwhen = @daily\ntz = UTC\n"
+
 static const struct {
 	const char *text, *error;
 } mistakes[] = {
@@ -64,7 +66,23 @@ static const struct {
 	{ "[supervisor]\nqueue = \"a\"", ":2: queue: write the value without quotes" },
 	{ "[supervisor]\n= 1", ":2: expected \"key = value\"" },
 	{ "[supervisor]\ndatabase: pg://u:secret@h?a=b", ":2: expected \"database = value\"," },
-	{ "\n[task a]\ntimeout = 1s\n[task b]", ":2: [task a]: it has no command" },
+	{ "\n[task a]\ncwd = /\n[task b]",
+	    ":3: [task a]: cwd is only for what has a line \"command" },
+	{ "[task a]\nheader = A: b", ":2: [task a]: header is only for what has a line \"url" },
+	{ "[task a]\ncommand = x\nurl = http://h", ":3: [task a]: url does not go with command" },
+	{ "[task a]\nurl = h", ":1: [task a]: --url must start with" },
+	{ "[task a]\nshared = yes\nlock_path = /a", ":3: [task a]: a path belongs to one host" },
+	{ "[schedule a]\ncommand = x", ":1: [schedule a]: add a line such as \"when" },
+	{ "[schedule a]\ntz = UTC\nwhen = 61 * * * *", ":3: [schedule a]: " },
+	{ "[schedule a]\nwhen = @daily\ntz = Mars", ":3: [schedule a]: " },
+	{ "[schedule a]\nwhen = \"@daily\"", ":2: when: write the value without quotes" },
+	{ DAILY, ":1: [schedule a]: give it exactly one of" },
+	{ DAILY "task = t\ncommand = x", "exactly one of" },
+	{ DAILY "shell = x", ":4: [schedule a]: write command" },
+	{ DAILY "task = t\nenv = A=1", ":5: [schedule a]: env is only for" },
+	{ DAILY "command = x\nafter = 1", "a schedule cannot have --after" },
+	{ DAILY "command = x\n[task schedule:a]", "it needs the name of [task schedule:a]" },
+	{ "[queue q]\nrate = fast", ":2: rate: " },
 	{ "[task a]\ncommand = x\nshell = y", "a task cannot set shell" },
 	{ "[task a]\ncommand = x \\\n  y\nnice = z", ":4: nice: " },
 	{ "[supervisor]\ninclude = absent.conf", ":2: include: cannot read /etc/absent.conf" },

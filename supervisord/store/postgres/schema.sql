@@ -9,6 +9,8 @@ ALTER TABLE meta REPLICA IDENTITY FULL;
 ALTER TABLE tally REPLICA IDENTITY FULL;
 ALTER TABLE queue_start REPLICA IDENTITY FULL;
 
+{{declaration_tables}}
+
 -- Whoever reads the view jobs calls it, even where EXECUTE is not granted by default.
 GRANT EXECUTE ON FUNCTION spec_json TO PUBLIC;
 

@@ -35,6 +35,7 @@ DECLARE
 	_run_at bigint;
 	_lock text;
 	task text;
+	defaults jsonb;
 	refused jsonb;
 	a record;
 BEGIN
@@ -46,6 +47,17 @@ BEGIN
 	FROM jsonb_each(job) WHERE value <> 'null';
 	refused := check_job(j);
 	IF refused IS NOT NULL THEN RETURN refused; END IF;
+
+	task := CASE WHEN j ?| {{JOB_FIELD_GROUP_ACTION}} THEN j ->> 'task' ELSE j ->> 'name' END;
+	SELECT spec_json(definition) INTO defaults FROM declaration
+	WHERE kind = 'task' AND name = task ORDER BY version DESC LIMIT 1;
+	IF FOUND THEN
+		IF j ?| {{JOB_FIELD_GROUP_START}} THEN defaults := defaults - {{JOB_FIELD_GROUP_START}}; END IF;
+		IF j ?| {{JOB_FIELD_GROUP_LOCK}} THEN defaults := defaults - {{JOB_FIELD_GROUP_LOCK}}; END IF;
+		j := defaults || j;
+		refused := check_job(j);
+		IF refused IS NOT NULL THEN RETURN refused; END IF;
+	END IF;
 
 	_lock := coalesce(j ->> 'lock', regexp_replace(j ->> 'lock_path', '(?<=.)/$', ''));
 	IF current_setting('transaction_isolation') <> 'read committed'
@@ -77,7 +89,6 @@ BEGIN
 		FOR KEY SHARE;
 	END IF;
 
-	task := CASE WHEN j ?| {{JOB_FIELD_GROUP_ACTION}} THEN j ->> 'task' ELSE j ->> 'name' END;
 	SELECT * INTO a FROM admit(job_name(j), coalesce(j ->> 'queue', job_option('queue') ->> 'default'),
 		coalesce(nullif(j ->> 'host', 'any'), ''),
 		CASE WHEN j ?| {{NEEDS_NEW_WORKER}} THEN {{NEED_NEW_WORKER}}

@@ -2,4 +2,5 @@
 
 -- name: migration_2
 {{alert_tables}}
+{{declaration_tables}}
 {{format_2_tables}}
