@@ -8,6 +8,12 @@ AC_PROG_CC
 AC_PROG_AWK
 AC_PROG_RANLIB
 
+AC_CHECK_FUNC([closefrom], [],
+	[AC_MSG_ERROR([the C library has no closefrom; Drover needs glibc 2.34 or later])])
+AC_CHECK_DECL([SYS_pidfd_open], [],
+	[AC_MSG_ERROR([the kernel's headers have no pidfd_open; Drover needs Linux 5.3 or later])],
+	[#include <sys/syscall.h>])
+
 PKG_CHECK_MODULES([GLIB], [glib-2.0 >= 2.68])
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.14])
 PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msgpack])])

@@ -6,6 +6,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "lib/os/pidfile.h"
 #include "proto/client_conn.h"
 #include "proto/files/dir.h"
 
@@ -17,6 +18,8 @@
 #define PROBE_AFTER (2 * SECOND)
 #define PROBE_TIMEOUT (8 * SECOND)
 #define PROBE_ID UINT32_MAX
+
+#define REBIND_TIMEOUT (3 * SECOND)
 
 static bool
 fail_unresponsive(const char *dir, GError **err)
@@ -47,6 +50,23 @@ fail_connect(const char *dir, int error, GError **err)
 	    g_strerror(error));
 }
 
+/* A supervisor whose socket was deleted makes it again within a second. */
+static int
+connect_when_bound(int fd, const char *dir)
+{
+	for (int64_t deadline = steady_now() + REBIND_TIMEOUT; dir_connect(fd, dir) < 0;) {
+		int error = errno;
+		g_autofree char *pid_file = g_build_filename(dir, PID_FILE, NULL);
+
+		if (error != ENOENT || steady_now() > deadline || pidfile_holder(pid_file) == 0) {
+			errno = error;
+			return -1;
+		}
+		g_usleep(20 * G_TIME_SPAN_MILLISECOND);
+	}
+	return 0;
+}
+
 struct client_conn *
 client_conn_open(const char *dir, GError **err)
 {
@@ -59,7 +79,7 @@ client_conn_open(const char *dir, GError **err)
 		return NULL;
 	}
 	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof timeout);
-	if (dir_connect(fd, dir) < 0) {
+	if (connect_when_bound(fd, dir) < 0) {
 		fail_connect(dir, errno, err);
 		close(fd);
 		return NULL;

@@ -11,7 +11,8 @@ drover_supervisord_SOURCES = \
 	supervisord/restart.c supervisord/restart.h \
 	supervisord/settings.c supervisord/settings.h \
 	supervisord/stop.c supervisord/stop.h \
-	supervisord/supervisor.c supervisord/supervisor.h
+	supervisord/supervisor.c supervisord/supervisor.h \
+	supervisord/vanished.c supervisord/vanished.h
 
 EXTRA_DIST += supervisord/init
 

@@ -11,7 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "lib/base/error.h"
 #include "lib/os/pidfile.h"
+#include "lib/os/proc.h"
 #include "lib/os/spawn.h"
 #include "lib/os/user.h"
 #include "proto/files/dir.h"
@@ -120,6 +122,29 @@ lock_directory(const char *pid_file)
 	return 0;
 }
 
+/* Without pidfds, a process that is not our child could be neither watched nor killed safely. */
+static bool
+check_kernel(GError **err)
+{
+	struct proc self;
+
+	if (!proc_read(getpid(), &self))
+		return fail(err, ERR_INVALID, "cannot read /proc/%d/stat: %s; mount /proc",
+		    getpid(), g_strerror(errno));
+
+	int fd = proc_open(self.pid, self.start);
+	bool works = fd >= 0 && proc_signal(fd, 0);
+
+	if (!works)
+		fail(err, ERR_INVALID,
+		    "pidfd_open or pidfd_send_signal: %s; Drover needs Linux 5.3 or later, and a "
+		    "sandbox that allows these system calls",
+		    g_strerror(errno));
+	if (fd >= 0)
+		close(fd);
+	return works;
+}
+
 static int
 serve_directory(void)
 {
@@ -166,7 +191,7 @@ run(char **argv)
 		reset_descriptors(supervisor.detached = get_bool(own, "detached"));
 	supervisor.program = own_path(argv[0]);
 	supervisor.dir = dir_choose(get_str(own, "dir"), get_bool(own, "system"));
-	if (!parsed || !become_owner_of(supervisor.dir, &err) ||
+	if (!parsed || !check_kernel(&err) || !become_owner_of(supervisor.dir, &err) ||
 	    !settings_load(&current_config, supervisor.dir, supervisor.flags, &err)) {
 		log_error("%s", err->message);
 		return EXIT_SETTINGS;

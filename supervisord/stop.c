@@ -2,7 +2,9 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
+#include "lib/os/proc.h"
 #include "lib/os/sd_notify.h"
+#include "proto/files/keeper_record.h"
 #include "supervisord/alert/alert.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/base/blocking.h"
@@ -13,6 +15,7 @@
 #include "supervisord/control/connection.h"
 #include "supervisord/control/listener.h"
 #include "supervisord/cron/cron.h"
+#include "supervisord/dispatch/attempts.h"
 #include "supervisord/dispatch/queue.h"
 #include "supervisord/pool/pools.h"
 #include "supervisord/service/services.h"
@@ -105,13 +108,51 @@ stop_begin(int64_t drain, const char *reason, const struct peer *who)
 		queue_drain(drain, on_queue_drained);
 }
 
+/* Whether the process is below the supervisor or a keeper.  *keeper is the nearest one's record. */
+static bool
+is_our_process(pid_t pid, struct keeper_record *keeper)
+{
+	for (struct proc it = { .parent = pid }; it.parent > 0 && proc_read(it.parent, &it);) {
+		if (it.pid == getpid())
+			return it.pid != pid;
+		*keeper = (struct keeper_record){ .session = it.pid };
+		if (it.pid == it.session && keeper_record_read(supervisor.dir, keeper) &&
+		    keeper->job != 0 && keeper->start == it.start)
+			return true;
+		keeper->job = 0;
+	}
+	return false;
+}
+
+bool
+stop_note_asker(pid_t pid)
+{
+	struct keeper_record keeper = { 0 };
+	bool ours = is_our_process(pid, &keeper);
+	struct attempt *a = attempt_find(keeper.job, keeper.attempt);
+
+	if (a)
+		attempt_forbid_rerun(a,
+		    "it stopped its supervisor and outlasted the drain; it is not run again, "
+		    "since it would stop the next one too");
+	return ours;
+}
+
 void
 supervisor_stop(struct request *req)
 {
 	int64_t drain = get_int(req->args, "drain_ms", current_config.drain);
+	/* The stop waits for our own processes, so one of them must not wait for the stop. */
+	bool answer_now = stop_note_asker(req->peer->pid);
 
-	stop_requests = g_slist_prepend(stop_requests, req);
+	if (!answer_now)
+		stop_requests = g_slist_prepend(stop_requests, req);
 	stop_begin(get_bool(req->args, "forever") ? DRAIN_FOREVER : drain, "stop", req->peer);
+	if (answer_now)
+		req->answer(req,
+		    json_pack("{sb sb si}", "stopped", false, "stopping", true, "supervisor_pid",
+			getpid()),
+		    NULL);
 }
 
 void

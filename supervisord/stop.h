@@ -20,6 +20,12 @@ void stop_close(void);
 /* Stops after a drain of this many milliseconds.  A second call can shorten the drain. */
 void stop_begin(int64_t drain, const char *reason, const struct peer *who);
 
+/*
+ * Returns whether the process that asks for a stop is one that Drover started.  If it belongs to a
+ * job, the stop will not make that job run again.
+ */
+bool stop_note_asker(pid_t pid);
+
 method_fn supervisor_stop;
 
 /* The third stage: takes no more work, and ends the loop once the store has no op in flight. */

@@ -34,6 +34,7 @@
 #include "supervisord/service/services.h"
 #include "supervisord/stop.h"
 #include "supervisord/supervisor.h"
+#include "supervisord/vanished.h"
 
 static void
 on_max_crashes(void)
@@ -92,9 +93,11 @@ on_signal(evutil_socket_t fd, short what, void *arg)
 		reap_children();
 		break;
 	case SIGTERM:
+		stop_note_asker((pid_t)info.ssi_pid);
 		stop_begin(current_config.drain, "SIGTERM", NULL);
 		break;
 	case SIGINT: /* a second Ctrl-C skips the drain */
+		stop_note_asker((pid_t)info.ssi_pid);
 		stop_begin(
 		    supervisor.phase == PHASE_STOPPING ? 0 : current_config.drain, "SIGINT", NULL);
 		break;
@@ -156,7 +159,9 @@ run_loop(void)
 	connections_init(base);
 	listener_start(base, supervisor.socket_fd);
 	connections_resume();
+	vanished_files_watch();
 	event_base_dispatch(base);
+	vanished_files_unwatch();
 	if (watchdog)
 		event_free(watchdog);
 	event_free(signals);

@@ -90,8 +90,15 @@ check_can_start(const struct attempt *a)
 static void
 set_lease_timer(void)
 {
-	if (running.length > 0 && !evtimer_pending(lease_timer, NULL))
-		timer_set(lease_timer, lease_deadline() - steady_now());
+	if (evtimer_pending(lease_timer, NULL))
+		return;
+
+	/* It looks at least once a second, or it could not tell that it was suspended. */
+	int64_t at = MIN(lease_deadline(), steady_now() + SECOND);
+
+	lease_expect_wakeup(running.length > 0 ? at : 0);
+	if (running.length > 0)
+		timer_set(lease_timer, at - steady_now());
 }
 
 void
@@ -170,10 +177,12 @@ enforce_lease(void)
 static void
 on_lease_timer(evutil_socket_t fd, short what, void *arg)
 {
-	if (lease_expired())
+	if (lease_expired()) {
+		lease_expect_wakeup(0);
 		enforce_lease();
-	else
+	} else {
 		set_lease_timer();
+	}
 }
 
 void

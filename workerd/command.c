@@ -25,6 +25,7 @@
 #include "workerd/channel.h"
 #include "workerd/descriptors.h"
 #include "workerd/keeper_spawn.h"
+#include "workerd/lease.h"
 #include "workerd/result.h"
 #include "workerd/worker.h"
 
@@ -41,6 +42,7 @@ struct keeper {
 	struct attempt *attempt; /* NULL while it is idle */
 	bool disconnected;	 /* it gets no more messages */
 	int64_t kill_due_at;	 /* when it should have killed its job; INT64_MAX for never */
+	int64_t paused_ms;	 /* lease_paused_ms() when that was set */
 	struct event *timer;	 /* for an overdue report, or for the idle timeout */
 	json_t *fallback_result; /* the attempt's result if the keeper dies without reporting */
 };
@@ -111,7 +113,12 @@ on_keeper_timer(evutil_socket_t fd, short what, void *arg)
 	struct keeper *k = arg;
 	const struct attempt *a = k->attempt;
 
-	if (a) {
+	if (a && !a->stopping && lease_paused_ms() > k->paused_ms) {
+		/* The keeper has put off the timeout too, by up to a second more than we have. */
+		k->kill_due_at += lease_paused_ms() - k->paused_ms + SECOND;
+		k->paused_ms = lease_paused_ms();
+		timer_set(k->timer, k->kill_due_at - steady_now() + REPORT_TIMEOUT_MS);
+	} else if (a) {
 		worker_log("keeper %d did not end job %" G_GINT64_FORMAT "; killing both", k->pid,
 		    a->job.id);
 		kill_keeper(
@@ -243,6 +250,7 @@ expect_kill_within(struct keeper *k, int64_t ms)
 {
 	if (steady_now() + ms < k->kill_due_at) {
 		k->kill_due_at = steady_now() + ms;
+		k->paused_ms = lease_paused_ms();
 		timer_set(k->timer, ms + REPORT_TIMEOUT_MS);
 	}
 }

@@ -35,6 +35,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -57,6 +58,7 @@ struct running_job {
 	bool stopping;		   /* we have begun to stop the job */
 	enum outcome stop_outcome; /* while stopping: what to report */
 	int64_t term_at, kill_at;  /* by steady_now(); INT64_MAX for never */
+	int64_t paused_ms;	   /* lease_paused_ms() when term_at was set */
 };
 
 static struct {
@@ -79,6 +81,19 @@ write_record(void)
 		self.record_fd = keeper_record_create(self.dir, getpid());
 	self.record.written_at = steady_now();
 	keeper_record_write(self.record_fd, &self.record);
+}
+
+/* Also makes the record again, if it was deleted. */
+static void
+renew_record(void)
+{
+	struct stat st;
+
+	if (fstat(self.record_fd, &st) == 0 && st.st_nlink == 0) {
+		close(self.record_fd);
+		self.record_fd = -1;
+	}
+	write_record();
 }
 
 /*
@@ -168,18 +183,30 @@ read_remaining_output(struct running_job *r, enum stream stream)
 		close(r->child.pipes[stream]);
 }
 
+/* The job's timeout does not count the time for which the machine was suspended. */
+static void
+discount_pause(struct running_job *r)
+{
+	int64_t paused_ms = lease_paused_ms();
+
+	if (r->term_at != INT64_MAX)
+		r->term_at += paused_ms - r->paused_ms;
+	r->paused_ms = paused_ms;
+}
+
 /* Acts on the deadlines that have passed, and returns the milliseconds until the next one. */
 static int
 check_deadlines(struct running_job *r)
 {
 	int64_t now = steady_now();
 
+	discount_pause(r);
 	if (self.worker_gone || now >= lease_deadline())
 		stop_job(r, OUTCOME_STALLED, true);
 	if (now >= r->term_at)
 		stop_job(r, OUTCOME_TIMED_OUT, false);
 	if (now >= self.record.written_at + KEEPER_RECORD_PERIOD_MS)
-		write_record();
+		renew_record();
 
 	int64_t next = MIN(MIN(r->term_at, r->kill_at), lease_deadline());
 
@@ -209,6 +236,7 @@ wait_for_job(struct running_job *r)
 
 		if (steady_now() >= r->kill_at)
 			return;
+		lease_expect_wakeup(steady_now() + wait_ms);
 		poll(fds, G_N_ELEMENTS(fds), wait_ms);
 		for (enum stream stream = 0; stream < STREAMS; stream++)
 			if (fds[stream].revents)
@@ -243,6 +271,7 @@ run_job(const struct job_run *job)
 		.job = job,
 		.term_at = job->timeout_ms > 0 ? started_at + job->timeout_ms : INT64_MAX,
 		.kill_at = INT64_MAX,
+		.paused_ms = lease_paused_ms(),
 	};
 
 	if (lease_expired())
@@ -257,6 +286,7 @@ run_job(const struct job_run *job)
 		return result;
 	output_open(&r.output, self.dir, job);
 	wait_for_job(&r);
+	lease_expect_wakeup(0);
 	kill_remaining_processes(&r);
 	child_finish(&r.child);
 	for (enum stream stream = 0; stream < STREAMS; stream++)
@@ -310,6 +340,7 @@ keeper_init(const char *dir)
 		return false;
 	close(KEEPER_LEASE_FD);
 	self.record.start = me.start;
+	self.record.dir = dir_identity(dir);
 	environment_init(dir);
 	return true;
 }

@@ -119,6 +119,7 @@ on_lease_granted(const json_t *reply)
 	conn.awaiting_lease = false;
 	heartbeat_ms = MAX(get_int(reply, "heartbeat_ms", heartbeat_ms), 1);
 	lease_ms = MAX(lease_ms, granted);
+	lease_set_pauses(get_bool(reply, "lease_pauses"));
 	attempts_renew_lease(conn.lease_requested_at + granted);
 	schedule_heartbeat();
 }

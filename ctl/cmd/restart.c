@@ -37,7 +37,11 @@ run_restart(struct ctl *ctl, GError **err)
 		return false;
 	/* A new connection waits in the socket's backlog for the new program. */
 	client_disconnect(&ctl->client);
-	return show_result(ctl, supervisor_await_workers(ctl, true, err), show_restarted);
+
+	json_t *status = supervisor_await_workers(ctl, true, err);
+
+	supervisor_warn_of_store(status);
+	return show_result(ctl, status, show_restarted);
 }
 
 const struct command cmd_restart = {

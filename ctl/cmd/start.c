@@ -161,6 +161,23 @@ check_running_settings(const struct ctl *ctl, const json_t *status, GError **err
 	return true;
 }
 
+/* A supervisor started by hand would take the directory from the enabled unit that serves it. */
+static bool
+check_not_under_systemd(const struct ctl *ctl, GError **err)
+{
+	char *argv[] = { "systemctl", "is-enabled", "--quiet", "drover.service", NULL };
+	int status;
+
+	if (strcmp(ctl->dir, SYSTEM_DIR) != 0 || access("/run/systemd/system", F_OK) < 0 ||
+	    !g_spawn_sync(NULL, argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL,
+		NULL, NULL, NULL, &status, NULL) ||
+	    status != 0)
+		return true;
+	return fail(err, ERR_WRONG_STATE,
+	    "systemd manages the supervisor in %s; start it with: systemctl start drover",
+	    ctl->dir);
+}
+
 /* Starts a supervisor, unless one is running: then *existing is set to its status. */
 static bool
 ensure_running(struct ctl *ctl, json_t **existing, GError **err)
@@ -170,6 +187,8 @@ ensure_running(struct ctl *ctl, json_t **existing, GError **err)
 	*existing = client_query(&ctl->client, "status", NULL, &why);
 	if (g_error_matches(why, DROVER_ERROR, ERR_NOT_RUNNING)) {
 		g_clear_error(&why);
+		if (!check_not_under_systemd(ctl, err))
+			return false;
 		if (launch(ctl, &why))
 			return true;
 		if (why->code == ERR_WRONG_STATE)
@@ -202,6 +221,7 @@ run_start(struct ctl *ctl, GError **err)
 
 	json_t *status = supervisor_await_workers(ctl, !existing, err);
 
+	supervisor_warn_of_store(status);
 	if (status)
 		set_bool(status, "already_running", existing);
 	return show_result(ctl, status, show_started);

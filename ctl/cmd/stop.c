@@ -64,17 +64,21 @@ note_running_jobs(struct ctl *ctl, const json_t *status)
 }
 
 /*
- * Sends the stop request.  The supervisor replies, or just disconnects, when its workers are gone.
+ * Sends the stop request.  The supervisor replies, or just disconnects, when its workers are gone;
+ * or at once if we are one of the processes that it must wait for.
  */
 static bool
-ask_to_stop(struct ctl *ctl, const json_t *request, int pidfd, GError **err)
+ask_to_stop(struct ctl *ctl, const json_t *request, int pidfd, bool *may_wait, GError **err)
 {
 	g_autoptr(GError) why = NULL;
 	g_autoptr(json_t) status = supervisor_status(ctl, &why);
 
 	if (status) {
 		note_running_jobs(ctl, status);
-		json_decref(client_query(&ctl->client, "stop", request, &why));
+
+		g_autoptr(json_t) reply = client_query(&ctl->client, "stop", request, &why);
+
+		*may_wait = !get_bool(reply, "stopping");
 	}
 	if (why && !g_error_matches(why, DROVER_ERROR, ERR_NOT_RUNNING)) {
 		g_propagate_error(err, g_steal_pointer(&why));
@@ -89,7 +93,11 @@ ask_to_stop(struct ctl *ctl, const json_t *request, int pidfd, GError **err)
 static void
 show_stopped(struct ctl *ctl, const json_t *result)
 {
-	print_line(get_bool(result, "was_running") ? "stopped" : "not running in %s", ctl->dir);
+	if (!get_bool(result, "stopped"))
+		print_line("stopping; not waiting for that, since Drover runs this command");
+	else
+		print_line(
+		    get_bool(result, "was_running") ? "stopped" : "not running in %s", ctl->dir);
 }
 
 static bool
@@ -103,20 +111,21 @@ run_stop(struct ctl *ctl, GError **err)
 	pid_t pid = supervisor_pid(ctl);
 	bool running = pid != 0 || client_connect(&ctl->client, NULL);
 	struct pollfd exit = { open_supervisor_pidfd(ctl, pid), POLLIN };
-	bool asked = ask_to_stop(ctl, request, exit.fd, err);
+	bool may_wait = true;
+	bool asked = ask_to_stop(ctl, request, exit.fd, &may_wait, err);
 
 	if (exit.fd >= 0) {
-		while (asked && poll(&exit, 1, -1) < 0 && errno == EINTR)
+		while (asked && may_wait && poll(&exit, 1, -1) < 0 && errno == EINTR)
 			continue;
 		close(exit.fd);
 	}
 	if (!asked)
 		return false;
 	/* There is no pidfd for a supervisor in another pid namespace, so watch its lock. */
-	while (pid != 0 && supervisor_pid(ctl) == pid)
+	while (may_wait && pid != 0 && supervisor_pid(ctl) == pid)
 		sleep_unless_interrupted(10);
 	return show_result(
-	    ctl, json_pack("{sb sb}", "stopped", true, "was_running", running), show_stopped);
+	    ctl, json_pack("{sb sb}", "stopped", may_wait, "was_running", running), show_stopped);
 }
 
 const struct command cmd_stop = {

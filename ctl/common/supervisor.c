@@ -1,10 +1,12 @@
 #include "ctl/common/supervisor.h"
 #include "ctl/common/ctl.h"
 #include "ctl/common/interrupt.h"
+#include "ctl/ui/output.h"
 #include "lib/os/pidfile.h"
 #include "proto/files/dir.h"
 
 #define LISTEN_TIMEOUT SECOND
+#define CHECK_TIMEOUT (2 * SECOND)
 #define POLL_MAX 100
 
 pid_t
@@ -45,6 +47,24 @@ fail_with_log(const struct ctl *ctl, GError **err, const char *what, const char 
 	return NULL;
 }
 
+/* Until it has compared the store with the one it last had, it cannot warn of a change. */
+static bool
+is_checking_store(const json_t *status)
+{
+	const json_t *store = json_object_get(status, "store");
+
+	return get_bool(store, "ok") && json_is_false(json_object_get(store, "checked"));
+}
+
+void
+supervisor_warn_of_store(const json_t *status)
+{
+	const char *warning = get_str(json_object_get(status, "store"), "warning");
+
+	if (warning)
+		print_warning("%s", warning);
+}
+
 json_t *
 supervisor_await_workers(struct ctl *ctl, bool strict, GError **err)
 {
@@ -73,7 +93,8 @@ supervisor_await_workers(struct ctl *ctl, bool strict, GError **err)
 			return fail_with_log(
 			    ctl, err, what, "the supervisor runs, and tries again");
 		}
-		if (!starting)
+		if (!starting &&
+		    !(is_checking_store(status) && steady_now() - began < CHECK_TIMEOUT))
 			return g_steal_pointer(&status);
 	}
 }

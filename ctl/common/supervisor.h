@@ -13,3 +13,6 @@ json_t *supervisor_status(struct ctl *ctl, GError **err);
 
 /* Returns its status once no worker is starting.  If strict, a crashed worker is an error. */
 json_t *supervisor_await_workers(struct ctl *ctl, bool strict, GError **err);
+
+/* Says so if the store is not the one that the directory had before, or is an older copy. */
+void supervisor_warn_of_store(const json_t *status);

@@ -11,12 +11,9 @@ struct kill_loop {
 	bool last_was_empty;
 };
 
-static void
-run_round(evutil_socket_t fd, short what, void *arg)
+void
+kill_loop_end_round(struct kill_loop *loop, bool empty)
 {
-	struct kill_loop *loop = arg;
-	bool empty = loop->ops->kill_round(loop->arg);
-
 	if (empty && (loop->last_was_empty || !loop->ops->confirm)) {
 		loop->ops->on_done(loop->arg);
 		return;
@@ -24,6 +21,17 @@ run_round(evutil_socket_t fd, short what, void *arg)
 	loop->last_was_empty = empty;
 	loop->pause_ms = empty ? 1 : MIN(2 * loop->pause_ms + 1, SECOND);
 	timer_set(loop->timer, loop->pause_ms);
+}
+
+static void
+run_round(evutil_socket_t fd, short what, void *arg)
+{
+	struct kill_loop *loop = arg;
+
+	if (loop->ops->begin_round)
+		loop->ops->begin_round(loop->arg);
+	else
+		kill_loop_end_round(loop, loop->ops->kill_round(loop->arg));
 }
 
 struct kill_loop *

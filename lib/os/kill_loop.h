@@ -21,6 +21,10 @@ struct kill_loop_ops {
 	 * one reading of /proc can then miss a process that is in the middle of a fork or an exec.
 	 */
 	bool confirm;
+
+	/* In place of kill_round, for a round that takes time.  It leads to kill_loop_end_round().
+	 */
+	void (*begin_round)(void *arg);
 };
 
 /* ops must outlive the kill loop.  Nothing runs until kill_loop_start(). */
@@ -29,6 +33,8 @@ struct kill_loop *kill_loop_new(
 
 /* Runs the first round on the event loop's next turn.  A running kill loop starts over. */
 void kill_loop_start(struct kill_loop *loop);
+
+void kill_loop_end_round(struct kill_loop *loop, bool empty);
 
 /* Stops it without calling on_done.  NULL is ignored. */
 void kill_loop_free(struct kill_loop *loop);

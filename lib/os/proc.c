@@ -106,16 +106,23 @@ proc_boot_id(void)
 	return boot_id;
 }
 
+static char scope[64];
+
+static void
+read_scope(void)
+{
+	struct stat ns = { 0 };
+
+	stat("/proc/self/ns/pid", &ns);
+	snprintf(scope, sizeof scope, "%s/%ju", proc_boot_id(), (uintmax_t)ns.st_ino);
+}
+
 const char *
 proc_scope(void)
 {
-	static char scope[64];
-	struct stat ns = { 0 };
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
 
-	if (scope[0] == '\0') {
-		stat("/proc/self/ns/pid", &ns);
-		snprintf(scope, sizeof scope, "%s/%ju", proc_boot_id(), (uintmax_t)ns.st_ino);
-	}
+	pthread_once(&once, read_scope);
 	return scope;
 }
 
@@ -169,8 +176,9 @@ proc_signal(int pidfd, int sig)
 bool
 proc_kill(const struct proc *p, int sig)
 {
-	/* The pid of our own child cannot be reused until we reap it. */
-	if (p->parent == getpid())
+	/* The pid of our own child cannot be reused until we reap it, which the first thread does.
+	 */
+	if (p->parent == getpid() && gettid() == p->parent)
 		return kill(p->pid, sig) == 0;
 
 	int fd = proc_open(p->pid, p->start);

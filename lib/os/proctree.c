@@ -39,11 +39,16 @@ move_children(GArray *from, GArray *to, struct proc parent, proc_filter_fn *is_e
 GArray *
 proctree_list(proc_filter_fn *is_exempt, void *arg)
 {
-	g_autoptr(GArray) others = proc_list();
+	g_autoptr(GArray) all = proc_list();
 
-	if (others == NULL)
-		return NULL;
+	return all != NULL ? proctree_choose(all, is_exempt, arg) : NULL;
+}
+
+GArray *
+proctree_choose(GArray *others, proc_filter_fn *is_exempt, void *arg)
+{
 	GArray *tree = g_array_new(false, false, sizeof(struct proc));
+
 	move_children(others, tree, (struct proc){ .pid = getpid() }, is_exempt, arg);
 	for (guint i = 0; i < tree->len; i++)
 		move_children(others, tree, g_array_index(tree, struct proc, i), NULL, NULL);
@@ -96,21 +101,6 @@ proctree_kill_descendants(proc_filter_fn *is_exempt, void *arg)
 	for (guint i = 0; tree != NULL && i < tree->len; i++)
 		proctree_kill(&g_array_index(tree, struct proc, i));
 	return tree != NULL && tree->len == 0;
-}
-
-bool
-proctree_kill_matching(proc_filter_fn *matches, void *arg)
-{
-	g_autoptr(GArray) all = proc_list();
-	bool found_none = all != NULL;
-
-	for (guint i = 0; all != NULL && i < all->len; i++) {
-		const struct proc *p = &g_array_index(all, struct proc, i);
-
-		if (!p->dead && matches(p, arg) && proctree_kill(p))
-			found_none = false;
-	}
-	return found_none;
 }
 
 /* Killing whole groups catches processes that fork faster than /proc can be read. */

@@ -26,6 +26,9 @@ bool proctree_contain(void);
  */
 GArray *proctree_list(proc_filter_fn *is_exempt, void *arg);
 
+/* The same, from a list that proc_list() has made.  It takes them out of that list. */
+GArray *proctree_choose(GArray *others, proc_filter_fn *is_exempt, void *arg);
+
 /*
  * Signals a process group.  The caller must know that the number has not been reused, as it does
  * if the leader is alive or is its own unreaped child.  Numbers below 2 are ignored, since kill(2)
@@ -42,14 +45,10 @@ void proctree_terminate_with(pid_t group, int sig); /* another signal in place o
 bool proctree_kill(const struct proc *p);
 
 /*
- * Each of these is one round of KILL, and returns true if it found nothing to kill.
- *
- * The first kills what proctree_list() returns.  The caller must go on reaping between rounds,
- * because an unreaped child counts as found.  The second is for processes that are not below the
- * caller: it asks about every living process on the machine, and kills those that match.
+ * One round of KILL for what proctree_list() returns; true if it found nothing to kill.  The caller
+ * must go on reaping between rounds, because an unreaped child counts as found.
  */
 bool proctree_kill_descendants(proc_filter_fn *is_exempt, void *arg);
-bool proctree_kill_matching(proc_filter_fn *matches, void *arg);
 
 /* Reaps one child that has ended, without waiting, and returns what waitpid(2) does. */
 pid_t proctree_reap(int *status);

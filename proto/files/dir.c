@@ -1,4 +1,5 @@
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/os/socket.h"
@@ -39,12 +40,22 @@ dir_bind(int fd, const char *dir)
 	return socket_bind_in(fd, dir, SOCKET_FILE);
 }
 
+struct dir_identity
+dir_identity(const char *dir)
+{
+	struct dir_identity id;
+	struct stat st = { 0 };
+
+	stat(dir, &st);
+	g_snprintf(id.s, sizeof id.s, "%jx:%jx", (uintmax_t)st.st_dev, (uintmax_t)st.st_ino);
+	return id;
+}
+
 char *
 dir_output_path(const char *dir, int64_t job, int64_t attempt, const char *stream)
 {
-	/* A thousand jobs to a folder, so that none grows without bound. */
-	return g_strdup_printf("%s/output/%" PRId64 "/%" PRId64 ".%" PRId64 ".%s", dir, job / 1000,
-	    job, attempt, stream);
+	return g_strdup_printf("%s/output/%" PRId64 "/%" PRId64 ".%" PRId64 ".%s", dir,
+	    job / JOBS_PER_FOLDER, job, attempt, stream);
 }
 
 char *

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "lib/os/proc.h"
+#include "proto/files/dir.h"
 
 #define PREFIX "keeper-"
 #define RECORD_SIZE 160 /* fixed, so that each write covers all of the previous one */
@@ -34,9 +35,11 @@ bool
 keeper_record_write(int fd, const struct keeper_record *r)
 {
 	char line[RECORD_SIZE];
-	int len = snprintf(line, sizeof line, "%s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64,
-	    proc_scope(), r->start, r->written_at, r->job, r->attempt);
+	int len =
+	    snprintf(line, sizeof line, "%s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %s",
+		proc_scope(), r->start, r->written_at, r->job, r->attempt, r->dir.s);
 
+	len = MIN(len, RECORD_SIZE - 1);
 	memset(line + len, ' ', sizeof line - len);
 	line[sizeof line - 1] = '\n';
 	return pwrite(fd, line, sizeof line, 0) == sizeof line;
@@ -56,9 +59,24 @@ out_of_descriptors(const GError *err)
 	return err->code == G_FILE_ERROR_MFILE || err->code == G_FILE_ERROR_NFILE;
 }
 
-/* Returns false only if descriptors have run out.  An unusable record leaves r as it was. */
+/* A record of release 0.1.0 names no directory, but a living keeper has it as its argument. */
 static bool
-record_read(const char *dir, struct keeper_record *r)
+is_of_directory(const char *dir, pid_t keeper, const char *identity)
+{
+	if (*identity != '\0')
+		return strcmp(identity, dir_identity(dir).s) == 0;
+
+	g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", keeper), *words = NULL;
+	gsize len;
+
+	if (!g_file_get_contents(path, &words, &len, NULL) || len <= sizeof KEEPER_NAME ||
+	    strcmp(words, KEEPER_NAME) != 0)
+		return true;
+	return strcmp(dir_identity(words + sizeof KEEPER_NAME).s, dir_identity(dir).s) == 0;
+}
+
+bool
+keeper_record_read(const char *dir, struct keeper_record *r)
 {
 	g_autofree char *path = record_path(dir, r->session);
 	g_autofree char *line = NULL;
@@ -71,12 +89,15 @@ record_read(const char *dir, struct keeper_record *r)
 	if (len != RECORD_SIZE || at == NULL)
 		return true;
 	*at++ = '\0';
-	if (strcmp(line, proc_scope()) == 0) {
-		r->start = strtoll(at, &at, 10);
-		r->written_at = strtoll(at, &at, 10);
-		r->job = strtoll(at, &at, 10);
-		r->attempt = strtoll(at, &at, 10);
-	}
+
+	struct keeper_record read = { .session = r->session };
+
+	read.start = strtoll(at, &at, 10);
+	read.written_at = strtoll(at, &at, 10);
+	read.job = strtoll(at, &at, 10);
+	read.attempt = strtoll(at, &at, 10);
+	if (strcmp(line, proc_scope()) == 0 && is_of_directory(dir, r->session, g_strstrip(at)))
+		*r = read;
 	return true;
 }
 
@@ -97,7 +118,7 @@ keeper_record_list(const char *dir)
 					       (pid_t)strtol(name + strlen(PREFIX), NULL, 10) };
 		if (r.session <= 1)
 			continue;
-		if (!record_read(dir, &r))
+		if (!keeper_record_read(dir, &r))
 			return NULL;
 		g_array_append_val(records, r);
 	}

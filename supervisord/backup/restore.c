@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "supervisord/backup/archive.h"
 #include "supervisord/backup/load.h"
+#include "supervisord/dispatch/store_note.h"
 #include "supervisord/jobs/finish.h"
 #include "supervisord/jobs/limits.h"
 #include "supervisord/jobs/local_host.h"
@@ -121,6 +122,7 @@ take_over(struct db *db, const json_t *header, bool resume, const char *user)
 		pause_queues(db, user, queues);
 		db_each(db, "schedules_pause_all", NULL, add_name, schedules);
 	}
+	store_note_restored(db, get_str(header, "store_id"));
 	/* As after a new connection, what the loop remembers of the store no longer holds. */
 	db->news |= NEWS_SHARED | NEWS_CONNECTED;
 	return result;

@@ -127,7 +127,7 @@ reply(struct caller *caller, uint32_t id, const json_t *result, const GError *er
 static bool
 may_read(struct connection *c)
 {
-	if (c->must_close)
+	if (c->must_close || !c->caller.peer.user)
 		return false;
 	if (c->caller.peer.worker || c->bad_stream)
 		return true;
@@ -222,7 +222,7 @@ should_close(const struct connection *c)
 	if (c->must_close || c->caller.load.weight > WORKER_WEIGHT_MAX ||
 	    (c->caller.peer.worker && c->out.unread > WORKER_UNREAD_MAX))
 		return true;
-	if (!c->at_eof)
+	if (!c->at_eof || !c->caller.peer.user)
 		return false;
 	return c->caller.peer.worker ||
 	    (c->caller.load.requests == 0 && outbox_length(&c->out) == 0) ||
@@ -310,6 +310,21 @@ on_writable(evutil_socket_t fd, short what, void *arg)
 	update_soon(arg);
 }
 
+/* A client is not served until its user has a name. */
+static void
+on_user_known(void)
+{
+	for (const GList *l = eviction_all(); l; l = l->next) {
+		struct connection *c = l->data;
+
+		if (c->caller.peer.user)
+			continue;
+		c->caller.peer.user =
+		    g_strdup(identity_user_name(c->caller.peer.uid, on_user_known));
+		update_soon(c);
+	}
+}
+
 static struct connection *
 connection_new(int fd)
 {
@@ -321,6 +336,7 @@ connection_new(int fd)
 		.fd = fd,
 	};
 	identify_peer(fd, &c->caller.peer);
+	c->caller.peer.user = g_strdup(identity_user_name(c->caller.peer.uid, on_user_known));
 	c->readable = event_new(loop, fd, EV_READ | EV_PERSIST, on_readable, c);
 	c->writable = event_new(loop, fd, EV_WRITE, on_writable, c);
 	outbox_init(&c->out);

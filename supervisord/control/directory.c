@@ -23,7 +23,9 @@ secure_entries(const char *dir)
 
 	for (const char *name; entries && (name = g_dir_read_name(entries));) {
 		g_autofree char *path = g_build_filename(dir, name, NULL);
-		bool ours = g_str_has_prefix(name, "drover.") || text_index(our_folders, name) >= 0;
+		bool ours = g_str_has_prefix(name, "drover.") ||
+		    g_str_has_prefix(name, OUTPUT_ASIDE_PREFIX) ||
+		    text_index(our_folders, name) >= 0;
 
 		if (lstat(path, &st) < 0 || !(S_ISREG(st.st_mode) || S_ISDIR(st.st_mode)))
 			continue;

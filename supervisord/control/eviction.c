@@ -31,6 +31,12 @@ eviction_remove(struct connection *c)
 	without_request -= !c->sent_request;
 }
 
+const GList *
+eviction_all(void)
+{
+	return by_age.head;
+}
+
 void
 eviction_note_activity(struct connection *c)
 {

@@ -8,6 +8,7 @@
 
 void eviction_add(struct connection *c);
 void eviction_remove(struct connection *c);
+const GList *eviction_all(void);
 
 void eviction_note_activity(struct connection *c);
 void eviction_note_request(struct connection *c);

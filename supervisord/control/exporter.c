@@ -3,10 +3,13 @@
 #include <event2/bufferevent.h>
 #include <event2/http.h>
 #include <event2/listener.h>
+#include <netinet/in.h>
+#include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/timer.h"
+#include "supervisord/base/log.h"
 #include "supervisord/base/thread.h"
 #include "supervisord/config/config.h"
 #include "supervisord/control/exporter.h"
@@ -96,6 +99,22 @@ on_http_client(struct event_base *base, void *arg)
 	return *slot;
 }
 
+/* At boot the address may not be up yet.  The socket can have it all the same. */
+static bool
+bind_even_if_down(int fd, const struct addrinfo *to, const char *address)
+{
+	if (bind(fd, to->ai_addr, to->ai_addrlen) == 0)
+		return true;
+	if (errno != EADDRNOTAVAIL ||
+	    setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &(int){ 1 }, sizeof(int)) < 0 ||
+	    bind(fd, to->ai_addr, to->ai_addrlen) < 0)
+		return false;
+	log_warn("metrics-listen: this machine does not have the address %s yet; the metrics are "
+		 "served once it does",
+	    address);
+	return true;
+}
+
 static struct evconnlistener *
 bind_address(struct event_base *base, const char *address, GError **err)
 {
@@ -104,14 +123,19 @@ bind_address(struct event_base *base, const char *address, GError **err)
 	if (!found)
 		return NULL;
 
-	struct evconnlistener *l = evconnlistener_new_bind(base, NULL, NULL,
-	    LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE, -1, found->ai_addr,
-	    (int)found->ai_addrlen);
+	int fd = socket(found->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	struct evconnlistener *l = NULL;
 
+	if (fd >= 0 && evutil_make_listen_socket_reuseable(fd) == 0 &&
+	    bind_even_if_down(fd, found, address))
+		l = evconnlistener_new(
+		    base, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC, -1, fd);
 	if (!l)
 		fail(err, ERR_INVALID,
 		    "metrics-listen: cannot listen on %s: %s; choose another port", address,
 		    g_strerror(errno));
+	if (!l && fd >= 0)
+		close(fd);
 	freeaddrinfo(found);
 	return l;
 }

@@ -4,28 +4,84 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "supervisord/base/blocking.h"
+#include "supervisord/base/log.h"
 #include "supervisord/control/identity.h"
 
-/* By uid.  A lookup may cross the network, so each user costs one in the supervisor's life. */
-static GHashTable *names;
+/* A client waits this long for its name, and is known by its uid until the name has come. */
+#define LOOKUP_TIME_LIMIT SECOND
 
-static const char *
-user_name(uid_t uid)
+struct user {
+	uid_t uid;
+	char *number;
+	_Atomic(char *) name; /* set by the look-up's thread */
+	bool awaited;
+	void (*on_known)(void);
+};
+
+/* By uid.  A look-up may cross the network, so each user costs one in the supervisor's life. */
+static GHashTable *users;
+
+static void
+user_clear(void *arg)
 {
+	struct user *u = arg;
+
+	g_free(u->number);
+	g_free(u->name);
+}
+
+static void
+user_unref(void *u)
+{
+	g_atomic_rc_box_release_full(u, user_clear);
+}
+
+static void
+look_up_name(void *arg)
+{
+	struct user *u = arg;
 	struct passwd entry, *found = NULL;
 	char buf[16384];
 
-	if (!names)
-		names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	getpwuid_r(u->uid, &entry, buf, sizeof buf, &found);
+	u->name = found ? g_strdup(found->pw_name) : NULL;
+}
 
-	char *name = g_hash_table_lookup(names, GUINT_TO_POINTER(uid));
+static void
+on_looked_up(void *arg, const GError *error)
+{
+	struct user *u = arg;
 
-	if (!name) {
-		getpwuid_r(uid, &entry, buf, sizeof buf, &found);
-		name = found ? g_strdup(found->pw_name) : g_strdup_printf("%u", uid);
-		g_hash_table_insert(names, GUINT_TO_POINTER(uid), name);
+	if (g_error_matches(error, DROVER_ERROR, ERR_TIMEOUT))
+		log_warn("looking up the name of user %u: %s; the number stands for it meanwhile",
+		    u->uid, error->message);
+	u->awaited = false;
+	u->on_known();
+}
+
+const char *
+identity_user_name(uid_t uid, void (*on_known)(void))
+{
+	static const struct blocking_type lookup_call = { look_up_name, on_looked_up, user_unref };
+
+	if (!users)
+		users = g_hash_table_new_full(NULL, NULL, NULL, user_unref);
+
+	struct user *u = g_hash_table_lookup(users, GUINT_TO_POINTER(uid));
+
+	if (!u) {
+		u = g_atomic_rc_box_new(struct user);
+		*u = (struct user){ uid, g_strdup_printf("%u", uid), NULL, true, on_known };
+		g_hash_table_insert(users, GUINT_TO_POINTER(uid), u);
+		blocking_call(
+		    &lookup_call, u->number, LOOKUP_TIME_LIMIT, g_atomic_rc_box_acquire(u));
 	}
-	return name;
+	if (u->awaited)
+		return NULL;
+	return u->name ? u->name : u->number;
 }
 
 static int64_t
@@ -56,11 +112,10 @@ identify_peer(int fd, struct peer *peer)
 	peer->uid = who.uid;
 	peer->pid = who.pid;
 	peer->login_uid = login_uid(who.pid);
-	peer->user = g_strdup(user_name(who.uid));
 }
 
 void
 identities_free(void)
 {
-	g_clear_pointer(&names, g_hash_table_unref);
+	g_clear_pointer(&users, g_hash_table_unref);
 }

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -90,6 +91,24 @@ listener_start(struct event_base *base, int fd)
 	acceptable = event_new(base, fd, EV_READ | EV_PERSIST, on_acceptable, NULL);
 	retry = evtimer_new(base, on_retry, NULL);
 	event_add(acceptable, NULL);
+}
+
+bool
+listener_rebind(const char *dir, int fd, GError **err)
+{
+	int fresh = listener_bind(dir, err);
+
+	if (fresh < 0)
+		return false;
+	if (acceptable) {
+		on_acceptable(fd, EV_READ, NULL);
+		event_del(acceptable);
+	}
+	dup3(fresh, fd, O_CLOEXEC);
+	close(fresh);
+	if (acceptable)
+		event_add(acceptable, NULL);
+	return true;
 }
 
 void

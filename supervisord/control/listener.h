@@ -9,4 +9,7 @@
 int listener_bind(const char *dir, GError **err);
 
 void listener_start(struct event_base *base, int fd);
+
+/* Makes the socket's file again, and puts the new socket in the place of this descriptor. */
+bool listener_rebind(const char *dir, int fd, GError **err);
 void listener_stop(void); /* leaves the socket open, so that clients queue */

@@ -8,6 +8,7 @@
 #include "supervisord/config/schedule.h"
 #include "supervisord/cron/runs.h"
 #include "supervisord/cron/view.h"
+#include "supervisord/jobs/lock_path.h"
 #include "supervisord/jobs/on_failure.h"
 #include "supervisord/jobs/submit.h"
 
@@ -120,7 +121,7 @@ try_to_make_job(struct db *db, const schedule_t *s, struct run *run)
 	}
 
 	bool valid = submit_job(db, s, run, &a, NULL, &err);
-	bool busy = valid && a.row.result == ADMIT_BUSY;
+	bool busy = valid ? a.row.result == ADMIT_BUSY : lock_path_is_pending(err);
 
 	if (valid && !busy && run->job == 0)
 		admission_is_accepted(db, &a, &err); /* sets err if the job was refused */
@@ -309,12 +310,13 @@ fire_by_hand(struct db *db, const schedule_t *s, const struct peer *who, GError 
 	if (would_overlap(db, s, &other))
 		return json_pack("{sI ss sb sb}", "id", (json_int_t)other.id, "state",
 		    job_state_names[other.state], "coalesced", true, "duplicate", false);
-	if (submit_job(db, s, &run, &a, who, err)) {
-		if (a.row.result == ADMIT_BUSY)
-			db_retry_later(db);
-		else
-			answer = admission_answer(db, &a, err);
-	}
+
+	bool valid = submit_job(db, s, &run, &a, who, err);
+
+	if (valid ? a.row.result == ADMIT_BUSY : lock_path_is_pending(*err))
+		db_retry_later(db);
+	else if (valid)
+		answer = admission_answer(db, &a, err);
 	admission_clear(&a);
 	if (run.job != 0)
 		runs_add(db, s->name, &run);

@@ -9,6 +9,7 @@
 #include "supervisord/diagnosis/diagnosis.h"
 #include "supervisord/diagnosis/snapshot.h"
 #include "supervisord/diagnosis/timed_read.h"
+#include "supervisord/dispatch/store_note.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/store/store.h"
 
@@ -148,6 +149,9 @@ doctor_run(const json_t *args, doctor_done_fn *done, void *arg)
 	fields_fill(doctor_fields, d->args);
 	check_supervisor(&d->report->checks[CHECK_SUPERVISOR]);
 	check_services(&d->report->checks[CHECK_SERVICES]);
+	if (store_note_warning())
+		check_add(&d->report->checks[CHECK_STORE], STATUS_WARN,
+		    "%s; to dismiss this: %s restart", store_note_warning(), local_host()->ctl);
 	check_progress(&d->report->checks[CHECK_QUEUE_HEALTH]);
 	timed_read_start(&first, NULL, d);
 }

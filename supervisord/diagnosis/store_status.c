@@ -2,6 +2,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
 #include "supervisord/diagnosis/diagnosis.h"
+#include "supervisord/dispatch/store_note.h"
 #include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 #include "supervisord/store/tally.h"
@@ -24,8 +25,9 @@ answer(void (*done)(json_t *, void *), void *arg, const char *failure)
 
 	for (int state = 0; state < JOB_STATES; state++)
 		set_int(jobs, job_state_names[state], last_counts[state]);
-	done(json_pack("{s{ss sb so} so}", "store", "kind", store_kind(), "ok", !failure, "error",
-		 value_str(failure), "jobs", jobs),
+	done(json_pack("{s{ss sb so sb so} so}", "store", "kind", store_kind(), "ok", !failure,
+		 "error", value_str(failure), "checked", store_note_is_checked(), "warning",
+		 value_str(store_note_warning()), "jobs", jobs),
 	    arg);
 }
 

@@ -4,6 +4,7 @@ drover_supervisord_SOURCES += \
 	supervisord/dispatch/counters.c supervisord/dispatch/counters.h \
 	supervisord/dispatch/dispatch.c supervisord/dispatch/dispatch.h \
 	supervisord/dispatch/hints.c supervisord/dispatch/hints.h \
+	supervisord/dispatch/host_rename.c supervisord/dispatch/host_rename.h \
 	supervisord/dispatch/housekeeping.c supervisord/dispatch/housekeeping.h \
 	supervisord/dispatch/job_message.c supervisord/dispatch/job_message.h \
 	supervisord/dispatch/job_watch.c supervisord/dispatch/job_watch.h \
@@ -16,6 +17,7 @@ drover_supervisord_SOURCES += \
 	supervisord/dispatch/recovery.c supervisord/dispatch/recovery.h \
 	supervisord/dispatch/results.c supervisord/dispatch/results.h \
 	supervisord/dispatch/slots.c supervisord/dispatch/slots.h \
+	supervisord/dispatch/store_note.c supervisord/dispatch/store_note.h \
 	supervisord/dispatch/unserved.c supervisord/dispatch/unserved.h \
 	supervisord/dispatch/waiters.c supervisord/dispatch/waiters.h \
 	supervisord/dispatch/worker_session.c supervisord/dispatch/worker_session.h \

@@ -12,15 +12,18 @@
 #include "supervisord/jobs/finish.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/pool/process.h"
+#include "supervisord/store/store.h"
 
 #define STOP_TIMEOUT (2 * SECOND) /* past the kill grace */
 #define RESEND_TIME 500		  /* for a worker that is back to send the results that it holds */
 #define KILL_TIME 200		  /* for a keeper to act on its deadline */
+#define PAUSE_MIN 500
 
 static GHashTable *attempts;
 static size_t ended_count;
 static GSList *sweeps; /* the ids in each that is under way */
 static struct deadline next_check;
+static int64_t awake_at;
 
 static guint
 hash_id(const void *p)
@@ -167,6 +170,12 @@ attempt_stop(struct attempt *a, bool now, enum outcome outcome, const char *reas
 	impose_outcome(a, outcome, reason);
 	a->stopping = true;
 	ask_worker_to_stop(a, now);
+}
+
+void
+attempt_forbid_rerun(struct attempt *a, const char *reason)
+{
+	impose_outcome(a, OUTCOME_UNRECOVERABLE, reason);
 }
 
 void
@@ -442,6 +451,25 @@ on_swept(void *arg)
 	g_array_unref(ids);
 }
 
+/*
+ * Workers do not count a suspension of the machine against a timeout unless the store is shared, so
+ * an eviction must not either.  A tick that comes very late is how one shows.
+ */
+void
+attempts_discount_pause(void)
+{
+	int64_t late = steady_now() - awake_at - SECOND;
+	g_autoptr(GList) all = late > PAUSE_MIN && !store_is_shared() ? attempts_all() : NULL;
+
+	awake_at = steady_now();
+	for (GList *l = all; l; l = l->next) {
+		struct attempt *a = l->data;
+
+		if (a->evict_at != 0)
+			a->evict_at += late;
+	}
+}
+
 /* Acts on every deadline that has passed, and starts one sweep for all attempts that are lost. */
 static void
 check_attempts(void)
@@ -450,6 +478,7 @@ check_attempts(void)
 	g_autoptr(GArray) lost = g_array_new(false, false, sizeof(struct attempt_id));
 	int64_t now = steady_now();
 
+	attempts_discount_pause();
 	for (GList *l = all; l; l = l->next) {
 		struct attempt *a = l->data;
 
@@ -469,6 +498,7 @@ void
 attempts_start(struct event_base *base)
 {
 	attempts = g_hash_table_new_full(hash_id, same_id, attempt_free, NULL);
+	awake_at = steady_now();
 	deadline_init(&next_check, base, check_attempts);
 }
 

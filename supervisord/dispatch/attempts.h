@@ -69,6 +69,9 @@ void attempt_report(struct request *req);
 void attempt_stop(struct attempt *a, bool now, enum outcome outcome, const char *reason);
 void attempts_stop(bool now, enum outcome outcome, const char *reason);
 
+/* If it is interrupted from now on, its job is dead for this reason, and does not run again. */
+void attempt_forbid_rerun(struct attempt *a, const char *reason);
+
 /*
  * For a hello: running has the struct attempt_id of each attempt that the worker holds.
  * attempts_adopt() returns whether some of them were not known here.
@@ -81,3 +84,4 @@ void attempts_lose_worker(struct worker *w);
 void attempts_lose_process(struct process *p);
 
 void attempts_check_soon(void);
+void attempts_discount_pause(void); /* call it once a second */

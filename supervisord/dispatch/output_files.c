@@ -1,5 +1,8 @@
 #include "supervisord/dispatch/output_files.h"
 
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -138,4 +141,134 @@ output_files_remove_orphans(void)
 	if (!scanning)
 		op_post(op_new(&scan_op, sizeof(struct orphan_scan), NULL));
 	scanning = true;
+}
+
+/* The highest number that a name in the folder starts with, or -1. */
+static int64_t
+highest_entry(const char *folder)
+{
+	g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+	int64_t highest = -1;
+
+	for (const char *name; dir && (name = g_dir_read_name(dir));)
+		if (g_ascii_isdigit(*name))
+			highest = MAX(highest, g_ascii_strtoll(name, NULL, 10));
+	return highest;
+}
+
+int64_t
+output_files_highest_job(const char *dir)
+{
+	g_autofree char *root = g_build_filename(dir, "output", NULL);
+	g_autofree char *last = g_strdup_printf("%s/%" PRId64, root, highest_entry(root));
+
+	return MAX(highest_entry(last), 0);
+}
+
+/* Moves a file or a folder.  A folder is merged with one that is there, whose own files stay. */
+static void
+move_into(const char *from, const char *to)
+{
+	if (access(to, F_OK) < 0 && rename(from, to) == 0)
+		return;
+
+	g_autoptr(GDir) dir = g_dir_open(from, 0, NULL);
+
+	for (const char *name; dir && (name = g_dir_read_name(dir));) {
+		g_autofree char *entry = g_build_filename(from, name, NULL);
+		g_autofree char *target = g_build_filename(to, name, NULL);
+
+		move_into(entry, target);
+	}
+	rmdir(from);
+}
+
+static char *
+aside_path(const char *dir, const char *label)
+{
+	g_autofree char *safe =
+	    g_strcanon(g_strdup(label), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "-", '_');
+
+	return g_strdup_printf("%s/" OUTPUT_ASIDE_PREFIX "%s", dir, safe);
+}
+
+static char *
+if_it_exists(char *path)
+{
+	if (access(path, F_OK) < 0)
+		g_clear_pointer(&path, g_free);
+	return path;
+}
+
+char *
+output_files_set_aside(const char *dir, const char *store_id)
+{
+	g_autofree char *root = g_build_filename(dir, "output", NULL);
+	char *aside = aside_path(dir, store_id);
+
+	/* Its entries are moved and not the folder, which may be a link. */
+	if (highest_entry(root) >= 0 && (mkdir(aside, 0700) == 0 || errno == EEXIST)) {
+		move_into(root, aside);
+		mkdir(root, 0700);
+	}
+	return if_it_exists(aside);
+}
+
+void
+output_files_bring_back(const char *dir, const char *store_id)
+{
+	g_autofree char *root = g_build_filename(dir, "output", NULL);
+	g_autofree char *aside = aside_path(dir, store_id);
+
+	move_into(aside, root);
+}
+
+static void
+note_attempts(const struct cell *column, void *last_attempts)
+{
+	((int64_t *)last_attempts)[column[0].n % JOBS_PER_FOLDER] = column[1].n;
+}
+
+static void
+set_aside_unknown_in(struct db *db, const char *folder, int64_t number, const char *aside)
+{
+	g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);
+	int64_t last_attempts[JOBS_PER_FOLDER] = { 0 }, first = number * JOBS_PER_FOLDER;
+
+	db_each(db, "jobs_last_attempts", ARGS(INT(first), INT(first + JOBS_PER_FOLDER)),
+	    note_attempts, last_attempts);
+	for (const char *name; dir && !db->fault && (name = g_dir_read_name(dir));) {
+		char *rest;
+		int64_t job = g_ascii_strtoll(name, &rest, 10);
+
+		if (*rest != '.' || job <= 0 ||
+		    g_ascii_strtoll(rest + 1, NULL, 10) <= last_attempts[job % JOBS_PER_FOLDER])
+			continue;
+
+		g_autofree char *from = g_build_filename(folder, name, NULL);
+		g_autofree char *to = g_build_filename(aside, name, NULL);
+
+		mkdir(aside, 0700);
+		if (rename(from, to) < 0)
+			unlink(from);
+	}
+}
+
+char *
+output_files_set_aside_unknown(struct db *db, const char *dir)
+{
+	g_autofree char *root = g_build_filename(dir, "output", NULL);
+	g_autofree char *label = g_strdup_printf("before-%.10s", time_text(wall_now()).s);
+	g_autoptr(GDir) folders = g_dir_open(root, 0, NULL);
+	char *aside = aside_path(dir, label);
+	guint64 number;
+
+	for (const char *name; folders && (name = g_dir_read_name(folders));) {
+		g_autofree char *folder = g_build_filename(root, name, NULL);
+
+		if (g_ascii_string_to_unsigned(
+			name, 10, 0, INT64_MAX / JOBS_PER_FOLDER - 1, &number, NULL))
+			set_aside_unknown_in(db, folder, (int64_t)number, aside);
+	}
+	return if_it_exists(aside);
 }

@@ -10,11 +10,13 @@
 #include "supervisord/dispatch/counters.h"
 #include "supervisord/dispatch/dispatch.h"
 #include "supervisord/dispatch/hints.h"
+#include "supervisord/dispatch/host_rename.h"
 #include "supervisord/dispatch/housekeeping.h"
 #include "supervisord/dispatch/lease.h"
 #include "supervisord/dispatch/node_id.h"
 #include "supervisord/dispatch/prune.h"
 #include "supervisord/dispatch/recovery.h"
+#include "supervisord/dispatch/store_note.h"
 #include "supervisord/dispatch/unserved.h"
 #include "supervisord/dispatch/waiters.h"
 #include "supervisord/dispatch/worker_session.h"
@@ -35,6 +37,7 @@ static struct {
 	struct queue_watcher watchers[WATCHERS_MAX];
 	int watcher_count;
 	struct event *tick, *poll, *stop_check;
+	bool note_is_behind;
 	int64_t clock_offset; /* of the wall clock over the steady one */
 
 	void (*on_drained)(void), (*on_quiet)(void);
@@ -45,8 +48,11 @@ static struct {
 static void
 on_news(unsigned news, bool ours)
 {
-	if (news & NEWS_CONNECTED)
+	if (news & NEWS_CONNECTED) {
+		store_note_check();
 		recovery_run();
+	}
+	queue.note_is_behind |= ours && news;
 	dispatch_news(news, ours);
 	if (news & NEWS_HOUSEKEEPING)
 		housekeeping_wake();
@@ -87,11 +93,16 @@ on_tick(evutil_socket_t fd, short what, void *arg)
 	queue.clock_offset = offset;
 	if (stepped || store_error())
 		housekeeping_wake();
+	attempts_discount_pause();
 	store_check_for_hang();
 	release_memory();
 	waiters_tick();
+	if (queue.note_is_behind)
+		store_note_update(false);
+	queue.note_is_behind = false;
 	if (queue.stopping)
 		return;
+	host_rename_tick();
 	unserved_tick();
 	retention_tick();
 	for (int i = 0; i < queue.watcher_count; i++)
@@ -170,6 +181,7 @@ queue_quiesce(void (*done)(void))
 	ASSERT_LOOP_THREAD();
 	if (queue.stopping)
 		lease_leave();
+	store_note_update(true);
 	queue.quiescing = true;
 	queue.on_quiet = done;
 	queue.reads_until = steady_now() + LAST_READS_TIMEOUT;
@@ -204,6 +216,8 @@ queue_start(struct event_base *base, const struct queue_config *config, GError *
 	lease_start(base);
 	hints_start(base);
 	worker_sessions_start();
+	store_note_open(config->database);
+	store_note_check();
 	recovery_run();
 	return true;
 }
@@ -232,6 +246,8 @@ queue_close(void)
 	waiters_close();
 	worker_sessions_close();
 	store_close();
+	host_rename_close();
+	store_note_close();
 	attempts_close();
 	heads_free();
 	set_aside_free();

@@ -1,6 +1,5 @@
 #include "supervisord/jobs/admission.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -11,6 +10,7 @@
 #include "supervisord/jobs/task_defaults.h"
 #include "supervisord/jobs/transition.h"
 #include "supervisord/store/spec.h"
+#include "supervisord/store/store.h"
 
 /*
  * The command and what surrounds it are not stored with the job.  The host that runs the task adds
@@ -45,14 +45,20 @@ static bool
 set_lock(struct admission *a, GError **err)
 {
 	const char *path = get_str(a->spec, "lock_path");
-	g_autofree char *real = path ? lock_path_resolve(path) : NULL;
+	g_autoptr(GError) why = NULL;
+	g_autofree char *real = path ? lock_path_resolve(path, &why) : NULL;
 
 	if (!path) {
 		a->lock = g_strdup(get_str(a->spec, "lock"));
 		return true;
 	}
-	if (!real)
-		return fail(err, ERR_INVALID, "--lock-path %s: %s", path, g_strerror(errno));
+	/* An --on-failure job has no later chance, so it takes the path as it is written. */
+	if (!real && get_bool(a->spec, "alert") && !g_error_matches(why, DROVER_ERROR, ERR_INVALID))
+		real = g_canonicalize_filename(path, "/");
+	if (!real) {
+		g_propagate_error(err, g_steal_pointer(&why));
+		return false;
+	}
 	set_str(a->spec, "lock_path", real);
 	a->lock = g_utf8_validate(real, -1, NULL) ? g_strdup(real) : text_escape(real);
 	return strlen(a->lock) <= LOCK_PATH_MAX ||
@@ -62,12 +68,21 @@ set_lock(struct admission *a, GError **err)
 
 /* The text of the spec, without the options that have columns of their own. */
 static char *
-encode_spec(json_t *spec)
+encode_spec(json_t *spec, bool is_request)
 {
 	g_autoptr(json_t) rest = json_object();
 	const char *key;
 	json_t *value;
 
+	/*
+	 * A request's Idempotency-Key is otherwise made of the store's id and the job's, and a copy
+	 * of a SQLite file repeats both.  A restore looks for this key at the start of the text.
+	 */
+	if (is_request && !store_is_shared()) {
+		g_autofree char *random = g_uuid_string_random();
+
+		set_str(rest, "http_key", random);
+	}
 	json_object_foreach (spec, key, value)
 		if (!job_field_has(key, JOB_FIELD_IS_COLUMN))
 			json_object_set_nocheck(rest, key, value);
@@ -80,7 +95,7 @@ fill_row(struct admission *a)
 	const json_t *spec = a->spec, *after = json_object_get(spec, "after");
 	const char *queue = get_str(spec, "queue"), *host = get_str(spec, "host");
 
-	a->spec_text = encode_spec(a->spec);
+	a->spec_text = encode_spec(a->spec, a->need.kind == NEED_HTTP);
 	a->after = json_array_size(after) > 0 ? json_dumps(after, JSON_COMPACT) : NULL;
 	a->row = (struct new_job){
 		.name = get_str(spec, "name"),

@@ -15,7 +15,7 @@ struct admission {
 /*
  * Prepares a job from a spec that has passed fields_check().  The spec may also have "schedule" (a
  * name), "tick" (RFC 3339) and "file_task", which are stored with it.  Any thread may call this,
- * but it looks up a lock_path on the file system.  Call admission_clear() even after a failure.
+ * but see lock_path.h.  Call admission_clear() even after a failure.
  */
 bool admission_init(struct admission *a, const json_t *spec, const struct peer *who, GError **err);
 void admission_clear(struct admission *a);

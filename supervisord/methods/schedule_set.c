@@ -2,6 +2,7 @@
 #include "supervisord/cron/definition.h"
 #include "supervisord/cron/schedule.h"
 #include "supervisord/cron/view.h"
+#include "supervisord/jobs/lock_path.h"
 #include "supervisord/jobs/roster.h"
 #include "supervisord/jobs/submit.h"
 #include "supervisord/methods/schedule.h"
@@ -43,8 +44,8 @@ set_clear(struct op *op)
 	definition_clear(&((struct set_op *)op)->definition);
 }
 
-void
-method_schedule_set(struct request *req)
+static void
+post_set(struct request *req)
 {
 	static const struct op_type type = { THREAD_WRITER, set_run, .clear = set_clear };
 	struct set_op *set = op_new(&type, sizeof *set, req);
@@ -53,4 +54,10 @@ method_schedule_set(struct request *req)
 		op_post(&set->op);
 	else
 		op_finish(&set->op);
+}
+
+void
+method_schedule_set(struct request *req)
+{
+	lock_path_prepare(req, post_set);
 }

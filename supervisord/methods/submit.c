@@ -2,6 +2,7 @@
 #include "supervisord/jobs/submit.h"
 #include "supervisord/dispatch/claim_request.h"
 #include "supervisord/jobs/admission.h"
+#include "supervisord/jobs/lock_path.h"
 #include "supervisord/jobs/roster.h"
 #include "supervisord/jobs/task_defaults.h"
 #include "supervisord/jobs/view.h"
@@ -92,8 +93,8 @@ clear_submit(struct op *op)
 	g_free(s->warning);
 }
 
-void
-method_submit(struct request *req)
+static void
+post_submit(struct request *req)
 {
 	static const struct op_type submit_op = { THREAD_WRITER, .run_many = run_submits,
 		.clear = clear_submit };
@@ -111,4 +112,10 @@ method_submit(struct request *req)
 	op_post(&s->op);
 	/* So that one commit both stores the job and claims it. */
 	claim_request();
+}
+
+void
+method_submit(struct request *req)
+{
+	lock_path_prepare(req, post_submit);
 }

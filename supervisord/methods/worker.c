@@ -12,6 +12,7 @@
 #include "supervisord/methods/methods.h"
 #include "supervisord/pool/leftovers.h"
 #include "supervisord/pool/pool.h"
+#include "supervisord/store/store.h"
 
 #define SLOTS_MAX 100000
 
@@ -68,8 +69,8 @@ renew_lease(struct worker *w)
 {
 	struct worker_lease lease = worker_renew_lease(w);
 
-	return json_pack("{sI sI}", "lease_ms", (json_int_t)lease.length, "heartbeat_ms",
-	    (json_int_t)lease.interval);
+	return json_pack("{sI sI sb}", "lease_ms", (json_int_t)lease.length, "heartbeat_ms",
+	    (json_int_t)lease.interval, "lease_pauses", !store_is_shared());
 }
 
 void

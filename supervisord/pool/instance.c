@@ -109,20 +109,20 @@ old_process_remains(const struct pool *pool)
 }
 
 static void
-on_start_timer(evutil_socket_t fd, short what, void *arg)
+on_launch_ready(void *arg)
 {
 	struct instance *instance = arg;
+	struct launch *launch = g_steal_pointer(&instance->launch);
 	struct pool *pool = instance->pool;
 	const char *name = pool->config->name;
 	g_autoptr(GError) err = NULL;
 
-	instance->backoff = 0;
-	if (starts_suspended || old_process_remains(pool))
+	if (starts_suspended)
 		return;
 	pool->restarts += instance->ever_started;
 	instance->ever_started = true;
 	instance->started_at = steady_now();
-	instance->process = launch_worker(workerd_path, pool->config, &err);
+	instance->process = launch_worker(launch, pool->config, &err);
 	if (instance->process) {
 		instance->process->instance = instance;
 		log_info("started worker %d of pool %s", instance->process->pid, name);
@@ -137,6 +137,17 @@ on_start_timer(evutil_socket_t fd, short what, void *arg)
 	    A_FIELDS(A_STR("pool", name), A_STR("error", err->message),
 		A_INT("crash_count", instance->crashes)));
 	restart_after_crash(instance);
+}
+
+static void
+on_start_timer(evutil_socket_t fd, short what, void *arg)
+{
+	struct instance *instance = arg;
+
+	instance->backoff = 0;
+	if (!starts_suspended && !old_process_remains(instance->pool))
+		instance->launch =
+		    launch_prepare(workerd_path, instance->pool->config, on_launch_ready, instance);
 }
 
 struct instance *
@@ -210,6 +221,7 @@ instance_drain(struct instance *instance)
 {
 	struct process *p = instance->process;
 
+	g_clear_pointer(&instance->launch, launch_cancel);
 	if (p) {
 		release_process(instance);
 		monitor_drain(p);
@@ -221,6 +233,7 @@ instance_free(void *arg)
 {
 	struct instance *instance = arg;
 
+	g_clear_pointer(&instance->launch, launch_cancel);
 	event_free(instance->timer);
 	g_free(instance->last_error);
 	g_free(instance);

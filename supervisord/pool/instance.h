@@ -19,9 +19,10 @@ struct instance {
 	struct pool *pool;
 	struct process *process;
 	struct event *timer;
-	int64_t started_at; /* of its last process, by steady_now() */
-	int64_t backoff;    /* the length of the wait that it is in */
-	int crashes;	    /* in a row; read it with instance_crashes() */
+	struct launch *launch; /* between the timer and the process */
+	int64_t started_at;    /* of its last process, by steady_now() */
+	int64_t backoff;       /* the length of the wait that it is in */
+	int crashes;	       /* in a row; read it with instance_crashes() */
 	bool ever_started;
 	char *last_error;
 };

@@ -3,14 +3,35 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/envfile.h"
+#include "lib/base/error.h"
 #include "lib/os/spawn.h"
 #include "proto/settings.h"
+#include "supervisord/base/blocking.h"
 #include "supervisord/base/environment.h"
 #include "supervisord/base/state.h"
 #include "supervisord/pool/launch.h"
 #include "supervisord/pool/monitor.h"
 
 #define ADD(argv, word) g_ptr_array_add(argv, g_strdup(word))
+
+#define PREPARE_TIME_LIMIT (5 * SECOND)
+
+struct launch {
+	char *command, *env_file;
+	json_t *variables; /* those that we set, which win over the file's */
+
+	/* The other thread completes these. */
+	GPtrArray *argv;
+	char **env;
+	char *cwd;
+	GError *error;
+	_Atomic(const char *) step; /* what it is at */
+
+	/* For the loop. */
+	void (*ready)(void *arg); /* NULL if it was cancelled */
+	void *arg;
+	const GError *unfinished;
+};
 
 static void
 add_workerd_command(GPtrArray *argv, const char *workerd, const struct pool_config *pool)
@@ -66,15 +87,12 @@ pass_setting(json_t *vars, const char *key, const char *text)
 		set_str(vars, name, text);
 }
 
-static char **
-environment(const struct pool_config *pool, const char *marker, GError **err)
+static json_t *
+own_variables(const struct pool_config *pool)
 {
-	g_autoptr(json_t) vars = json_object();
-	const char *file = pool->env_file, *name;
-	json_t *value;
+	json_t *vars = json_object();
+	g_autofree char *marker = g_uuid_string_random();
 
-	if (file && !envfile_read(file, vars, err))
-		return NULL;
 	set_str(vars, "DROVER_DIR", supervisor.dir);
 	set_str(vars, WORKER_MARKER, marker);
 	if (pool->command) {
@@ -85,34 +103,120 @@ environment(const struct pool_config *pool, const char *marker, GError **err)
 		pass_setting(vars, "queue", queues);
 		pass_setting(vars, "allow_shell_jobs", pool->allow_shell_jobs ? "yes" : "no");
 	}
+	return vars;
+}
 
-	char **env = environment_for_children();
+static bool
+complete_environment(struct launch *l)
+{
+	g_autoptr(json_t) vars = json_object();
+	const char *name;
+	json_t *value;
 
+	if (l->env_file && !envfile_read(l->env_file, vars, &l->error))
+		return false;
+	json_object_update(vars, l->variables);
 	json_object_foreach (vars, name, value)
-		env = g_environ_setenv(env, name, json_string_value(value), true);
-	return env;
+		l->env = g_environ_setenv(l->env, name, json_string_value(value), true);
+	return true;
+}
+
+/* spawn() waits for the child's chdir and exec, so their paths are tried here first. */
+static void
+prepare(void *arg)
+{
+	struct launch *l = arg;
+
+	l->step = "reading its env_file";
+	if (!complete_environment(l))
+		return;
+	l->step = "looking for its cwd";
+	if (l->cwd)
+		(void)!access(l->cwd, X_OK);
+	else if (l->command && access(g_get_home_dir(), X_OK) == 0)
+		l->cwd = g_strdup(g_get_home_dir());
+	l->step = "looking for its program";
+	if (l->command)
+		add_own_command(l->argv, l->command, l->env);
+
+	g_autofree char *program = g_canonicalize_filename(l->argv->pdata[0], l->cwd);
+
+	(void)!access(program, X_OK);
+	g_ptr_array_add(l->argv, NULL);
+}
+
+static void
+on_prepared(void *arg, const GError *error)
+{
+	struct launch *l = arg;
+
+	l->unfinished = error;
+	if (l->ready)
+		l->ready(l->arg);
+}
+
+static void
+launch_free(void *arg)
+{
+	struct launch *l = arg;
+
+	g_free(l->command);
+	g_free(l->env_file);
+	json_decref(l->variables);
+	g_ptr_array_unref(l->argv);
+	g_strfreev(l->env);
+	g_free(l->cwd);
+	g_clear_error(&l->error);
+	g_free(l);
+}
+
+struct launch *
+launch_prepare(
+    const char *workerd, const struct pool_config *pool, void (*ready)(void *arg), void *arg)
+{
+	static const struct blocking_type prepare_call = { prepare, on_prepared, launch_free };
+	struct launch *l = g_new(struct launch, 1);
+	g_autofree char *key = g_strdup_printf("%s\n%s\n%s", pool->env_file ? pool->env_file : "",
+	    pool->cwd ? pool->cwd : "", pool->command ? pool->command : "");
+
+	*l = (struct launch){
+		.command = g_strdup(pool->command),
+		.env_file = g_strdup(pool->env_file),
+		.variables = own_variables(pool),
+		.argv = g_ptr_array_new_with_free_func(g_free),
+		.env = environment_for_children(),
+		.cwd = g_strdup(pool->cwd),
+		.step = "looking for its env_file, cwd and program",
+		.ready = ready,
+		.arg = arg,
+	};
+	if (!pool->command)
+		add_workerd_command(l->argv, workerd, pool);
+	blocking_call(&prepare_call, key, PREPARE_TIME_LIMIT, l);
+	return l;
+}
+
+void
+launch_cancel(struct launch *l)
+{
+	l->ready = NULL;
 }
 
 struct process *
-launch_worker(const char *workerd, const struct pool_config *pool, GError **err)
+launch_worker(struct launch *l, const struct pool_config *pool, GError **err)
 {
-	g_autofree char *marker = g_uuid_string_random();
-	g_auto(GStrv) env = environment(pool, marker, err);
-	g_autoptr(GPtrArray) argv = g_ptr_array_new_with_free_func(g_free);
-	const char *command = pool->command, *cwd = pool->cwd;
 	struct proc child = { .start = steady_now() };
 
-	if (!env)
+	if (l->unfinished) {
+		fail(err, l->unfinished->code, "%s: %s", l->step, l->unfinished->message);
 		return NULL;
-	if (command)
-		add_own_command(argv, command, env);
-	else
-		add_workerd_command(argv, workerd, pool);
-	g_ptr_array_add(argv, NULL);
-	if (command && !cwd && access(g_get_home_dir(), X_OK) == 0)
-		cwd = g_get_home_dir();
+	}
+	if (l->error) {
+		g_propagate_error(err, g_steal_pointer(&l->error));
+		return NULL;
+	}
 
-	pid_t pid = spawn(&(struct spawn){ (char **)argv->pdata, env, cwd,
+	pid_t pid = spawn(&(struct spawn){ (char **)l->argv->pdata, l->env, l->cwd,
 			      .nice = pool->has_nice ? &pool->nice : NULL },
 	    err);
 
@@ -123,9 +227,9 @@ launch_worker(const char *workerd, const struct pool_config *pool, GError **err)
 	struct process *p = process_new(pid, child.start);
 
 	p->is_child = true;
-	p->own_command = command;
+	p->own_command = l->command;
 	p->pool = g_strdup(pool->name);
-	p->marker = g_steal_pointer(&marker);
+	p->marker = g_strdup(get_str(l->variables, WORKER_MARKER));
 	p->liveness.timeout = pool->heartbeat_timeout;
 	p->max_rss = pool->max_rss;
 	monitor_start(p);

@@ -6,7 +6,8 @@
  *
  * A sweep classifies every process and kills the attempt's, in rounds, until two in a row find
  * none. It never kills a process merely because its pid or session has a number that was once the
- * keeper's.
+ * keeper's.  Reading /proc can hang on a process that is stuck in the kernel, so the rounds run off
+ * the loop, one at a time.
  */
 #include "supervisord/pool/leftovers.h"
 
@@ -17,21 +18,34 @@
 #include <unistd.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/error.h"
 #include "lib/os/kill_loop.h"
 #include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
+#include "supervisord/base/blocking.h"
 #include "supervisord/base/log.h"
+#include "supervisord/base/progress.h"
 #include "supervisord/base/thread.h"
 
 #define SLOW_SWEEP (5 * SECOND)
+#define ROUND_TIME_LIMIT (15 * SECOND)
 
+#define SWEEPING "looking in /proc for what a dead worker's jobs left"
+
+/* It is counted by reference, since a round that hangs outlives it. */
 struct sweep {
+	char *directory;
 	GArray *attempts;
-	GHashTable *signalled; /* by pid; remembered, since killing a parent hides the descent */
-	struct kill_loop *rounds;
 	int64_t began;
+
+	/* For the rounds. */
+	GHashTable *signalled; /* by pid; remembered, since killing a parent hides the descent */
 	bool was_empty, warned;
-	void (*done)(void *);
+
+	/* For the loop. */
+	struct kill_loop *rounds;
+	int64_t round_began;
+	void (*done)(void *); /* or NULL */
 	void *arg;
 };
 
@@ -50,7 +64,7 @@ struct candidate {
 };
 
 static struct event_base *loop;
-static char *directory;
+static char *our_directory;
 static GSList *sweeps;
 
 static bool
@@ -67,7 +81,7 @@ is_swept_attempt(const struct sweep *s, int64_t job, int64_t number)
 
 /* The worker may have been given another spelling of the path. */
 static bool
-is_our_directory(const char *path)
+is_same_directory(const char *directory, const char *path)
 {
 	struct stat ours, theirs;
 
@@ -87,7 +101,7 @@ has_marker(const struct sweep *s, pid_t pid)
 	g_autofree char *dir = proc_getenv(pid, "DROVER_DIR");
 	return attempt != NULL && dir != NULL &&
 	    is_swept_attempt(s, strtoll(job, NULL, 10), strtoll(attempt, NULL, 10)) &&
-	    is_our_directory(dir);
+	    is_same_directory(s->directory, dir);
 }
 
 /*
@@ -232,7 +246,7 @@ is_stale(const struct keeper_record *r, const GArray *procs)
 }
 
 static void
-remove_stale_records(const GArray *records, const GArray *procs)
+remove_stale_records(const char *directory, const GArray *records, const GArray *procs)
 {
 	for (guint i = 0; i < records->len; i++) {
 		const struct keeper_record *r = &g_array_index(records, struct keeper_record, i);
@@ -243,30 +257,64 @@ remove_stale_records(const GArray *records, const GArray *procs)
 }
 
 static void
-sweep_free(void *arg)
+sweep_clear(void *arg)
 {
 	struct sweep *s = arg;
 
-	kill_loop_free(s->rounds);
+	g_free(s->directory);
 	g_array_unref(s->attempts);
 	g_hash_table_unref(s->signalled);
-	g_free(s);
 }
 
-static bool
-sweep_round(void *arg)
+static void
+sweep_unref(void *s)
 {
-	/* Records are read first, so that a keeper that has just started is not thought gone. */
-	g_autoptr(GArray) records = keeper_record_list(directory);
-	g_autoptr(GArray) procs = proc_list();
+	g_atomic_rc_box_release_full(s, sweep_clear);
+}
+
+static void
+sweep_free(void *arg)
+{
+	kill_loop_free(((struct sweep *)arg)->rounds);
+	sweep_unref(arg);
+}
+
+static void
+run_round(void *arg)
+{
 	struct sweep *s = arg;
-	bool empty = records != NULL && procs != NULL && kill_round(s, procs, records);
+	/* Records are read first, so that a keeper that has just started is not thought gone. */
+	g_autoptr(GArray) records = keeper_record_list(s->directory);
+	bool needed = records != NULL && (records->len > 0 || s->attempts->len > 0);
+	g_autoptr(GArray) procs = needed ? proc_list() : NULL;
+	bool empty = s->attempts->len == 0 || (procs != NULL && kill_round(s, procs, records));
 
 	/* The second empty round in a row is the last. */
-	if (empty && s->was_empty)
-		remove_stale_records(records, procs);
+	if (empty && s->was_empty && procs != NULL)
+		remove_stale_records(s->directory, records, procs);
 	s->was_empty = empty;
-	return empty;
+}
+
+static void
+on_round_done(void *arg, const GError *error)
+{
+	struct sweep *s = arg;
+
+	if (error == NULL)
+		progress_resumed(SWEEPING);
+	else if (error->code != ERR_NOT_RUNNING)
+		progress_failed(SWEEPING, s->round_began, error->message);
+	kill_loop_end_round(s->rounds, error == NULL && s->was_empty);
+}
+
+static void
+begin_round(void *arg)
+{
+	static const struct blocking_type round_call = { run_round, on_round_done, sweep_unref };
+	struct sweep *s = arg;
+
+	s->round_began = steady_now();
+	blocking_call(&round_call, "/proc", ROUND_TIME_LIMIT, g_atomic_rc_box_acquire(s));
 }
 
 static void
@@ -275,20 +323,24 @@ on_sweep_done(void *arg)
 	struct sweep *s = arg;
 
 	sweeps = g_slist_remove(sweeps, s);
-	s->done(s->arg);
+	if (s->done != NULL)
+		s->done(s->arg);
 	sweep_free(s);
 }
 
-static const struct kill_loop_ops sweep_ops = { sweep_round, on_sweep_done, .confirm = true };
+static const struct kill_loop_ops sweep_ops = {
+	.begin_round = begin_round, .on_done = on_sweep_done, .confirm = true
+};
 
 void
 leftovers_sweep(const struct attempt_id *attempts, size_t n, void (*done)(void *), void *arg)
 {
 	ASSERT_LOOP_THREAD();
 
-	struct sweep *s = g_new(struct sweep, 1);
+	struct sweep *s = g_atomic_rc_box_new(struct sweep);
 
 	*s = (struct sweep){
+		.directory = g_strdup(our_directory),
 		.attempts = g_array_new(false, false, sizeof *attempts),
 		.signalled = g_hash_table_new_full(g_int_hash, g_int_equal, NULL, g_free),
 		.rounds = kill_loop_new(loop, &sweep_ops, s),
@@ -305,17 +357,14 @@ void
 leftovers_init(struct event_base *base, const char *dir)
 {
 	loop = base;
-	directory = g_strdup(dir);
-
-	g_autoptr(GArray) records = keeper_record_list(directory);
-	g_autoptr(GArray) procs = records != NULL && records->len > 0 ? proc_list() : NULL;
-	if (procs != NULL)
-		remove_stale_records(records, procs);
+	our_directory = g_strdup(dir);
+	/* A sweep for no attempt only removes the records of keepers that are gone. */
+	leftovers_sweep(NULL, 0, NULL, NULL);
 }
 
 void
 leftovers_free(void)
 {
 	g_slist_free_full(g_steal_pointer(&sweeps), sweep_free);
-	g_clear_pointer(&directory, g_free);
+	g_clear_pointer(&our_directory, g_free);
 }

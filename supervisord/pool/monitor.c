@@ -78,27 +78,40 @@ remove_process(void *arg)
 	config.removed();
 }
 
-static bool
+static void
+report_exit(struct process *p)
+{
+	if (p->pool && !p->exit_reported)
+		config.exited(p, p->exit_status);
+	p->exit_reported = true;
+}
+
+static void
+on_orphans_killed(struct process *p, bool found_none)
+{
+	report_exit(p);
+	kill_loop_end_round(p->orphan_killer, found_none);
+}
+
+static void
 kill_orphans(void *arg)
 {
-	const struct process *p = arg;
-
-	return !p->pool || orphans_kill(p);
+	orphans_kill(arg, on_orphans_killed);
 }
 
 /* Reports the exit, and removes the process once all its orphans have been killed. */
 static void
 note_death(struct process *p, int status)
 {
-	static const struct kill_loop_ops ops = { .kill_round = kill_orphans,
+	static const struct kill_loop_ops ops = { .begin_round = kill_orphans,
 		.on_done = remove_process };
 
 	p->dead = true;
-	/* Its replacement may need a port or a lock that its orphans hold, so kill them first. */
-	if (p->own_command)
-		orphans_kill(p);
-	if (p->pool)
-		config.exited(p, status);
+	p->exit_status = status;
+	/* A command's replacement may need a port that its orphans hold, so those are killed first.
+	 */
+	if (!p->own_command)
+		report_exit(p);
 	evtimer_del(p->timer);
 	p->orphan_killer = kill_loop_new(supervisor.base, &ops, p);
 	kill_loop_start(p->orphan_killer);

@@ -27,7 +27,7 @@ on_process_removed(void)
 
 	EACH (pool, pools)
 		EACH (instance, pool->instances)
-			if (!starts_suspended && !instance->process &&
+			if (!starts_suspended && !instance->process && !instance->launch &&
 			    !evtimer_pending(instance->timer, NULL))
 				instance_start_after(instance, 0);
 	EACH (p, processes)

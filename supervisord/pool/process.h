@@ -40,8 +40,11 @@ struct process {
 	bool is_child; /* we reap it; any other process is watched through pidfd */
 	bool attached; /* it is connected, and has sent worker.hello */
 	bool missing;  /* it was connected to the last supervisor, and is not yet back */
+	bool has_record;
 	bool drain_sent, term_sent, killed, dead;
 	char *why_killed;
+	int exit_status;
+	bool exit_reported;
 	struct liveness liveness;
 
 	/* monitor.c's means of watching it. */

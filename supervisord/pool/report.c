@@ -14,7 +14,7 @@ const char *const worker_state_names[WORKER_STATES] = {
 static enum worker_state
 state_of(const struct instance *instance, const struct process *p)
 {
-	if (!p)
+	if (!p || p->dead)
 		return instance->backoff ? WORKER_BACKOFF : WORKER_STARTING;
 	if (p->wanted == WANT_DOWN)
 		return WORKER_DRAINING;

@@ -1,8 +1,10 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "lib/base/value.h"
+#include "proto/files/dir.h"
 #include "supervisord/base/log.h"
 #include "supervisord/base/state.h"
 #include "supervisord/pool/worker_record.h"
@@ -14,7 +16,7 @@ record_path(pid_t pid)
 }
 
 void
-worker_record_write(const struct process *p)
+worker_record_write(struct process *p)
 {
 	if (!p->pid)
 		return;
@@ -22,10 +24,11 @@ worker_record_write(const struct process *p)
 	g_autofree char *path = record_path(p->pid);
 	g_autofree char *folder = g_path_get_dirname(path);
 	g_autoptr(GString) text = g_string_new(NULL);
-	g_autoptr(json_t) record = json_pack("{ss si sI ss? ss? sb si sI sI}", "scope",
-	    proc_scope(), "pid", p->pid, "start", (json_int_t)p->start, "pool", p->pool, "marker",
-	    p->marker, "custom", p->own_command, "speaker", p->hello_pid, "timeout_ms",
-	    (json_int_t)p->liveness.timeout, "lease_ms", (json_int_t)p->lease);
+	g_autoptr(json_t) record = json_pack("{ss ss si sI ss? ss? sb si sI sI}", "scope",
+	    proc_scope(), "dir", dir_identity(supervisor.dir).s, "pid", p->pid, "start",
+	    (json_int_t)p->start, "pool", p->pool, "marker", p->marker, "custom", p->own_command,
+	    "speaker", p->hello_pid, "timeout_ms", (json_int_t)p->liveness.timeout, "lease_ms",
+	    (json_int_t)p->lease);
 
 	value_dump(text, record);
 	g_string_append_c(text, '\n');
@@ -34,11 +37,25 @@ worker_record_write(const struct process *p)
 	/* It is not truncated first, which would need a new block and leave it empty meanwhile. */
 	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
-	if (fd < 0 || write(fd, text->str, text->len) < 0)
+	p->has_record = fd >= 0 && write(fd, text->str, text->len) >= 0;
+	if (!p->has_record)
 		log_warn("cannot write %s: %s; the jobs of this worker would not survive a restart",
 		    path, g_strerror(errno));
 	if (fd >= 0)
 		close(fd);
+}
+
+void
+worker_records_restore(void)
+{
+	struct process *p;
+
+	EACH (p, processes) {
+		g_autofree char *path = record_path(p->pid);
+
+		if (!p->dead && p->has_record && access(path, F_OK) < 0)
+			worker_record_write(p);
+	}
 }
 
 void
@@ -49,7 +66,24 @@ worker_record_remove(const struct process *p)
 	unlink(path);
 }
 
-/* Returns false if the record is unreadable or its process is gone. */
+/*
+ * A copy of a live directory has the records of the original's workers.  Those of release 0.1.0 do
+ * not name their directory, but the environment of a pool's worker does.
+ */
+static bool
+is_of_this_directory(const json_t *record, pid_t pid)
+{
+	struct dir_identity ours = dir_identity(supervisor.dir);
+
+	if (get_str(record, "dir"))
+		return str_is(record, "dir", ours.s);
+
+	g_autofree char *dir = get_str(record, "pool") ? proc_getenv(pid, "DROVER_DIR") : NULL;
+
+	return !dir || !*dir || strcmp(dir_identity(dir).s, ours.s) == 0;
+}
+
+/* Returns false if the record is unreadable, or its process is gone or is not ours. */
 static bool
 load_record(const json_t *record)
 {
@@ -57,7 +91,8 @@ load_record(const json_t *record)
 
 	if (!str_is(record, "scope", proc_scope()) ||
 	    !proc_read((pid_t)get_int(record, "pid", 0), &now) ||
-	    now.start != get_int(record, "start", -1) || (now.dead && now.parent != getpid()))
+	    now.start != get_int(record, "start", -1) || (now.dead && now.parent != getpid()) ||
+	    !is_of_this_directory(record, now.pid))
 		return false;
 
 	struct process *p = process_new(now.pid, now.start);

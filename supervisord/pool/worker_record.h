@@ -6,7 +6,8 @@
 
 #include "supervisord/pool/process.h"
 
-void worker_record_write(const struct process *p);
+void worker_record_write(struct process *p);
+void worker_records_restore(void); /* writes again those that were deleted */
 void worker_record_remove(const struct process *p);
 
 /* Adds each recorded worker that still exists to the table, and deletes the other records. */

@@ -43,6 +43,25 @@ SELECT {{spec_options}} FROM job WHERE id = $1
 -- name: store_id
 SELECT id FROM meta
 
+-- name: job_highest
+SELECT max(id) FROM job
+
+-- name: unfinished_count
+SELECT CAST(sum(n) AS bigint) FROM tally WHERE state NOT IN ('completed', 'dead', 'cancelled')
+
+-- name: jobs_last_attempts
+SELECT id, attempt FROM job WHERE id >= $1 AND id < $2
+
+-- name: jobs_page_end
+SELECT max(id) FROM (SELECT id FROM job WHERE id > $1 ORDER BY id LIMIT $2) AS page
+
+-- name: jobs_rehost
+UPDATE job SET host = $2 WHERE id IN (
+	SELECT id FROM job
+	WHERE id > $3 AND id <= $4 AND host = $1 AND state <> 'running' AND state <> 'completed'
+	{{skip_locked}})
+RETURNING queue, need, state
+
 -- name: job_read
 SELECT {{job_columns}} FROM job WHERE id = $1
 

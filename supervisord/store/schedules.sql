@@ -55,6 +55,18 @@ SET expr = excluded.expr, tz = excluded.tz, overlap = excluded.overlap,
 	set_by = excluded.set_by, set_at = excluded.set_at, task_defaults = excluded.task_defaults,
 	home = excluded.home
 
+-- name: schedule_count
+SELECT count(*) FROM schedule
+
+-- name: schedule_hosts
+SELECT name, job, home, boot_host, source FROM schedule WHERE name > $1 ORDER BY name LIMIT $2
+
+-- name: schedule_rehost
+UPDATE schedule SET job = $2, home = $3, boot_host = $4, source = $5 WHERE name = $1
+
+-- name: schedules_renode
+UPDATE schedule SET boot_node = $2 WHERE boot_node IS NOT NULL AND boot_node = $1
+
 -- name: schedule_save
 UPDATE schedule
 SET paused = $2, next_at = $3, skips = $4, watched_from = $5, alarm_at = $6, alarmed_for = $7,

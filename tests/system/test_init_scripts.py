@@ -73,3 +73,26 @@ def test_the_example_is_good_as_it_is_and_uncommented(drover, scratch):
     (scratch / "all.conf").write_text(text)
     for file in "as-is.conf", "all.conf":
         drover.run(program("drover-supervisord"), "--check-config", "--config", file)
+
+
+def test_defaults_are_read_as_systemd_reads_them(service, scratch):
+    (scratch / "show").write_text("#!/bin/sh\nenv -0\n")
+    (scratch / "show").chmod(0o755)
+    values = {
+        "default, mail": "default, mail",
+        "postgresql://h/db?a=1&b=2": "postgresql://h/db?a=1&b=2",
+        "$(touch ran) `touch ran` $HOME; touch ran": "$(touch ran) `touch ran` $HOME; touch ran",
+        "  it's \"so\" # kept  \r": "it's \"so\" # kept",
+        r'" a \"b\" \$c \d "': r' a "b" $c \d ',
+        "'one\ntwo \\' \"three\"": "one\ntwo \\three",
+        "con\\\ntinued\\ ": "continued ",
+        "": "",
+    }
+    (scratch / "defaults").write_text(
+        f"# it's a comment\n; so is this\ntouch ran\n DROVER_DIR = {scratch}\n"
+        + "".join(f"V{i}={text}\n" for i, text in enumerate(values)) + f"DROVERCTL={scratch}/show")
+    done = service("reload")
+    found = dict(pair.split("=", 1) for pair in done.stdout.split("\0") if pair)
+    assert [found[f"V{i}"] for i in range(len(values))] == list(values.values())
+    assert found["DROVER_DIR"] == str(scratch) and not (scratch / "ran").exists()
+    assert "defaults:3: ignored" in done.stderr

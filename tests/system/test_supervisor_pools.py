@@ -232,3 +232,15 @@ def test_replacing_a_worker_does_not_raise_the_concurrency(drover, latch, how):
     assert drover.why(behind)["reason"] == "no_slot"
     latch.open()
     drover.ctl("wait", long, behind, "--timeout", "30s")
+
+
+def test_libpq_variables_stay_with_the_supervisor(drover, scratch):
+    (scratch / "own").write_text("PGUSER=app\n")
+    drover.configure(f"[pool app]\nheartbeat_timeout = none\nenv_file = {scratch}/own\n"
+                     f"command = env >{scratch}/t; mv {scratch}/t {scratch}/env; exec sleep 1000\n")
+    drover.start("--allow-shell-jobs", env={
+        "PGPASSWORD": "secret", "PGUSER": "secret", "PGCONNECT_TIMEOUT": "5", "PGP_KEY": "kept"})
+    wait_until((scratch / "env").exists)
+    found = [line for line in (scratch / "env").read_text().split() if line.startswith("PG")]
+    assert sorted(found) == ["PGP_KEY=kept", "PGUSER=app"]
+    assert "secret" not in drover.ctl("submit", "--follow", "--", "env").stdout

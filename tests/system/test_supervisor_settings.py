@@ -256,3 +256,16 @@ def test_the_store_cannot_change_under_running_jobs(drover, scratch, latch):
     latch.pids()
     assert "stop" in drover.refused("wrong_state", "restart", "--database", f"host={scratch}")
     latch.open()
+
+
+def test_metrics_on_an_address_that_is_not_up_yet(drover):
+    # The address is reserved for documentation.  It is only bound, and nothing is sent to it.
+    assert "does not have the address" in drover.ctl(
+        "start", "--metrics-listen", "192.0.2.77:9464").stderr
+
+
+def test_a_kernel_without_pidfds_is_refused(drover):
+    done = drover.run("strace", "-o", "/dev/null", "-e", "inject=pidfd_open:error=ENOSYS",
+                      program("drover-supervisord"), "--check-config", code=4,
+                      env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert "Linux 5.3" in done.stderr

@@ -157,7 +157,7 @@ def test_500_then_200_under_one_idempotency_key(host, serve):
 @pytest.mark.parametrize("value, allowed", [
     ("600", [600]), ("date", [600]), ("21600", [21600]), ("soon", [5]), ("-7", [5]),
     # Drover's limit is a day. libcurl 7.88 has none of its own, but 8.14 stops at six hours.
-    ("9999999999999999", [86400, 21600])])
+    ("43200", [43200, 21600]), ("9999999999999999", [86400, 21600])])
 def test_retry_after(host, serve, value, allowed):
     if value == "date":
         value = formatdate(time.time() + 600, usegmt=True)

@@ -88,27 +88,10 @@ START_TEST(a_sweep_spares_whole_families)
 }
 END_TEST
 
-START_TEST(only_matching_processes_are_killed)
-{
-	int status;
-
-	ck_assert(proctree_contain());
-
-	pid_t chosen = start_family();
-
-	ck_assert(!proctree_kill_matching(is_chosen, &chosen));
-	ck_assert_int_eq(waitpid(chosen, &status, 0), chosen);
-	ck_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
-	ck_assert_uint_eq(count_descendants(), 1);
-	proctree_kill_and_reap();
-}
-END_TEST
-
 void
 add_tests(TCase *tc)
 {
 	tcase_add_test(tc, a_name_cannot_shift_the_columns);
 	tcase_add_test(tc, a_pid_with_another_start_is_not_opened);
 	tcase_add_test(tc, a_sweep_spares_whole_families);
-	tcase_add_test(tc, only_matching_processes_are_killed);
 }

@@ -191,6 +191,9 @@ WHERE state = 'running'
 	AND node IN (SELECT id FROM node WHERE id <> $1 AND expires_at < $2 AND lease_ms < $3)
 LIMIT $4 {{skip_locked}}
 
+-- name: others_named
+SELECT count(*) FROM node WHERE host = $1 AND id <> $2 AND id <> $3
+
 -- name: nodes_forget
 DELETE FROM node WHERE id IN (
 	SELECT id FROM node WHERE expires_at < $1

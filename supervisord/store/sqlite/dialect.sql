@@ -31,6 +31,9 @@ SELECT $1 IS NOT NULL AND $2 IS NOT NULL
 -- name: clock_read
 SELECT 0
 
+-- name: others_named
+SELECT 0
+
 -- name: queues_lock
 SELECT 1
 

@@ -1,5 +1,6 @@
 #include "supervisord/store/sqlite/files.h"
 
+#include <errno.h>
 #include <glib.h>
 #include <limits.h>
 #include <stdatomic.h>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 #include "lib/base/text.h"
+#include "supervisord/base/log.h"
 
 /* Without the last one, another program that opened the database would damage it. */
 static const char *const suffixes[] = { "", "-wal", "-shm" };
@@ -31,6 +33,20 @@ sqlite_files_remember(const char *path)
 {
 	for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
 		inodes[i] = inode_of(path, suffixes[i]);
+}
+
+void
+sqlite_files_keep_orphaned_log(const char *path)
+{
+	g_autofree char *log = g_strconcat(path, "-wal", NULL);
+	g_autofree char *kept = g_strconcat(log, ".orphaned", NULL);
+	struct stat st;
+
+	if ((stat(path, &st) == 0 ? st.st_size > 0 : errno != ENOENT) || stat(log, &st) < 0 ||
+	    st.st_size == 0 || rename(log, kept) < 0)
+		return;
+	log_warn(
+	    "%s is missing or empty, and the log with its last changes is kept as %s", path, kept);
 }
 
 static void

@@ -14,3 +14,6 @@ void sqlite_files_remember(const char *path);
  * after it has used the writer's connection, if that is given, to save the jobs.
  */
 char *sqlite_files_check(const char *path, sqlite3 *writer);
+
+/* Call it before opening.  SQLite would delete the log of a database that is missing or empty. */
+void sqlite_files_keep_orphaned_log(const char *path);

@@ -291,6 +291,8 @@ lite_connect(struct db *db)
 	check_files(l, FAULT_DOWN);
 	if (l->conn || db->fault)
 		return;
+	if (db->writable)
+		sqlite_files_keep_orphaned_log(l->path);
 	if (check_result(l,
 		sqlite3_open_v2(
 		    l->path, &l->conn, mode | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE, NULL)))
