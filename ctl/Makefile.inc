@@ -17,6 +17,7 @@ droverctl_SOURCES = \
 	ctl/cmd/list.c \
 	ctl/cmd/locks.c \
 	ctl/cmd/logs.c \
+	ctl/cmd/progress.c \
 	ctl/cmd/queue.c \
 	ctl/cmd/restart.c \
 	ctl/cmd/schedule.c \
@@ -24,6 +25,7 @@ droverctl_SOURCES = \
 	ctl/cmd/schedule_show.c \
 	ctl/cmd/service.c \
 	ctl/cmd/service_logs.c \
+	ctl/cmd/send.c \
 	ctl/cmd/smoke.c \
 	ctl/cmd/smoke_worker.c ctl/cmd/smoke_worker.h \
 	ctl/cmd/start.c \
@@ -32,6 +34,7 @@ droverctl_SOURCES = \
 	ctl/cmd/step.c \
 	ctl/cmd/stop.c \
 	ctl/cmd/submit.c \
+	ctl/cmd/suspend.c \
 	ctl/cmd/top.c \
 	ctl/cmd/wait.c \
 	ctl/cmd/why.c \
@@ -42,6 +45,7 @@ droverctl_SOURCES = \
 	ctl/common/ctl.c ctl/common/ctl.h \
 	ctl/common/each.c ctl/common/each.h \
 	ctl/common/follow.c ctl/common/follow.h \
+	ctl/common/in_job.c ctl/common/in_job.h \
 	ctl/common/interrupt.c ctl/common/interrupt.h \
 	ctl/common/job_ids.c ctl/common/job_ids.h \
 	ctl/common/jobspec.c ctl/common/jobspec.h \
@@ -58,6 +62,7 @@ droverctl_SOURCES = \
 	ctl/ui/service_view.c ctl/ui/service_view.h \
 	ctl/ui/table.c ctl/ui/table.h \
 	ctl/ui/terminal.c ctl/ui/terminal.h \
+	ctl/ui/workflow_view.c ctl/ui/workflow_view.h \
 	ctl/ui/top_view.c ctl/ui/top_view.h
 
 bashcompdir = $(datadir)/bash-completion/completions

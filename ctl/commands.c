@@ -8,6 +8,7 @@ extern const struct command cmd_service_restart, cmd_service_signal, cmd_service
 extern const struct command cmd_submit, cmd_list, cmd_get, cmd_logs, cmd_wait;
 extern const struct command cmd_cancel, cmd_retry, cmd_delete, cmd_prune;
 extern const struct command cmd_step, cmd_gate, cmd_approve, cmd_reject;
+extern const struct command cmd_progress, cmd_sleep, cmd_await, cmd_send, cmd_join;
 extern const struct command cmd_queue_list, cmd_queue_pause, cmd_queue_resume, cmd_queue_set;
 extern const struct command cmd_schedule_set, cmd_schedule_list, cmd_schedule_get;
 extern const struct command cmd_schedule_runs, cmd_schedule_pause, cmd_schedule_resume;
@@ -32,6 +33,7 @@ const struct command *const all_commands[] = {
 
 	/* Workflows */
 	&cmd_step, &cmd_gate, &cmd_approve, &cmd_reject,
+	&cmd_progress, &cmd_sleep, &cmd_await, &cmd_send, &cmd_join,
 
 	/* Queues */
 	&cmd_queue_list, &cmd_queue_pause, &cmd_queue_resume, &cmd_queue_set,

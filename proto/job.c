@@ -14,7 +14,7 @@ const char *const job_state_names[] = { "blocked", "delayed", "waiting", "runnin
 	"completed", "dead", "cancelled", NULL };
 
 const char *const outcome_names[] = { "succeeded", "failed", "timed_out", "unrecoverable",
-	"stalled", "interrupted", "evicted", "paused", "cancelled", NULL };
+	"stalled", "interrupted", "evicted", "paused", "cancelled", "suspended", NULL };
 
 /* Short names for the flags, so that the rows stay readable. */
 #define TO_WORKER JOB_FIELD_TO_WORKER
@@ -61,6 +61,9 @@ const struct field job_fields[] = {
 	{ "after", FIELD_INT, "ID", "run once this job has completed", FIELD_LIST | NOT_IN_TASK,
 	    .min = 1, .max = INT64_MAX,
 	    .not_in_schedule = ", which names jobs that run once; use --lock to take turns" },
+	{ "after_tag", FIELD_NAME, "TAG", "run after each job that has this tag now" },
+	{ "always", FIELD_BOOL, NULL, "run after those jobs however they end",
+	    JOB_FIELD_SINCE_0_2 },
 
 	{ "timeout_ms", FIELD_DURATION, "D|none", "end an attempt after this long", .min = 1,
 	    .zero = "none" },
@@ -77,6 +80,8 @@ const struct field job_fields[] = {
 	{ "backoff_jitter", FIELD_REAL, "F", "add up to this fraction, at random", .max = 1,
 	    .preset = "0.2" },
 	{ "on_failure", FIELD_NAME, "TASK", "submit this task if the job goes dead" },
+	{ "hold_on_failure", FIELD_BOOL, NULL, "pause it, with its lock, instead of going dead",
+	    JOB_FIELD_SINCE_0_2 },
 
 	{ "max_waiting", FIELD_INT, "N", "add none if N of this name already wait",
 	    JOB_FIELD_NEEDS_NAME, COUNT },

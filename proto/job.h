@@ -12,7 +12,8 @@
 #define STDOUT_TAIL (64 << 10)
 #define STDERR_TAIL (16 << 10)
 #define OUTPUT_MAX (64 << 20)
-#define LOCK_PATH_MAX 2000 /* PostgreSQL's indexes take no more */
+#define LOCK_PATH_MAX 2000   /* PostgreSQL's indexes take no more */
+#define AFTER_TAG_MAX 100000 /* jobs that one --after-tag may stand for */
 
 /* A job must fit into a message together with all that is added to it on its way to a worker. */
 #define JOB_BYTES_MAX (MESSAGE_MAX / 4 * 3)
@@ -47,6 +48,7 @@ enum outcome {
 	OUTCOME_EVICTED,
 	OUTCOME_PAUSED,
 	OUTCOME_CANCELLED,
+	OUTCOME_SUSPENDED,
 	OUTCOMES
 };
 

@@ -13,6 +13,7 @@ const struct field filter_fields[] = {
 	{ "queue", FIELD_NAME, "QUEUE", "only jobs of this queue" },
 	{ "name", FIELD_NAME, "NAME", "only jobs of this name" },
 	{ "tag", FIELD_NAME, "TAG", "only jobs with this tag" },
+	{ "parent", FIELD_INT, "ID", "only the children of this job", NUMBER },
 	{ "since", FIELD_MOMENT, "WHEN", "only jobs submitted since: a duration, date or time" },
 	{ "until", FIELD_MOMENT, "WHEN", "only jobs submitted before" },
 	{ 0 },
@@ -71,6 +72,8 @@ const struct field cancel_fields[] = {
 
 const struct field retry_fields[] = {
 	{ "fresh", FIELD_BOOL, NULL, "forget finished steps and approved gates" },
+	{ "from", FIELD_NAME, "STEP", "forget this step and the later ones" },
+	{ "dependents", FIELD_BOOL, NULL, "also retry what was cancelled because of them" },
 	{ 0 },
 };
 
@@ -124,7 +127,49 @@ const struct field queue_limit_fields[] = {
 const struct field attempt_fields[] = {
 	{ "id", FIELD_INT, "ID", "the job", OPERAND, NUMBER },
 	{ "attempt", FIELD_INT, "N", "its attempt", OPERAND, NUMBER },
-	{ "name", FIELD_NAME, "NAME", "the step or the gate", OPERAND },
+	{ 0 },
+};
+
+const struct field step_name_fields[] = {
+	{ "name", FIELD_NAME, "NAME", "the step, gate, sleep, event or set of children", OPERAND },
+	{ 0 },
+};
+
+const struct field progress_fields[] = {
+	{ "done", FIELD_INT, "DONE", "how much it has done", OFFSET },
+	{ "total", FIELD_INT, "TOTAL", "how much there is to do", OFFSET },
+	{ "message", FIELD_TEXT, "TEXT", "what it is doing", MESSAGE },
+	{ 0 },
+};
+
+const struct field sleep_fields[] = {
+	{ "duration_ms", FIELD_DURATION, "D", "how long to sleep", OPERAND },
+	{ 0 },
+};
+
+const struct field timeout_fields[] = {
+	{ "timeout_ms", FIELD_DURATION, "D", "exit 5 if no answer has come after this long" },
+	{ 0 },
+};
+
+const struct field send_fields[] = {
+	{ "value", FIELD_BYTES, "VALUE", "what the job is given", FIELD_NO_OPTION,
+	    .max = PARAMS_MAX },
+	{ 0 },
+};
+
+const struct field join_fields[] = {
+	{ "cursor", FIELD_INT, "N", "the last page's \"next\"", FIELD_NO_OPTION, NUMBER },
+	{ 0 },
+};
+
+const struct field child_fields[] = {
+	{ "child", FIELD_NAME, "SET", "in a job: add it to this set of the job's children" },
+	{ "id", FIELD_INT, "ID", "the parent", FIELD_NO_OPTION, NUMBER },
+	{ "attempt", FIELD_INT, "N", "the parent's attempt", FIELD_NO_OPTION, NUMBER },
+	{ "step", FIELD_NAME, "NAME", "the parent's step that submits it", FIELD_NO_OPTION },
+	{ "request", FIELD_INT, "N", "a number of this request's own, so that it can be sent again",
+	    FIELD_NO_OPTION, NUMBER },
 	{ 0 },
 };
 

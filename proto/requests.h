@@ -26,7 +26,14 @@ extern const struct field restore_fields[];
 extern const struct field queue_fields[]; /* queue.pause, queue.resume, queue.set */
 extern const struct field queue_limit_fields[];
 
-extern const struct field attempt_fields[]; /* step, step.done, gate */
+extern const struct field attempt_fields[]; /* whatever a job calls for itself */
+extern const struct field step_name_fields[];
+extern const struct field progress_fields[];
+extern const struct field sleep_fields[];
+extern const struct field timeout_fields[]; /* await, gate */
+extern const struct field send_fields[];
+extern const struct field join_fields[];
+extern const struct field child_fields[]; /* submit */
 extern const struct field step_done_fields[];
 extern const struct field gate_fields[];
 extern const struct field gate_answer_fields[]; /* approve, reject */

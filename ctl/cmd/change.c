@@ -74,8 +74,9 @@ const struct command cmd_retry = {
 	.name = "retry",
 	.alias = "resume",
 	.group = GROUP_JOBS,
-	.summary = "run dead or cancelled jobs again",
-	.usage = "ID... [--fresh]\nFILTERS [--fresh] [--dry-run]",
+	.summary = "run dead, cancelled or held jobs again",
+	.usage = "ID... [--fresh|--from STEP] [--dependents]\n"
+		 "FILTERS [--fresh|--from STEP] [--dependents] [--dry-run]",
 	.details = "Their limits count from zero again. Steps that finished are not run again.",
 	.example = "droverctl retry --state dead --since 2h",
 	.options = FIELD_TABLES(filter_fields, retry_fields, dry_run_fields),

@@ -5,6 +5,7 @@
 #include "ctl/common/job_ids.h"
 #include "ctl/ui/cells.h"
 #include "ctl/ui/job_view.h"
+#include "ctl/ui/workflow_view.h"
 
 static void
 print_time(const char *label, const json_t *job, const char *key)
@@ -71,15 +72,23 @@ print_workflow(const json_t *job)
 {
 	const json_t *gate = json_object_get(job, "gate");
 	const char *question = get_str(gate, "message");
+	g_autofree char *suspension = job_suspension_text(job), *progress = job_progress_text(job);
 	json_t *step;
 	size_t i;
 
+	if (get_int(job, "parent", 0))
+		print_fieldf("parent", "%" PRId64, get_int(job, "parent", 0));
 	json_array_foreach (json_object_get(job, "steps"), i, step)
 		print_fieldf(i == 0 ? "steps done" : "", "%s (attempt %" PRId64 ")",
 		    get_str(step, "name"), get_int(step, "attempt", 0));
+	print_field("step", PLAIN, get_str(job, "step"));
+	print_field("progress", PLAIN, progress);
 	if (json_is_object(gate))
 		print_fieldf("gate", "%s%s%s", get_str(gate, "name"),
 		    question && *question ? ": " : "", question ? question : "");
+	if (!json_is_object(gate) || get_time(json_object_get(job, "suspended"), "until"))
+		print_field("suspended", PLAIN, suspension);
+	print_field("warning", YELLOW, get_str(job, "warning"));
 }
 
 static void

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ctl/common/listing.h"
+#include "ctl/ui/workflow_view.h"
 #include "proto/requests.h"
 
 static const struct column columns[] = {
@@ -31,21 +32,33 @@ add_blockers(table_t *table, const json_t *job)
 		table_text(table, NULL);
 }
 
+/* Appends a part of the note, if there is one. */
+static void
+add_part(GString *note, const char *before, const char *text)
+{
+	if (text && *text)
+		g_string_append_printf(note, "%s%s%s", note->len > 0 ? ", " : "", before, text);
+}
+
 static void
 add_note(table_t *table, const json_t *job)
 {
-	const char *error = str_is(job, "state", "completed") ? NULL : get_str(job, "error");
-	const char *gate = get_str(json_object_get(job, "gate"), "name");
-	struct clock_text due = relative_text(get_time(job, "run_at"));
+	bool completed = str_is(job, "state", "completed");
+	g_autofree char *suspension = job_suspension_text(job), *progress = job_progress_text(job);
+	g_autoptr(GString) note = g_string_new(suspension);
 
-	if (gate && str_is(job, "state", "paused"))
-		table_printf(table, "at gate %s", gate);
-	else if (str_is(job, "state", "delayed"))
-		table_printf(table, "due %s%s%s", due.s, error ? ": " : "", error ? error : "");
-	else if (str_is(job, "state", "blocked"))
+	if (!suspension && str_is(job, "state", "blocked")) {
 		add_blockers(table, job);
-	else
-		table_text(table, error);
+		return;
+	}
+	if (!suspension && str_is(job, "state", "delayed"))
+		add_part(note, "due ", relative_text(get_time(job, "run_at")).s);
+	add_part(note, "step ", get_str(job, "step"));
+	add_part(note, "", completed ? NULL : progress);
+	if (!completed && get_str(job, "error"))
+		g_string_append_printf(
+		    note, "%s%s", note->len > 0 ? ": " : "", get_str(job, "error"));
+	table_text(table, note->str);
 }
 
 static void

@@ -1,7 +1,6 @@
 /*
- * The step and gate commands, which a job's script calls.  Every attempt runs the script from the
- * top.  A step that has succeeded is not run again: its recorded output is printed instead.  A gate
- * ends the attempt, unless it has been approved.
+ * The step command, which a job's script calls.  Every attempt runs the script from the top.  A
+ * step that has succeeded is not run again: its recorded output is printed instead.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -14,40 +13,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ctl/common/ctl.h"
+#include "ctl/common/in_job.h"
 #include "ctl/ui/output.h"
-#include "lib/os/proctree.h"
-#include "proto/files/keeper_record.h"
 #include "proto/job.h"
-#include "proto/requests.h"
 
 struct capture {
 	GString *kept;
 	bool truncated;
 	bool echo;
 };
-
-/* Adds the keys that name this attempt, and the step or gate, to the options. */
-static bool
-identify_attempt(struct ctl *ctl, GError **err)
-{
-	static const char *const keys[][2] = {
-		{ "id", "DROVER_JOB_ID" },
-		{ "attempt", "DROVER_ATTEMPT" },
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(keys); i++) {
-		const struct field *f = field_by_key(FIELD_TABLES(attempt_fields), keys[i][0]);
-		const char *value = g_getenv(keys[i][1]);
-
-		if (!value || !field_parse(f, value, NULL, ctl->options, NULL))
-			return fail(err, ERR_INVALID,
-			    "%s works only inside a job, where %s is set to a number; submit the "
-			    "script that calls it",
-			    ctl->command->name, keys[i][1]);
-	}
-	return ctl_parse_operand(ctl, attempt_fields, "name", err);
-}
 
 /* Copies output to stdout.  Errors only stop the copying, so that the step is still recorded. */
 static void
@@ -107,6 +81,7 @@ run_program(struct ctl *ctl, struct capture *capture, GError **err)
 	if (pipe2(fds, O_CLOEXEC) < 0)
 		return fail(err, ERR_INTERNAL, "cannot make a pipe: %s", g_strerror(errno));
 	signal(SIGCHLD, SIG_DFL);
+	g_setenv(STEP_VARIABLE, ctl_operand(ctl, 0), true);
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, fds[1], STDOUT_FILENO);
 	int error = posix_spawnp(&pid, ctl->program[0], &actions, NULL, ctl->program, environ);
@@ -178,6 +153,7 @@ run_and_record(struct ctl *ctl, GError **err)
 		    client_retry_forever(&ctl->client, "step.done", ctl->options, err);
 		if (!result)
 			return false;
+		print_result_warning(result);
 	}
 	if (ctl->json)
 		print_step_json(ctl, false, output, capture.truncated);
@@ -189,73 +165,14 @@ run_step(struct ctl *ctl, GError **err)
 {
 	if (!ctl->program)
 		return ctl_usage_error(ctl, err, "a step needs a program, after \"--\"");
-	if (!identify_attempt(ctl, err))
+	if (!identify_step(ctl, err))
 		return false;
 
 	g_autoptr(json_t) step = client_retry_forever(&ctl->client, "step", ctl->options, err);
 	if (!step)
 		return false;
+	print_result_warning(step);
 	return get_bool(step, "done") ? replay_output(ctl, step, err) : run_and_record(ctl, err);
-}
-
-static void
-show_approval(struct ctl *ctl, const json_t *result)
-{
-	const char *text = get_str(result, "message");
-
-	/* It is data for the script, so it is not escaped. */
-	if (text && *text)
-		puts(text);
-}
-
-/* Whether the session holds only this process and the keeper that leads it. */
-static bool
-is_last_process_of_job(void)
-{
-	g_autoptr(GArray) all = proc_list();
-	pid_t self = getpid(), session = getsid(0);
-	bool has_keeper = false;
-
-	for (guint i = 0; all && i < all->len; i++) {
-		const struct proc *p = &g_array_index(all, struct proc, i);
-
-		if (p->pid == session && g_str_equal(p->name, KEEPER_NAME))
-			has_keeper = true;
-		else if (p->session == session && p->pid != self && !p->dead)
-			return false;
-	}
-	return has_keeper;
-}
-
-/*
- * Blocks at a gate that is not approved, while the worker ends the attempt.  If we exited on TERM,
- * a script that traps TERM would continue past the gate.  So we exit only once every other process
- * of the job is gone; otherwise the worker's KILL ends us.
- */
-static void
-wait_to_be_killed(const sigset_t *term)
-{
-	while (sigwaitinfo(term, NULL) < 0)
-		continue;
-	proctree_wait_until(is_last_process_of_job);
-	_exit(128 + SIGTERM);
-}
-
-static bool
-run_gate(struct ctl *ctl, GError **err)
-{
-	sigset_t term;
-
-	if (!identify_attempt(ctl, err))
-		return false;
-	sigemptyset(&term);
-	sigaddset(&term, SIGTERM);
-	sigprocmask(SIG_BLOCK, &term, NULL);
-
-	json_t *result = client_retry_forever(&ctl->client, "gate", ctl->options, err);
-	if (result && !get_bool(result, "approved"))
-		wait_to_be_killed(&term);
-	return show_result(ctl, result, show_approval);
 }
 
 const struct command cmd_step = {
@@ -271,19 +188,4 @@ const struct command cmd_step = {
 	.if_too_many = "a program and its arguments go after \"--\"",
 	.takes_program = true,
 	.run = run_step,
-};
-
-const struct command cmd_gate = {
-	.name = "gate",
-	.group = GROUP_WORKFLOWS,
-	.summary = "in a job: go no further until someone approves",
-	.usage = "NAME [-m QUESTION]",
-	.details =
-	    "The attempt ends here and the job is paused, keeping its lock. After \"approve\" "
-	    "it runs again from the top, and this prints the approver's text and exits 0.",
-	.example = "droverctl gate release -m 'Ship to production?'",
-	.options = FIELD_TABLES(gate_fields),
-	.min_operands = 1,
-	.max_operands = 1,
-	.run = run_gate,
 };

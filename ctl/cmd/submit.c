@@ -4,6 +4,7 @@
 #include "ctl/common/batch_send.h"
 #include "ctl/common/ctl.h"
 #include "ctl/common/follow.h"
+#include "ctl/common/in_job.h"
 #include "ctl/common/interrupt.h"
 #include "ctl/common/jobspec.h"
 #include "ctl/ui/job_view.h"
@@ -22,7 +23,7 @@ static const struct field submit_fields[] = {
 };
 
 static void
-print_submit_notes(const json_t *result)
+print_submit_notes(const json_t *result, bool is_child)
 {
 	int64_t id = get_int(result, "id", 0);
 	const char *state = get_str(result, "state");
@@ -32,7 +33,7 @@ print_submit_notes(const json_t *result)
 			   " (%s): this name is at its limit, so no job "
 			   "was added",
 		    id, state);
-	if (get_bool(result, "duplicate"))
+	if (get_bool(result, "duplicate") && !is_child)
 		print_note("duplicate of job %" PRId64
 			   " (%s): it has this idempotency key, so no job "
 			   "was added",
@@ -75,15 +76,21 @@ run_submit(struct ctl *ctl, GError **err)
 		return batch_submit(ctl, batch ? batch : each, err);
 
 	g_autoptr(json_t) spec = jobspec_from_arguments(ctl, ctl_operand(ctl, 0), err);
-	if (!spec)
+	g_autoptr(json_t) child = spec ? child_keys(ctl, err) : NULL;
+	bool is_child = json_object_size(child) > 0;
+
+	if (!child)
 		return false;
+	json_object_update(spec, child);
 	jobspec_add_cwd(spec);
 	if (dry_run)
 		set_bool(spec, "dry_run", true);
 	if (follow)
 		ctl->status = FOLLOW_FAILED;
 
-	g_autoptr(json_t) result = client_change(&ctl->client, "submit", spec, err);
+	/* A child's request has a number, which makes it safe to send again. */
+	g_autoptr(json_t) result =
+	    (is_child ? client_retry_forever : client_change)(&ctl->client, "submit", spec, err);
 	if (!result)
 		return false;
 	if (follow) {
@@ -92,7 +99,7 @@ run_submit(struct ctl *ctl, GError **err)
 	} else {
 		show_result(ctl, json_incref(result), show_submitted);
 	}
-	print_submit_notes(result);
+	print_submit_notes(result, is_child);
 	return !follow || follow_submitted(ctl, result, err);
 }
 
@@ -113,7 +120,7 @@ const struct command cmd_submit = {
 		   "droverctl submit --lock-path /srv/app --follow -- make deploy\n"
 		   "find . -name '*.wav' | droverctl submit --each - -- flac {}\n"
 		   "droverctl submit --batch jobs.jsonl --queue import",
-	.options = FIELD_TABLES(job_fields, submit_fields, dry_run_fields),
+	.options = FIELD_TABLES(job_fields, submit_fields, child_fields, dry_run_fields),
 	.max_operands = 1,
 	.operand = OPERAND_JOB_NAME,
 	.if_too_many = "a program and its arguments go after \"--\"",

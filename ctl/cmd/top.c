@@ -115,21 +115,36 @@ sample_status_and_queues(struct top *top, GError **err)
 	return true;
 }
 
+/* Samples the newest jobs of a state, and orders them as sorted_by_time() does. */
 static bool
-sample_jobs(struct top *top, bool running, GError **err)
+sample_jobs(struct top *top, GError **err)
 {
-	g_autoptr(json_t) args = json_pack("{s[s] si}", "state", running ? "running" : "dead",
-	    "limit", running ? TOP_ROWS : FAILED_ROWS);
-	g_autoptr(json_t) page = client_query(&top->ctl->client, "list", args, err);
-	const json_t *jobs = json_object_get(page, "jobs");
+	static const struct {
+		const char *section, *state;
+		int rows;
+		const char *time;
+		int sign;
+	} lists[] = {
+		{ "running", "running", TOP_ROWS, "started_at", 1 },
+		{ "paused", "paused", TOP_ROWS, "started_at", 1 },
+		{ "failed", "dead", FAILED_ROWS, "finished_at", -1 },
+	};
+	const json_t *counts =
+	    json_object_get(json_object_get(top->frame.sample, "status"), "jobs");
 
-	if (page && running)
-		json_object_set_new(
-		    top->frame.sample, "running", sorted_by_time(jobs, "started_at", 1));
-	else if (page)
-		json_object_set_new(
-		    top->frame.sample, "failed", sorted_by_time(jobs, "finished_at", -1));
-	return page != NULL;
+	for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
+		g_autoptr(json_t) args =
+		    json_pack("{s[s] si}", "state", lists[i].state, "limit", lists[i].rows);
+		g_autoptr(json_t) page = get_int(counts, lists[i].state, 1) == 0 ?
+		    json_object() :
+		    client_query(&top->ctl->client, "list", args, err);
+
+		if (!page)
+			return false;
+		json_object_set_new(top->frame.sample, lists[i].section,
+		    sorted_by_time(json_object_get(page, "jobs"), lists[i].time, lists[i].sign));
+	}
+	return true;
 }
 
 static bool
@@ -178,8 +193,8 @@ sample(struct top *top, GError **err)
 {
 	frame_clear(&top->frame);
 	top->frame.sample = json_object();
-	return sample_status_and_queues(top, err) && sample_jobs(top, true, err) &&
-	    sample_jobs(top, false, err) && sample_schedules(top, err);
+	return sample_status_and_queues(top, err) && sample_jobs(top, err) &&
+	    sample_schedules(top, err);
 }
 
 /* Appends as much of a line as fits in room columns, and all of its colour codes. */

@@ -2,6 +2,7 @@
 
 #include "ctl/common/batch_read.h"
 #include "ctl/common/each.h"
+#include "ctl/common/in_job.h"
 #include "ctl/common/jobspec.h"
 #include "proto/client_conn.h"
 #include "proto/job.h"
@@ -61,7 +62,7 @@ spec_of_json(const char *line, json_t *defaults, GError **err)
 }
 
 static bool
-pack_spec(struct batch *batch, json_t *spec, bool dry_run, GError **err)
+pack_spec(struct batch *batch, json_t *spec, json_t *child, bool dry_run, GError **err)
 {
 	size_t start = batch->packed->len;
 
@@ -71,6 +72,9 @@ pack_spec(struct batch *batch, json_t *spec, bool dry_run, GError **err)
 	jobspec_add_cwd(spec);
 	if (dry_run)
 		set_bool(spec, "dry_run", true);
+	json_object_update(spec, child);
+	if (json_object_size(child) > 0)
+		set_int(child, "request", get_int(child, "request", 0) + 1);
 	wire_request(batch->packed, batch->entries->len + 1, "submit", spec);
 	return request_fits(batch->packed, start, err);
 }
@@ -79,6 +83,7 @@ bool
 batch_read(struct batch *batch, const struct ctl *ctl, const char *path, GError **err)
 {
 	g_autoptr(json_t) defaults = jobspec_options(ctl);
+	g_autoptr(json_t) child = child_keys(ctl, err);
 	bool dry_run = get_bool(ctl->options, "dry_run");
 	bool each = get_str(ctl->options, "each"), by_nul = get_bool(ctl->options, "null");
 
@@ -89,7 +94,7 @@ batch_read(struct batch *batch, const struct ctl *ctl, const char *path, GError 
 	};
 	if (ctl_operand(ctl, 0))
 		set_str(defaults, "name", ctl_operand(ctl, 0));
-	if (each && (!each_check(defaults, err) || !job_check(defaults, err)))
+	if (!child || (each && (!each_check(defaults, err) || !job_check(defaults, err))))
 		return false;
 
 	g_auto(GStrv) lines = each ? each_read(path, by_nul, err) : text_read_lines(path, err);
@@ -102,7 +107,7 @@ batch_read(struct batch *batch, const struct ctl *ctl, const char *path, GError 
 		g_autoptr(json_t) spec =
 		    each ? each_spec(defaults, lines[i]) : spec_of_json(lines[i], defaults, &error);
 
-		if (!spec || !pack_spec(batch, spec, dry_run, &error))
+		if (!spec || !pack_spec(batch, spec, child, dry_run, &error))
 			return fail(err, error->code, "%s:%u: %s (nothing was submitted)",
 			    batch->name, i + 1, error->message);
 

@@ -6,6 +6,9 @@
  * No request is sent twice.  After Ctrl-C or a failure of the store, we stop sending and wait for
  * the outstanding answers.  Whenever a batch ends early, the error says which lines were answered,
  * which may or may not be stored, and which were never sent.
+ *
+ * Children are the exception.  Their requests are safe to repeat, so when the supervisor or the
+ * store goes away, we start again from the first that has not been printed.
  */
 #include <inttypes.h>
 #include <signal.h>
@@ -18,6 +21,7 @@
 
 /* Large enough to fill the store's batches.  A crash leaves at most this many jobs in doubt. */
 #define WINDOW 8192
+#define RESEND_PAUSE 100
 
 struct sender {
 	struct ctl *ctl;
@@ -27,6 +31,8 @@ struct sender {
 	unsigned coalesced, duplicates, refused;
 	const char *stop_reason; /* why no more is sent, or NULL */
 	int stop_code;
+	bool are_children;
+	bool must_resend;
 	GHashTable *warnings;
 	GString *out; /* output, held until the progress bar is next redrawn */
 	struct progress progress;
@@ -62,6 +68,14 @@ fill_window(struct sender *s)
 	g_string_append_len(s->ctl->client.conn->out, s->batch.packed->str + from,
 	    (gssize)(entry_at(s, until - 1)->end - from));
 	s->sent = until;
+}
+
+static bool
+is_outage(const GError *error)
+{
+	return error &&
+	    (error->code == ERR_STORE_UNAVAILABLE || error->code == ERR_OUTCOME_UNKNOWN ||
+		error->code == ERR_NOT_RUNNING);
 }
 
 static void
@@ -112,7 +126,8 @@ print_answer(struct sender *s, unsigned index)
 {
 	struct message *answer = &s->answers[index % WINDOW];
 
-	if (answer->id == 0)
+	s->must_resend = s->are_children && is_outage(answer->error);
+	if (answer->id == 0 || s->must_resend)
 		return false;
 	if (answer->error)
 		print_refusal(s, entry_at(s, index)->line, answer->error);
@@ -138,6 +153,22 @@ receive_answer(struct sender *s, struct message *msg)
 		s->printed++;
 }
 
+/* Waits for the supervisor for as long as it takes: the lease of our job is the limit. */
+static bool
+start_again(struct sender *s, GError **err)
+{
+	for (; s->sent > s->printed; s->sent--) {
+		message_clear(&s->answers[(s->sent - 1) % WINDOW]);
+		s->answers[(s->sent - 1) % WINDOW].id = 0;
+	}
+	s->must_resend = false;
+	client_disconnect(&s->ctl->client);
+	do
+		g_usleep(RESEND_PAUSE * G_TIME_SPAN_MILLISECOND);
+	while (!interrupt_signal() && !client_connect(&s->ctl->client, NULL));
+	return !interrupt_signal() || fail(err, ERR_TIMEOUT, "interrupted");
+}
+
 static bool
 exchange_all(struct sender *s, GError **err)
 {
@@ -155,10 +186,14 @@ exchange_all(struct sender *s, GError **err)
 			interrupt_acknowledge();
 			s->stop_reason = "interrupted";
 			s->stop_code = ERR_TIMEOUT;
+		} else if (got < 0 && s->are_children) {
+			s->must_resend = true;
 		} else if (got < 0) {
 			g_propagate_error(err, g_steal_pointer(&error));
 			return false;
 		}
+		if (s->must_resend && !start_again(s, err))
+			return false;
 		if (steady_now() >= next_redraw) {
 			flush_output(s);
 			progress_show(&s->progress, s->printed, s->batch.entries->len, "submitted");
@@ -226,11 +261,14 @@ batch_submit(struct ctl *ctl, const char *path, GError **err)
 {
 	struct sender s = {
 		.ctl = ctl,
+		.are_children = get_str(ctl->options, "child") != NULL,
 		.answers = g_new0(struct message, WINDOW),
 		.warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.out = g_string_new(NULL),
 	};
-	bool ok = batch_read(&s.batch, ctl, path, err) && client_connect(&ctl->client, err) &&
+	bool ok = batch_read(&s.batch, ctl, path, err) &&
+	    (client_connect(&ctl->client, s.are_children ? NULL : err) ||
+		(s.are_children && start_again(&s, err))) &&
 	    send_all(&s, err);
 
 	for (unsigned i = s.printed; i < s.sent; i++)

@@ -1,13 +1,16 @@
 /* A frame is a header and then a table for each section.  The sections share the height evenly. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "ctl/ui/cells.h"
 #include "ctl/ui/schedule_view.h"
 #include "ctl/ui/service_view.h"
 #include "ctl/ui/top_view.h"
+#include "ctl/ui/workflow_view.h"
 #include "proto/job.h"
 
 #define COLUMNS(...) ((const struct column[]){ __VA_ARGS__, { 0 } })
+#define DIRECTORY_WIDTH 18
 
 static void
 add_queue(table_t *table, const json_t *queue, const struct top_frame *frame)
@@ -27,6 +30,19 @@ add_worker(table_t *table, const json_t *worker, const struct top_frame *frame)
 	worker_add_cells(table, worker);
 }
 
+/* Runs often differ only in the end of their directories, so a long one loses its beginning. */
+static void
+add_directory(table_t *table, const json_t *job)
+{
+	const char *dir = job_directory(job), *end = dir;
+
+	while (
+	    end && strlen(end) > DIRECTORY_WIDTH && strchr(end + 1, '/') && strchr(end + 1, '/')[1])
+		end = strchr(end + 1, '/');
+	table_text(table, end == dir ? dir : end + 1);
+}
+
+/* A job that says what it is doing needs no command to tell it by. */
 static void
 add_service(table_t *table, const json_t *row, const struct top_frame *frame)
 {
@@ -36,15 +52,37 @@ add_service(table_t *table, const json_t *row, const struct top_frame *frame)
 static void
 add_running(table_t *table, const json_t *job, const struct top_frame *frame)
 {
-	g_autofree char *command = job_command(job);
+	g_autofree char *command = job_command(job), *progress = job_progress_text(job);
+	const char *step = get_str(job, "step");
 	int64_t timeout = get_int(job, "timeout_ms", 0);
 
 	table_int(table, get_int(job, "id", 0));
 	table_text(table, get_str(job, "name"));
-	table_text(table, get_str(job, "queue"));
-	table_text(table, age_text(get_time(job, "started_at")).s);
-	table_text(table, timeout ? duration_text(timeout).s : NULL);
-	table_text(table, command);
+	table_text(table, str_is(job, "queue", "default") ? NULL : get_str(job, "queue"));
+	table_printf(table, "%s%s%s", age_text(get_time(job, "started_at")).s, timeout ? "/" : "",
+	    timeout ? duration_text(timeout).s : "");
+	add_directory(table, job);
+	if (step || *progress)
+		table_printf(
+		    table, "%s%s%s", step ? step : "", step && *progress ? ": " : "", progress);
+	else
+		table_text(table, command);
+}
+
+static void
+add_paused(table_t *table, const json_t *job, const struct top_frame *frame)
+{
+	const json_t *gate = json_object_get(job, "gate");
+	const char *question = get_str(gate, "message"), *error = get_str(job, "error");
+
+	table_int(table, get_int(job, "id", 0));
+	table_text(table, get_str(job, "name"));
+	add_directory(table, job);
+	if (json_is_object(gate))
+		table_printf(table, "approve %s%s%s", get_str(gate, "name"), question ? ": " : "",
+		    question ? question : "");
+	else
+		table_printf(table, "retry or cancel: %s", error ? error : "");
 }
 
 static void
@@ -77,8 +115,11 @@ static const struct section {
 	{ "services", add_service, service_columns, true },
 	{ "running", add_running,
 	    COLUMNS({ "RUNNING", COLUMN_RIGHT }, { "NAME", COLUMN_SHRINKS },
-		{ "QUEUE", COLUMN_SHRINKS }, { "FOR", COLUMN_RIGHT },
-		{ "LIMIT", COLUMN_RIGHT | COLUMN_OPTIONAL }, { "COMMAND", COLUMN_SHRINKS }) },
+		{ "QUEUE", COLUMN_SHRINKS | COLUMN_OPTIONAL }, { "FOR", COLUMN_RIGHT },
+		{ "DIRECTORY", COLUMN_SHRINKS | COLUMN_OPTIONAL }, { "DOING", COLUMN_SHRINKS }) },
+	{ "paused", add_paused,
+	    COLUMNS({ " PAUSED", COLUMN_RIGHT }, { "NAME", COLUMN_SHRINKS },
+		{ "DIRECTORY", COLUMN_SHRINKS | COLUMN_OPTIONAL }, { "AWAITS", COLUMN_SHRINKS }) },
 	{ "failed", add_failed,
 	    COLUMNS({ " FAILED", COLUMN_RIGHT }, { "NAME", COLUMN_SHRINKS }, { "WHEN" },
 		{ "ERROR", COLUMN_SHRINKS }) },

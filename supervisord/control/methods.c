@@ -47,8 +47,10 @@ on_reload(struct request *req)
 /* The table is searched in order, so the busiest methods come first. */
 static const struct method methods[] = {
 	{ "job.done", method_job_done, NULL, METHOD_OWNER },
-	{ "submit", method_submit, FIELD_TABLES(job_fields, dry_run_fields) },
+	{ "submit", method_submit, FIELD_TABLES(job_fields, child_fields, dry_run_fields) },
 	{ "worker.heartbeat", method_worker_heartbeat, NULL, METHOD_OWNER },
+	{ "job.output", method_job_output, FIELD_TABLES(attempt_fields, job_output_fields),
+	    METHOD_OWNER },
 	{ "worker.hello", method_worker_hello, NULL, METHOD_OWNER },
 	{ "worker.draining", method_worker_draining, NULL, METHOD_OWNER },
 
@@ -72,9 +74,18 @@ static const struct method methods[] = {
 	{ "delete", method_delete, FIELD_TABLES(ids_fields) },
 	{ "prune", method_prune, FIELD_TABLES(prune_fields, dry_run_fields) },
 
-	{ "step", method_step, FIELD_TABLES(attempt_fields), METHOD_BULKY },
-	{ "step.done", method_step_done, FIELD_TABLES(attempt_fields, step_done_fields) },
-	{ "gate", method_gate, FIELD_TABLES(attempt_fields, gate_fields) },
+	{ "step", method_step, FIELD_TABLES(attempt_fields, step_name_fields), METHOD_BULKY },
+	{ "step.done", method_step_done,
+	    FIELD_TABLES(attempt_fields, step_name_fields, step_done_fields) },
+	{ "gate", method_gate,
+	    FIELD_TABLES(attempt_fields, step_name_fields, gate_fields, timeout_fields) },
+	{ "progress", method_progress, FIELD_TABLES(attempt_fields, progress_fields) },
+	{ "sleep", method_sleep, FIELD_TABLES(attempt_fields, step_name_fields, sleep_fields) },
+	{ "await", method_await, FIELD_TABLES(attempt_fields, step_name_fields, timeout_fields),
+	    METHOD_BULKY },
+	{ "join", method_join, FIELD_TABLES(attempt_fields, step_name_fields, join_fields),
+	    METHOD_BULKY },
+	{ "send", method_send, FIELD_TABLES(id_fields, step_name_fields, send_fields) },
 	{ "approve", method_approve, FIELD_TABLES(id_fields, gate_answer_fields) },
 	{ "reject", method_reject, FIELD_TABLES(id_fields, gate_answer_fields) },
 

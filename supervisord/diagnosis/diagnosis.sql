@@ -1,7 +1,7 @@
 -- What why, doctor, locks, stats and metrics ask.  None of it reads finished jobs in bulk.
 
 -- name: lock_bound
-lock_key IS NOT NULL AND {{unfinished}} AND state = 'blocked' AND awaits = 0
+lock_key IS NOT NULL AND {{unfinished}} AND state = 'blocked' AND awaits = 0 AND gate IS NULL
 
 -- name: waiting_since
 CASE WHEN run_at > created_at THEN run_at ELSE created_at END
@@ -31,12 +31,20 @@ SELECT id FROM job WHERE {{lock_bound}} ORDER BY lock_key, state, awaits, priori
 
 -- name: backoff_jobs
 SELECT count(*) AS jobs, min(id) AS id FROM job WHERE state = 'delayed' AND started_at > 0
+	AND gate IS NULL
 
 -- name: first_delayed
 SELECT id FROM job WHERE state = 'delayed' AND coalesce(started_at, 0) = 0 ORDER BY run_at LIMIT 1
 
 -- name: first_paused
-SELECT id FROM job WHERE state = 'paused' ORDER BY id LIMIT 1
+SELECT id FROM job WHERE state = 'paused' AND error IS NULL ORDER BY id LIMIT 1
+
+-- The text of a suspension begins with its kind, unless it is a gate.
+-- name: suspended_jobs
+SELECT count(*) AS jobs, min(id) AS id FROM job
+WHERE gate IS NOT NULL AND gate LIKE '{"kind"%'
+	AND (state = 'delayed' OR state = 'blocked' OR state = 'paused')
+GROUP BY substr(gate, 1, 13)
 
 -- name: attempt_outcome
 SELECT outcome, error FROM attempt WHERE job_id = $1 AND number = $2
@@ -89,6 +97,9 @@ SELECT 'job ' || id AS name FROM job WHERE state = 'delayed' AND run_at < $1 ORD
 -- name: first_recheck
 SELECT coalesce('job ' || job_id, 'lock ' || lock_key) AS name FROM recheck WHERE $1 > 0
 ORDER BY id LIMIT 1
+
+-- name: first_followup
+SELECT 'job ' || job_id AS name FROM followup WHERE due_at < $1 ORDER BY due_at, id LIMIT 1
 
 -- name: first_overdue_schedule
 SELECT 'schedule ' || name AS name FROM schedule WHERE due_at IS NOT NULL AND due_at < $1

@@ -5,6 +5,8 @@
 
 #include "lib/base/clock.h"
 #include "supervisord/base/progress.h"
+#include "supervisord/jobs/children.h"
+#include "supervisord/jobs/suspension.h"
 
 #define PRINTABLE_MAX 1000
 
@@ -164,6 +166,9 @@ explain_lock(const struct snapshot *s, const struct job *job)
 		return explanation(s, REASON_LOCK, job_command_line(s, "cancel", holder->id),
 		    "%s, running for %s on %s; if it is stuck", whose,
 		    since(s, holder->started_at).s, printable(s->db, holder->ran_on));
+	if (job_is_held(s->db, holder))
+		return explanation(s, REASON_LOCK, job_command_line(s, "retry", holder->id),
+		    "%s, which is held because it failed; cancel it, or run it again", whose);
 	if (holder->state == JOB_PAUSED)
 		return explanation(s, REASON_LOCK, job_command_line(s, "approve", holder->id),
 		    "%s, which is paused at a gate; reject it, or let it go on", whose);
@@ -201,18 +206,77 @@ explain_backoff(const struct snapshot *s, const struct job *job)
 	    time_text(job->run_at).s);
 }
 
-static struct explanation
-explain_gate(const struct snapshot *s, const struct job *job)
+/* What goes after the name of a wait: its timeout, and the lock that the job keeps meanwhile. */
+static const char *
+wait_details(const struct snapshot *s, const struct job *job, int64_t timeout_at)
 {
-	g_autoptr(json_t) gate = job->gate ? json_loads(job->gate, 0, NULL) : NULL;
-	const char *question = get_str(gate, "message");
-
-	return explanation(s, REASON_GATE, job_command_line(s, "approve", job->id),
-	    "it is paused at gate %s%s%s; reject it, or let it go on",
-	    printable(s->db, get_str(gate, "name")),
-	    question ? db_printf(s->db, " (%s)", printable(s->db, question)) : "",
+	return db_printf(s->db, "%s%s",
+	    timeout_at ? db_printf(s->db, " for another %s", until(s, timeout_at).s) : "",
 	    job->lock ? db_printf(s->db, " and keeps lock %s", printable(s->db, job->lock)) : "");
 }
+
+static struct explanation
+explain_gate(const struct snapshot *s, const struct job *job, struct suspension at)
+{
+	return explanation(s, REASON_GATE, job_command_line(s, "approve", job->id),
+	    "it is paused at gate %s%s%s; reject it, or let it go on", printable(s->db, at.name),
+	    at.message ? db_printf(s->db, " (%s)", printable(s->db, at.message)) : "",
+	    wait_details(s, job, at.until));
+}
+
+static struct explanation
+explain_sleep(const struct snapshot *s, const struct job *job, struct suspension at)
+{
+	return explanation(s, REASON_SLEEP, job_command_line(s, "cancel", job->id),
+	    "%s%s%s, and goes on at %s; to call it off",
+	    at.name ? "it is in the sleep " : "its worker has snoozed it",
+	    printable(s->db, at.name), wait_details(s, job, job->run_at), time_text(job->run_at).s);
+}
+
+static struct explanation
+explain_await(const struct snapshot *s, const struct job *job, struct suspension at)
+{
+	g_autofree char *word = text_shell_word(at.name);
+
+	return explanation(s, REASON_EVENT,
+	    db_printf(s->db, "%s %s%s", job_command_line(s, "send", job->id),
+		*at.name == '-' ? "-- " : "", word),
+	    "it awaits the event %s%s; to send that", printable(s->db, at.name),
+	    wait_details(s, job, at.until));
+}
+
+static struct explanation
+explain_join(const struct snapshot *s, const struct job *job, struct suspension at)
+{
+	struct child_set set = child_set_read(s->db, job->id, at.name);
+	int64_t first = db_int(s->db, "child_unfinished", ARGS(INT(set.id)), 0);
+
+	if (!first)
+		return explanation(s, REASON_CHILDREN, db_printf(s->db, "%s doctor", s->ctl),
+		    "the children that it joins have just finished; if it stays blocked");
+	return explanation(s, REASON_CHILDREN, job_command_line(s, "why", first),
+	    "it joins the set %s%s; %" PRId64 " of %" PRId64
+	    " children have finished; to ask about the first that has not",
+	    printable(s->db, at.name), wait_details(s, job, 0), set.finished, set.expected);
+}
+
+static struct explanation
+explain_hold(const struct snapshot *s, const struct job *job, struct suspension at)
+{
+	return explanation(s, REASON_HELD, job_command_line(s, "retry", job->id),
+	    "it failed (%s), and is held by --hold-on-failure%s; cancel it, or run it again",
+	    printable(s->db, job->error), wait_details(s, job, 0));
+}
+
+static struct explanation (*const explain_suspension[SUSPENSION_KINDS])(
+    const struct snapshot *, const struct job *, struct suspension) = {
+	[SUSPENDED_AT_GATE] = explain_gate,
+	[SUSPENDED_SLEEP] = explain_sleep,
+	[SUSPENDED_SNOOZE] = explain_sleep,
+	[SUSPENDED_AWAIT] = explain_await,
+	[SUSPENDED_JOIN] = explain_join,
+	[SUSPENDED_HOLD] = explain_hold,
+};
 
 static bool
 host_is_alive(const struct snapshot *s, const char *name)
@@ -268,6 +332,10 @@ explain_finished(const struct snapshot *s, const struct job *job)
 static struct explanation
 explain_state(const struct snapshot *s, struct job *job)
 {
+	struct suspension at = suspension_of(s->db, job);
+
+	if (at.kind != NOT_SUSPENDED && job->state != JOB_RUNNING)
+		return explain_suspension[at.kind](s, job, at);
 	switch (job->state) {
 	case JOB_BLOCKED:
 		return job->waits_for_parents ? explain_dependency(s, job) : explain_lock(s, job);
@@ -282,7 +350,7 @@ explain_state(const struct snapshot *s, struct job *job)
 	case JOB_RUNNING:
 		return explain_running(s, job);
 	case JOB_PAUSED:
-		return explain_gate(s, job);
+		return explain_gate(s, job, at);
 	default:
 		return explain_finished(s, job);
 	}

@@ -91,6 +91,7 @@ run_watch(struct db *db, struct op *op)
 	read_front(
 	    db, w, "first_overdue_job", "serving delayed jobs", " is due and is still delayed");
 	read_front(db, w, "first_recheck", "serving blocked jobs", " has not been looked at again");
+	read_front(db, w, "first_followup", "serving workflows", " has not been followed up");
 	read_front(
 	    db, w, "first_overdue_schedule", "serving schedules", " is due and has not fired");
 }

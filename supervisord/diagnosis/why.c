@@ -84,31 +84,52 @@ group_from_first(struct db *db, const char *statement, int64_t count)
 	return (struct group){ count, count > 0 ? db_int(db, statement, NULL, 0) : 0 };
 }
 
+/* Jobs that sleep, await, join or are held.  Takes them off the counts of their states. */
+static void
+group_suspended(const struct snapshot *s, struct group *groups, int64_t *by_state)
+{
+	g_autoptr(json_t) kinds = db_rows(s->db, "suspended_jobs", NULL);
+	const json_t *kind;
+	size_t i;
+
+	json_array_foreach (kinds, i, kind) {
+		struct job *job = job_read(s->db, get_int(kind, "id", 0));
+
+		if (!job)
+			continue;
+
+		struct group *g = &groups[explain_job(s, job).reason];
+
+		*g = (struct group){ g->count + get_int(kind, "jobs", 0), job->id };
+		by_state[job->state] -= get_int(kind, "jobs", 0);
+	}
+}
+
 static void *
 read_all(struct db *db, const json_t *args, GError **err)
 {
 	struct snapshot s = snapshot_read(db);
-
-	int64_t blocked = tally_count(s.tally, NULL, JOB_BLOCKED),
-		delayed = tally_count(s.tally, NULL, JOB_DELAYED);
+	int64_t jobs[JOB_STATES];
 	struct explanation stuck = explain_stuck(&s);
 	struct group groups[REASONS] = { 0 };
 	json_t *list = json_array();
 
+	for (enum job_state state = 0; state < JOB_STATES; state++)
+		jobs[state] = tally_count(s.tally, NULL, state);
+	group_suspended(&s, groups, jobs);
 	group_waiting(&s, groups);
 	/* Jobs that have a free slot are then not about to start. */
 	if (stuck.message) {
 		json_array_append_new(list, group_to_json(stuck, 0, groups[REASON_READY].count));
 		groups[REASON_READY] = (struct group){ 0 };
 	}
-	groups[REASON_GATE] =
-	    group_from_first(db, "first_paused", tally_count(s.tally, NULL, JOB_PAUSED));
-	groups[REASON_DEPENDENCY] = group_from_count(db, "dependent_jobs", blocked);
-	groups[REASON_LOCK] =
-	    group_from_first(db, "first_lock_bound", blocked - groups[REASON_DEPENDENCY].count);
-	groups[REASON_BACKOFF] = group_from_count(db, "backoff_jobs", delayed);
+	groups[REASON_GATE] = group_from_first(db, "first_paused", jobs[JOB_PAUSED]);
+	groups[REASON_DEPENDENCY] = group_from_count(db, "dependent_jobs", jobs[JOB_BLOCKED]);
+	groups[REASON_LOCK] = group_from_first(
+	    db, "first_lock_bound", jobs[JOB_BLOCKED] - groups[REASON_DEPENDENCY].count);
+	groups[REASON_BACKOFF] = group_from_count(db, "backoff_jobs", jobs[JOB_DELAYED]);
 	groups[REASON_DELAY] =
-	    group_from_first(db, "first_delayed", delayed - groups[REASON_BACKOFF].count);
+	    group_from_first(db, "first_delayed", jobs[JOB_DELAYED] - groups[REASON_BACKOFF].count);
 
 	for (enum reason reason = 0; reason < REASONS; reason++) {
 		struct group *g = &groups[reason];

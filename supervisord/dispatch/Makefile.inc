@@ -8,6 +8,7 @@ drover_supervisord_SOURCES += \
 	supervisord/dispatch/housekeeping.c supervisord/dispatch/housekeeping.h \
 	supervisord/dispatch/job_message.c supervisord/dispatch/job_message.h \
 	supervisord/dispatch/job_watch.c supervisord/dispatch/job_watch.h \
+	supervisord/dispatch/job_progress.c supervisord/dispatch/job_progress.h \
 	supervisord/dispatch/lease.c supervisord/dispatch/lease.h \
 	supervisord/dispatch/node_id.c supervisord/dispatch/node_id.h \
 	supervisord/dispatch/output_files.c supervisord/dispatch/output_files.h \

@@ -45,6 +45,7 @@ attempt_free(void *p)
 	struct attempt *a = p;
 
 	job_free(a->job);
+	job_progress_free(a->progress);
 	g_free(a->reason);
 	g_free(a);
 }
@@ -222,6 +223,7 @@ end_attempt(struct attempt *a, struct result *result, struct request *req)
 {
 	detach(a, ATTEMPT_ENDED);
 	ended_count++;
+	job_progress_flush(a->progress);
 
 	if (result->duration < 0)
 		result->duration = steady_now() - a->began;
@@ -275,6 +277,11 @@ attempt_report(struct request *req)
 		struct result result = report_result(req->args);
 
 		note_progress(a, &result);
+		/* A worker that gives no totals has left it to the files. */
+		if (a->has_streamed) {
+			result.out.is_known &= result.out.total > 0;
+			result.err.is_known &= result.err.total > 0;
+		}
 		end_attempt(a, &result, req);
 	}
 }

@@ -13,6 +13,7 @@
  */
 #pragma once
 
+#include "supervisord/dispatch/job_progress.h"
 #include "supervisord/dispatch/workers.h"
 #include "supervisord/pool/leftovers.h"
 #include "supervisord/store/job.h"
@@ -41,7 +42,9 @@ struct attempt {
 	enum outcome imposed_outcome;
 	char *reason;
 	bool stopping, stop_ignored;
-	GSList *repeated_reports; /* requests that must not overtake its first result */
+	GSList *repeated_reports;      /* requests that must not overtake its first result */
+	struct job_progress *progress; /* NULL until the job reports some */
+	bool has_streamed;	       /* its worker has sent job.output */
 };
 
 void attempts_start(struct event_base *base);

@@ -6,6 +6,7 @@
 #include "supervisord/base/single_flight.h"
 #include "supervisord/dispatch/attempts.h"
 #include "supervisord/jobs/finish.h"
+#include "supervisord/jobs/follow_up.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/jobs/move.h"
 #include "supervisord/jobs/transition.h"
@@ -47,10 +48,24 @@ wake_delayed(struct db *db, struct housekeeping *h)
 	GPtrArray *jobs =
 	    jobs_query(db, "jobs_due", ARGS(INT(db->now), INT(db_row_limit(db, PAGE))));
 
-	for (guint i = 0; i < jobs->len; i++)
-		((struct job *)jobs->pdata[i])->state = state_when_free(jobs->pdata[i], db->now);
+	for (guint i = 0; i < jobs->len; i++) {
+		struct job *job = jobs->pdata[i];
+
+		job->state = state_when_free(job, db->now);
+		job->gate = NULL;
+	}
 	jobs_move(db, (struct job **)jobs->pdata, jobs->len);
 	return jobs->len > 0 ? 0 : BUSY_RETRY;
+}
+
+static int64_t
+run_followups(struct db *db, struct housekeeping *h)
+{
+	int64_t due = db_int(db, "next_followup", NULL, NEVER);
+
+	if (due > db->now)
+		return due == NEVER ? NEVER : due - db->now;
+	return followups_run(db) > 0 ? 0 : BUSY_RETRY;
 }
 
 static int64_t
@@ -121,6 +136,7 @@ static struct step {
 } steps[] = {
 	{ "taking back the jobs of dead hosts", reclaim_abandoned },
 	{ "freeing blocked jobs", run_rechecks },
+	{ "following up on workflows", run_followups },
 	{ "waking delayed jobs", wake_delayed },
 	{ "looking for jobs to stop", read_requested_outcomes },
 	{ "merging the counts of jobs", tidy_tables },

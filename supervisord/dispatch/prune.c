@@ -5,6 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "supervisord/dispatch/output_files.h"
+#include "supervisord/jobs/children.h"
 #include "supervisord/jobs/filter.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/jobs/move.h"
@@ -54,6 +55,14 @@ let_dependants_see(struct db *db, const GPtrArray *jobs)
 		db_retry_later(db);
 }
 
+/* A followup needs its job's row, and may change it.  So the deletion is tried again after it. */
+static void
+wait_for_followups(struct db *db, const struct cell *ids)
+{
+	if (db_int(db, "followups_pending", ids, 0))
+		db_retry_later(db);
+}
+
 static void
 delete_jobs(struct db *db, struct prune *p, const GPtrArray *jobs)
 {
@@ -72,9 +81,13 @@ delete_jobs(struct db *db, struct prune *p, const GPtrArray *jobs)
 
 	const struct cell *args = ARGS(IDS(ids->data, ids->len));
 
+	wait_for_followups(db, args);
 	db_exec(db, "ids_retire", NULL);
 	db_exec(db, "attempts_delete", args);
 	db_exec(db, "steps_delete", args);
+	db_send(db, "progress_delete", args);
+	db_send(db, "causes_delete", args);
+	children_forget(db, ids);
 	p->latest.count += db_exec(db, "jobs_delete", args);
 	db->news |= NEWS_ENDED;
 }

@@ -80,7 +80,8 @@ static struct result
 read_report(const json_t *report)
 {
 	int outcome = text_index(outcome_names, get_str(report, "outcome"));
-	bool known = outcome >= 0 && outcome <= OUTCOME_INTERRUPTED;
+	bool known =
+	    (outcome >= 0 && outcome <= OUTCOME_INTERRUPTED) || outcome == OUTCOME_SUSPENDED;
 	bool stalled = outcome == OUTCOME_STALLED;
 
 	return (struct result){

@@ -2,12 +2,16 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/admission.c supervisord/jobs/admission.h \
 	supervisord/jobs/admit.c supervisord/jobs/admit.h \
 	supervisord/jobs/announce.c supervisord/jobs/announce.h \
+	supervisord/jobs/child_request.c supervisord/jobs/child_request.h \
+	supervisord/jobs/child_submit.c supervisord/jobs/child_submit.h \
+	supervisord/jobs/children.c supervisord/jobs/children.h \
 	supervisord/jobs/claim.c supervisord/jobs/claim.h \
 	supervisord/jobs/coverage.c supervisord/jobs/coverage.h \
 	supervisord/jobs/declaration.c supervisord/jobs/declaration.h \
 	supervisord/jobs/dependencies.c supervisord/jobs/dependencies.h \
 	supervisord/jobs/filter.c supervisord/jobs/filter.h \
 	supervisord/jobs/finish.c supervisord/jobs/finish.h \
+	supervisord/jobs/follow_up.c supervisord/jobs/follow_up.h \
 	supervisord/jobs/heads.c supervisord/jobs/heads.h \
 	supervisord/jobs/limits.c supervisord/jobs/limits.h \
 	supervisord/jobs/local_host.c supervisord/jobs/local_host.h \
@@ -17,11 +21,14 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/need.c supervisord/jobs/need.h \
 	supervisord/jobs/on_failure.c supervisord/jobs/on_failure.h \
 	supervisord/jobs/recheck.c supervisord/jobs/recheck.h \
+	supervisord/jobs/revive.c supervisord/jobs/revive.h \
 	supervisord/jobs/roster.c supervisord/jobs/roster.h \
 	supervisord/jobs/set_aside.c supervisord/jobs/set_aside.h \
 	supervisord/jobs/steps.c supervisord/jobs/steps.h \
 	supervisord/jobs/submit.c supervisord/jobs/submit.h \
 	supervisord/jobs/task_defaults.c supervisord/jobs/task_defaults.h \
+	supervisord/jobs/suspension.c supervisord/jobs/suspension.h \
 	supervisord/jobs/transition.c supervisord/jobs/transition.h \
 	supervisord/jobs/view.c supervisord/jobs/view.h \
+	supervisord/jobs/wake.c supervisord/jobs/wake.h \
 	supervisord/jobs/worker_info.c supervisord/jobs/worker_info.h

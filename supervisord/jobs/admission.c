@@ -124,6 +124,8 @@ admission_init(struct admission *a, const json_t *spec, const struct peer *who, 
 	*a = (struct admission){ .spec = json_copy((json_t *)spec), .who = who };
 	if (task && !check_fits_task(spec, local, task, err))
 		return false;
+	if (!child_request_take(a->spec, &a->child, err))
+		return false;
 	if (task)
 		add_task_defaults(a->spec, local, task);
 	if (!job_check(a->spec, err) || !set_lock(a, err))
@@ -132,6 +134,7 @@ admission_init(struct admission *a, const json_t *spec, const struct peer *who, 
 		return fail(
 		    err, ERR_INVALID, "params: a string is not UTF-8; encode bytes, in base64 say");
 	a->need = need_of_spec(a->spec);
+	a->need.new_supervisor |= a->child != NULL;
 	a->need_text = need_to_text(&a->need);
 	if (!get_str(a->spec, "name")) {
 		g_autofree char *name = job_name(a->spec);
@@ -155,7 +158,34 @@ admission_clear(struct admission *a)
 	g_free(a->lock);
 	g_free(a->spec_text);
 	free(a->after);
+	child_request_free(a->child);
+	g_clear_error(&a->refusal);
 	*a = (struct admission){ 0 };
+}
+
+void
+admission_add_after(struct admission *a, const GArray *ids)
+{
+	g_autoptr(json_t) spec = json_copy(a->spec);
+	g_autoptr(json_t) after = json_array();
+
+	json_array_extend(after, json_object_get(spec, "after"));
+	for (guint i = 0; i < ids->len; i++)
+		json_array_append_new(after, json_integer(g_array_index(ids, int64_t, i)));
+	json_object_set(spec, "after", after);
+	g_free(a->spec_text);
+	free(a->after);
+	a->row.spec_text = a->spec_text = encode_spec(spec);
+	a->row.after = a->after =
+	    json_array_size(after) > 0 ? json_dumps(after, JSON_COMPACT) : NULL;
+}
+
+void
+admission_refuse(struct admission *a, const GError *why)
+{
+	g_clear_error(&a->refusal);
+	a->refusal = g_error_copy(why);
+	a->row.result = ADMIT_REFUSED;
 }
 
 bool

@@ -1,6 +1,7 @@
 /* A job on its way into the store: from a checked spec to the row that admit.c inserts. */
 #pragma once
 
+#include "supervisord/jobs/child_request.h"
 #include "supervisord/jobs/need.h"
 #include "supervisord/store/new_job.h"
 
@@ -10,6 +11,8 @@ struct admission {
 	struct need need;
 	const struct peer *who;			    /* or NULL, if no client asked */
 	char *need_text, *lock, *spec_text, *after; /* the row points to these */
+	struct child_request *child;		    /* or NULL */
+	GError *refusal;			    /* why the row's result is ADMIT_REFUSED */
 };
 
 /*
@@ -19,6 +22,11 @@ struct admission {
  */
 bool admission_init(struct admission *a, const json_t *spec, const struct peer *who, GError **err);
 void admission_clear(struct admission *a);
+
+/* Makes the job run after these too, in place of those of an earlier call. */
+void admission_add_after(struct admission *a, const GArray *ids);
+
+void admission_refuse(struct admission *a, const GError *why);
 
 /* Whether --max-waiting or --max-pending kept it out, and whether another job then stands for it.
  */

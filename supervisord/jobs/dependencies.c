@@ -33,7 +33,7 @@ note_parent(const struct cell *column, void *arg)
  * become final without seeing the record.
  */
 static void
-subscribe_to_parents(struct db *db, const struct job *job, const GArray *parents)
+subscribe_to_parents(struct db *db, const struct job *job, const GArray *parents, bool always)
 {
 	if (db_int(db, "dependencies_exist", ARGS(INT(job->id)), 0))
 		return;
@@ -41,15 +41,16 @@ subscribe_to_parents(struct db *db, const struct job *job, const GArray *parents
 	g_autoptr(GArray) held = db_ids(db, "parents_hold", ARGS(IDS(parents->data, parents->len)));
 
 	if (held->len == parents->len)
-		db_exec(
-		    db, "dependencies_add", ARGS(IDS(parents->data, parents->len), INT(job->id)));
+		db_exec(db, "dependencies_add",
+		    ARGS(IDS(parents->data, parents->len), INT(job->id), INT(always)));
 	else
 		recheck_job_later(db, job->id);
 }
 
 static void
-cancel_dependant(struct db *db, struct job *job, const struct parents *p)
+cancel_dependant(struct db *db, struct job *job, const GArray *ids, const struct parents *p)
 {
+	db_send(db, "causes_add", ARGS(IDS(ids->data, ids->len), INT(job->id)));
 	db_exec(db, "dependencies_forget", ARGS(IDS(&job->id, 1)));
 	job_end(job, JOB_CANCELLED,
 	    db_printf(db, "cancelled because job %" PRId64 ", which it was to run after, is %s",
@@ -67,16 +68,17 @@ dependencies_resolve(struct db *db, struct job *job)
 	g_autoptr(GArray) ids = value_ids(json_object_get(job_spec(job), "after"));
 	g_autoptr(GArray) unfinished = g_array_new(false, false, sizeof(int64_t));
 	struct parents p = { unfinished };
+	bool always = get_bool(job_spec(job), "always");
 
 	db_each(db, "jobs_states", ARGS(IDS(ids->data, ids->len)), note_parent, &p);
 	if (!p.failed && p.found < ids->len) {
 		p.failed = db_int(db, "parent_lost", ARGS(INT(job->id)), 0);
 		p.failed_as = "deleted, and did not complete";
 	}
-	if (p.failed) {
-		cancel_dependant(db, job, &p);
+	if (p.failed && !always) {
+		cancel_dependant(db, job, ids, &p);
 	} else if (unfinished->len > 0) {
-		subscribe_to_parents(db, job, unfinished);
+		subscribe_to_parents(db, job, unfinished, always);
 		return false;
 	} else {
 		job->waits_for_parents = false;

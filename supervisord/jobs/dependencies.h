@@ -5,7 +5,8 @@
 
 /*
  * Looks at the parents of a job whose row the caller has locked.  If all have completed, or one has
- * failed, it changes the job in memory and returns true, and the caller must call jobs_move().
- * Otherwise it arranges for the job to be looked at again when a parent ends.
+ * failed (with --always: if all have ended), it changes the job in memory and returns true, and the
+ * caller must call jobs_move(). Otherwise it arranges for the job to be looked at again when a
+ * parent ends.
  */
 bool dependencies_resolve(struct db *db, struct job *job);

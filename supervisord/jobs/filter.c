@@ -30,6 +30,7 @@ filter_read(struct db *db, const json_t *args, unsigned states, int64_t now)
 		.queue = get_str(args, "queue"),
 		.name = get_str(args, "name"),
 		.tag = get_str(args, "tag"),
+		.parent = get_int(args, "parent", 0),
 		.since = parse_moment(get_str(args, "since"), now, INT64_MIN),
 		.until = parse_moment(get_str(args, "until"), now, INT64_MAX),
 	};
@@ -79,4 +80,13 @@ ids_exist(struct db *db, const GArray *ids, GError **err)
 		    g_array_index(present, int64_t, i) != g_array_index(ids, int64_t, i))
 			return no_such_job(g_array_index(ids, int64_t, i), err);
 	return true;
+}
+
+GArray *
+jobs_with_tag(struct db *db, const char *tag, int64_t most)
+{
+	struct filter filter = { .tag = tag, .since = INT64_MIN, .until = INT64_MAX };
+
+	return db_ids(
+	    db, "filter_oldest", ARGS(INT(0), INT(INT64_MAX), FILTER_CELLS(filter), INT(most)));
 }

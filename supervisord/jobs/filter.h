@@ -13,12 +13,13 @@
 struct filter {
 	const char *states, *queue, *name, *tag;
 	int64_t since, until;
+	int64_t parent; /* or 0 */
 };
 
-/* $3 to $8 of a statement with {{filter}}. */
+/* $3 to $9 of a statement with {{filter}}. */
 #define FILTER_CELLS(f) \
 	TEXT((f).states), TEXT((f).queue), TEXT((f).name), TEXT((f).tag), INT((f).since), \
-	    INT((f).until)
+	    INT((f).until), INT((f).parent)
 
 /* Only jobs in one of these states can match.  "2h" is two hours before now. */
 struct filter filter_read(struct db *db, const json_t *args, unsigned states, int64_t now);
@@ -32,3 +33,6 @@ bool filter_ids(const json_t *args, GArray **ids, GError **err);
 
 /* Fails with the first of these that is not there. */
 bool ids_exist(struct db *db, const GArray *ids, GError **err);
+
+/* The ids of the oldest jobs with this tag, at most so many. */
+GArray *jobs_with_tag(struct db *db, const char *tag, int64_t most);

@@ -1,9 +1,13 @@
 #include "supervisord/jobs/finish.h"
 
+#include "supervisord/jobs/follow_up.h"
 #include "supervisord/jobs/move.h"
+#include "supervisord/jobs/need.h"
 #include "supervisord/jobs/on_failure.h"
+#include "supervisord/jobs/suspension.h"
 
 #define ERROR_MAX 4000
+#define SNOOZE_MIN 100 /* so that a handler that always snoozes cannot spin */
 
 struct finish
 finish_init(struct job *job, const struct result *result, const char *host)
@@ -11,6 +15,26 @@ finish_init(struct job *job, const struct result *result, const char *host)
 	/* The spec is decoded first, so that the original owns it and not the copy. */
 	job_spec(job);
 	return (struct finish){ *job, result, host };
+}
+
+/* A worker that reports "suspended" when the job has asked for no wait is snoozing it. */
+static void
+set_resume_time(struct db *db, struct job *job, struct ending *end)
+{
+	if (job->requested_outcome == OUTCOME_SUSPENDED) {
+		struct suspension s = suspension_of(db, job);
+
+		end->resume_at = s.kind == SUSPENDED_SLEEP ? s.until : 0;
+	} else if (job->requested_outcome == NO_OUTCOME && end->outcome == OUTCOME_SUSPENDED) {
+		end->resume_at = db->now + CLAMP(end->retry_after, SNOOZE_MIN, DURATION_MAX);
+		suspension_set(db, job, (struct suspension){ SUSPENDED_SNOOZE });
+	}
+}
+
+static bool
+was_just_held(const struct finish *f)
+{
+	return f->job.state == JOB_PAUSED && f->job.error;
 }
 
 static void
@@ -25,10 +49,14 @@ choose_next_state(struct db *db, struct finish *f)
 		end.error = db_printf(
 		    db, "%.*s", ERROR_MAX, end.error ? end.error : outcome_names[end.outcome]);
 	}
+	set_resume_time(db, &f->job, &end);
 	f->outcome = transition(&f->job, &policy, &end, db->now);
 	f->error = f->job.error;
-	if (f->job.state == JOB_DEAD &&
-	    (f->outcome == OUTCOME_STALLED || f->outcome == OUTCOME_INTERRUPTED))
+	if (was_just_held(f))
+		suspension_set(db, &f->job, (struct suspension){ SUSPENDED_HOLD });
+	if ((f->job.state == JOB_DEAD || was_just_held(f)) &&
+	    (f->outcome == OUTCOME_STALLED || f->outcome == OUTCOME_INTERRUPTED ||
+		f->outcome == OUTCOME_SUSPENDED))
 		f->job.error = db_printf(db, "%s; not run again, because of %s", f->error,
 		    policy.at_most_once ? "--at-most-once" : "--max-stalled");
 }
@@ -71,6 +99,19 @@ add_attempt(struct db *db, GArray *cells, const struct finish *f)
 		A_INT("duration_ms", duration)));
 }
 
+/* Release 0.1 could not replay the wait that this attempt has begun. */
+static void
+keep_from_old_hosts(struct db *db, struct finish *f)
+{
+	struct need need = need_of_lane(&f->job.lane);
+
+	if (need.new_supervisor ||
+	    (f->outcome != OUTCOME_SUSPENDED && !suspension_of(db, &f->job).until))
+		return;
+	need.new_supervisor = true;
+	job_set_need(db, &f->job, db_keep(db, need_to_text(&need), g_free));
+}
+
 void
 attempts_finish(struct db *db, struct finish *list, size_t n)
 {
@@ -90,11 +131,17 @@ attempts_finish(struct db *db, struct finish *list, size_t n)
 		add_attempt(db, cells, &list[i]);
 		if (list[i].outcome == OUTCOME_PAUSED && list[i].job.state == JOB_PAUSED)
 			report_gate(db, &list[i].job);
+		if (db->shared && !state_is_final(list[i].job.state))
+			keep_from_old_hosts(db, &list[i]);
 		rows++;
 		db->news |= NEWS_ENDED;
 	}
 	db_many(db, "attempts_add", cells, rows, NULL);
 	jobs_moved(db, jobs, n);
+	for (size_t i = 0; i < n; i++)
+		if (!list[i].job.missed && was_just_held(&list[i]))
+			report_dead_job(db, &list[i].job);
+	followups_run_own(db);
 }
 
 void

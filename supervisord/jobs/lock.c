@@ -7,6 +7,7 @@
 #include "supervisord/jobs/announce.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/jobs/recheck.h"
+#include "supervisord/jobs/suspension.h"
 
 static bool
 sorts_before(const struct job *a, const struct job *b)
@@ -76,6 +77,10 @@ conflict_advice(struct db *db, const struct job *job, const char *ctl)
 {
 	const char *cancel = db_printf(db, "end it with: %s cancel %" PRId64, ctl, job->id);
 
+	if (job_is_held(db, job))
+		return db_printf(db,
+		    "it failed and is held; run it again with: %s retry %" PRId64 ", or %s", ctl,
+		    job->id, cancel);
 	if (job->state == JOB_PAUSED)
 		return db_printf(db,
 		    "let it go on with: %s approve %" PRId64 ", refuse with: %s reject %" PRId64

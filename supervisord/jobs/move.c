@@ -1,10 +1,13 @@
 #include "supervisord/jobs/move.h"
 
 #include "supervisord/jobs/announce.h"
+#include "supervisord/jobs/children.h"
 #include "supervisord/jobs/dependencies.h"
 #include "supervisord/jobs/lock.h"
 #include "supervisord/jobs/on_failure.h"
 #include "supervisord/jobs/recheck.h"
+#include "supervisord/jobs/wake.h"
+#include "supervisord/store/followup.h"
 
 static final_hook *on_scheduled_job_final;
 
@@ -23,14 +26,34 @@ on_final(struct db *db, struct job *job)
 		on_scheduled_job_final(db, job);
 }
 
-static void
-wake_dependents(struct db *db, const GArray *finished)
-{
-	const struct cell *parents = ARGS(IDS(finished->data, finished->len));
+/* Ids of the jobs that one call has found to be final. */
+struct finished {
+	GArray *all, *children;
+	GArray *cancelled; /* after they had run, so that they may have children or a timeout */
+	bool any_failed;
+};
 
-	if (finished->len == 0 || db_exec(db, "dependents_recheck", parents) == 0)
+static void
+add_finished(struct finished *f, const struct job *job)
+{
+	g_array_append_val(f->all, job->id);
+	if (job->parent)
+		g_array_append_val(f->children, job->id);
+	if (job->state == JOB_CANCELLED && job->attempt > 0)
+		g_array_append_val(f->cancelled, job->id);
+	f->any_failed |= job->state != JOB_COMPLETED;
+}
+
+static void
+wake_dependents(struct db *db, const struct finished *f)
+{
+	const struct cell *parents = ARGS(IDS(f->all->data, f->all->len));
+
+	if (f->all->len == 0 || db_exec(db, "dependents_recheck", parents) == 0)
 		return;
-	db_exec(db, "dependents_forget", parents);
+	db_send(db, "dependents_forget", parents);
+	if (f->any_failed)
+		db_send(db, "dependents_fail", parents);
 	rechecks_run(db);
 }
 
@@ -38,8 +61,11 @@ void
 jobs_moved(struct db *db, struct job **jobs, size_t n)
 {
 	ASSERT_STORE_THREAD();
-	g_autoptr(GArray) finished = g_array_new(false, false, sizeof(int64_t));
+	g_autoptr(GArray) all = g_array_new(false, false, sizeof(int64_t));
+	g_autoptr(GArray) children = g_array_new(false, false, sizeof(int64_t));
+	g_autoptr(GArray) cancelled = g_array_new(false, false, sizeof(int64_t));
 	g_autoptr(GHashTable) seen_locks = g_hash_table_new(g_str_hash, g_str_equal);
+	struct finished finished = { all, children, cancelled };
 
 	for (size_t i = 0; i < n && !db->fault; i++) {
 		struct job *job = jobs[i];
@@ -48,16 +74,25 @@ jobs_moved(struct db *db, struct job **jobs, size_t n)
 		if (job->missed)
 			continue;
 		job_announce(db, &job->lane, job->state, job->priority, job->turn);
-		if (job->lock && (final || job->state == JOB_BLOCKED) &&
+		if (job->lock && (final || (job->state == JOB_BLOCKED && !job->started_at)) &&
 		    g_hash_table_add(seen_locks, (char *)job->lock))
 			lock_assign(db, job->lock);
+		/* What it waits for may have come while its attempt was being ended. */
+		if (job->gate && job_may_wake(db, job))
+			followup_add(
+			    db, (struct followup){ job->id, .action = FOLLOWUP_WAKE }, AT_ONCE);
 		if (!final)
 			continue;
 		db->news |= NEWS_ENDED;
-		g_array_append_val(finished, job->id);
+		add_finished(&finished, job);
 		on_final(db, job);
 	}
-	wake_dependents(db, finished);
+	children_count(db, children);
+	if (cancelled->len > 0) {
+		db_send(db, "timeouts_forget", ARGS(IDS(cancelled->data, cancelled->len)));
+		children_cancel(db, cancelled);
+	}
+	wake_dependents(db, &finished);
 }
 
 void
@@ -82,6 +117,32 @@ run_recheck(struct db *db, const struct recheck *recheck, GHashTable *seen_locks
 		lock_assign(db, lock);
 }
 
+/*
+ * The jobs of the page that surely go on waiting for their parents.  Finding that out reads neither
+ * a job's list of parents nor their states, so each parent's end costs the same however many it
+ * has.
+ */
+static GHashTable *
+find_still_blocked(struct db *db, const GArray *page)
+{
+	GHashTable *blocked = g_hash_table_new(g_int64_hash, g_int64_equal);
+	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
+
+	for (guint i = 0; i < page->len; i++)
+		if (g_array_index(page, struct recheck, i).job)
+			g_array_append_val(ids, g_array_index(page, struct recheck, i).job);
+	if (ids->len == 0)
+		return blocked;
+
+	GArray *found =
+	    db_keep(db, db_ids(db, "dependents_still_blocked", ARGS(IDS(ids->data, ids->len))),
+		(GDestroyNotify)g_array_unref);
+
+	for (guint i = 0; i < found->len; i++)
+		g_hash_table_add(blocked, &g_array_index(found, int64_t, i));
+	return blocked;
+}
+
 size_t
 rechecks_run(struct db *db)
 {
@@ -96,11 +157,16 @@ rechecks_run(struct db *db)
 	}
 	g_autoptr(GHashTable) seen_locks = g_hash_table_new(g_str_hash, g_str_equal);
 	const GArray *page = rechecks_pop(db);
+	g_autoptr(GHashTable) blocked = find_still_blocked(db, page);
 	size_t added_before = rechecks_added();
 
 	running = true;
-	for (guint i = 0; i < page->len; i++)
-		run_recheck(db, &g_array_index(page, struct recheck, i), seen_locks);
+	for (guint i = 0; i < page->len; i++) {
+		const struct recheck *recheck = &g_array_index(page, struct recheck, i);
+
+		if (!g_hash_table_contains(blocked, &recheck->job))
+			run_recheck(db, recheck, seen_locks);
+	}
 	running = false;
 	if (page->len == RECHECK_PAGE)
 		db->news |= NEWS_HOUSEKEEPING;

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include "lib/base/error.h"
+
 struct host
 roster_local_host(local_host_t *local, int64_t now)
 {
@@ -79,4 +81,15 @@ roster_read(struct db *db)
 	roster->begin = &g_array_index(hosts, struct host, 0);
 	roster->end = roster->begin + hosts->len;
 	return roster;
+}
+
+bool
+roster_check_upgraded(struct db *db, const char *feature, GError **err)
+{
+	g_autoptr(json_t) old = db->shared ? db_row(db, "old_host", ARGS(INT(db->now))) : NULL;
+
+	return !old ||
+	    fail(err, ERR_WRONG_STATE,
+		"%s needs Drover 0.2 on every host, and host %s runs %s; upgrade or stop that one",
+		feature, get_str(old, "host"), get_str(old, "version"));
 }

@@ -5,8 +5,10 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "supervisord/jobs/admit.h"
+#include "supervisord/jobs/child_submit.h"
 #include "supervisord/jobs/coverage.h"
 #include "supervisord/jobs/dependencies.h"
+#include "supervisord/jobs/filter.h"
 #include "supervisord/jobs/lock.h"
 #include "supervisord/jobs/move.h"
 
@@ -44,14 +46,76 @@ reread_blocked_states(struct db *db, struct admission **list, size_t n)
 			    job_state_names, get_str(json_array_get(states, k++), "state"));
 }
 
-void
-jobs_submit(struct db *db, struct admission **list, size_t n)
+static void
+admit_and_resolve(struct db *db, struct admission **list, size_t n)
 {
 	jobs_admit(db, list, n);
 	for (size_t i = 0; i < n; i++)
 		if (is_new_and_blocked(&list[i]->row) && list[i]->row.after)
 			resolve_new_dependencies(db, &list[i]->row);
 	reread_blocked_states(db, list, n);
+}
+
+static bool
+add_tagged_parents(struct db *db, struct admission *a, const char *tag, GError **err)
+{
+	g_autoptr(GArray) ids = jobs_with_tag(db, tag, AFTER_TAG_MAX + 1);
+
+	if (ids->len > AFTER_TAG_MAX)
+		return fail(err, ERR_TOO_LARGE,
+		    "--after-tag: over %d jobs have the tag %s; give each batch a tag of its own",
+		    AFTER_TAG_MAX, tag);
+	admission_add_after(a, ids);
+	return true;
+}
+
+/* Whether something must be read about the job once those before it are stored. */
+static bool
+needs_preparing(const struct admission *a)
+{
+	return get_str(a->spec, "after_tag") || (a->row.after && get_bool(a->spec, "always"));
+}
+
+/* A host of release 0.1 would cancel a job with --always when it ended one of its parents. */
+static bool
+prepare(struct db *db, struct admission *a)
+{
+	const char *tag = get_str(a->spec, "after_tag");
+	g_autoptr(GError) err = NULL;
+
+	if ((!get_bool(a->spec, "always") || roster_check_upgraded(db, "--always", &err)) &&
+	    (!tag || add_tagged_parents(db, a, tag, &err)))
+		return true;
+	admission_refuse(a, err);
+	return false;
+}
+
+static void
+submit_in_order(struct db *db, struct admission **list, size_t n)
+{
+	for (size_t first = 0, end; first < n; first = end) {
+		for (end = first + 1; end < n && !needs_preparing(list[end]);)
+			end++;
+		if (needs_preparing(list[first]) && !prepare(db, list[first]))
+			first++;
+		admit_and_resolve(db, list + first, end - first);
+	}
+}
+
+void
+jobs_submit(struct db *db, struct admission **list, size_t n)
+{
+	for (size_t first = 0, end; first < n; first = end) {
+		const struct admission *a = list[first];
+
+		for (end = first + 1;
+		    end < n && (a->child ? is_same_child_set(a, list[end]) : !list[end]->child);)
+			end++;
+		if (a->child)
+			children_submit(db, list + first, end - first, submit_in_order);
+		else
+			submit_in_order(db, list + first, end - first);
+	}
 }
 
 bool
@@ -80,6 +144,8 @@ admission_is_accepted(struct db *db, const struct admission *a, GError **err)
 	const struct new_job *row = &a->row;
 	bool pending = row->result == ADMIT_MAX_PENDING;
 
+	if (row->result == ADMIT_REFUSED)
+		return fail(err, a->refusal->code, "%s", a->refusal->message);
 	if (row->result == ADMIT_NO_PARENT)
 		return fail(err, ERR_NOT_FOUND,
 		    "--after: there is no job %" PRId64 "; submit that one first", row->id);
@@ -108,5 +174,9 @@ admission_answer(struct db *db, const struct admission *a, GError **err)
 	set_str(answer, "state", job_state_names[row->state]);
 	set_bool(answer, "coalesced", admission_met_limit(row));
 	set_bool(answer, "duplicate", row->result == ADMIT_DUPLICATE);
+	if (row->result == ADMIT_OK && !row->after && get_str(a->spec, "after_tag"))
+		json_object_set_new(answer, "warning",
+		    value_printf("no job has the tag %s, so this one waits for none",
+			get_str(a->spec, "after_tag")));
 	return answer;
 }

@@ -39,6 +39,7 @@ retry_policy_of(const json_t *spec)
 		.max_attempts = json_integer_value(option_or_default(spec, "max_attempts")),
 		.max_stalled = json_integer_value(option_or_default(spec, "max_stalled")),
 		.at_most_once = get_bool(spec, "at_most_once"),
+		.hold = get_bool(spec, "hold_on_failure"),
 		.fixed = str_is(spec, "backoff_type", "fixed"),
 		.delay = json_integer_value(option_or_default(spec, "backoff_delay_ms")),
 		.jitter = json_number_value(option_or_default(spec, "backoff_jitter")),
@@ -85,9 +86,11 @@ delay_job(struct job *job, int64_t delay, int64_t now)
 static enum outcome
 outcome_to_record(const struct job *job, const struct ending *end)
 {
-	/* A job that succeeded before a cancel reached it has still done its work. */
+	/* A job that succeeded before a cancel reached it has done its work, unless it was to wait.
+	 */
 	if (job->requested_outcome == NO_OUTCOME ||
-	    (job->requested_outcome == OUTCOME_CANCELLED && end->outcome == OUTCOME_SUCCEEDED))
+	    (job->requested_outcome == OUTCOME_CANCELLED && end->outcome == OUTCOME_SUCCEEDED &&
+		!job->gate))
 		return end->outcome;
 	return job->requested_outcome;
 }
@@ -105,6 +108,7 @@ static const struct rule {
 	[OUTCOME_INTERRUPTED] = { JOB_WAITING },
 	[OUTCOME_PAUSED] = { JOB_PAUSED },
 	[OUTCOME_CANCELLED] = { JOB_CANCELLED },
+	[OUTCOME_SUSPENDED] = { JOB_BLOCKED },
 };
 
 static bool
@@ -132,12 +136,19 @@ transition(
 		delay_job(job, backoff_delay(policy, end, job->failures), now);
 	else if (job->state == JOB_WAITING && delay_without_failure(job, end, now) > 0)
 		delay_job(job, delay_without_failure(job, end, now), now);
-	if (job->state != JOB_PAUSED)
+	else if (job->state == JOB_BLOCKED && end->resume_at)
+		delay_job(job, MAX(end->resume_at - now, 0), now);
+
+	bool waits =
+	    job->state == JOB_PAUSED || (outcome == OUTCOME_SUSPENDED && job->state != JOB_DEAD);
+
+	if (!waits || job->state == JOB_WAITING)
 		job->gate = NULL;
 	/* A cancel stored its reason when it asked for this outcome. */
 	if (outcome != OUTCOME_CANCELLED)
-		job->error =
-		    job->state == JOB_COMPLETED || job->state == JOB_PAUSED ? NULL : end->error;
+		job->error = job->state == JOB_COMPLETED || waits ? NULL : end->error;
+	if (job->state == JOB_DEAD && policy->hold)
+		job->state = JOB_PAUSED;
 	job->finished_at = state_is_final(job->state) ? now : 0;
 	return outcome;
 }
@@ -150,4 +161,15 @@ job_end(struct job *job, enum job_state state, const char *error, int64_t now)
 	job->finished_at = now;
 	job->waits_for_parents = false;
 	job->gate = NULL;
+}
+
+void
+job_cancel(struct job *job, const char *error, int64_t now)
+{
+	if (job->state != JOB_RUNNING) {
+		job_end(job, JOB_CANCELLED, error, now);
+		return;
+	}
+	job->requested_outcome = OUTCOME_CANCELLED;
+	job->error = error;
 }

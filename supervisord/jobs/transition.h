@@ -10,6 +10,7 @@
 struct retry_policy {
 	int64_t max_attempts, max_stalled;
 	bool at_most_once;
+	bool hold; /* it is paused instead of going dead */
 	bool fixed;
 	int64_t delay;
 	double jitter;
@@ -19,6 +20,7 @@ struct ending {
 	enum outcome outcome;
 	bool started;
 	int64_t retry_after; /* asked for by a worker, or by an HTTP server */
+	int64_t resume_at;   /* if it is suspended: until then, or with 0 until it is woken */
 	const char *error;
 	double chance; /* 0 to 1, for the jitter */
 };
@@ -36,3 +38,6 @@ enum job_state state_when_free(const struct job *job, int64_t now);
 
 /* Makes a job that is not running final. */
 void job_end(struct job *job, enum job_state state, const char *error, int64_t now);
+
+/* Ends a job as cancelled or, if it is running, asks for that outcome. */
+void job_cancel(struct job *job, const char *error, int64_t now);

@@ -1,6 +1,7 @@
 #include "supervisord/jobs/view.h"
 
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/suspension.h"
 #include "supervisord/jobs/transition.h"
 
 #define HISTORY_MAX 1000 /* the latest attempts, and the first steps, of one job */
@@ -32,9 +33,53 @@ parse_or_null(const char *text)
 	return value ? value : json_null();
 }
 
-/* extra is the columns submitter, exit_code and result. */
 static json_t *
-job_to_json(struct job *job, const struct cell *extra)
+int_or_null(const struct cell *column)
+{
+	return column->null ? json_null() : json_integer(column->n);
+}
+
+static const char *
+text_or_null(const struct cell *column)
+{
+	return column->null || column->n == 0 ? NULL : column->p;
+}
+
+/* The columns are done, total, message, step and warning. */
+static void
+add_progress(json_t *view, const struct job *job, const struct cell *column)
+{
+	json_object_set_new(view, "progress",
+	    column[0].null && !text_or_null(&column[2]) ?
+		json_null() :
+		json_pack("{so so so}", "done", int_or_null(&column[0]), "total",
+		    int_or_null(&column[1]), "message", value_str(text_or_null(&column[2]))));
+	set_str(view, "step", job->state == JOB_COMPLETED ? NULL : text_or_null(&column[3]));
+	set_str(view, "warning", text_or_null(&column[4]));
+}
+
+static void
+add_suspension(struct db *db, json_t *view, const struct job *job)
+{
+	struct suspension s = job->state == JOB_RUNNING ? (struct suspension){ NOT_SUSPENDED } :
+							  suspension_of(db, job);
+	json_t *map = s.kind == NOT_SUSPENDED ? json_null() : json_object();
+
+	json_object_set_new(view, "gate",
+	    s.kind == SUSPENDED_AT_GATE ?
+		json_pack("{ss? ss?}", "name", s.name, "message", s.message) :
+		json_null());
+	json_object_set_new(view, "suspended", map);
+	if (s.kind == NOT_SUSPENDED)
+		return;
+	set_str(map, "kind", suspension_kind_names[s.kind]);
+	set_str(map, "name", s.name);
+	set_time(map, "until", job->state == JOB_DELAYED ? job->run_at : s.until);
+}
+
+/* extra is the columns submitter, exit_code and result, and those of add_progress(). */
+static json_t *
+job_to_json(struct db *db, struct job *job, const struct cell *extra)
 {
 	json_t *view = json_object();
 
@@ -48,25 +93,31 @@ job_to_json(struct job *job, const struct cell *extra)
 	set_str(view, "user", extra[0].p);
 	set_int(view, "attempts_made", job->failures + (job->state == JOB_COMPLETED));
 	set_int(view, "stalls", job->stalls);
-	json_object_set_new(
-	    view, "exit_code", extra[1].null ? json_null() : json_integer(extra[1].n));
+	json_object_set_new(view, "exit_code", int_or_null(&extra[1]));
 	set_str(view, "error", job->error);
 	json_object_set_new(view, "result", parse_or_null(extra[2].p));
 	set_time(view, "created_at", job->created_at);
 	set_time(view, "run_at", job->run_at);
 	set_time(view, "started_at", job->started_at);
 	set_time(view, "finished_at", job->finished_at);
-	json_object_set_new(
-	    view, "gate", parse_or_null(job->state == JOB_PAUSED ? job->gate : NULL));
+	json_object_set_new(view, "parent", job->parent ? json_integer(job->parent) : json_null());
+	add_suspension(db, view, job);
+	add_progress(view, job, extra + 3);
 	return view;
 }
 
+struct listing {
+	struct db *db;
+	json_t *list;
+};
+
 static void
-add_job(const struct cell *column, void *list)
+add_job(const struct cell *column, void *arg)
 {
+	const struct listing *l = arg;
 	struct job *job = job_from_row(column);
 
-	json_array_append_new(list, job_to_json(job, column + JOB_COLUMNS));
+	json_array_append_new(l->list, job_to_json(l->db, job, column + JOB_COLUMNS));
 	job_free(job);
 }
 
@@ -75,7 +126,7 @@ view_jobs(struct db *db, const int64_t *ids, size_t n)
 {
 	json_t *list = json_array();
 
-	db_each(db, "jobs_show", ARGS(IDS(ids, n)), add_job, list);
+	db_each(db, "jobs_show", ARGS(IDS(ids, n)), add_job, &(struct listing){ db, list });
 	return list;
 }
 

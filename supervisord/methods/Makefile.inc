@@ -4,9 +4,12 @@ drover_supervisord_SOURCES += \
 	supervisord/methods/cancel.c \
 	supervisord/methods/change.c supervisord/methods/change.h \
 	supervisord/methods/get.c \
+	supervisord/methods/in_job.c supervisord/methods/in_job.h \
+	supervisord/methods/job_output.c \
 	supervisord/methods/list.c \
 	supervisord/methods/logs.c \
 	supervisord/methods/methods.h \
+	supervisord/methods/progress.c \
 	supervisord/methods/prune.c \
 	supervisord/methods/queue.c supervisord/methods/queue.h \
 	supervisord/methods/retry.c \
@@ -21,6 +24,7 @@ drover_supervisord_SOURCES += \
 	supervisord/methods/service.c supervisord/methods/service.h \
 	supervisord/methods/service_logs.c \
 	supervisord/methods/submit.c \
+	supervisord/methods/suspend.c \
 	supervisord/methods/wait.c \
 	supervisord/methods/worker.c \
 	supervisord/methods/workflow.c

@@ -3,6 +3,7 @@
 #include "lib/base/error.h"
 #include "supervisord/dispatch/waiters.h"
 #include "supervisord/jobs/filter.h"
+#include "supervisord/jobs/follow_up.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/jobs/move.h"
 #include "supervisord/jobs/transition.h"
@@ -73,19 +74,16 @@ cancel_jobs(struct db *db, struct change *c, struct job **jobs, size_t n)
 
 		if (job->waits_for_parents)
 			g_array_append_val(dependents, job->id);
-		if (job->state == JOB_RUNNING) {
-			job->requested_outcome = OUTCOME_CANCELLED;
-			job->error = error;
+		if (job->state == JOB_RUNNING)
 			g_array_append_val(c->stopping, job->id);
-		} else {
-			job_end(job, JOB_CANCELLED, error, db->now);
-		}
+		job_cancel(job, error, db->now);
 		audit_add(db->audit, AUDIT_JOBS, "cancelled", req->peer,
 		    A_FIELDS(A_INT("job_id", job->id), A_STR("name", job->name),
 			A_STR("reason", message)));
 	}
 	db_exec(db, "dependencies_forget", ARGS(IDS(dependents->data, dependents->len)));
 	jobs_move(db, jobs, n);
+	followups_run_own(db);
 }
 
 void

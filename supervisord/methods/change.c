@@ -21,14 +21,15 @@ is_in_right_state(
 	return (action->states & STATE_BIT(state)) ||
 	    fail(err, ERR_WRONG_STATE, "job %" PRId64 " is %s; only %s jobs can be %s", id,
 		job_state_names[state],
-		action->states == UNFINISHED ? "unfinished" : "dead and cancelled", action->past);
+		action->states == UNFINISHED ? "unfinished" : "dead, cancelled and held",
+		action->past);
 }
 
 static bool
-may_change(struct db *db, const struct change_action *action, struct job *job, GError **err)
+may_change(struct db *db, const struct change *c, struct job *job, GError **err)
 {
-	return is_in_right_state(action, job->id, job->state, err) &&
-	    (!action->check || action->check(db, job, err));
+	return is_in_right_state(c->action, job->id, job->state, err) &&
+	    (!c->action->check || c->action->check(db, c, job, err));
 }
 
 static void
@@ -36,6 +37,8 @@ apply_to_set(struct db *db, struct change *c, GPtrArray *set)
 {
 	if (set->len > 0 && !c->dry_run)
 		c->action->apply(db, c, (struct job **)set->pdata, set->len);
+	else if (set->len > 0 && c->action->preview)
+		c->action->preview(db, c, (struct job **)set->pdata, set->len);
 	c->latest.count += set->len;
 	g_ptr_array_set_size(set, 0);
 }
@@ -53,16 +56,18 @@ static void
 change_jobs(struct db *db, struct change *c, GPtrArray *jobs)
 {
 	g_autoptr(GPtrArray) set = g_ptr_array_new();
+	GError **err = is_in_one_transaction(c) ? &c->op.error : NULL;
 
 	for (guint i = 0; i < jobs->len && !c->op.error; i++) {
 		struct job *job = jobs->pdata[i];
 
-		if (!is_in_state_asked(c, job))
+		if (!is_in_state_asked(c, job) ||
+		    (c->action->concerns && !c->action->concerns(db, job, err)))
 			continue;
 		/* Its check must see the changes to the jobs before it. */
 		if (c->action->needs_check && c->action->needs_check(job))
 			apply_to_set(db, c, set);
-		if (may_change(db, c->action, job, is_in_one_transaction(c) ? &c->op.error : NULL))
+		if (may_change(db, c, job, err))
 			g_ptr_array_add(set, job);
 		else
 			c->latest.skipped++;

@@ -11,7 +11,7 @@ struct change_progress {
 	int64_t next,
 	    last; /* the ids still to go through; jobs submitted meanwhile are left alone */
 	int64_t asked_at;
-	int64_t count, skipped;
+	int64_t count, skipped, dependents;
 	guint stopping; /* the length of that list */
 };
 
@@ -29,11 +29,16 @@ struct change_action {
 	const char *statement; /* it locks and reads the jobs */
 	unsigned states;       /* in which a job can be changed */
 
+	/* Optional: whether it is for this job at all.  A filter passes over others in silence. */
+	bool (*concerns)(struct db *db, struct job *job, GError **err);
+
 	/* Optional: whether other jobs can stand in this one's way, and whether one does. */
 	bool (*needs_check)(struct job *job);
-	bool (*check)(struct db *db, struct job *job, GError **err);
+	bool (*check)(struct db *db, const struct change *c, struct job *job, GError **err);
 
 	void (*apply)(struct db *db, struct change *c, struct job **jobs, size_t n);
+	void (*preview)(
+	    struct db *db, struct change *c, struct job **jobs, size_t n); /* optional */
 
 	/* On the loop, after the last page.  It may add to op.result, or take over the request. */
 	void (*on_finished)(struct change *c);

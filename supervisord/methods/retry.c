@@ -2,88 +2,116 @@
 #include <inttypes.h>
 
 #include "lib/base/error.h"
+#include "supervisord/jobs/children.h"
 #include "supervisord/jobs/filter.h"
-#include "supervisord/jobs/lock.h"
-#include "supervisord/jobs/move.h"
-#include "supervisord/jobs/recheck.h"
-#include "supervisord/jobs/transition.h"
+#include "supervisord/jobs/follow_up.h"
+#include "supervisord/jobs/revive.h"
+#include "supervisord/jobs/suspension.h"
 #include "supervisord/methods/change.h"
 #include "supervisord/methods/methods.h"
-#include "supervisord/store/cell.h"
+#include "supervisord/store/followup.h"
 
+/* Of the jobs that are paused, only those that are held have failed. */
 static bool
-needs_free_lock(struct job *job)
+has_failed(struct db *db, struct job *job, GError **err)
 {
-	return job->lock && str_is(job_spec(job), "on_conflict", "reject");
+	return job->state != JOB_PAUSED || job_is_held(db, job) ||
+	    fail(err, ERR_WRONG_STATE,
+		"job %" PRId64 " is paused at a gate, and has not failed; approve or reject it",
+		job->id);
 }
 
-static bool
-can_conflict(struct job *job)
+/* Returns -1 if the job has recorded nothing by this name. */
+static int64_t
+step_position(struct db *db, const struct job *job, const char *name)
 {
-	return job->key || needs_free_lock(job);
+	return db_int(db, "step_position", ARGS(INT(job->id), TEXT(name)), -1);
 }
 
-/* Its key and its lock are checked as at a submit, and under the same advisory locks. */
+/* The step that failed is not recorded, and may be named too. */
 static bool
-may_retry(struct db *db, struct job *job, GError **err)
+may_retry(struct db *db, const struct change *c, struct job *job, GError **err)
 {
-	if (job->key) {
-		db_exec(db, "take_lock", ARGS(TEXT("key"), TEXT(job->key)));
+	const char *from = get_str(c->op.req->args, "from");
 
-		const struct job *holder = job_query(db, "key_holder", ARGS(TEXT(job->key)));
+	if (from && step_position(db, job, from) < 0 &&
+	    !db_int(db, "step_under_way", ARGS(INT(job->id), TEXT(from)), 0))
+		return fail(err, ERR_NOT_FOUND,
+		    "job %" PRId64 " has not got to a step named %s; \"droverctl get %" PRId64
+		    "\" shows its steps",
+		    job->id, from, job->id);
+	return job_may_be_revived(db, job, err);
+}
 
-		if (holder)
-			return fail(err, ERR_WRONG_STATE,
-			    "job %" PRId64 " cannot come back, since job %" PRId64
-			    " (%s) now has its "
-			    "idempotency key; use that one, or cancel or delete it first",
-			    job->id, holder->id, job_state_names[holder->state]);
-	}
-	if (!needs_free_lock(job))
-		return true;
-	db_exec(db, "take_lock", ARGS(TEXT("sole"), TEXT(job->lock)));
+static void
+forget_steps_from(struct db *db, const struct job *job, const char *name)
+{
+	int64_t position = step_position(db, job, name);
 
-	int64_t user = db_int(db, "lock_user", ARGS(TEXT(job->lock)), 0);
+	if (position < 0)
+		return;
+	children_forget_from(db, job->id, position);
+	db_send(db, "steps_delete_from", ARGS(INT(job->id), INT(position)));
+}
 
-	return !user || fail_lock_in_use(db, job->lock, user, err);
+static const GArray *
+count_dependents(struct db *db, struct change *c, struct job **jobs, size_t n)
+{
+	const GArray *found = jobs_cancelled_because_of(db, job_ids(db, jobs, n));
+
+	c->latest.dependents += found->len;
+	return found;
+}
+
+static void
+preview_retry(struct db *db, struct change *c, struct job **jobs, size_t n)
+{
+	if (get_bool(c->op.req->args, "dependents"))
+		count_dependents(db, c, jobs, n);
+}
+
+/* There may be very many, so followups do it.  Until then no join may take them for finished. */
+static void
+revive_dependents(struct db *db, struct change *c, struct job **jobs, size_t n)
+{
+	const GArray *dependents = count_dependents(db, c, jobs, n);
+
+	children_expect_again(db, dependents);
+	followups_add(db, dependents, FOLLOWUP_REVIVE);
 }
 
 static void
 retry_jobs(struct db *db, struct change *c, struct job **jobs, size_t n)
 {
-	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
-	bool fresh = get_bool(c->op.req->args, "fresh");
+	const json_t *args = c->op.req->args;
+	const GArray *ids = job_ids(db, jobs, n);
 
 	for (size_t i = 0; i < n; i++) {
-		struct job *job = jobs[i];
-
-		job->turn = db_int(db, "turn_next", NULL, 0);
-		job->run_at = db->now;
-		job->started_at = job->finished_at = job->failures = job->stalls = 0;
-		job->error = NULL;
-		job->run_at_is_fixed = false;
-		job->waits_for_parents =
-		    json_array_size(json_object_get(job_spec(job), "after")) > 0;
-		job->state = job->waits_for_parents ? JOB_BLOCKED : state_when_free(job, db->now);
-		g_array_append_val(ids, job->id);
+		if (get_str(args, "from"))
+			forget_steps_from(db, jobs[i], get_str(args, "from"));
 		audit_add(db->audit, AUDIT_JOBS, "retried", c->op.req->peer,
-		    A_FIELDS(A_INT("job_id", job->id), A_STR("name", job->name),
-			A_BOOL("fresh", fresh)));
+		    A_FIELDS(A_INT("job_id", jobs[i]->id), A_STR("name", jobs[i]->name),
+			A_BOOL("fresh", get_bool(args, "fresh")),
+			A_STR("from", get_str(args, "from"))));
 	}
-	if (fresh)
-		db_exec(db, "steps_delete", ARGS(IDS(ids->data, ids->len)));
-	jobs_move(db, jobs, n);
-	/* Parents have lower ids, so any that this request retries have been retried by now. */
-	for (size_t i = 0; i < n; i++)
-		if (jobs[i]->waits_for_parents)
-			recheck_job_later(db, jobs[i]->id);
-	rechecks_run(db);
+	if (get_bool(args, "fresh")) {
+		db_send(db, "steps_delete", ARGS(IDS(ids->data, ids->len)));
+		children_forget(db, ids);
+	}
+	jobs_revive(db, jobs, n);
+	if (get_bool(args, "dependents"))
+		revive_dependents(db, c, jobs, n);
+	followups_run_own(db);
 }
 
 static void
-add_skipped(struct change *c)
+add_counts(struct change *c)
 {
 	set_int(c->op.result, "skipped", c->latest.skipped);
+	if (!get_bool(c->op.req->args, "dependents"))
+		return;
+	set_int(c->op.result, "dependents", c->latest.dependents);
+	set_int(c->op.result, "count", c->latest.count + c->latest.dependents);
 }
 
 void
@@ -92,12 +120,21 @@ method_retry(struct request *req)
 	static const struct change_action retry = {
 		.past = "retried",
 		.statement = "jobs_read_for_update",
-		.states = STATE_BIT(JOB_DEAD) | STATE_BIT(JOB_CANCELLED),
-		.needs_check = can_conflict,
+		.states = STATE_BIT(JOB_DEAD) | STATE_BIT(JOB_CANCELLED) | STATE_BIT(JOB_PAUSED),
+		.concerns = has_failed,
+		.needs_check = job_revival_can_conflict,
 		.check = may_retry,
 		.apply = retry_jobs,
-		.on_finished = add_skipped,
+		.preview = preview_retry,
+		.on_finished = add_counts,
 	};
+	g_autoptr(GError) err = NULL;
 
+	if (get_bool(req->args, "fresh") && get_str(req->args, "from")) {
+		fail(
+		    &err, ERR_INVALID, "--from does not go with --fresh, which forgets every step");
+		req->answer(req, NULL, err);
+		return;
+	}
 	change_start(req, &retry);
 }

@@ -3,39 +3,15 @@
 #include <string.h>
 
 #include "lib/base/error.h"
+#include "supervisord/jobs/follow_up.h"
 #include "supervisord/jobs/move.h"
 #include "supervisord/jobs/steps.h"
 #include "supervisord/jobs/transition.h"
+#include "supervisord/jobs/wake.h"
+#include "supervisord/methods/in_job.h"
 #include "supervisord/methods/methods.h"
 #include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
-
-/* The request's job, with its row locked.  Otherwise the op has failed, or is to be tried again. */
-static struct job *
-read_job_for_update(struct db *db, struct op *op)
-{
-	int64_t id = get_int(op->req->args, "id", 0);
-	struct job *job = job_read_for_update(db, id, &op->busy);
-
-	if (!job && !op->busy)
-		no_such_job(id, &op->error);
-	return job;
-}
-
-static struct job *
-read_running_job(struct db *db, struct op *op)
-{
-	struct job *job = read_job_for_update(db, op);
-	int64_t attempt = get_int(op->req->args, "attempt", 0);
-
-	if (!job || (job->state == JOB_RUNNING && job->attempt == attempt))
-		return job;
-	fail(&op->error, ERR_WRONG_STATE,
-	    "attempt %" PRId64 " of job %" PRId64
-	    " is not running; steps and gates are for use inside a job",
-	    attempt, job->id);
-	return NULL;
-}
 
 static void
 run_step(struct db *db, struct op *op)
@@ -61,64 +37,91 @@ run_step_done(struct db *db, struct op *op)
 }
 
 static void
-pause_at_gate(struct db *db, struct op *op, struct job *job)
+step_asked(struct op *op)
 {
-	g_autoptr(json_t) gate =
-	    json_pack("{sO sO?}", "name", json_object_get(op->req->args, "name"), "message",
-		json_object_get(op->req->args, "message"));
-	g_autoptr(GString) text = g_string_new(NULL);
-
-	if (get_bool(job_spec(job), "at_most_once")) {
-		fail(&op->error, ERR_WRONG_STATE,
-		    "a job runs again after a gate, which --at-most-once forbids; submit it "
-		    "without");
+	if (op->error)
 		return;
-	}
-	value_dump(text, gate);
-	job->requested_outcome = OUTCOME_PAUSED;
-	job->gate = text->str;
-	jobs_move(db, &job, 1);
+	if (get_bool(op->result, "done"))
+		note_replay(op, "step");
+	else if (progress_of(op->req))
+		job_progress_begin_step(progress_of(op->req), get_str(op->req->args, "name"));
+}
+
+static void
+step_recorded(struct op *op)
+{
+	if (op->error || !progress_of(op->req))
+		return;
+	job_progress_end_step(progress_of(op->req), get_str(op->req->args, "name"));
+	note_replay(op, "step");
 }
 
 static void
 run_gate(struct db *db, struct op *op)
 {
 	struct job *job = read_running_job(db, op);
-	g_autoptr(json_t) approval =
-	    job ? step_read(db, job, STEP_APPROVED_GATE, get_str(op->req->args, "name")) : NULL;
+	const char *name = get_str(op->req->args, "name"),
+		   *question = get_str(op->req->args, "message");
+	g_autoptr(json_t) approval = job ? step_read(db, job, STEP_APPROVED_GATE, name) : NULL;
+	bool timed_out = job && !approval && step_exists(db, job, STEP_GATE_TIMED_OUT, name);
 
-	if (job && !approval && job->requested_outcome == NO_OUTCOME)
-		pause_at_gate(db, op, job);
-	op->result = json_pack("{sb sO?}", "approved", approval != NULL, "message",
-	    json_object_get(approval, "output"));
+	if (job && !approval && !timed_out)
+		suspend_job(db, op, job, (struct suspension){ SUSPENDED_AT_GATE, name, question });
+	op->result = json_pack("{sb sO? sb sb}", "approved", approval != NULL, "message",
+	    json_object_get(approval, "output"), "done", approval || timed_out, "timed_out",
+	    timed_out);
 }
 
-/* Returns the job, and sets *name to its gate, if it is paused where the request expects. */
+static void
+gate_asked(struct op *op)
+{
+	if (!op->error && get_bool(op->result, "done"))
+		note_replay(op, "gate");
+}
+
+/* Checks that the job is at a gate that has no answer, or is about to be. */
+static bool
+check_gate(
+    struct db *db, const struct job *job, struct suspension at, const char *expected, GError **err)
+{
+	const char *name = expected ? expected : at.name;
+
+	if (at.kind == SUSPENDED_HOLD)
+		return fail(err, ERR_WRONG_STATE,
+		    "job %" PRId64
+		    " is held because it failed, and is at no gate; retry or cancel it",
+		    job->id);
+	if (name && step_exists(db, job, STEP_GATE_TIMED_OUT, name))
+		return fail(err, ERR_WRONG_STATE,
+		    "the gate %s of job %" PRId64 " has timed out, and takes no answer now", name,
+		    job->id);
+	if (at.kind != SUSPENDED_AT_GATE)
+		return fail(err, ERR_WRONG_STATE,
+		    "job %" PRId64 " is %s, not paused at a gate; "
+		    "\"droverctl list --state paused\" shows those that are",
+		    job->id, job_state_names[job->state]);
+	if (strcmp(name, at.name) != 0)
+		return fail(err, ERR_WRONG_STATE,
+		    "job %" PRId64 " is paused at the gate %s, not %s; name that one", job->id,
+		    at.name, expected);
+	return job->state == JOB_PAUSED || !step_exists(db, job, STEP_APPROVED_GATE, name) ||
+	    fail(err, ERR_WRONG_STATE, "the gate %s of job %" PRId64 " has been approved already",
+		name, job->id);
+}
+
+/* Returns the job, and sets *name to its gate, if that may be answered. */
 static struct job *
-read_paused_job(struct db *db, struct op *op, const char **name)
+read_job_at_gate(struct db *db, struct op *op, const char **name)
 {
 	struct job *job = read_job_for_update(db, op);
-	const char *expected = get_str(op->req->args, "gate");
 
 	if (!job)
 		return NULL;
 
-	json_t *gate =
-	    job->state == JOB_PAUSED && job->gate ? json_loads(job->gate, 0, NULL) : NULL;
+	struct suspension at = suspension_of(db, job);
 
-	*name = get_str(db_keep(db, gate, (GDestroyNotify)json_decref), "name");
-	if (job->requested_outcome == OUTCOME_PAUSED)
-		op->busy = true; /* it is about to be paused */
-	else if (!*name)
-		fail(&op->error, ERR_WRONG_STATE,
-		    "job %" PRId64 " is %s, not paused at a gate; "
-		    "\"droverctl list --state paused\" shows those that are",
-		    job->id, job_state_names[job->state]);
-	else if (expected && strcmp(expected, *name) != 0)
-		fail(&op->error, ERR_WRONG_STATE,
-		    "job %" PRId64 " is paused at the gate %s, not %s; name that one", job->id,
-		    *name, expected);
-	return op->error || op->busy ? NULL : job;
+	*name = at.name;
+	return check_gate(db, job, at, get_str(op->req->args, "gate"), &op->error) ? job : NULL;
 }
 
 static void
@@ -128,6 +131,7 @@ store_answer(struct db *db, struct op *op, struct job *job, const char *event, c
 	    A_FIELDS(A_INT("job_id", job->id), A_STR("name", job->name), A_STR("gate", gate),
 		A_STR("message", get_str(op->req->args, "message"))));
 	jobs_move(db, &job, 1);
+	followups_run_own(db);
 	op->result =
 	    json_pack("{sI ss}", "id", (json_int_t)job->id, "state", job_state_names[job->state]);
 }
@@ -136,15 +140,14 @@ static void
 run_approve(struct db *db, struct op *op)
 {
 	const char *gate;
-	struct job *job = read_paused_job(db, op, &gate);
+	struct job *job = read_job_at_gate(db, op, &gate);
 
 	if (!job)
 		return;
 	step_add(
 	    db, job, STEP_APPROVED_GATE, gate, json_object_get(op->req->args, "message"), false);
-	job->state = JOB_WAITING;
-	job->run_at = db->now;
-	job->gate = NULL;
+	/* One whose attempt is still being ended is woken when that is stored. */
+	job_wake(db, job);
 	store_answer(db, op, job, "approved", gate);
 }
 
@@ -152,11 +155,11 @@ static void
 run_reject(struct db *db, struct op *op)
 {
 	const char *gate, *message = get_str(op->req->args, "message");
-	struct job *job = read_paused_job(db, op, &gate);
+	struct job *job = read_job_at_gate(db, op, &gate);
 
 	if (!job)
 		return;
-	job_end(job, JOB_CANCELLED,
+	job_cancel(job,
 	    db_printf(db, "rejected at the gate %s by %s%s%s", gate, op->req->peer->user,
 		message ? ": " : "", message ? message : ""),
 	    db->now);
@@ -166,7 +169,7 @@ run_reject(struct db *db, struct op *op)
 void
 method_step(struct request *req)
 {
-	static const struct op_type type = { THREAD_WRITER, run_step };
+	static const struct op_type type = { THREAD_WRITER, run_step, .done = step_asked };
 
 	op_post_new(&type, req);
 }
@@ -174,7 +177,7 @@ method_step(struct request *req)
 void
 method_step_done(struct request *req)
 {
-	static const struct op_type type = { THREAD_WRITER, run_step_done };
+	static const struct op_type type = { THREAD_WRITER, run_step_done, .done = step_recorded };
 
 	op_post_new(&type, req);
 }
@@ -182,7 +185,7 @@ method_step_done(struct request *req)
 void
 method_gate(struct request *req)
 {
-	static const struct op_type type = { THREAD_WRITER, run_gate };
+	static const struct op_type type = { THREAD_WRITER, run_gate, .done = gate_asked };
 
 	op_post_new(&type, req);
 }

@@ -4,6 +4,7 @@ drover_supervisord_SOURCES += \
 	supervisord/store/cell.c supervisord/store/cell.h \
 	supervisord/store/clock.c supervisord/store/clock.h \
 	supervisord/store/db.c supervisord/store/db.h \
+	supervisord/store/followup.c supervisord/store/followup.h \
 	supervisord/store/job.c supervisord/store/job.h \
 	supervisord/store/lane.c supervisord/store/lane.h \
 	supervisord/store/mailbox.c supervisord/store/mailbox.h \
@@ -12,6 +13,7 @@ drover_supervisord_SOURCES += \
 	supervisord/store/runner.c supervisord/store/runner.h \
 	supervisord/store/spec.c supervisord/store/spec.h \
 	supervisord/store/statement.c supervisord/store/statement.h \
+	supervisord/store/step_kind.h \
 	supervisord/store/store.c supervisord/store/store.h \
 	supervisord/store/tally.c supervisord/store/tally.h \
 	supervisord/store/transaction.c supervisord/store/transaction.h \
@@ -31,12 +33,14 @@ SQL_FILES += \
 	supervisord/store/queues.sql \
 	supervisord/store/schedules.sql \
 	supervisord/store/views.sql \
+	supervisord/store/workflows.sql \
 	supervisord/store/postgres/admit.sql \
 	supervisord/store/postgres/check.sql \
 	supervisord/store/postgres/dialect.sql \
 	supervisord/store/postgres/released.sql \
 	supervisord/store/postgres/schema.sql \
 	supervisord/store/postgres/submit.sql \
+	supervisord/store/postgres/workflows.sql \
 	supervisord/store/sqlite/dialect.sql \
 	supervisord/store/sqlite/released.sql \
 	supervisord/store/sqlite/schema.sql

@@ -46,6 +46,7 @@ struct db {
 	char *fault_message;
 	bool no_queue_limits; /* it is known that no queue is paused or limited */
 	unsigned news;
+	bool has_followups;	   /* it has left some that are due; see followup.h */
 	struct audit_lines *audit; /* written to the audit log if the transaction commits */
 
 	bool was_limited; /* db_row_limit() or db_byte_limit() may have held something back */

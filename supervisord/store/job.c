@@ -50,6 +50,7 @@ job_from_row(const struct cell *c)
 	job->created_at = c++->n;
 	job->attempt = c++->n;
 	job->ran_on = copy_text(c++, &free_space);
+	job->parent = c++->n;
 	job->state = job->stored_state = enum_from_name(job_state_names, c++);
 	job->requested_outcome = job->stored_requested_outcome = enum_from_name(outcome_names, c++);
 	job->waits_for_parents = c++->n;
@@ -165,6 +166,16 @@ job_read(struct db *db, int64_t id)
 	return job_query(db, "job_read", ARGS(INT(id)));
 }
 
+const GArray *
+job_ids(struct db *db, struct job **jobs, size_t n)
+{
+	GArray *ids = db_array(db, sizeof(int64_t));
+
+	for (size_t i = 0; i < n; i++)
+		g_array_append_val(ids, jobs[i]->id);
+	return ids;
+}
+
 struct job *
 job_read_for_update(struct db *db, int64_t id, bool *busy)
 {
@@ -179,6 +190,32 @@ no_such_job(int64_t id, GError **err)
 {
 	return fail(err, ERR_NOT_FOUND,
 	    "there is no job %" PRId64 "; \"droverctl list\" shows the jobs that are kept", id);
+}
+
+struct job *
+job_read_running(struct db *db, int64_t id, int64_t attempt, bool *busy, GError **err)
+{
+	struct job *job = job_read_for_update(db, id, busy);
+
+	if (job && job->state == JOB_RUNNING && job->attempt == attempt)
+		return job;
+	if (job)
+		fail(err, ERR_WRONG_STATE,
+		    "attempt %" PRId64 " of job %" PRId64
+		    " is not running (the job is %s); this is for use inside a job",
+		    attempt, id, job_state_names[job->state]);
+	else if (!*busy)
+		no_such_job(id, err);
+	return NULL;
+}
+
+void
+job_set_need(struct db *db, struct job *job, const char *need)
+{
+	db_send(db, "job_set_need", ARGS(INT(job->id), TEXT(need)));
+	tally_changes(db, &job->lane)[job->stored_state]--;
+	job->lane.need = need;
+	tally_changes(db, &job->lane)[job->stored_state]++;
 }
 
 static const char *

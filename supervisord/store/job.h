@@ -21,6 +21,7 @@ struct job {
 	int64_t created_at;
 	int64_t attempt;    /* the number of the latest attempt */
 	const char *ran_on; /* the host of that attempt */
+	int64_t parent;	    /* the job whose child it is, or 0 */
 
 	/* What jobs_write() stores. */
 	enum job_state state;
@@ -31,7 +32,7 @@ struct job {
 	int64_t run_at, finished_at;
 	int64_t started_at; /* unset again by a retry; while set, the job holds its lock */
 	int64_t failures, stalls;
-	const char *gate; /* JSON: {name, message} */
+	const char *gate; /* JSON: see jobs/suspension.h */
 	const char *error;
 
 	/* The row as it was read or last written.  jobs_write() requires that it is still so. */
@@ -46,7 +47,7 @@ struct job {
 };
 
 /* Makes a job from the JOB_COLUMNS cells of {{job_columns}}, with its strings in one allocation. */
-#define JOB_COLUMNS 25
+#define JOB_COLUMNS 26
 struct job *job_from_row(const struct cell *column);
 void job_free(struct job *job);
 
@@ -69,15 +70,22 @@ GPtrArray *jobs_fetch(struct db *db, const char *name, const struct cell *args);
 GPtrArray *jobs_query(struct db *db, const char *name, const struct cell *args);
 struct job *job_query(struct db *db, const char *name, const struct cell *args); /* or NULL */
 struct job *job_read(struct db *db, int64_t id); /* NULL if there is none */
+const GArray *job_ids(struct db *db, struct job **jobs, size_t n);
 
 /* Locks the row.  NULL if there is none, or, with *busy set, if someone else has it locked. */
 struct job *job_read_for_update(struct db *db, int64_t id, bool *busy);
+
+/* Locks the row of a job that is running this attempt.  Otherwise sets *busy or the error. */
+struct job *job_read_running(struct db *db, int64_t id, int64_t attempt, bool *busy, GError **err);
 
 /* Sets the error for an unknown id, and returns false. */
 bool no_such_job(int64_t id, GError **err);
 
 /* Starts the next attempt of waiting jobs, whose rows the caller has locked. */
 void jobs_start(struct db *db, struct job **jobs, size_t n, const char *node, const char *host);
+
+/* Moves a job, whose row the caller has locked, to the lane with this need. */
+void job_set_need(struct db *db, struct job *job, const char *need);
 
 /* Updates the rows and the tally.  The other effects of a change of state are up to jobs/. */
 void jobs_write(struct db *db, struct job **jobs, size_t n);

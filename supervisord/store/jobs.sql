@@ -10,12 +10,16 @@
 -- name: unfinished
 finished_at IS NULL
 
+-- For a job that is queued: it has started, and now sleeps, awaits an event or joins its children.
+-- name: suspended
+(gate IS NOT NULL AND state <> 'waiting')
+
 -- name: key_is_live
 idem_key IS NOT NULL AND state <> 'dead' AND state <> 'cancelled'
 
 -- name: job_columns_before_spec
 job.id, job.name, job.queue, job.host, job.need, job.priority, job.lock_key, job.idem_key,
-job.schedule, job.created_at, job.attempt, job.ran_on, job.state, job.wish, job.awaits,
+job.schedule, job.created_at, job.attempt, job.ran_on, job.parent_id, job.state, job.wish, job.awaits,
 job.pinned, job.turn, job.run_at, job.finished_at, job.started_at, job.failures, job.stalls,
 job.gate, job.error
 
@@ -132,7 +136,7 @@ SELECT id FROM job WHERE id {{in_ids}} AND {{unfinished}} {{share_skip_locked}}
 SELECT 1 FROM dependency WHERE child = $1 LIMIT 1
 
 -- name: dependencies_add
-INSERT INTO dependency (parent, child) SELECT id, $2 FROM job WHERE id {{in_ids}}
+INSERT INTO dependency (parent, child, always) SELECT id, $2, $3 FROM job WHERE id {{in_ids}}
 ON CONFLICT DO NOTHING
 
 -- name: dependencies_forget
@@ -141,8 +145,18 @@ DELETE FROM dependency WHERE child {{in_ids}}
 -- The rows of a parent that did not complete are kept, so that its dependents can tell even after
 -- the parent is deleted.
 -- name: dependents_forget
-DELETE FROM dependency
-WHERE parent IN (SELECT id FROM job WHERE id {{in_ids}} AND state = 'completed')
+DELETE FROM dependency WHERE parent {{in_ids}}
+	AND (always = 1 OR (SELECT state FROM job WHERE id = dependency.parent) = 'completed')
+
+-- name: dependents_fail
+UPDATE dependency SET failed = 1 WHERE parent {{in_ids}}
+
+-- Those of the jobs for which one parent is seen to be unfinished, and none to have failed.
+-- name: dependents_still_blocked
+SELECT value FROM {{each_id}}
+WHERE (SELECT 1 FROM dependency WHERE child = value AND failed = 1 LIMIT 1) IS NULL
+	AND (SELECT {{unfinished}} FROM job
+		WHERE id = (SELECT parent FROM dependency WHERE child = value ORDER BY child LIMIT 1))
 
 -- name: parent_lost
 SELECT parent FROM dependency
@@ -156,17 +170,6 @@ SELECT id, job_id, lock_key FROM recheck ORDER BY id LIMIT $1 {{skip_locked}}
 
 -- name: rechecks_done
 DELETE FROM recheck WHERE id {{in_ids}}
-
--- name: step_read
-SELECT output, truncated FROM step WHERE job_id = $1 AND is_gate = $2 AND name = $3
-
--- name: step_add
-INSERT INTO step (job_id, is_gate, name, attempt, finished_at, truncated, output, position)
-VALUES ($1, $2, $3, $4, $5, $6, $7, (SELECT count(*) FROM step WHERE job_id = $1))
-ON CONFLICT DO NOTHING
-
--- name: steps_delete
-DELETE FROM step WHERE job_id {{in_ids}}
 
 -- name: attempts_delete
 DELETE FROM attempt WHERE job_id {{in_ids}}

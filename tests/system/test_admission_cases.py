@@ -90,6 +90,8 @@ def failures(cases, client, submit, read, is_sql):
             # Each option is kept as it was given, in the spec or in its column.
             kept = {key: value for key, value in job.items()
                     if value is not None and key not in COLUMNS + ("lock_path",)}
+            if "after_tag" in job:
+                kept["after"] = ids
             if {key: value for key, value in got["spec"].items() if key != "lock_path"} != kept:
                 yield f"line {line}, {case['about']}: stored {str(got['spec'])[:300]}"
         for job_id in sorted({got.get("id"), *ids} - {None}, reverse=True):

@@ -238,7 +238,7 @@ def test_a_bad_backup_changes_nothing(site, store, scratch):
             (archive([part[:-3] if part[:1] == b"R" else part for part in parts]), "damaged"),
             (good.replace(b"backup 1", b"backup 2"), "later version"),
             (changed(b'"schema":', b'"schema":9'), "later version"),
-            (changed(b'"step"', b'"stop"'), "table stop"),
+            (changed(b'"recheck"', b'"rechock"'), "table rechock"),
             (changed(b'"stalls"', b'"x\\"; --"'), 'column x"; --')]:
         (scratch / "bad").write_bytes(data)
         assert cause in target.refused("invalid", "restore", "bad")

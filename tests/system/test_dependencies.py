@@ -96,3 +96,30 @@ def test_many_jobs_behind_a_held_row_cause_no_spin(drover, database):
     other.rollback()
     drover.call("cancel", ids=[parent])
     assert drover.call("wait", ids=children)["jobs"]["cancelled"] == len(children)
+
+
+def test_after_tag_always_and_dependents(hosts):
+    host = hosts("own").start("--no-worker")
+    worker = host.fake_worker(tasks=["part"], slots=3)
+    *parts, usual, always = [answer["id"] for answer in host.client().call_many("submit", [
+        *[dict(name="part", tags=["t"], max_attempts=1)] * 3, dict(name="next", after_tag="t"),
+        dict(name="next", after_tag="t", always=True)])]
+    host.add("later", tags=["t"])
+    last = host.add("next", after=[usual])
+    assert host.get(usual)["after"] == parts
+    assert "no job has the tag" in host.ctl("submit", "noop", "--after-tag", "nothing",
+                                            "--delay", "1h").stderr
+    runs = [worker.take() for _ in parts]
+    worker.done(runs[2], "failed")
+    host.wait_state(last, "cancelled")
+    worker.done(runs[1], "failed")
+    assert host.state(always) == "blocked"
+    worker.done(runs[0])
+    host.wait_state(always, "waiting")
+
+    assert host.call("retry", id=parts[2], dependents=True)["count"] == 1
+    assert host.call("retry", id=parts[1], dependents=True, dry_run=True)["count"] == 3
+    assert host.ctl("retry", parts[1], "--dependents").stdout == "retried 3 jobs\n"
+    worker.succeed_together([worker.take(), worker.take()])
+    host.wait_state(usual, "waiting")
+    assert host.state(last) == "blocked"

@@ -20,7 +20,7 @@ def follow(drover, title, **env):
 
 
 def test_every_recipe_has_a_test():
-    assert {"test_" + title.lower().replace(" ", "_") for title in RECIPES} <= globals().keys()
+    assert {"test_" + re.sub(r"\W", "_", title.lower()) for title in RECIPES} <= globals().keys()
 
 
 def test_from_cron_and_flock(drover, scratch):
@@ -42,6 +42,12 @@ def test_an_approval(drover):
     said = follow(drover, "An approval")
     assert "Ship 1.4.2?" in said
     assert said.endswith("\nbuilt\nshipped 1.4.2\n") and said.count("built") == 1
+
+
+def test_a_fan_out(drover, scratch):
+    assert follow(drover, "A fan-out").count("completed  gzip") == 3
+    with tarfile.open(scratch / "logs.tar") as archive:
+        assert archive.getnames() == [f"logs/{day}.log.gz" for day in ("mon", "tue", "wed")]
 
 
 @pytest.mark.stores("postgres")

@@ -114,3 +114,24 @@ def test_an_attempt_that_is_over_records_nothing(drover):
             drover.call(method, id=job, attempt=1, name="late")
         assert refusal.value.code == "wrong_state"
     assert drover.get(job).items() >= dict(state="running", steps=[], gate=None).items()
+
+
+def test_from_forgets_a_step_and_all_after_it(drover, scratch):
+    job = drover.submit("--max-attempts", 1, "--shell", f"""set -e
+        {step('a')}; droverctl submit --child early noop
+        {step('b', 'droverctl submit --child inside noop')}; droverctl await e; {step('c')}
+        droverctl submit --child late noop; {step('d', 'false')}""")
+    drover.ctl("send", job, "e")
+    drover.ctl("send", job, "unasked")
+    drover.wait_state(job, "dead")
+    assert "droverctl get" in drover.refused("not_found", "retry", job, "--from", "z")
+    drover.refused("invalid", "retry", job, "--from", "b", "--fresh")
+    drover.ctl("retry", job, "--from", "d")
+    drover.wait_state(job, "dead")
+    drover.ctl("retry", job, "--from", "b")
+    drover.wait_state(job, "blocked")
+    drover.refused("wrong_state", "send", job, "unasked")
+    drover.ctl("send", job, "e")
+    found = drover.wait_state(job, "dead")
+    assert (lines(scratch / "steps"), found["warning"]) == (list("abcddbcd"), None)
+    assert len(drover.jobs("--parent", job)) == 5

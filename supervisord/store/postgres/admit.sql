@@ -47,14 +47,15 @@ BEGIN
 END $$;
 
 -- Counts the jobs of a name and queue that would run no later than _run_at, and with started_too
--- those that are running or paused.
+-- those that are running, paused or suspended.
 CREATE OR REPLACE FUNCTION rivals(_name text, _queue text, _run_at bigint, started_too boolean,
 	most bigint, OUT n bigint, OUT newest bigint) LANGUAGE plpgsql AS $$
 BEGIN
 	SELECT count(*), max(id) INTO n, newest FROM (
 		(SELECT id FROM job
 		 WHERE name = _name AND queue = _queue AND {{queued}}
-			AND (state <> 'delayed' OR run_at <= _run_at)
+			AND CASE WHEN {{suspended}} THEN started_too
+				ELSE state <> 'delayed' OR run_at <= _run_at END
 		 ORDER BY id DESC LIMIT greatest(most, {{LIMIT_COUNT_MAX}}))
 		UNION ALL SELECT id FROM job
 			WHERE started_too AND state = 'running' AND name = _name AND queue = _queue

@@ -9,8 +9,10 @@
 
 #include "proto/job.h"
 #include "supervisord/store/db.h"
+#include "supervisord/store/followup.h"
 #include "supervisord/store/lane.h"
 #include "supervisord/store/new_job.h"
+#include "supervisord/store/step_kind.h"
 
 #define PRINT_NUMBER(name) printf("-- name: %s\n%" PRId64 "\n", #name, (int64_t)(name))
 #define PRINT_TEXT(name) printf("-- name: %s\n$text$%s$text$\n", #name, name)
@@ -161,6 +163,20 @@ main(void)
 	PRINT_NUMBER(LOCK_PATH_MAX);
 	PRINT_NUMBER(NAME_MAX_BYTES);
 	PRINT_NUMBER(PATH_MAX_BYTES);
+	PRINT_NUMBER(PARAMS_MAX);
+	PRINT_NUMBER(AFTER_TAG_MAX);
+
+	PRINT_NUMBER(STEP_FINISHED);
+	PRINT_NUMBER(STEP_SLEEP);
+	PRINT_NUMBER(STEP_EVENT_SENT);
+	PRINT_NUMBER(STEP_EVENT_RECEIVED);
+	PRINT_NUMBER(STEP_EVENT_TIMED_OUT);
+	PRINT_NUMBER(STEP_JOIN);
+	PRINT_NUMBER(FOLLOWUP_MOVED);
+	PRINT_NUMBER(FOLLOWUP_WAKE);
+	PRINT_NUMBER(FOLLOWUP_TIME_OUT);
+	PRINT_NUMBER(FOLLOWUP_CANCEL);
+	PRINT_NUMBER(FOLLOWUP_REVIVE);
 
 	PRINT_NUMBER(ADMIT_OK);
 	PRINT_NUMBER(ADMIT_DUPLICATE);

@@ -16,6 +16,7 @@ GRANT EXECUTE ON FUNCTION spec_json TO PUBLIC;
 
 {{alert_tables}}
 {{format_2_tables}}
+{{workflow_tables}}
 
 UPDATE meta SET version = 1 WHERE version < 1;
 
@@ -37,6 +38,7 @@ INSERT INTO schema_state VALUES (2, '', '');
 {{admit_routines}}
 {{check_routines}}
 {{submit_routines}}
+{{workflow_routines}}
 
 -- name: schema_has_table
 SELECT count(*) FROM pg_catalog.pg_tables WHERE schemaname = 'drover' AND tablename = $1

@@ -37,6 +37,7 @@ DECLARE
 	task text;
 	defaults jsonb;
 	refused jsonb;
+	tagged jsonb;
 	a record;
 BEGIN
 	IF jsonb_typeof(job) IS DISTINCT FROM 'object' THEN
@@ -72,6 +73,23 @@ BEGIN
 			RETURN refusal('too_large', 'one transaction can submit under at most 5000 names '
 				'with a limit and locks with on_conflict reject; commit, and go on in another');
 		END IF;
+	END IF;
+	IF j ? 'after_tag' THEN
+		SELECT coalesce(jsonb_agg(id), '[]') INTO tagged FROM (
+			SELECT id FROM job t
+			WHERE strpos(t.spec, '"tags"') > 0 AND spec_json(t.spec) -> 'tags' ? (j ->> 'after_tag')
+			ORDER BY id LIMIT {{AFTER_TAG_MAX}} + 1) oldest;
+		IF jsonb_array_length(tagged) > {{AFTER_TAG_MAX}} THEN
+			RETURN refusal('too_large', 'after_tag: over {{AFTER_TAG_MAX}} jobs have the tag; '
+				'give each batch a tag of its own');
+		END IF;
+		j := j || jsonb_build_object('after', coalesce(j -> 'after', '[]') || tagged);
+	END IF;
+	IF j @> '{"always": true}' AND j ? 'after' THEN
+		SELECT refusal('wrong_state', format('always needs Drover 0.2 on every host, and host %s '
+			'runs %s; upgrade or stop that one', host, version)) INTO refused
+		FROM node WHERE {{runs_old_release}} AND expires_at > _now LIMIT 1;
+		IF FOUND THEN RETURN refused; END IF;
 	END IF;
 	_run_at := _now + coalesce((j ->> 'delay_ms')::bigint, 0);
 	IF j ? 'at' THEN

@@ -4,6 +4,23 @@
 -- name: in_ids
 IN (SELECT value FROM json_each($1))
 
+-- Around a subquery whose rows are each to be looked up in an index.
+-- name: in_rows
+IN (
+
+-- name: end_rows
+)
+
+-- name: cancelled_below
+SELECT job_id FROM below CROSS JOIN cancelled_because WHERE cause = below.id
+
+-- A table of the ids, with the column value.
+-- name: each_id
+json_each($1)
+
+-- name: serial_key
+integer PRIMARY KEY
+
 -- name: skip_locked
 
 -- name: share_skip_locked
@@ -64,7 +81,8 @@ SELECT value FROM json_each($1) WHERE NOT EXISTS (SELECT 1 FROM job WHERE job.id
 SELECT count(*) AS n, max(id) AS newest FROM (
 	SELECT id FROM (
 		SELECT id FROM job INDEXED BY job_queued
-		WHERE name = $1 AND queue = $2 AND {{queued}} AND (state <> 'delayed' OR run_at <= $3)
+		WHERE name = $1 AND queue = $2 AND {{queued}}
+			AND CASE WHEN {{suspended}} THEN $4 ELSE state <> 'delayed' OR run_at <= $3 END
 		ORDER BY id DESC LIMIT $5)
 	UNION ALL SELECT id FROM job WHERE $4 AND state = 'running' AND name = $1 AND queue = $2
 	UNION ALL SELECT id FROM job WHERE $4 AND state = 'paused' AND name = $1 AND queue = $2)
@@ -94,6 +112,18 @@ INSERT INTO attempt (job_id, number, host, outcome, started_at, finished_at, dur
 	exit_code, signal, http_status, error, result, stdout_bytes, stderr_bytes, stdout, stderr,
 	cpu_ms, peak_memory)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
+
+-- name: first_copies
+SELECT job_id FROM {{each_id}} CROSS JOIN child WHERE job_id IN ({{copies_of_digest}})
+
+-- name: children_write
+INSERT INTO child (job_id, set_id, digest, attempt, request) VALUES ($1, $2, $3, $4, $5)
+ON CONFLICT (job_id) DO UPDATE SET attempt = excluded.attempt, request = excluded.request
+
+-- name: progress_write
+INSERT INTO {{progress_columns}}
+SELECT id, attempt, $3, $4, $5, $6, $7 FROM job WHERE id = $1 AND attempt = $2
+{{progress_merge}}
 
 -- name: tally_add
 INSERT INTO tally (queue, host, need, state, n) VALUES ($1, $2, $3, $4, $5)

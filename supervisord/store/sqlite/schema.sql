@@ -4,3 +4,4 @@
 {{alert_tables}}
 {{declaration_tables}}
 {{format_2_tables}}
+{{workflow_tables}}
