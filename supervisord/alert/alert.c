@@ -51,6 +51,7 @@ alerts_reconfigure(const struct config_file *file)
 {
 	subscriptions_configure(alerts_from_file(file));
 	alerts_retry_now();
+	service_events_configure();
 	on_tick();
 }
 
@@ -88,6 +89,7 @@ alerts_start(void)
 	outbox_start();
 	queue_watch(&(struct queue_watcher){ .news = on_news });
 	outbox_reconfigure();
+	service_events_configure();
 	on_tick();
 }
 

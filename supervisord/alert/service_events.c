@@ -9,6 +9,8 @@
 #include "supervisord/config/config.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/pool/report.h"
+#include "supervisord/service/report.h"
+#include "supervisord/service/services.h"
 
 #define CRASHES_MIN 3	       /* in a row, to be crashing repeatedly */
 #define UP_AFTER (10 * SECOND) /* without a crash; or stable_after, if that is shorter */
@@ -35,6 +37,42 @@ report_up(const char *kind, const char *name, const char *how)
 
 	set_str(n->details, kind, name);
 	condition_clear(n);
+}
+
+static void
+on_service_health(const struct service *s, const struct service_instance *down)
+{
+	if (!down) {
+		report_up("service", s->name, service_is_wanted(s) ? "is up again" : "was stopped");
+		return;
+	}
+
+	bool failed = down->end == END_FAILED, stops_all = failed && s->config->essential;
+	g_autofree char *topic = topic_of("service", s->name);
+	g_autofree char *problem = service_instance_problem(down);
+	g_autoptr(notice_t) n = notice_new(EVENT_SERVICE_DOWN, topic, NULL, "service %s %s", s->name,
+	    failed ? "has failed" : "keeps crashing");
+
+	set_str(n->details, "service", s->name);
+	set_str(n->details, "error", down->error);
+	set_int(n->details, "crash_count", down->crashes);
+	notice_add_cause(n, "%s", problem);
+	if (down->last_output)
+		notice_add_output(n, "output", down->last_output, strlen(down->last_output));
+	notice_add_advice(n, "For more of its output", "service logs %s", s->name);
+	if (stops_all) {
+		notice_add_cause(n, "It is essential, so Drover stops once no instance is left.");
+		notice_add_advice(n, "To start Drover again", "start");
+	} else {
+		notice_add_advice(n, "Once it is fixed", "service start %s", s->name);
+	}
+	condition_raise(n, stops_all ? ROUTE_URGENT : ROUTE_STORE);
+}
+
+void
+service_events_configure(void)
+{
+	services_on_health_change(subscribed_here(EVENT_SERVICE_DOWN) ? on_service_health : NULL);
 }
 
 static void

@@ -1,7 +1,10 @@
-/* The event service_down, for pools.  For the loop's thread. */
+/* The event service_down, for pools and services.  For the loop's thread. */
 #pragma once
 
-/* Call it once a second. */
+/* Call it at the start, and when the alerts have changed. */
+void service_events_configure(void);
+
+/* Call it at least once a second. */
 void service_events_tick(void);
 
 /* A pool has reached max-crashes, and the supervisor is about to stop. */

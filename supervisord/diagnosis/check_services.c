@@ -47,6 +47,7 @@ check_services(struct check *c)
 			if (service_instance_is_wanted(in) && check_instance(c, in))
 				break;
 	}
+	c->has_own_event = true;
 	for (int state = SERVICE_STATES; state-- > 0;)
 		if (counts[state])
 			g_string_append_printf(summary, "%s%d %s", summary->len ? ", " : "",

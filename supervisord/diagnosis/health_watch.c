@@ -17,13 +17,14 @@
 #define TICK_SLACK 200	/* so that a period of whole seconds does not miss its tick */
 #define ROUNDS_NEEDED 2 /* a failure must be seen twice in a row, which a restart's gap is not */
 
-/* A check that is not listed is about this host alone. */
+/* A check that is not listed is about this host alone, and has no event of its own. */
 static const struct {
 	bool is_shared; /* all hosts see the same, so they send one alert together */
 	enum alert_event own_event;
 } kinds[CHECKS] = {
 	[CHECK_WORKERS] = { true },
 	[CHECK_QUEUE_HEALTH] = { true },
+	[CHECK_SERVICES] = { false, EVENT_SERVICE_DOWN },
 	[CHECK_SCHEDULES] = { true, EVENT_SCHEDULE_LATE },
 	[CHECK_ALERTS] = { true },
 };

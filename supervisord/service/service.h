@@ -51,6 +51,13 @@ enum operator_command {
 	OPERATOR_STOPPED,
 };
 
+enum service_health {
+	HEALTH_UNKNOWN,
+	HEALTH_GOOD, /* it is up, or not wanted */
+	HEALTH_CRASHING,
+	HEALTH_FAILED,
+};
+
 struct service {
 	char *name;
 	const struct service_config *config; /* borrowed; NULL once it has left the file */
@@ -67,7 +74,7 @@ struct service {
 	int64_t failed_starts;	   /* runs that ended before they were ready, or failed for good */
 	int last_failed;	   /* the instance of the last of those */
 	int64_t restarts, crashes; /* in this run of the supervisor */
-	bool reported_down;
+	enum service_health reported_health;
 };
 
 extern GPtrArray *services; /* by name */

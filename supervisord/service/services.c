@@ -75,15 +75,16 @@ review_health(struct service *s, int64_t *next)
 			down = in;
 	if (!report_health || services_stopping)
 		return;
-	if (down && !s->reported_down) {
-		g_autofree char *problem = service_instance_problem(down);
+	if (!down && !service_is_up(s) && service_is_wanted(s))
+		return;
 
-		s->reported_down = true;
-		report_health(s->name, problem, down->last_output);
-	} else if (!down && s->reported_down && (service_is_up(s) || !service_is_wanted(s))) {
-		s->reported_down = false;
-		report_health(s->name, NULL, NULL);
-	}
+	enum service_health health = HEALTH_GOOD;
+
+	if (down)
+		health = down->end == END_FAILED ? HEALTH_FAILED : HEALTH_CRASHING;
+	if (health != s->reported_health)
+		report_health(s, down);
+	s->reported_health = health;
 }
 
 static void
@@ -289,7 +290,12 @@ service_changes_clear(struct service_changes *changes)
 void
 services_on_health_change(service_health_fn *callback)
 {
+	struct service *s;
+
 	report_health = callback;
+	EACH (s, services)
+		s->reported_health = HEALTH_UNKNOWN;
+	services_wake();
 	services_wake();
 }
 

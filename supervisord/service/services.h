@@ -53,11 +53,13 @@ struct service_changes services_compare(const struct config *fresh);
 void service_changes_clear(struct service_changes *changes);
 
 /*
- * The callback is told when a service has failed or is crashing repeatedly: problem is a sentence,
- * and output its last lines or NULL.  It is told again, with no problem, when the service is up
- * again or no longer wanted.  A new supervisor reports anew what is down.
+ * The callback is told of each service's health as soon as that is known, and of each change.  down
+ * is an instance that has failed or is crashing repeatedly, or NULL if the service is up or not
+ * wanted.  Setting the callback again has all reported anew.
  */
-typedef void service_health_fn(const char *service, const char *problem, const char *output);
+struct service;
+struct service_instance;
+typedef void service_health_fn(const struct service *s, const struct service_instance *down);
 void services_on_health_change(service_health_fn *callback);
 
 /* Has a pass made in this turn of the loop. */

@@ -280,6 +280,35 @@ stable_after = 1s
     assert "Drover is stopping" in webhook.wait(3)["subject"]
 
 
+def test_a_service_that_is_down_is_told_once_and_recovers_across_a_restart(drover, scratch,
+                                                                            webhook):
+    service = f"""[service web]
+command = test -e {scratch}/fixed && exec sleep 100; echo no such table >&2; exit 7
+restart_delay = 20ms
+ready_after = 200ms
+max_crashes = 2
+"""
+    drover.configure(service)
+    drover.start(code=None)
+    wait_until(lambda: drover.lines("service", "list")[0]["state"] == "failed")
+    drover.configure(service + alert(webhook))
+    drover.ctl("reload", code=None)
+    post = webhook.wait(event="service_down", service="web")
+    assert "service web has failed" in post["subject"] and "\n  no such table\n" in post["text"]
+    drover.ctl("restart", code=None)
+    (scratch / "fixed").touch()
+    drover.stop()
+    drover.start()
+    webhook.wait(event="recovered", service="web")
+    assert len(webhook.all()) == 2
+
+    drover.stop()
+    (scratch / "fixed").unlink()
+    drover.configure(service + "essential = yes\n" + alert(webhook))
+    assert drover.supervisord(wait=False).wait(30) == 1
+    assert "It is essential" in webhook.wait(3)["text"]
+
+
 def test_alert_test_and_list(drover, mailbox, webhook):
     drover.configure(alert(webhook).replace("/hook", "/hunter2?hunter2") +
                      "[alert mail]\nmail = root\non = job_dead\n")
