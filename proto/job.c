@@ -58,6 +58,8 @@ const struct field job_fields[] = {
 	    .not_in_schedule = ": its expression says when it runs" },
 	{ "host", FIELD_NAME, "NAME|any", "where it may run; here for commands and path locks",
 	    COLUMN },
+	{ "no_slot", FIELD_BOOL, NULL, "neither wait for a slot nor take one",
+	    JOB_FIELD_SINCE_0_2 },
 	{ "after", FIELD_INT, "ID", "run once this job has completed", FIELD_LIST | NOT_IN_TASK,
 	    .min = 1, .max = INT64_MAX,
 	    .not_in_schedule = ", which names jobs that run once; use --lock to take turns" },

@@ -26,6 +26,7 @@
 #include "workerd/lease.h"
 #include "workerd/worker.h"
 
+#define EXTRA_SLOTS 1000     /* for --no-slot and --on-failure jobs */
 #define RECONNECT_MAX_MS 250 /* the longest pause between tries to connect */
 #define HEARTBEAT_MIN_MS 50  /* the shortest gap between heartbeats, however short the lease */
 
@@ -163,6 +164,7 @@ send_hello(void)
 	    "queues", worker.queues, "tasks", "kinds", kinds_to_json(), "allow_shell_jobs",
 	    worker.allow_shell_jobs, "running", attempts_to_json(), "draining", draining);
 
+	set_int(hello, "extra_slots", EXTRA_SLOTS);
 	request_lease(ID_HELLO, "worker.hello", hello);
 }
 

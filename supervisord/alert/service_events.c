@@ -50,8 +50,8 @@ on_service_health(const struct service *s, const struct service_instance *down)
 	bool failed = down->end == END_FAILED, stops_all = failed && s->config->essential;
 	g_autofree char *topic = topic_of("service", s->name);
 	g_autofree char *problem = service_instance_problem(down);
-	g_autoptr(notice_t) n = notice_new(EVENT_SERVICE_DOWN, topic, NULL, "service %s %s", s->name,
-	    failed ? "has failed" : "keeps crashing");
+	g_autoptr(notice_t) n = notice_new(EVENT_SERVICE_DOWN, topic, NULL, "service %s %s",
+	    s->name, failed ? "has failed" : "keeps crashing");
 
 	set_str(n->details, "service", s->name);
 	set_str(n->details, "error", down->error);

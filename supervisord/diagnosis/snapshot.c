@@ -100,14 +100,41 @@ find_candidates(const struct snapshot *s, const struct lane *lane)
 	return found;
 }
 
+static bool
+is_uncounted(const struct candidate *c, const struct lane *lane)
+{
+	return worker_slot_for(c->worker, lane) == SLOT_UNCOUNTED;
+}
+
+/* Candidates of one host are adjacent. */
+static int64_t
+slots_for(const GArray *candidates, const struct lane *lane)
+{
+	const char *counted_host = NULL;
+	int64_t slots = 0;
+
+	for (guint i = 0; i < candidates->len; i++) {
+		const struct candidate *c = &g_array_index(candidates, struct candidate, i);
+
+		slots += is_uncounted(c, lane) ? c->worker->extra_slots - 1 : c->worker->slots;
+		if (worker_slot_for(c->worker, lane) == SLOT_ON_FAILURE &&
+		    c->host != counted_host) {
+			counted_host = c->host;
+			slots++;
+		}
+	}
+	return slots;
+}
+
 /* The store knows a job's host but not its worker, so any job that one of them could run counts. */
 static bool
-may_occupy_slot(const struct running_job *job, const GArray *candidates)
+may_occupy_slot(const struct running_job *job, const struct lane *wanted, const GArray *candidates)
 {
 	for (guint i = 0; i < candidates->len; i++) {
 		const struct candidate *c = &g_array_index(candidates, struct candidate, i);
 
-		if (g_strcmp0(c->host, job->ran_on) == 0 && worker_serves(c->worker, &job->lane))
+		if (g_strcmp0(c->host, job->ran_on) == 0 && worker_serves(c->worker, &job->lane) &&
+		    is_uncounted(c, &job->lane) == is_uncounted(c, wanted))
 			return true;
 	}
 	return false;
@@ -119,12 +146,11 @@ count_slots(const struct snapshot *s, const struct lane *lane, struct lane_statu
 	g_autoptr(GArray) candidates = find_candidates(s, lane);
 	size_t holders = 0;
 
-	for (guint i = 0; i < candidates->len; i++)
-		status->slots += g_array_index(candidates, struct candidate, i).worker->slots;
+	status->slots = slots_for(candidates, lane);
 	for (guint i = 0; i < s->running->len; i++) {
 		const struct running_job *job = &g_array_index(s->running, struct running_job, i);
 
-		if (!may_occupy_slot(job, candidates))
+		if (!may_occupy_slot(job, lane, candidates))
 			continue;
 		if (job->is_oldest)
 			status->taken += job->lane_count;

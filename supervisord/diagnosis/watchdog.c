@@ -189,7 +189,7 @@ on_tick(void)
 		const struct worker *worker = l->data;
 
 		if (worker->filled_at < last_began &&
-		    (worker->offered > 0 || worker_free_slots(worker) > 0))
+		    (worker->offered[SLOT_USUAL] > 0 || worker_free_slots(worker, SLOT_USUAL) > 0))
 			g_ptr_array_add(w->idle_workers, worker_info_ref(worker->info));
 	}
 	in_flight = true;

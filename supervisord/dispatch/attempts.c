@@ -101,11 +101,26 @@ attempt_new(int64_t job, int64_t number)
 	return a;
 }
 
+static enum slot_kind
+slot_of_adopted(const struct worker *w, const struct job *job)
+{
+	enum slot_kind kind = worker_slot_for(w->info, &job->lane);
+
+	return kind == SLOT_ON_FAILURE && !on_failure_slot_is_free() ? SLOT_USUAL : kind;
+}
+
 void
 attempt_set_job(struct attempt *a, struct job *job, int64_t age)
 {
 	int64_t timeout = job_timeout(local_host(), job_spec(job));
 
+	/* An adopted attempt has had a usual slot until now, since its job was not known. */
+	if (a->worker) {
+		a->worker->busy[a->slot]--;
+		a->slot = slot_of_adopted(a->worker, job);
+		a->worker->busy[a->slot]++;
+		claim_request();
+	}
 	a->job = job;
 	a->began -= age;
 	a->evict_after = 2 * timeout + local_host()->kill_grace;
@@ -117,7 +132,7 @@ static void
 detach(struct attempt *a, int phase)
 {
 	if (a->worker)
-		a->worker->busy--;
+		a->worker->busy[a->slot]--;
 	a->worker = NULL;
 	a->phase = phase;
 }
@@ -150,7 +165,7 @@ attempt_attach(struct attempt *a, struct worker *w)
 	a->worker = w;
 	a->process = w->process;
 	a->stop_by = 0;
-	w->busy++;
+	w->busy[a->slot]++;
 	if (a->stopping)
 		ask_worker_to_stop(a,
 		    a->imposed_outcome == OUTCOME_STALLED || a->imposed_outcome == OUTCOME_EVICTED);
@@ -318,6 +333,8 @@ attempts_adopt(struct worker *w, const GArray *running)
 			continue;
 		}
 		a = a ? a : attempt_new(id.job, id.number);
+		if (a->job && !a->worker)
+			a->slot = slot_of_adopted(w, a->job);
 		a->no_evict_until = steady_now() + RESEND_TIME;
 		attempt_attach(a, w);
 	}

@@ -29,6 +29,7 @@ struct attempt {
 		ATTEMPT_ENDED,	  /* the result is on its way to the store */
 	} phase;
 	struct worker *worker;	 /* while it is held */
+	enum slot_kind slot;	 /* that it has there */
 	struct process *process; /* its worker's; NULL if that is dead, or has not been back yet */
 	int64_t evict_after;	 /* how long it may run, if its worker ignores its timeout */
 

@@ -17,6 +17,7 @@
 
 #define OFFER_MAX 1000 /* slots of one worker in one claim */
 #define FAULT_RETRY 250
+#define EXTRA_CLAIM_GAP 100
 
 /* A worker that has this much of its jobs still to read is given no more until it has. */
 #define UNREAD_MAX (8 << 20)
@@ -32,6 +33,7 @@ struct posted_claim {
 static struct {
 	struct deadline retry;
 	int in_flight;
+	int64_t extra_claim_at; /* steady */
 	bool stopped;
 	bool held_by_limit; /* the last claim was, so the end of any job may let another start */
 
@@ -55,8 +57,9 @@ dispatch_news(unsigned news, bool ours)
 
 /* The worker may have left, or the lease run out, while the claim was in flight. */
 static void
-send_to_worker(struct job *job, struct worker *worker, bool leased)
+send_to_worker(struct job *job, const struct offer *offer, bool leased)
 {
+	struct worker *worker = offer->owner;
 	struct attempt *a = attempt_find(job->id, job->attempt);
 	g_autofree char *obstacle = job_message_obstacle(job, worker);
 
@@ -79,6 +82,7 @@ send_to_worker(struct job *job, struct worker *worker, bool leased)
 	} else {
 		g_autoptr(json_t) message = job_message_new(job, worker);
 
+		a->slot = offer->kind;
 		attempt_attach(a, worker);
 		worker->peer->notify(worker->peer, "job.run", message);
 	}
@@ -96,13 +100,14 @@ claim_done(struct op *op)
 		struct offer *offer = &g_array_index(p->claim.offers, struct offer, i);
 		struct worker *worker = offer->owner;
 
-		worker->offered -= offer->slots;
+		worker->offered[offer->kind] -= offer->slots;
 		if ((int)offer->jobs->len == offer->slots && !op->error) {
 			filled = true;
-			worker->filled_at = steady_now();
+			if (offer->kind == SLOT_USUAL)
+				worker->filled_at = steady_now();
 		}
 		for (guint k = 0; k < offer->jobs->len && !op->error; k++)
-			send_to_worker(g_steal_pointer(&offer->jobs->pdata[k]), worker, leased);
+			send_to_worker(g_steal_pointer(&offer->jobs->pdata[k]), offer, leased);
 	}
 	dispatch.held_by_limit = p->claim.held_by_limit;
 	dispatch.news_is_handled = p->has_all_slots && !op->error;
@@ -136,6 +141,42 @@ claim_clear(struct op *op)
 }
 
 static void
+add_offers(struct posted_claim *p, enum slot_kind kind)
+{
+	for (const GList *l = workers_all(); l; l = l->next) {
+		struct worker *w = l->data;
+		int slots = MIN(worker_free_slots(w, kind), OFFER_MAX);
+
+		if (slots <= 0)
+			continue;
+		if (w->peer->unsent(w->peer) > UNREAD_MAX) {
+			p->has_all_slots = false;
+			deadline_no_later_than(&dispatch.retry, steady_now() + UNREAD_RETRY);
+			continue;
+		}
+		g_array_append_vals(p->claim.offers,
+		    &(struct offer){ worker_ref(w), worker_info_ref(w->info), slots,
+			g_ptr_array_new_with_free_func((GDestroyNotify)job_free), kind,
+			p->claim.offers },
+		    1);
+	}
+}
+
+/* Extra slots are nearly always free, and a host that is full should not claim at every submit. */
+static bool
+may_claim_for_extra_slots_alone(void)
+{
+	if (dispatch.in_flight > 0)
+		return false;
+	if (steady_now() < dispatch.extra_claim_at) {
+		deadline_no_later_than(&dispatch.retry, dispatch.extra_claim_at);
+		return false;
+	}
+	dispatch.extra_claim_at = steady_now() + EXTRA_CLAIM_GAP;
+	return true;
+}
+
+static void
 post_claim(void)
 {
 	static const struct op_type claim_op = { THREAD_WRITER, .run_many = claims_run,
@@ -146,26 +187,19 @@ post_claim(void)
 	p->claim.offers = g_array_new(false, false, sizeof(struct offer));
 	g_array_set_clear_func(p->claim.offers, clear_offer);
 	p->has_all_slots = dispatch.in_flight == 0;
-	for (const GList *l = workers_all(); l; l = l->next) {
-		struct worker *w = l->data;
-		int slots = MIN(worker_free_slots(w), OFFER_MAX);
-
-		if (slots <= 0)
-			continue;
-		if (w->peer->unsent(w->peer) > UNREAD_MAX) {
-			p->has_all_slots = false;
-			deadline_no_later_than(&dispatch.retry, steady_now() + UNREAD_RETRY);
-			continue;
-		}
-		w->offered += slots;
-		g_array_append_vals(p->claim.offers,
-		    &(struct offer){ worker_ref(w), worker_info_ref(w->info), slots,
-			g_ptr_array_new_with_free_func((GDestroyNotify)job_free) },
-		    1);
+	add_offers(p, SLOT_USUAL);
+	if (p->claim.offers->len > 0 || may_claim_for_extra_slots_alone()) {
+		add_offers(p, SLOT_ON_FAILURE);
+		add_offers(p, SLOT_UNCOUNTED);
 	}
 	if (p->claim.offers->len == 0) {
 		op_finish(&p->claim.op);
 		return;
+	}
+	for (guint i = 0; i < p->claim.offers->len; i++) {
+		const struct offer *offer = &g_array_index(p->claim.offers, struct offer, i);
+
+		((struct worker *)offer->owner)->offered[offer->kind] += offer->slots;
 	}
 	p->claim.rescan = claim_requests.rescan;
 	p->requests = claim_requests.count;

@@ -44,12 +44,12 @@ struct worker_lease
 worker_renew_lease(struct worker *w)
 {
 	int64_t left = lease_left(), interval = local_host()->lease / 6;
-	bool had_no_slot = worker_free_slots(w) <= 0;
+	bool took_jobs = worker_takes_jobs(w);
 
 	if (local_host()->heartbeat_timeout > 0)
 		interval = MIN(interval, local_host()->heartbeat_timeout / 3);
 	w->leased_until = MAX(w->leased_until, steady_now() + left);
-	if (had_no_slot && worker_free_slots(w) > 0)
+	if (!took_jobs && worker_takes_jobs(w))
 		claim_request();
 	return (
 	    struct worker_lease){ left, left > 0 ? interval : MIN(interval, NO_LEASE_HEARTBEAT) };
@@ -140,7 +140,7 @@ count_running_jobs(const struct process *p)
 
 	for (const GList *l = workers_all(); l; l = l->next)
 		if (((struct worker *)l->data)->process == p)
-			n += ((struct worker *)l->data)->busy;
+			n += worker_running_jobs(l->data);
 	return n;
 }
 

@@ -27,6 +27,24 @@ workers_remove(struct worker *w)
 	worker_unref(w);
 }
 
+int
+worker_running_jobs(const struct worker *w)
+{
+	return w->busy[SLOT_USUAL] + w->busy[SLOT_ON_FAILURE] + w->busy[SLOT_UNCOUNTED];
+}
+
+bool
+on_failure_slot_is_free(void)
+{
+	for (const GList *l = workers; l; l = l->next) {
+		const struct worker *w = l->data;
+
+		if (w->busy[SLOT_ON_FAILURE] + w->offered[SLOT_ON_FAILURE] > 0)
+			return false;
+	}
+	return true;
+}
+
 bool
 worker_runs_as_command(const struct worker *w, const char *task)
 {

@@ -11,8 +11,8 @@ struct worker {
 	struct process *process;
 	struct worker_info *hello; /* as it described itself */
 	struct worker_info *info;  /* the same, with its pool and the configuration file's tasks */
-	int busy;		   /* slots that hold an attempt */
-	int offered;		   /* slots that a claim in flight may fill */
+	int busy[SLOT_KINDS];	   /* slots that hold an attempt */
+	int offered[SLOT_KINDS];   /* slots that a claim in flight may fill */
 	int pool_slots;		   /* of its whole pool, or 0 if that is not known */
 	bool draining;
 	int64_t filled_at; /* steady: when a claim last had a job for every slot that it offered */
@@ -27,6 +27,9 @@ void workers_remove(struct worker *w);
 
 struct worker *worker_ref(struct worker *w);
 void worker_unref(struct worker *w);
+
+int worker_running_jobs(const struct worker *w);
+bool on_failure_slot_is_free(void);
 
 /* Whether it is to run the command or the URL of the file's task, having no such handler. */
 bool worker_runs_as_command(const struct worker *w, const char *task);

@@ -19,6 +19,7 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/lock_path.c supervisord/jobs/lock_path.h \
 	supervisord/jobs/move.c supervisord/jobs/move.h \
 	supervisord/jobs/need.c supervisord/jobs/need.h \
+	supervisord/jobs/offer.c supervisord/jobs/offer.h \
 	supervisord/jobs/on_failure.c supervisord/jobs/on_failure.h \
 	supervisord/jobs/recheck.c supervisord/jobs/recheck.h \
 	supervisord/jobs/revive.c supervisord/jobs/revive.h \

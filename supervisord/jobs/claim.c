@@ -118,7 +118,7 @@ add_lane(struct round *r, struct head *head)
 	for (guint i = 0; i < r->offers->len && lane_is_on(&head->lane, r->local->host); i++) {
 		struct offer *offer = r->offers->pdata[i];
 
-		if (worker_serves(offer->info, &head->lane)) {
+		if (offer_serves(offer, &head->lane)) {
 			g_ptr_array_add(offers, offer);
 			s.quota += offer->slots;
 		}
@@ -138,12 +138,6 @@ add_lane(struct round *r, struct head *head)
 		g_array_append_val(r->lanes, s);
 }
 
-static int
-free_slots(const struct offer *offer)
-{
-	return offer ? offer->slots - (int)offer->jobs->len : 0;
-}
-
 /*
  * Returns the offer with the most free slots, so that workers share the load, or NULL if the job
  * cannot start.  A large offer is given several jobs in a row, since results with consecutive ids
@@ -155,9 +149,9 @@ choose_offer(struct open_lane *s)
 	struct offer *best = NULL;
 
 	for (guint i = 0; i < s->offers->len; i++)
-		if (free_slots(s->offers->pdata[i]) > free_slots(best))
+		if (offer_free_slots(s->offers->pdata[i]) > offer_free_slots(best))
 			best = s->offers->pdata[i];
-	if (free_slots(best) - free_slots(s->last_offer) >= free_slots(best) / 16)
+	if (offer_free_slots(best) - offer_free_slots(s->last_offer) >= offer_free_slots(best) / 16)
 		s->last_offer = best;
 	return s->budget && s->budget->started >= s->budget->jobs ? NULL : s->last_offer;
 }

@@ -1,16 +1,8 @@
 /* Filling free slots with waiting jobs.  claim.c has the design. */
 #pragma once
 
-#include "supervisord/jobs/worker_info.h"
+#include "supervisord/jobs/offer.h"
 #include "supervisord/store/store.h"
-
-/* Some of one worker's free slots. */
-struct offer {
-	void *owner; /* the loop's own record of the worker, which is not touched here */
-	struct worker_info *info;
-	int slots;
-	GPtrArray *jobs; /* those that were claimed for it */
-};
 
 struct claim {
 	struct op op;

@@ -20,6 +20,10 @@ need_of_spec(const json_t *spec)
 	else if (get_str(spec, "url"))
 		need = (struct need){ NEED_HTTP };
 	need.new_supervisor = job_find_field(spec, JOB_FIELD_SINCE_0_2);
+	if (get_bool(spec, "no_slot"))
+		need.slot = SLOT_UNCOUNTED;
+	else if (get_bool(spec, "alert") && need.kind == NEED_TASK && !need.shell_jobs)
+		need.slot = SLOT_ON_FAILURE;
 	need.new_worker = need.new_supervisor && job_needs_new_worker(spec);
 	return need;
 }
@@ -40,14 +44,29 @@ need_of_lane(const struct lane *lane)
 	struct need need = { .new_worker = skip_prefix(&text, NEED_NEW_WORKER) };
 
 	need.new_supervisor = need.new_worker || skip_prefix(&text, NEED_NEW_SUPERVISOR);
+	if (skip_prefix(&text, NEED_NO_SLOT))
+		need.slot = SLOT_UNCOUNTED;
+	else if (g_str_has_prefix(text, NEED_ON_FAILURE))
+		need.slot = SLOT_ON_FAILURE;
 	need.shell_jobs = g_str_has_prefix(text, "shell");
-	if (skip_prefix(&text, "shell:") || skip_prefix(&text, "task:")) {
+	if (skip_prefix(&text, "shell:") || skip_prefix(&text, "task:") ||
+	    skip_prefix(&text, NEED_ON_FAILURE)) {
 		need.kind = NEED_TASK;
 		need.task = text;
 	} else {
 		need.kind = need.shell_jobs ? NEED_COMMAND : NEED_HTTP;
 	}
 	return need;
+}
+
+static const char *
+kind_text(const struct need *need)
+{
+	if (need->kind != NEED_TASK)
+		return need->kind == NEED_HTTP ? "http" : "shell";
+	if (need->slot == SLOT_ON_FAILURE)
+		return NEED_ON_FAILURE;
+	return need->shell_jobs ? "shell:" : "task:";
 }
 
 char *
@@ -57,9 +76,8 @@ need_to_text(const struct need *need)
 
 	if (need->new_worker)
 		prefix = NEED_NEW_WORKER;
-	if (need->kind == NEED_TASK)
-		return g_strconcat(prefix, need->shell_jobs ? "shell:" : "task:", need->task, NULL);
-	return g_strconcat(prefix, need->kind == NEED_HTTP ? "http" : "shell", NULL);
+	return g_strconcat(prefix, need->slot == SLOT_UNCOUNTED ? NEED_NO_SLOT : "",
+	    kind_text(need), need->task, NULL);
 }
 
 bool

@@ -4,6 +4,14 @@
 #include "supervisord/store/job.h"
 #include "supervisord/store/lane.h"
 
+/* A worker's hello may offer extra slots, beyond those that all jobs compete for. */
+enum slot_kind {
+	SLOT_USUAL,
+	SLOT_ON_FAILURE, /* one on each host, which --on-failure jobs use if they find no other */
+	SLOT_UNCOUNTED,	 /* as many as the worker offers, for jobs with --no-slot */
+	SLOT_KINDS
+};
+
 struct need {
 	enum {
 		NEED_COMMAND, /* a program or a shell command that the client chose */
@@ -13,6 +21,7 @@ struct need {
 	const char *task; /* for NEED_TASK; otherwise NULL */
 	bool shell_jobs;  /* only a worker with allow-shell-jobs may run it */
 	bool new_supervisor, new_worker;
+	enum slot_kind slot;
 };
 
 /* Like job_task(), but a [schedule]'s job may run that schedule's task: see config/schedule.h. */

@@ -71,6 +71,7 @@ worker_info_from_json(const json_t *map)
 		.pool = g_strdup(get_str(map, "pool")),
 		.pid = (pid_t)get_int(map, "pid", 0),
 		.slots = (int)get_int(map, "slots", 0),
+		.extra_slots = (int)get_int(map, "extra_slots", 0),
 		.revision = (int)get_int(map, "revision", 0),
 		.queues = names_from_json(json_object_get(map, "queues")),
 		.tasks = names_from_json(json_object_get(map, "tasks")),
@@ -99,6 +100,7 @@ worker_info_to_json(const struct worker_info *info)
 	json_object_set_new(map, "queues", names_to_json(info->queues));
 	json_object_set_new(map, "tasks", names_to_json(info->tasks));
 	json_object_set_new(map, "kinds", kinds);
+	set_int(map, "extra_slots", info->extra_slots);
 	set_int(map, "revision", info->revision);
 	set_bool(map, "allow_shell_jobs", info->allow_shell_jobs);
 	set_bool(map, "draining", info->draining);
@@ -137,6 +139,14 @@ worker_is_able(const struct worker_info *w, const struct need *need)
 		return w->kinds & (need->kind == NEED_HTTP ? KIND_HTTP : KIND_COMMAND);
 	return ((w->kinds & KIND_NOOP) && strcmp(need->task, "noop") == 0) ||
 	    g_strv_contains((const char *const *)w->tasks, need->task);
+}
+
+enum slot_kind
+worker_slot_for(const struct worker_info *w, const struct lane *lane)
+{
+	enum slot_kind kind = need_of_lane(lane).slot;
+
+	return w->extra_slots > (kind == SLOT_UNCOUNTED) ? kind : SLOT_USUAL;
 }
 
 bool

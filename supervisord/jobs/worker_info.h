@@ -20,8 +20,9 @@ struct worker_info {
 	char *pool; /* NULL if Drover did not start it */
 	pid_t pid;  /* 0 if it is not known */
 	int slots;
-	char **queues; /* empty for all */
-	char **tasks;  /* its own, and the configuration file's if it runs commands */
+	int extra_slots; /* how many jobs it takes beyond those; see enum slot_kind */
+	char **queues;	 /* empty for all */
+	char **tasks;	 /* its own, and the configuration file's if it runs commands */
 	unsigned kinds;
 	int revision; /* of the protocol; 0 for a worker of release 0.1 */
 	bool allow_shell_jobs;
@@ -48,3 +49,6 @@ bool worker_is_able(const struct worker_info *w, const struct need *need);
 
 /* All three of those.  The caller checks the lane's host. */
 bool worker_serves(const struct worker_info *w, const struct lane *lane);
+
+/* The slot that the lane's jobs would use.  A worker with no extra slots gives them a usual one. */
+enum slot_kind worker_slot_for(const struct worker_info *w, const struct lane *lane);

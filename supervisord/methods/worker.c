@@ -21,6 +21,7 @@ static const struct field hello_fields[] = {
 	    .max = INT32_MAX },
 	{ "slots", FIELD_INT, "N", "how many jobs it runs at once", FIELD_REQUIRED, .min = 1,
 	    .max = SLOTS_MAX },
+	{ "extra_slots", FIELD_INT, .max = SLOTS_MAX },
 	{ "revision", FIELD_INT, .max = INT32_MAX },
 	{ "queues", FIELD_NAME, .flags = FIELD_LIST },
 	{ "tasks", FIELD_NAME, .flags = FIELD_LIST },

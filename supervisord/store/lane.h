@@ -13,6 +13,12 @@
 #define NEED_NEW_SUPERVISOR "new:(needs Drover 0.2) "
 #define NEED_NEW_WORKER "new:(needs a worker of Drover 0.2) "
 
+/* This comes last before the kind of job, if the jobs have --no-slot. */
+#define NEED_NO_SLOT "no-slot "
+
+/* In place of "task:" for --on-failure jobs.  Release 0.1 reads it as that, and runs them. */
+#define NEED_ON_FAILURE "on-failure:"
+
 struct lane {
 	const char *queue;
 	const char *host; /* "" for any */
