@@ -175,7 +175,7 @@ admission_add_after(struct admission *a, const GArray *ids)
 	json_object_set(spec, "after", after);
 	g_free(a->spec_text);
 	free(a->after);
-	a->row.spec_text = a->spec_text = encode_spec(spec);
+	a->row.spec_text = a->spec_text = encode_spec(spec, a->need.kind == NEED_HTTP);
 	a->row.after = a->after =
 	    json_array_size(after) > 0 ? json_dumps(after, JSON_COMPACT) : NULL;
 }
