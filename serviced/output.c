@@ -15,8 +15,12 @@
 #include "lib/os/rotating_log.h"
 #include "serviced/keeper.h"
 
-#define READ_SIZE 65536
-#define LINE_LENGTH_MAX 65536 /* a longer line is logged in pieces */
+#define READ_SIZE (64 << 10)
+#define WRITE_SIZE (256 << 10)
+#define LINE_LENGTH_MAX READ_SIZE /* a longer line is logged in pieces */
+#define PIPE_SIZE_IDLE (64 << 10)
+#define PIPE_SIZE_BUSY (1 << 20)
+#define READS_PER_TURN (PIPE_SIZE_BUSY / READ_SIZE)
 #define PARTIAL_LINE_WAIT SECOND
 #define IDLE_AFTER SECOND
 #define LAST_OUTPUT_MAX 2000
@@ -27,13 +31,18 @@ static struct stream {
 	int fd;
 	GString *partial; /* a line whose end has not come yet, or NULL */
 	int64_t partial_since;
+	bool enlarged; /* the pipe, so that a busy service waits for us less often */
 } streams[STREAMS] = { { "stdout", -1 }, { "stderr", -1 } };
 
 static char *log_path; /* NULL for our standard output */
 static struct rotating_log log_file = { .fd = -1 };
 static GString *last_output;
 static int64_t lost_lines;
-static int64_t trim_at = NEVER; /* when to give the buffers' memory back to the kernel */
+
+/* These are held only while there is output, since most services are idle most of the time. */
+static char *input;    /* room for a partial line and one read */
+static GString *lines; /* with their prefixes, not yet written */
+static int64_t idle_at = NEVER;
 
 static char *
 line_prefix(const char *stream)
@@ -80,8 +89,10 @@ write_gap_note(void)
 
 /* Lines that cannot be written are counted and dropped, so that the service is not held up. */
 static void
-flush_lines(GString *lines)
+flush_lines(void)
 {
+	if (!lines)
+		return;
 	bool may_write = lines->len > 0 && (lost_lines == 0 || write_gap_note());
 	size_t done = may_write ? write_bytes(lines->str, lines->len) : 0;
 
@@ -101,25 +112,26 @@ write_size_max(void)
 {
 	if (!log_path)
 		return PIPE_BUF;
-	return log_file.max_size ? MIN(log_file.max_size, READ_SIZE) : READ_SIZE;
+	return log_file.max_size ? MIN(log_file.max_size, WRITE_SIZE) : WRITE_SIZE;
 }
 
-/* Logs each line of the text, and returns how many bytes follow its last newline. */
+/* Adds each line of the text to those to write.  Returns how many bytes follow its last newline. */
 static size_t
-log_lines(const char *stream, const char *text, size_t length)
+add_lines(const char *stream, const char *text, size_t length)
 {
 	g_autofree char *prefix = line_prefix(stream);
-	g_autoptr(GString) lines = g_string_new(NULL);
 	size_t prefix_length = strlen(prefix), most = write_size_max();
 	const char *end = text + length;
 
+	if (!lines)
+		lines = g_string_new(NULL);
+	idle_at = steady_now() + IDLE_AFTER;
 	for (const char *newline; (newline = memchr(text, '\n', end - text)); text = newline + 1) {
 		if (lines->len + prefix_length + (newline - text) >= most)
-			flush_lines(lines);
+			flush_lines();
 		text_append(lines, prefix, prefix_length);
 		text_append(lines, text, newline + 1 - text);
 	}
-	flush_lines(lines);
 	return end - text;
 }
 
@@ -143,42 +155,70 @@ flush_partial_line(struct stream *s)
 	if (!line)
 		return;
 	g_string_append_c(line, '\n');
-	log_lines(s->name, line->str, line->len);
+	add_lines(s->name, line->str, line->len);
+	flush_lines();
 }
 
-/* Buffers are held only while there is output, since most services are idle most of the time. */
-static bool
+/* Returns how many bytes it read.  Follow it with flush_lines(). */
+static size_t
 read_stream(struct stream *s)
 {
-	g_autofree char *bytes = g_malloc(READ_SIZE);
-	ssize_t length = s->fd >= 0 ? read(s->fd, bytes, READ_SIZE) : -1;
+	size_t held = s->partial ? s->partial->len : 0;
+
+	if (!input)
+		input = g_malloc(LINE_LENGTH_MAX + READ_SIZE);
+	ssize_t length = s->fd >= 0 ? read(s->fd, input + held, READ_SIZE) : -1;
 
 	if (length == 0) {
 		close(s->fd);
 		s->fd = -1;
 	}
 	if (length <= 0)
-		return false;
-	remember_output(bytes, length);
-	trim_at = steady_now() + IDLE_AFTER;
+		return 0;
+	remember_output(input + held, length);
 
-	g_autoptr(GString) text = s->partial ? g_steal_pointer(&s->partial) : g_string_new(NULL);
-	size_t held = text->len;
-	text_append(text, bytes, length);
-	size_t rest = log_lines(s->name, text->str, text->len);
+	g_autoptr(GString) partial = g_steal_pointer(&s->partial);
+	size_t total = held + length;
+
+	if (partial)
+		memcpy(input, partial->str, held);
+	size_t rest = add_lines(s->name, input, total);
 	if (rest > 0)
-		s->partial = g_string_new_len(text->str + text->len - rest, (gssize)rest);
-	if (held == 0 || rest < text->len)
+		s->partial = g_string_new_len(input + total - rest, (gssize)rest);
+	if (held == 0 || rest < total)
 		s->partial_since = steady_now();
 	if (rest >= LINE_LENGTH_MAX)
 		flush_partial_line(s);
-	return true;
+	return length;
 }
 
 void
 output_read(int stream)
 {
-	read_stream(&streams[stream]);
+	struct stream *s = &streams[stream];
+
+	for (int i = 0; i < READS_PER_TURN && read_stream(s) >= READ_SIZE / 2; i++) {
+		if (!s->enlarged)
+			fcntl(s->fd, F_SETPIPE_SZ, PIPE_SIZE_BUSY);
+		s->enlarged = true;
+	}
+	flush_lines();
+}
+
+/* Large pipes count against a quota of the user's, past which all new pipes are made tiny. */
+static void
+release_buffers(void)
+{
+	for (struct stream *s = streams; s < streams + STREAMS; s++) {
+		if (s->enlarged)
+			fcntl(s->fd, F_SETPIPE_SZ, PIPE_SIZE_IDLE);
+		s->enlarged = false;
+	}
+	g_clear_pointer(&input, g_free);
+	if (lines)
+		g_string_free(g_steal_pointer(&lines), true);
+	malloc_trim(0);
+	idle_at = NEVER;
 }
 
 int
@@ -190,11 +230,7 @@ output_fd(int stream)
 int64_t
 output_tick(void)
 {
-	if (steady_now() >= trim_at) {
-		malloc_trim(0);
-		trim_at = NEVER;
-	}
-	int64_t next = trim_at;
+	int64_t next = NEVER;
 
 	for (struct stream *s = streams; s < streams + STREAMS; s++) {
 		if (s->partial && steady_now() >= s->partial_since + PARTIAL_LINE_WAIT)
@@ -202,7 +238,9 @@ output_tick(void)
 		if (s->partial)
 			next = MIN(next, s->partial_since + PARTIAL_LINE_WAIT);
 	}
-	return next;
+	if (steady_now() >= idle_at)
+		release_buffers();
+	return MIN(next, idle_at);
 }
 
 void
@@ -211,7 +249,8 @@ output_note(const char *text)
 	g_autofree char *one_line = text_escape(text);
 	g_autofree char *line = g_strconcat(one_line, "\n", NULL);
 
-	log_lines("drover", line, strlen(line));
+	add_lines("drover", line, strlen(line));
+	flush_lines();
 }
 
 bool
@@ -237,8 +276,10 @@ output_open_pipes(int writing_ends[STREAMS], GError **err)
 			return fail(err, ERR_INTERNAL, "cannot make a pipe: %s", g_strerror(errno));
 		fcntl(ends[0], F_SETFL, O_NONBLOCK);
 		streams[i].fd = ends[0];
+		streams[i].enlarged = false;
 		writing_ends[i] = ends[1];
 	}
+	idle_at = steady_now() + IDLE_AFTER; /* a start leaves freed memory too */
 	return true;
 }
 
@@ -248,6 +289,7 @@ output_finish(void)
 	for (struct stream *s = streams; s < streams + STREAMS; s++) {
 		for (int i = 0; i < FINAL_READS_MAX && read_stream(s); i++)
 			continue;
+		flush_lines();
 		flush_partial_line(s);
 		if (s->fd >= 0)
 			close(s->fd);
