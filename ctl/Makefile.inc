@@ -49,6 +49,7 @@ droverctl_SOURCES = \
 	ctl/common/interrupt.c ctl/common/interrupt.h \
 	ctl/common/job_ids.c ctl/common/job_ids.h \
 	ctl/common/jobspec.c ctl/common/jobspec.h \
+	ctl/common/keepers.c ctl/common/keepers.h \
 	ctl/common/listing.c ctl/common/listing.h \
 	ctl/common/supervisor.c ctl/common/supervisor.h \
 	ctl/import/crontab.c ctl/import/crontab.h \

@@ -142,7 +142,7 @@ read_listen(struct service_config *c, const char *text, GError **err)
 
 	if (!address)
 		return fail(err, ERR_INVALID,
-		    "\"%s\" is not an address or an absolute path; write it as 8000, "
+		    "\"%s\" is not an address or a path; write it as 8000, "
 		    "0.0.0.0:8000, [::1]:8000 or /run/app.sock",
 		    text);
 	g_ptr_array_add(c->listen, address);
@@ -189,7 +189,7 @@ read_check(struct service_config *c, const char *text, GError **err)
 		c->probe = PROBE_COMMAND;
 	else if (strcmp(scheme, "http") == 0 || strcmp(scheme, "https") == 0)
 		c->probe = PROBE_HTTP;
-	else if (strcmp(scheme, "tcp") == 0 && strchr(text + strlen("tcp://"), ':'))
+	else if (strcmp(scheme, "tcp") == 0)
 		c->probe = PROBE_TCP;
 	else
 		return fail(err, ERR_INVALID,
@@ -321,6 +321,19 @@ service_launch_digest(const struct service_config *c)
 
 	g_autofree char *all = g_strjoinv("\n", (char **)lines->pdata);
 	return g_compute_checksum_for_string(G_CHECKSUM_SHA256, all, -1);
+}
+
+char *
+service_check_url(const struct service_config *c, int instance)
+{
+	GString *url = g_string_new(c->check);
+	g_autofree char *number = g_strdup_printf("%d", instance);
+
+	g_string_replace(url, "${DROVER_INSTANCE}", number, 0);
+	g_string_replace(url, "$DROVER_INSTANCE", number, 0);
+	if (c->probe == PROBE_TCP)
+		g_string_prepend(g_string_erase(url, 0, strlen("tcp")), "http");
+	return g_string_free(url, false);
 }
 
 char *

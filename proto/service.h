@@ -78,5 +78,8 @@ void service_config_free(struct service_config *config);
  */
 char *service_launch_digest(const struct service_config *config);
 
+/* The URL that an instance's HTTP or TCP check connects to, with its number filled in. */
+char *service_check_url(const struct service_config *config, int instance);
+
 /* The path of the service's log, or NULL if that is standard output. */
 char *service_log_path(const struct service_config *config, const char *dir);

@@ -58,8 +58,11 @@ kill_round(void)
 
 	while (all && find_leftovers(all, found))
 		continue;
-	for (g_hash_table_iter_init(&iter, found); g_hash_table_iter_next(&iter, NULL, &p);)
-		empty &= !proc_kill(p, SIGKILL);
+	/* One that we may not signal is waited for, since the service must not run beside it. */
+	for (g_hash_table_iter_init(&iter, found); g_hash_table_iter_next(&iter, NULL, &p);) {
+		proc_kill(p, SIGKILL);
+		empty = false;
+	}
 	old.was_empty = empty;
 	return empty && was_empty;
 }

@@ -26,21 +26,6 @@ load_curl(GError **err)
 	return library_load(files, symbols, err);
 }
 
-/* The instance's number may be part of it, so that each instance can have a port of its own. */
-static char *
-check_url(void)
-{
-	const struct service_config *c = keeper.config;
-	GString *url = g_string_new(c->check);
-	g_autofree char *number = g_strdup_printf("%d", keeper.instance);
-
-	g_string_replace(url, "${DROVER_INSTANCE}", number, 0);
-	g_string_replace(url, "$DROVER_INSTANCE", number, 0);
-	if (c->probe == PROBE_TCP)
-		g_string_prepend(g_string_erase(url, 0, strlen("tcp")), "http");
-	return g_string_free(url, false);
-}
-
 static size_t
 discard_body(char *bytes, size_t size, size_t count, void *arg)
 {
@@ -56,7 +41,7 @@ request(void)
 
 	if (!load_curl(&err))
 		return err->message;
-	g_autofree char *url = check_url();
+	g_autofree char *url = service_check_url(keeper.config, keeper.instance);
 	CURL *handle = curl.init();
 
 	curl.setopt(handle, CURLOPT_URL, url);

@@ -5,7 +5,7 @@
 UNIT_TESTS =
 UNIT_TESTS += tests/unit/envfile tests/unit/proc
 UNIT_TESTS += tests/unit/audit tests/unit/backoff tests/unit/config
-UNIT_TESTS += tests/unit/cron tests/unit/crontab
+UNIT_TESTS += tests/unit/cron tests/unit/crontab tests/unit/shell
 UNIT_TESTS += tests/unit/clock tests/unit/job tests/unit/text tests/unit/transition tests/unit/wire
 
 if HAVE_CHECK

@@ -7,6 +7,7 @@
 
 #include "ctl/common/ctl.h"
 #include "ctl/common/interrupt.h"
+#include "ctl/common/keepers.h"
 #include "ctl/common/supervisor.h"
 #include "ctl/ui/output.h"
 #include "lib/os/proc.h"
@@ -124,6 +125,12 @@ run_stop(struct ctl *ctl, GError **err)
 	/* There is no pidfd for a supervisor in another pid namespace, so watch its lock. */
 	while (may_wait && pid != 0 && supervisor_pid(ctl) == pid)
 		sleep_unless_interrupted(10);
+
+	int left = running ? 0 : keepers_stop_all(ctl->dir);
+
+	if (left > 0)
+		print_note("stopped %d instance%s of services that the last supervisor had left",
+		    left, plural(left));
 	return show_result(
 	    ctl, json_pack("{sb sb}", "stopped", may_wait, "was_running", running), show_stopped);
 }

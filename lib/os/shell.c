@@ -6,10 +6,14 @@
 
 #include "lib/base/text.h"
 
-/* Words that the shell acts on itself, and for which there is no program to exec. */
-static const char *const shell_words[] = { "!", ".", ":", "{", "case", "cd", "command", "eval",
-	"exec", "exit", "export", "for", "if", "read", "set", "trap", "ulimit", "umask", "until",
-	"wait", "while", NULL };
+/* After one of these the shell may have more to do, or the last word may be a function's name. */
+static const char *const needs_shell[] = { "!", ".", "{", "alias", "case", "command", "eval",
+	"exec", "for", "if", "source", "trap", "until", "while", NULL };
+
+/* The shell runs these itself. */
+static const char *const builtins[] = { ":", "[", "cd", "echo", "exit", "export", "false", "hash",
+	"kill", "printf", "pwd", "read", "readonly", "set", "shift", "test", "times", "true",
+	"type", "ulimit", "umask", "unset", "wait", NULL };
 
 /* Returns the end of the word at s: a blank, an operator or the end, outside quotes and $(...). */
 static const char *
@@ -46,19 +50,36 @@ is_assignment(const char *word)
 	return name > 0 && word[name] == '=';
 }
 
-/* Returns where the program's name starts, or NULL if the command is not a simple one. */
+static bool
+is_among(const char *const *words, const char *word)
+{
+	g_autofree char *name = g_strndup(word, end_of_word(word) - word);
+
+	return text_index(words, name) >= 0;
+}
+
+/* Returns the last program of simple commands that are joined by ; or &&, and otherwise NULL. */
 static const char *
-find_program(const char *command)
+find_last_program(const char *command)
 {
 	const char *program = NULL;
+	bool separated = false;
 
 	for (const char *s = command; *(s += strspn(s, " \t")) && *s != '#';) {
 		const char *end = end_of_word(s);
 
-		if (end == s)
-			return NULL;
+		if (*s == ';' || g_str_has_prefix(s, "&&")) {
+			s += *s == ';' ? 1 : 2;
+			separated = true;
+			continue;
+		}
+		if (separated)
+			program = NULL;
+		separated = false;
 		if (!program && !is_assignment(s))
 			program = s;
+		if (end == s || (program == s && is_among(needs_shell, s)))
+			return NULL;
 		s = end;
 	}
 	return program;
@@ -67,10 +88,9 @@ find_program(const char *command)
 char *
 shell_with_exec(const char *command)
 {
-	const char *program = find_program(command);
-	g_autofree char *name = program ? g_strndup(program, end_of_word(program) - program) : NULL;
+	const char *program = find_last_program(command);
 
-	if (!program || text_index(shell_words, name) >= 0)
+	if (!program || is_among(builtins, program))
 		return g_strdup(command);
 	return g_strdup_printf("%.*sexec %s", (int)(program - command), command, program);
 }

@@ -92,6 +92,67 @@ check_after(struct reading *r, struct service_config *c, GError **err)
 	return true;
 }
 
+static json_t *
+path_from(const struct section *s, const char *path)
+{
+	g_autofree char *base = g_path_get_dirname(s->path);
+	g_autofree char *absolute_base = g_canonicalize_filename(base, NULL);
+	g_autofree char *absolute = g_canonicalize_filename(path, absolute_base);
+
+	return value_str(absolute);
+}
+
+static json_t *
+resolve_log(const struct section *s, const char *log)
+{
+	if (g_ascii_strcasecmp(log, "stdout") == 0 || strcmp(log, "/dev/stdout") == 0)
+		return value_str("stdout");
+	return path_from(s, g_ascii_strcasecmp(log, "none") == 0 ? "/dev/null" : log);
+}
+
+/* "unix:" is how many servers mark a path.  A URL is left to be refused as an address. */
+static json_t *
+resolve_listen(const struct section *s, const char *text)
+{
+	if (g_str_has_prefix(text, "unix:"))
+		return path_from(s, text + strlen("unix:"));
+	if (!strstr(text, "://") && (strchr(text, '/') || g_str_has_suffix(text, ".sock")))
+		return path_from(s, text);
+	return value_str(text);
+}
+
+/* A copy of the section's values, with absolute paths in the keys that need not be paths. */
+static json_t *
+resolve_paths(const struct section *s)
+{
+	json_t *values = json_deep_copy(s->values), *listen = json_object_get(values, "listen");
+
+	if (get_str(values, "log"))
+		json_object_set_new(values, "log", resolve_log(s, get_str(values, "log")));
+	for (size_t i = 0; i < json_array_size(listen); i++)
+		json_array_set_new(
+		    listen, i, resolve_listen(s, json_string_value(json_array_get(listen, i))));
+	return values;
+}
+
+static bool
+check_url(const struct reading *r, const struct service_config *c, GError **err)
+{
+	g_autofree char *host = NULL;
+	int port = -1;
+
+	if (c->probe != PROBE_HTTP && c->probe != PROBE_TCP)
+		return true;
+	g_autofree char *url = service_check_url(c, 0);
+
+	if (!strpbrk(url, " \t") &&
+	    g_uri_split_network(url, G_URI_FLAGS_ENCODED, NULL, &host, &port, NULL) && *host &&
+	    (port > 0 || c->probe == PROBE_HTTP))
+		return true;
+	return section_fail(section_of(r, c), "check", err,
+	    "check: write it as http://HOST[:PORT]/PATH or tcp://HOST:PORT, with nothing after it");
+}
+
 static struct service_config *
 read_section(const struct section *s, GError **err)
 {
@@ -102,7 +163,8 @@ read_section(const struct section *s, GError **err)
 		    SECTION_BYTES_MAX >> 10);
 		return NULL;
 	}
-	struct service_config *c = service_config_new(s->name, s->values, &bad_key, err);
+	g_autoptr(json_t) values = resolve_paths(s);
+	struct service_config *c = service_config_new(s->name, values, &bad_key, err);
 
 	if (!c && bad_key)
 		g_prefix_error(err, "%s: ", bad_key);
@@ -132,7 +194,8 @@ service_sections_read(const struct config_file *file, GError **err)
 		g_hash_table_insert(by_name, c->name, c);
 	}
 	for (guint i = 0; i < configs->len; i++)
-		if (!check_addresses(&r, configs->pdata[i], err) ||
+		if (!check_url(&r, configs->pdata[i], err) ||
+		    !check_addresses(&r, configs->pdata[i], err) ||
 		    !check_after(&r, configs->pdata[i], err))
 			return NULL;
 	return g_steal_pointer(&configs);

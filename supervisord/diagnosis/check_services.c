@@ -19,7 +19,7 @@ check_instance(struct check *c, const struct service_instance *in)
 		check_add(c, down ? STATUS_FAIL : STATUS_WARN,
 		    "%s; to see why: %s service logs %s; once it is fixed: %s service start %s",
 		    problem, ctl, name, ctl, name);
-	} else if (state == SERVICE_WAITING) {
+	} else if (state == SERVICE_WAITING || in->dead_keeper) {
 		g_autofree char *why = service_instance_error(in);
 
 		check_add(c, STATUS_WARN, "service %s %s", name, why);
@@ -44,7 +44,8 @@ check_services(struct check *c)
 	EACH (s, services) {
 		counts[service_state(s)]++;
 		EACH (in, s->instances)
-			if (service_instance_is_wanted(in) && check_instance(c, in))
+			if ((service_instance_is_wanted(in) || in->dead_keeper) &&
+			    check_instance(c, in))
 				break;
 	}
 	c->has_own_event = true;

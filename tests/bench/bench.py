@@ -84,8 +84,10 @@ def comeback(testbed):
 
 
 def logs(testbed):
-    yield "Supervisor", measure_services.supervisor_log_rate(testbed)
-    yield "100-byte lines", measure_services.drover_log_rate(testbed)
+    yield "cat", measure_services.cat_log_rate(testbed)
+    for name, others in [("alone", 0), ("beside 100 idle", 100)]:
+        yield f"Supervisor {name}", measure_services.supervisor_log_rate(testbed, others)
+        yield name, measure_services.drover_log_rate(testbed, others)
 
 
 def backlog(testbed):
@@ -125,7 +127,10 @@ ROWS = {
     services: [Row("100 idle services", "PSS", " MiB", ["Supervisor"], "<=", 1),
                Row("100 idle services", "service list", " ms", ["supervisorctl"], "<=", 0.05)],
     comeback: [Row("Restart a killed service", "until it runs", " ms", ["runit"], "<=", 2)],
-    logs: [Row("A service's log", "100-byte lines", " MB/s", ["Supervisor"], ">=", 5)],
+    logs: [Row("A service's log", "alone", " MB/s", ["Supervisor alone"], ">=", 5),
+           Row("A service's log", "alone", " MB/s", ["cat"], ">=", None),
+           Row("A service's log", "beside 100 idle", " MB/s", ["Supervisor beside 100 idle"],
+               ">=", 5)],
     backlog: [row for store in STORES for row in (
         Row("Drain with a backlog", store, "/s", [f"fresh {store}"], ">=", 0.8),
         Row("Drain with a backlog", f"RSS {store}", " MiB", [], "<=", 48),

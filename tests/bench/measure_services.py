@@ -119,11 +119,19 @@ def flood_rate(scratch: Path) -> float:
     return LINES * (len(LINE) + 1) / 1e6 / (time.perf_counter() - began)
 
 
-def drover_log_rate(testbed: Testbed) -> float:
-    with under_drover(testbed, floods) as drover:
+def drover_log_rate(testbed: Testbed, idle: int) -> float:
+    with under_drover(testbed, lambda scratch: floods(scratch) + [IDLE] * idle) as drover:
         return flood_rate(drover.scratch)
 
 
-def supervisor_log_rate(testbed: Testbed) -> float:
-    with under_supervisor(testbed, floods) as (_, conf):
+def supervisor_log_rate(testbed: Testbed, idle: int) -> float:
+    with under_supervisor(testbed, lambda scratch: floods(scratch) + [IDLE] * idle) as (_, conf):
         return flood_rate(conf.parent)
+
+
+def cat_log_rate(testbed: Testbed) -> float:
+    """What the pipe and the file system allow."""
+    with testbed.scratch() as scratch:
+        [run] = floods(scratch)
+        subprocess.Popen(f"{run} | cat >{scratch}/log", shell=True)
+        return flood_rate(scratch)

@@ -3,11 +3,13 @@
 import json
 import re
 import tarfile
+import urllib.request
 
 import psycopg2
 import pytest
 
 from harness.programs import SOURCE
+from harness.services import free_port
 
 SECTIONS = re.split(r"(?m)^## (.*)\n", (SOURCE / "docs/recipes.md").read_text())
 RECIPES = dict(zip(SECTIONS[1::2], SECTIONS[2::2]))
@@ -76,3 +78,17 @@ def test_the_manual_grants_enough_and_no_more(private_postgres, hosts):
         ("invalid",)]
     with pytest.raises(psycopg2.errors.InsufficientPrivilege):
         server.sql("SET ROLE app; SELECT * FROM drover.job")
+
+
+@pytest.mark.large
+def test_a_web_app_and_its_redis(drover, services, scratch):
+    [conf] = re.findall(r"(?ms)^```ini\n(.*?)^```$", RECIPES["A web app and its Redis"])
+    port = free_port()
+    (scratch / "app.py").write_text("def app(_, start):\n start('200 OK', [])\n return [b'hi']\n")
+    services.start(conf.replace("6379", str(free_port())).replace("8000", str(port))
+                   .replace("/srv/app", str(scratch)))
+    drover.ctl("service", "restart", "web")
+    (scratch / "app.py").write_text("1 / 0")
+    assert "ZeroDivisionError" in drover.ctl("service", "restart", "web", code=1).stderr
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    assert opener.open(f"http://127.0.0.1:{port}/").read() == b"hi"

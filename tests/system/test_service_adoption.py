@@ -123,6 +123,17 @@ def test_a_keeper_is_found_again_after_its_socket_was_deleted(drover, services, 
     assert services.pids("one") == [pid]
 
 
+def test_stop_ends_what_a_crashed_supervisor_left(drover, services, scratch):
+    services.start(exclusive(scratch))
+    pid = services.wait_new_pid("one", None)
+    tree = descendants(keeper_of(pid))
+    crash_supervisor(drover)
+    assert "stopped 1 instance" in drover.ctl("stop").stderr
+    assert not any(map(alive, tree))
+    drover.start()
+    services.wait_new_pid("one", pid)
+
+
 @pytest.mark.slow
 def test_a_frozen_keeper_is_not_doubled_and_cannot_hold_up_a_stop(drover, services, scratch):
     services.start(exclusive(scratch) + f"stop_timeout = 0s\nlisten = {free_port()}\n")

@@ -29,7 +29,9 @@ umask = 027
 nice = 19
 {QUICK}
 [service plain]
-command = X=1 sleep 601 2>&1
+command = cd / && X=1 sleep 601 2>&1
+log = plain.log
+listen = plain.sock
 {QUICK}
 [service later]
 command = sleep 600
@@ -41,6 +43,9 @@ autostart = no
         f"show {n} b c f {scratch}/reports 0027 19" for n in (0, 1)]
     [pid] = services.pids("plain")
     wait_until(lambda: psutil.Process(pid).cmdline() == ["sleep", "601"])
+    assert (drover.dir / "plain.log").is_file() and (drover.dir / "plain.sock").is_socket()
+    assert psutil.Process(pid).environ().items() >= dict(
+        LISTEN_FDS="1", LISTEN_PID=str(pid), X="1").items()
 
     later, plain, show = drover.lines("service", "list")
     assert later == {"name": "later", "state": "stopped", "instances": [dict(
@@ -268,7 +273,9 @@ def test_bad_sections_name_their_line_and_change_nothing(drover, services):
             ("after = aa", "no [service aa]"),
             (f"listen = {spare}\nlisten = {port}", f"127.0.0.1:{port}: Address already in use"),
             (f"listen = {spare}\nlisten = localhost:{spare}", "already; choose another"),
-            ("listen = app.sock", "absolute path"),
+            ("listen = http://localhost:80", "not an address or a path"),
+            ("listen = missing/app.sock", "No such file"),
+            ("check = http://localhost/ # up", "nothing after it"),
             ("umask = 99", "octal"),
             ("exit_codes = 0, 256", "not an exit code"),
             ("stop_signal = SOON", "not a signal"),
@@ -289,6 +296,21 @@ def test_bad_sections_name_their_line_and_change_nothing(drover, services):
     for text, says in [("[service a]\n", "no command"), ("[service a/b]\ncommand = x\n", "name")]:
         services.configure(text)
         assert says in drover.ctl("start", code=None).stderr
+
+
+def test_a_path_that_hangs_harms_no_other_service(drover, services, scratch, stall):
+    drover.env.update(stall.env)
+    mount = scratch / "mount"
+    mount.mkdir()
+    sections = (f"[service stuck]\ncommand = sleep 600\nlog = {mount}/log\n{QUICK}"
+                f"[service fine]\ncommand = sleep 600\n{QUICK}")
+    with stall.hold("paths", under=mount):
+        services.start(sections)
+        drover.ctl("service", "restart", "fine")
+        services.configure(sections + f"listen = {mount}/sock\n")
+        assert f"cannot listen on {mount}/sock" in drover.refused("invalid", "reload")
+        assert services.states() == dict(stuck="starting", fine="running")
+    services.wait(stuck="running")
 
 
 def test_a_dying_worker_takes_no_service_with_it(drover, services):
