@@ -50,6 +50,8 @@ const struct field job_fields[] = {
 	{ "queue", FIELD_NAME, "QUEUE", "the queue to wait in", COLUMN, .preset = "default" },
 	{ "priority", FIELD_INT, "N", "lower runs first", COLUMN, .min = INT32_MIN,
 	    .max = INT32_MAX, .preset = "0" },
+	{ "group", FIELD_NAME, "KEY", "take turns with the queue's other groups",
+	    JOB_FIELD_SINCE_0_2 },
 	{ "tags", FIELD_NAME, "TAG", "a label to filter by", FIELD_LIST, .option = "tag" },
 	{ "delay_ms", FIELD_DURATION, "D", "start no sooner than this from now",
 	    JOB_FIELD_GROUP_START },

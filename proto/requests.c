@@ -121,6 +121,10 @@ const struct field queue_limit_fields[] = {
 	{ "max_running", FIELD_INT, "N|none", "run at most N jobs at once, on all hosts together",
 	    .min = 1, .max = INT32_MAX, .zero = "none" },
 	{ "rate", FIELD_RATE, "N/D|none", "start at most N jobs in any period of D" },
+	{ "group_max_running", FIELD_INT, "N|none", "run at most N jobs of each group at once",
+	    .min = 1, .max = INT32_MAX, .zero = "none" },
+	{ "group_rate", FIELD_RATE, "N/D|none",
+	    "start at most N of each group in any period of D" },
 	{ 0 },
 };
 

@@ -47,7 +47,9 @@ static bool
 run_set(struct ctl *ctl, GError **err)
 {
 	if (json_object_size(ctl->options) == 0)
-		return ctl_usage_error(ctl, err, "nothing to set: give --max-running or --rate");
+		return ctl_usage_error(ctl, err,
+		    "nothing to set: give --max-running or --rate, or --group-max-running or "
+		    "--group-rate");
 	return run_change(ctl, err);
 }
 
@@ -89,8 +91,9 @@ const struct command cmd_queue_set = {
 	.name = "queue set",
 	.group = GROUP_QUEUES,
 	.summary = "limit how many of a queue's jobs run, or how often",
-	.usage = "QUEUE [--max-running N|none] [--rate N/D|none]",
-	.details = "A limit that is not named stays as it is.",
+	.usage = "QUEUE [--max-running N|none] [--rate N/D|none]\n"
+		 "QUEUE [--group-max-running N|none] [--group-rate N/D|none]",
+	.details = "A limit that is not named stays as it is.  Jobs without --group are one group.",
 	.example = "droverctl queue set mail --max-running 2 --rate 100/1m",
 	.options = FIELD_TABLES(queue_limit_fields),
 	.min_operands = 1,

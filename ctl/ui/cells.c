@@ -13,6 +13,12 @@ queue_limits_text(const json_t *queue)
 		g_string_append_printf(out, "%smax %" PRId64, out->len ? ", " : "", max_running);
 	if (get_str(queue, "rate"))
 		g_string_append_printf(out, "%s%s", out->len ? ", " : "", get_str(queue, "rate"));
+	if (get_int(queue, "group_max_running", 0) > 0)
+		g_string_append_printf(out, "%smax %" PRId64 " a group", out->len ? ", " : "",
+		    get_int(queue, "group_max_running", 0));
+	if (get_str(queue, "group_rate"))
+		g_string_append_printf(
+		    out, "%s%s a group", out->len ? ", " : "", get_str(queue, "group_rate"));
 	return g_string_free(out, FALSE);
 }
 

@@ -79,8 +79,31 @@ explain_no_worker(
 }
 
 static struct explanation
+explain_group_limit(const struct snapshot *s, const char *queue, const struct lane_status *status)
+{
+	const char *group = status->allowance.group;
+	const char *who = *group ? db_printf(s->db, "group %s", printable(s->db, group)) :
+				   "the group of jobs without --group";
+
+	if (status->allowance.held == HELD_BY_GROUP_MAX_RUNNING)
+		return explanation(s, REASON_LIMIT,
+		    queue_command_line(s, "set", queue, " --group-max-running none"),
+		    "%s is at queue %s's limit of --group-max-running %" PRId64
+		    "; to lift the limit",
+		    who, printable(s->db, queue), status->limits->group_max_running);
+	return explanation(s, REASON_LIMIT,
+	    queue_command_line(s, "set", queue, " --group-rate none"),
+	    "%s is at queue %s's limit of --group-rate %s, and may start another job in %s; "
+	    "to lift the limit",
+	    who, printable(s->db, queue), status->limits->group_rate.text,
+	    until(s, status->allowance.more_at).s);
+}
+
+static struct explanation
 explain_limit(const struct snapshot *s, const char *queue, const struct lane_status *status)
 {
+	if (status->allowance.group)
+		return explain_group_limit(s, queue, status);
 	if (status->allowance.held == HELD_BY_MAX_RUNNING)
 		return explanation(s, REASON_LIMIT,
 		    queue_command_line(s, "set", queue, " --max-running none"),
@@ -125,10 +148,11 @@ explain_stuck(const struct snapshot *s)
 	    "%s; to check again", printable(s->db, g_array_index(stuck, struct stuck, 0).sentence));
 }
 
-struct explanation
-explain_lane(const struct snapshot *s, const struct lane *lane)
+/* job is the one that is asked about, or 0. */
+static struct explanation
+explain_waiting(const struct snapshot *s, const struct lane *lane, int64_t job)
 {
-	struct lane_status status = lane_status(s, lane);
+	struct lane_status status = lane_status_for(s, lane, job);
 
 	switch (status.reason) {
 	case REASON_QUEUE_PAUSED:
@@ -146,6 +170,12 @@ explain_lane(const struct snapshot *s, const struct lane *lane)
 		return explanation(s, REASON_READY, db_printf(s->db, "%s doctor", s->ctl),
 		    "a slot is free, and the job should start in a moment; if it does not");
 	}
+}
+
+struct explanation
+explain_lane(const struct snapshot *s, const struct lane *lane)
+{
+	return explain_waiting(s, lane, 0);
 }
 
 static struct explanation
@@ -346,7 +376,7 @@ explain_state(const struct snapshot *s, struct job *job)
 		    "it is not due for %s, at %s; to call it off", until(s, job->run_at).s,
 		    time_text(job->run_at).s);
 	case JOB_WAITING:
-		return explain_lane(s, &job->lane);
+		return explain_waiting(s, &job->lane, job->id);
 	case JOB_RUNNING:
 		return explain_running(s, job);
 	case JOB_PAUSED:

@@ -1,5 +1,7 @@
 #include "supervisord/diagnosis/snapshot.h"
 
+#include "supervisord/jobs/groups.h"
+
 const char *const reason_names[] = {
 	[REASON_STORE] = "store",
 	[REASON_NO_WORKER] = "no_worker",
@@ -160,7 +162,8 @@ count_slots(const struct snapshot *s, const struct lane *lane, struct lane_statu
 }
 
 static enum reason
-find_reason(const struct snapshot *s, const struct lane *lane, struct lane_status *status)
+find_reason(
+    const struct snapshot *s, const struct lane *lane, int64_t job, struct lane_status *status)
 {
 	status->limits = g_tree_lookup(s->limits, lane->queue);
 	status->allowance = limits_allowance(s->db, status->limits, s->tally);
@@ -174,6 +177,9 @@ find_reason(const struct snapshot *s, const struct lane *lane, struct lane_statu
 	count_slots(s, lane, status);
 	if (status->slots == 0)
 		return REASON_NO_WORKER;
+	if (status->allowance.jobs > 0 && limits_are_for_groups(status->limits))
+		status->allowance = group_allowance_of(
+		    s->db, status->limits, job ? job : lane_first_job(s->db, lane, INT64_MIN).id);
 	if (status->allowance.jobs <= 0)
 		return REASON_LIMIT;
 	return status->taken >= status->slots ? REASON_NO_SLOT : REASON_READY;
@@ -182,8 +188,14 @@ find_reason(const struct snapshot *s, const struct lane *lane, struct lane_statu
 struct lane_status
 lane_status(const struct snapshot *s, const struct lane *lane)
 {
+	return lane_status_for(s, lane, 0);
+}
+
+struct lane_status
+lane_status_for(const struct snapshot *s, const struct lane *lane, int64_t job)
+{
 	struct lane_status status = { 0 };
 
-	status.reason = find_reason(s, lane, &status);
+	status.reason = find_reason(s, lane, job, &status);
 	return status;
 }

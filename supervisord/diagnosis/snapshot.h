@@ -70,5 +70,8 @@ struct waiting_job {
 struct snapshot snapshot_read(struct db *db);
 struct lane_status lane_status(const struct snapshot *s, const struct lane *lane);
 
+/* The same, but with the limits of this job's group in place of those of the first job's. */
+struct lane_status lane_status_for(const struct snapshot *s, const struct lane *lane, int64_t job);
+
 /* The lane's first waiting job that has this priority or a later one. */
 struct waiting_job lane_first_job(struct db *db, const struct lane *lane, int64_t priority);

@@ -8,6 +8,7 @@
 #include "supervisord/dispatch/queue.h"
 #include "supervisord/dispatch/slots.h"
 #include "supervisord/dispatch/workers.h"
+#include "supervisord/jobs/groups.h"
 #include "supervisord/jobs/limits.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/jobs/need.h"
@@ -61,7 +62,8 @@ read_lanes(struct db *db, struct watch *w)
 		    limits_allowance(db, g_tree_lookup(limits, lane->queue), tally).jobs <= 0)
 			continue;
 		struct waiting_job first = lane_first_job(db, lane, INT64_MIN);
-		if (first.id)
+		if (first.id &&
+		    group_allowance_of(db, g_tree_lookup(limits, lane->queue), first.id).jobs > 0)
 			g_hash_table_insert(w->fronts,
 			    g_strdup_printf(
 				"job %" PRId64 " has a free slot and has not started", first.id),

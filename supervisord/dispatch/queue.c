@@ -21,6 +21,7 @@
 #include "supervisord/dispatch/waiters.h"
 #include "supervisord/dispatch/worker_session.h"
 #include "supervisord/dispatch/workers.h"
+#include "supervisord/jobs/group_search.h"
 #include "supervisord/jobs/heads.h"
 #include "supervisord/jobs/set_aside.h"
 #include "supervisord/jobs/task_defaults.h"
@@ -250,6 +251,8 @@ queue_close(void)
 	store_note_close();
 	attempts_close();
 	heads_free();
+	turns_free();
+	group_search_free();
 	set_aside_free();
 	shared_tasks_free();
 	counters_free();

@@ -6,12 +6,15 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/child_submit.c supervisord/jobs/child_submit.h \
 	supervisord/jobs/children.c supervisord/jobs/children.h \
 	supervisord/jobs/claim.c supervisord/jobs/claim.h \
+	supervisord/jobs/claim_plan.c supervisord/jobs/claim_plan.h \
 	supervisord/jobs/coverage.c supervisord/jobs/coverage.h \
 	supervisord/jobs/declaration.c supervisord/jobs/declaration.h \
 	supervisord/jobs/dependencies.c supervisord/jobs/dependencies.h \
 	supervisord/jobs/filter.c supervisord/jobs/filter.h \
 	supervisord/jobs/finish.c supervisord/jobs/finish.h \
 	supervisord/jobs/follow_up.c supervisord/jobs/follow_up.h \
+	supervisord/jobs/group_search.c supervisord/jobs/group_search.h \
+	supervisord/jobs/groups.c supervisord/jobs/groups.h \
 	supervisord/jobs/heads.c supervisord/jobs/heads.h \
 	supervisord/jobs/limits.c supervisord/jobs/limits.h \
 	supervisord/jobs/local_host.c supervisord/jobs/local_host.h \
@@ -30,6 +33,7 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/task_defaults.c supervisord/jobs/task_defaults.h \
 	supervisord/jobs/suspension.c supervisord/jobs/suspension.h \
 	supervisord/jobs/transition.c supervisord/jobs/transition.h \
+	supervisord/jobs/turns.c supervisord/jobs/turns.h \
 	supervisord/jobs/view.c supervisord/jobs/view.h \
 	supervisord/jobs/wake.c supervisord/jobs/wake.h \
 	supervisord/jobs/worker_info.c supervisord/jobs/worker_info.h

@@ -104,6 +104,7 @@ fill_row(struct admission *a)
 		.priority = get_int(spec, "priority", 0),
 		.run_at_is_fixed = get_str(spec, "at") != NULL,
 		.lock = a->lock,
+		.group = get_str(spec, "group"),
 		.key = get_str(spec, "idempotency_key"),
 		.schedule = get_str(spec, "schedule"),
 		.user = a->who ? a->who->user : NULL,

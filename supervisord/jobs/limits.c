@@ -2,6 +2,22 @@
 
 #include "supervisord/store/tally.h"
 
+struct rate
+rate_from_text(const char *text)
+{
+	struct rate rate = { text };
+
+	if (text && rate_parse(text, &rate.count, &rate.period, NULL) && rate.count > 0)
+		return rate;
+	return (struct rate){ 0 };
+}
+
+bool
+limits_are_for_groups(const struct queue_limits *l)
+{
+	return l && (l->group_max_running || l->group_rate.text);
+}
+
 void
 limits_set_rate(struct queue_limits *l, const char *rate)
 {
@@ -16,7 +32,7 @@ struct reading {
 	GTree *queues;
 };
 
-/* The columns are queue, paused, max_running, rate, paused_at and paused_by. */
+/* The columns are those of the statement queues. */
 static void
 add_limits(const struct cell *column, void *arg)
 {
@@ -27,6 +43,8 @@ add_limits(const struct cell *column, void *arg)
 	limits_set_rate(l, db_copy_text(r->db, &column[3]));
 	l->paused_at = column[4].n;
 	l->paused_by = db_copy_text(r->db, &column[5]);
+	l->group_max_running = column[6].n;
+	l->group_rate = rate_from_text(db_copy_text(r->db, &column[7]));
 	g_tree_insert(r->queues, (char *)l->queue, l);
 }
 
@@ -68,11 +86,16 @@ limits_write(struct db *db, const struct queue_limits *l)
 {
 	if (!l->rate)
 		db_exec(db, "starts_forget", ARGS(TEXT(l->queue), INT(INT64_MAX)));
-	if (l->paused || l->max_running || l->rate)
+	if (!l->group_rate.text)
+		db_send(db, "group_starts_forget",
+		    ARGS(TEXT(l->queue), INT(INT64_MAX), INT(INT64_MAX)));
+	if (l->paused || l->max_running || l->rate || limits_are_for_groups(l))
 		db_exec(db, "queue_write",
 		    ARGS(TEXT(l->queue), INT(l->paused), INT_IF(l->max_running, l->max_running),
 			TEXT(l->rate), INT_IF(l->paused && l->paused_at, l->paused_at),
-			TEXT(l->paused ? l->paused_by : NULL)));
+			TEXT(l->paused ? l->paused_by : NULL),
+			INT_IF(l->group_max_running, l->group_max_running),
+			TEXT(l->group_rate.text)));
 	else
 		db_exec(db, "queue_forget", ARGS(TEXT(l->queue)));
 	db->news |= NEWS_WORK;

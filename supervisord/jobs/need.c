@@ -24,6 +24,7 @@ need_of_spec(const json_t *spec)
 		need.slot = SLOT_UNCOUNTED;
 	else if (get_bool(spec, "alert") && need.kind == NEED_TASK && !need.shell_jobs)
 		need.slot = SLOT_ON_FAILURE;
+	need.grouped = get_str(spec, "group");
 	need.new_worker = need.new_supervisor && job_needs_new_worker(spec);
 	return need;
 }
@@ -44,6 +45,7 @@ need_of_lane(const struct lane *lane)
 	struct need need = { .new_worker = skip_prefix(&text, NEED_NEW_WORKER) };
 
 	need.new_supervisor = need.new_worker || skip_prefix(&text, NEED_NEW_SUPERVISOR);
+	need.grouped = skip_prefix(&text, NEED_GROUPED);
 	if (skip_prefix(&text, NEED_NO_SLOT))
 		need.slot = SLOT_UNCOUNTED;
 	else if (g_str_has_prefix(text, NEED_ON_FAILURE))
@@ -73,10 +75,11 @@ char *
 need_to_text(const struct need *need)
 {
 	const char *prefix = need->new_supervisor ? NEED_NEW_SUPERVISOR : "";
+	const char *grouped = need->grouped ? NEED_GROUPED : "";
 
 	if (need->new_worker)
 		prefix = NEED_NEW_WORKER;
-	return g_strconcat(prefix, need->slot == SLOT_UNCOUNTED ? NEED_NO_SLOT : "",
+	return g_strconcat(prefix, grouped, need->slot == SLOT_UNCOUNTED ? NEED_NO_SLOT : "",
 	    kind_text(need), need->task, NULL);
 }
 

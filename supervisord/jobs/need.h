@@ -22,6 +22,7 @@ struct need {
 	bool shell_jobs;  /* only a worker with allow-shell-jobs may run it */
 	bool new_supervisor, new_worker;
 	enum slot_kind slot;
+	bool grouped; /* the jobs have --group, which only claims care about */
 };
 
 /* Like job_task(), but a [schedule]'s job may run that schedule's task: see config/schedule.h. */

@@ -11,8 +11,11 @@
 static json_t *
 limits_to_json(const struct queue_limits *l)
 {
-	return json_pack("{ss sb so ss?}", "queue", l->queue, "paused", l->paused, "max_running",
-	    l->max_running ? json_integer(l->max_running) : json_null(), "rate", l->rate);
+	return json_pack("{ss sb so ss? so* ss*}", "queue", l->queue, "paused", l->paused,
+	    "max_running", l->max_running ? json_integer(l->max_running) : json_null(), "rate",
+	    l->rate, "group_max_running",
+	    l->group_max_running ? json_integer(l->group_max_running) : NULL, "group_rate",
+	    l->group_rate.text);
 }
 
 static struct queue_limits
@@ -27,7 +30,9 @@ end_change(struct db *db, const struct queue_limits *l, const struct peer *who)
 	limits_write(db, l);
 	audit_add(db->audit, AUDIT_JOBS, "queue_changed", who,
 	    A_FIELDS(A_STR("queue", l->queue), A_BOOL("paused", l->paused),
-		A_INT_IF(l->max_running, "max_running", l->max_running), A_STR("rate", l->rate)));
+		A_INT_IF(l->max_running, "max_running", l->max_running), A_STR("rate", l->rate),
+		A_INT_IF(l->group_max_running, "group_max_running", l->group_max_running),
+		A_STR("group_rate", l->group_rate.text)));
 	return limits_to_json(l);
 }
 
@@ -77,6 +82,9 @@ change_limits(struct queue_limits *limits, const json_t *args)
 	limits->max_running = get_int(args, "max_running", limits->max_running);
 	if (rate)
 		limits_set_rate(limits, rate);
+	limits->group_max_running = get_int(args, "group_max_running", limits->group_max_running);
+	if (get_str(args, "group_rate"))
+		limits->group_rate = rate_from_text(get_str(args, "group_rate"));
 }
 
 json_t *
@@ -118,7 +126,8 @@ method_queue_set(struct request *req)
 		op_post_new(&set_op, req);
 		return;
 	}
-	fail(&err, ERR_INVALID, "nothing to set; give --max-running or --rate");
+	fail(&err, ERR_INVALID,
+	    "nothing to set; give --max-running or --rate, or --group-max-running or --group-rate");
 	req->answer(req, NULL, err);
 }
 

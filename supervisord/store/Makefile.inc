@@ -29,6 +29,7 @@ drover_supervisord_SOURCES += \
 
 SQL_FILES += \
 	supervisord/store/declarations.sql \
+	supervisord/store/groups.sql \
 	supervisord/store/jobs.sql \
 	supervisord/store/queues.sql \
 	supervisord/store/schedules.sql \
@@ -37,11 +38,13 @@ SQL_FILES += \
 	supervisord/store/postgres/admit.sql \
 	supervisord/store/postgres/check.sql \
 	supervisord/store/postgres/dialect.sql \
+	supervisord/store/postgres/groups.sql \
 	supervisord/store/postgres/released.sql \
 	supervisord/store/postgres/schema.sql \
 	supervisord/store/postgres/submit.sql \
 	supervisord/store/postgres/workflows.sql \
 	supervisord/store/sqlite/dialect.sql \
+	supervisord/store/sqlite/groups.sql \
 	supervisord/store/sqlite/released.sql \
 	supervisord/store/sqlite/schema.sql
 

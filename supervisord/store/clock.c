@@ -47,6 +47,8 @@ store_clock_check(struct db *db)
 	db_exec(db, "delays_shift", ARGS(INT(step)));
 	db_exec(db, "followups_shift", ARGS(INT(step)));
 	db_exec(db, "starts_shift", ARGS(INT(step)));
+	db_exec(db, "group_starts_shift", ARGS(INT(step)));
+	db_exec(db, "group_starts_shifted", NULL);
 }
 
 void

@@ -13,6 +13,9 @@
 #define NEED_NEW_SUPERVISOR "new:(needs Drover 0.2) "
 #define NEED_NEW_WORKER "new:(needs a worker of Drover 0.2) "
 
+/* This follows one of those if the jobs have a group. */
+#define NEED_GROUPED "grouped "
+
 /* This comes last before the kind of job, if the jobs have --no-slot. */
 #define NEED_NO_SLOT "no-slot "
 

@@ -24,7 +24,7 @@ struct new_job {
 	enum job_state state; /* the state to store; afterwards, the state of the job in id */
 	int64_t priority, run_at;
 	bool run_at_is_fixed;
-	const char *lock, *key, *schedule, *user, *spec_text;
+	const char *group, *lock, *key, *schedule, *user, *spec_text;
 
 	const char *after; /* a JSON array of ids, or NULL */
 	int64_t max_waiting, max_pending;

@@ -16,19 +16,23 @@ SELECT {{job_columns}} {{lane_head}} {{skip_locked}}
 SELECT {{claim_columns}}, ({{clock_read}}) {{lane_head}} {{skip_locked}}
 
 -- name: queues
-SELECT name AS queue, paused, max_running, rate, paused_at, paused_by
+SELECT name AS queue, paused, max_running, rate, paused_at, paused_by,
+	group_max_running, group_rate
 FROM queue ORDER BY name
 
 -- name: queue_read
-SELECT name AS queue, paused, max_running, rate, paused_at, paused_by
+SELECT name AS queue, paused, max_running, rate, paused_at, paused_by,
+	group_max_running, group_rate
 FROM queue WHERE name = $1
 
 -- name: queue_write
-INSERT INTO queue (name, paused, max_running, rate, paused_at, paused_by)
-VALUES ($1, $2, $3, $4, $5, $6)
+INSERT INTO queue (name, paused, max_running, rate, paused_at, paused_by,
+	group_max_running, group_rate)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
 ON CONFLICT (name) DO UPDATE
 SET paused = excluded.paused, max_running = excluded.max_running, rate = excluded.rate,
-	paused_at = excluded.paused_at, paused_by = excluded.paused_by
+	paused_at = excluded.paused_at, paused_by = excluded.paused_by,
+	group_max_running = excluded.group_max_running, group_rate = excluded.group_rate
 
 -- name: queue_forget
 DELETE FROM queue WHERE name = $1
@@ -55,6 +59,8 @@ GROUP BY queue, host, need, state HAVING sum(n) <> 0 ORDER BY queue, host, need,
 ALTER TABLE attempt ADD COLUMN cpu_ms {{bigint}};
 ALTER TABLE attempt ADD COLUMN peak_memory {{bigint}};
 ALTER TABLE attempt ADD COLUMN run_as text;
+{{group_tables}}
+
 -- When and by whom a queue was paused.  Hosts of 0.1.0 leave these as they are.
 ALTER TABLE queue ADD COLUMN paused_at {{bigint}};
 ALTER TABLE queue ADD COLUMN paused_by text;

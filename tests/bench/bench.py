@@ -100,6 +100,13 @@ def backlog(testbed):
                                measure_drover.backlog(testbed, store, MILLION, 3 * MANY))
 
 
+def groups(testbed):
+    for store in STORES:
+        yield f"ungrouped {store}", measure_drover.noop_rate(testbed, store, MANY)
+        yield f"many {store}", measure_drover.many_groups_rate(testbed, store, MANY)
+        yield f"full {store}", measure_drover.past_full_group_rate(testbed, store, MANY)
+
+
 def transaction(testbed):
     yield from zip(("first 10 s", "last 10 s"), measure_drover.beside_transaction(testbed, 120, 10))
 
@@ -135,6 +142,9 @@ ROWS = {
         Row("Drain with a backlog", store, "/s", [f"fresh {store}"], ">=", 0.8),
         Row("Drain with a backlog", f"RSS {store}", " MiB", [], "<=", 48),
         Row("Drain beside 100,000 jobs", f"blocked {store}", "/s", [f"fresh {store}"], ">=", 0.8))],
+    groups: [Row(work, f"{figure} {store}", "/s", [f"ungrouped {store}"], ">=", 0.7)
+             for store in STORES for work, figure in (("Drain 100,000 groups", "many"),
+                                                      ("Drain beside a full group", "full"))],
     transaction: [Row("Beside an open transaction", "last 10 s", "/s", ["first 10 s"], ">=", 0.7)],
 }
 # These take medians of their own, or minutes.

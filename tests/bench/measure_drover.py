@@ -18,9 +18,9 @@ SUBMIT = [0, 0, "submit", [NOOP]]
 
 
 def load(drover, count, job=NOOP):
-    """Returns how long droverctl took."""
-    path = drover.scratch / "batch"
-    path.write_text((json.dumps(job) + "\n") * count)
+    """Returns how long droverctl took.  A # in the job stands for its number."""
+    path, line = drover.scratch / "batch", json.dumps(job) + "\n"
+    path.write_text("".join(line.replace("#", str(n)) for n in range(count)))
     return seconds(lambda: drover.ctl("submit", "--batch", path, stdout=subprocess.DEVNULL,
                                       timeout=600))
 
@@ -54,6 +54,33 @@ def past_blocked_rate(testbed, store, count):
         load(drover, count + 1, locked)
         assert drover.call("status")["jobs"]["blocked"] == count
         return drain(testbed, drover, count)
+
+
+def many_groups_rate(testbed, store, count):
+    with testbed.drover(store, *MANY_SLOTS) as drover:
+        return drain(testbed, drover, count, NOOP | dict(group="customer-#"))
+
+
+def past_full_group_rate(testbed, store, count):
+    """A group is at a limit of as many jobs as there are slots, so the limit slows no other."""
+    def run():
+        drover.call("queue.resume", queue="default")
+        while completed(drover) < count:
+            time.sleep(0.02)
+
+    limit = MANY_SLOTS[1]
+    with testbed.drover(store, *MANY_SLOTS) as drover:
+        drover.call("queue.set", queue="default", group_max_running=limit)
+        drover.fake_worker(slots=limit, tasks=["endless"], kinds=[])
+        load(drover, limit, dict(name="endless", group="full"))
+        wait_until(lambda: drover.call("status")["jobs"]["running"] == limit)
+        drover.call("queue.pause", queue="default")
+        for group in "full", "other":
+            load(drover, count, NOOP | dict(group=group))
+        testbed.settle()
+        took = seconds(run)
+        assert drover.call("status")["jobs"]["waiting"] == count
+        return count / took
 
 
 def command_rate(testbed, store, count, slots=4):

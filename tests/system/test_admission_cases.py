@@ -21,6 +21,7 @@ import pytest
 from harness import RpcError, programs
 
 COLUMNS = "name", "queue", "priority", "host", "need", "state", "lock_key", "run_at", "spec"
+COLUMNS += "group_key",
 
 
 @pytest.fixture

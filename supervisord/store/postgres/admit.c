@@ -9,7 +9,7 @@ insert_unchecked(struct db *db, struct new_job **jobs, size_t n)
 	g_autofree int64_t *ids = g_new(int64_t, n);
 
 	for (size_t i = 0; i < n; i++)
-		cells_add(cells, ARGS(NEW_JOB_CELLS(db, jobs[i])));
+		cells_add(cells, ARGS(NEW_JOB_CELLS(db, jobs[i]), TEXT(jobs[i]->group)));
 	db_many(db, "jobs_add", cells, n, ids);
 	for (size_t i = 0; i < n; i++) {
 		jobs[i]->id = ids[i];

@@ -120,10 +120,11 @@ BEGIN
 	IF dry_run THEN RETURN; END IF;
 	id := nextval('job_id');
 	INSERT INTO job (id, turn, name, queue, host, need, state, awaits, priority, run_at, pinned,
-		lock_key, idem_key, schedule, submitter, spec, created_at)
+		lock_key, idem_key, schedule, submitter, spec, created_at, group_key)
 	VALUES (admit.id, admit.id, _name, _queue, _host, _need, _state,
 		(_after IS NOT NULL)::integer, _priority, _run_at, _pinned, _lock, _key, _schedule,
-		_submitter, _spec, _now)
+		_submitter, _spec, _now,
+		CASE WHEN strpos(_need, {{NEED_GROUPED}}) > 0 THEN spec_json(_spec) ->> 'group' END)
 	ON CONFLICT (idem_key) WHERE {{key_is_live}} DO NOTHING;
 	IF NOT FOUND THEN
 		SELECT job.id, job.state INTO id, state FROM job

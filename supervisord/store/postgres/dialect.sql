@@ -97,11 +97,11 @@ SELECT nextval('job_id')
 -- name: jobs_add
 WITH added AS (
 	INSERT INTO job (id, turn, name, queue, host, need, state, awaits, priority, run_at, pinned,
-		lock_key, idem_key, schedule, submitter, spec, created_at)
+		lock_key, idem_key, schedule, submitter, spec, created_at, group_key)
 	SELECT id, * FROM (
 		SELECT nextval('job_id') AS id, unnest($1), unnest($2), unnest($3), unnest($4),
 			unnest($5), unnest($6), unnest($7), unnest($8), unnest($9), unnest($10),
-			unnest($11), unnest($12), unnest($13), unnest($14), unnest($15)) e
+			unnest($11), unnest($12), unnest($13), unnest($14), unnest($15), unnest($16)) e
 	RETURNING id
 )
 SELECT row_number() OVER (), id FROM added

@@ -111,6 +111,7 @@ BEGIN
 		coalesce(nullif(j ->> 'host', 'any'), ''),
 		CASE WHEN j ?| {{NEEDS_NEW_WORKER}} THEN {{NEED_NEW_WORKER}}
 			WHEN j ?| {{JOB_FIELD_SINCE_0_2}} THEN {{NEED_NEW_SUPERVISOR}} ELSE '' END ||
+		CASE WHEN j ? 'group' THEN {{NEED_GROUPED}} ELSE '' END ||
 		CASE WHEN j @> '{"no_slot": true}' THEN {{NEED_NO_SLOT}} ELSE '' END ||
 		CASE WHEN j ? 'url' THEN 'http' WHEN task IS NULL THEN 'shell'
 			WHEN j ?| {{NEEDS_SHELL}} THEN 'shell:' || task ELSE 'task:' || task END,

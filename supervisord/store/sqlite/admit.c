@@ -60,7 +60,8 @@ sqlite_admit(struct db *db, struct new_job **jobs, size_t n)
 			job->state = other ? other->state : job->state;
 		} else if (!job->dry_run) {
 			job->id = ++last_id;
-			db_exec(db, "job_add", ARGS(NEW_JOB_CELLS(db, job), INT(job->id)));
+			db_exec(db, "job_add",
+			    ARGS(NEW_JOB_CELLS(db, job), INT(job->id), TEXT(job->group)));
 		}
 	}
 }

@@ -69,8 +69,8 @@ UPDATE meta SET last_id = ({{last_id}}) + 1 RETURNING last_id
 
 -- name: job_add
 INSERT OR FAIL INTO job (id, turn, name, queue, host, need, state, awaits, priority, run_at, pinned,
-	lock_key, idem_key, schedule, submitter, spec, created_at)
-VALUES ($16, $16, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
+	lock_key, idem_key, schedule, submitter, spec, created_at, group_key)
+VALUES ($16, $16, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $17)
 
 -- name: missing_parent
 SELECT value FROM json_each($1) WHERE NOT EXISTS (SELECT 1 FROM job WHERE job.id = value)

@@ -1,0 +1,246 @@
+#include "supervisord/jobs/claim_plan.h"
+
+#include "lib/base/clock.h"
+#include "supervisord/store/tally.h"
+
+#define QUEUE_BUSY_RETRY 5
+
+void
+claim_retry_in(struct round *r, int64_t ms)
+{
+	int64_t at = steady_now() + ms;
+
+	r->result->retry_at = r->result->retry_at ? MIN(r->result->retry_at, at) : at;
+}
+
+/*
+ * Returns NULL if the queue has no limits.  Hosts take turns at one that has, so the count is
+ * exact.
+ */
+static struct budget *
+budget_for(struct round *r, const char *queue)
+{
+	const struct queue_limits *limits = r->limits ? g_tree_lookup(r->limits, queue) : NULL;
+	struct budget *b = limits ? g_hash_table_lookup(r->budgets, limits) : NULL;
+
+	if (b || !limits)
+		return b;
+	b = g_new0(struct budget, 1);
+	b->limits = limits;
+	g_hash_table_insert(r->budgets, (void *)limits, b);
+	if (limits->paused)
+		return b;
+	r->result->held_by_limit = true;
+	if (!db_int(r->db, "try_lock", ARGS(TEXT("queue"), TEXT(queue)), 0)) {
+		claim_retry_in(r, QUEUE_BUSY_RETRY);
+		return b;
+	}
+
+	struct allowance a = limits_allowance(r->db, limits, tally_read(r->db));
+
+	b->jobs = a.jobs;
+	b->more_at = a.more_at;
+	return b;
+}
+
+static void
+add_lane(struct round *r, struct head *head)
+{
+	GPtrArray *offers = db_keep(r->db, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+	struct open_lane s = { head, offers, .from = { head->priority, head->turn } };
+
+	if (r->db->fault || !set_aside_skip(&head->lane, &s.from))
+		return;
+
+	for (guint i = 0; i < r->offers->len && lane_is_on(&head->lane, r->local->host); i++) {
+		struct offer *offer = r->offers->pdata[i];
+
+		if (offer_serves(offer, &head->lane)) {
+			g_ptr_array_add(offers, offer);
+			s.quota += offer->slots;
+		}
+	}
+	if (offers->len == 0) {
+		r->result->has_unserved |= need_of_lane(&head->lane).shell_jobs;
+		return;
+	}
+	if (!r->limits && !r->db->no_queue_limits)
+		r->limits = limits_read_all(r->db);
+	if ((s.budget = budget_for(r, head->lane.queue)))
+		s.quota = MIN(s.quota, s.budget->jobs);
+	if (r->db->fault == FAULT_REFUSED)
+		set_aside_add(&head->lane, NULL, r->db->fault_message);
+	s.room = s.quota;
+	s.is_grouped = need_of_lane(&head->lane).grouped;
+	if (s.quota > 0)
+		g_array_append_val(r->lanes, s);
+}
+
+/* Jobs without a group are one group, so their lanes take part if another of the queue has any. */
+static void
+add_groups(struct round *r)
+{
+	for (guint i = 0; i < r->lanes->len; i++) {
+		const struct open_lane *s = &g_array_index(r->lanes, struct open_lane, i);
+		const struct queue_limits *limits = s->budget ? s->budget->limits : NULL;
+		const char *queue = s->head->lane.queue;
+
+		if ((s->is_grouped || limits_are_for_groups(limits)) &&
+		    !g_hash_table_contains(r->groups, queue))
+			g_hash_table_insert(
+			    r->groups, (char *)queue, groups_new(r->db, queue, limits));
+	}
+	for (guint i = 0; i < r->lanes->len && g_hash_table_size(r->groups) > 0; i++) {
+		struct open_lane *s = &g_array_index(r->lanes, struct open_lane, i);
+
+		s->groups = g_hash_table_lookup(r->groups, s->head->lane.queue);
+	}
+}
+
+void
+claim_open_lanes(struct round *r, const GPtrArray *heads)
+{
+	bool groups_are_waiting = false;
+
+	for (guint i = 0; i < heads->len; i++) {
+		struct head *head = heads->pdata[i];
+
+		add_lane(r, head);
+		groups_are_waiting |= need_of_lane(&head->lane).grouped;
+	}
+	turns_tidy(groups_are_waiting);
+	add_groups(r);
+}
+
+/*
+ * Returns the offer with the most free slots, so that workers share the load, or NULL if the job
+ * cannot start.  A large offer is given several jobs in a row, since results with consecutive ids
+ * are cheaper to store.
+ */
+static struct offer *
+choose_offer(struct open_lane *s)
+{
+	struct offer *best = NULL;
+
+	for (guint i = 0; i < s->offers->len; i++)
+		if (offer_free_slots(s->offers->pdata[i]) > offer_free_slots(best))
+			best = s->offers->pdata[i];
+	if (offer_free_slots(best) - offer_free_slots(s->last_offer) >= offer_free_slots(best) / 16)
+		s->last_offer = best;
+	return s->budget && s->budget->started >= s->budget->jobs ? NULL : s->last_offer;
+}
+
+bool
+claim_give_to_offer(const struct candidate *c)
+{
+	struct offer *offer = choose_offer(c->lane);
+
+	if (!offer || (c->group && c->group->started >= c->group->allowance.jobs))
+		return false;
+	g_ptr_array_add(offer->jobs, c->job);
+	if (c->lane->budget)
+		c->lane->budget->started++;
+	if (c->group)
+		c->group->started++;
+	return true;
+}
+
+static void
+add_peeked_job(const struct cell *column, void *candidates)
+{
+	struct candidate c = { column[0].n, column[1].n, .order = column[1].n };
+
+	g_array_append_vals(candidates, &c, 1);
+}
+
+static void
+peek_at_head(struct round *r, struct open_lane *s, GArray *candidates)
+{
+	struct job_group *group = s->groups ? groups_get(s->groups, NO_GROUP) : NULL;
+	guint before = candidates->len;
+
+	if (group) {
+		groups_read_limits(s->groups);
+		s->quota = MIN(s->quota, group->allowance.jobs);
+	}
+	if (s->quota == 0)
+		return;
+	db_each(r->db, "lane_peek", ARGS(LANE_HEAD_CELLS(s)), add_peeked_job, candidates);
+	s->head->empty = candidates->len == before;
+	for (guint i = before; group && i < candidates->len; i++) {
+		g_array_index(candidates, struct candidate, i).group = group;
+		turns_rank(&g_array_index(candidates, struct candidate, i), &s->head->lane, NULL);
+	}
+}
+
+static void
+peek(struct round *r, struct open_lane *s, GArray *candidates)
+{
+	guint before = candidates->len;
+	int64_t again_at = 0;
+
+	s->quota = MIN(s->room, r->jobs_max);
+	if (s->is_grouped)
+		again_at = group_search(r->db, s->head, s->from, s->groups, s->quota, candidates);
+	else
+		peek_at_head(r, s, candidates);
+	if (again_at)
+		claim_retry_in(r, again_at - steady_now());
+	for (guint i = before; i < candidates->len; i++)
+		g_array_index(candidates, struct candidate, i).lane = s;
+	s->quota = 0;
+	s->chosen = NULL;
+}
+
+static void
+choose(struct round *r, const struct candidate *c)
+{
+	struct open_lane *s = c->lane;
+
+	s->quota++;
+	if (s->groups && !s->chosen)
+		s->chosen = db_array(r->db, sizeof *c);
+	if (s->groups)
+		g_array_append_vals(s->chosen, c, 1);
+}
+
+static void
+undo_trial(struct round *r, const GArray *candidates)
+{
+	for (guint i = 0; i < r->offers->len; i++)
+		g_ptr_array_set_size(((struct offer *)r->offers->pdata[i])->jobs, 0);
+	for (guint i = 0; i < candidates->len; i++) {
+		const struct candidate *c = &g_array_index(candidates, struct candidate, i);
+
+		if (c->lane->budget)
+			c->lane->budget->started = 0;
+		if (c->group)
+			c->group->started = 0;
+	}
+}
+
+void
+claim_plan(struct round *r)
+{
+	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
+	int64_t given = 0;
+
+	for (guint i = 0; i < r->lanes->len; i++)
+		peek(r, &g_array_index(r->lanes, struct open_lane, i), candidates);
+	if (g_hash_table_size(r->groups) > 0)
+		candidates_take_turns(candidates);
+	else
+		candidates_sort(candidates);
+	for (guint i = 0; i < candidates->len && given < r->jobs_max; i++) {
+		const struct candidate *c = &g_array_index(candidates, struct candidate, i);
+
+		if (!claim_give_to_offer(c))
+			continue;
+		choose(r, c);
+		if (given++ == 0) {
+			r->first_lane = &c->lane->head->lane;
+			r->first = (struct lane_place){ c->priority, c->turn };
+		}
+	}
+	undo_trial(r, candidates);
+}

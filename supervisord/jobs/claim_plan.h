@@ -1,0 +1,62 @@
+/* The first half of a claim: which lanes it reads, and how the slots are divided among them. */
+#pragma once
+
+#include "supervisord/jobs/claim.h"
+#include "supervisord/jobs/group_search.h"
+#include "supervisord/jobs/local_host.h"
+
+/* What a queue with limits may still start in this round. */
+struct budget {
+	const struct queue_limits *limits;
+	int64_t jobs, started, more_at;
+};
+
+/* A lane that some offer serves. */
+struct open_lane {
+	struct head *head;
+	GPtrArray *offers; /* those that can run its jobs */
+	struct offer *last_offer;
+	struct budget *budget;
+	struct lane_place from;
+	int64_t room;	/* for its jobs, in the offers and under its queue's limits */
+	int64_t quota;	/* how many jobs to read from it */
+	bool exhausted; /* it had fewer than that */
+
+	struct queue_groups *groups; /* NULL unless its queue has groups, or limits for them */
+	bool is_grouped;	     /* its jobs have groups, so they are not taken from its head */
+	GArray *chosen;		     /* the candidates that claim_plan() has given a slot */
+};
+
+struct round {
+	struct db *db;
+	local_host_t *local;
+	struct claim *result;
+	GPtrArray *offers;
+	GArray *lanes;
+	GTree *limits; /* read when they are first needed */
+	GHashTable *budgets;
+	GHashTable *groups; /* struct queue_groups, by queue */
+	int64_t jobs_max;
+	bool cut_short; /* by that or by the bytes */
+
+	/* The job that comes first, if it was looked for. */
+	const struct lane *first_lane;
+	struct lane_place first;
+};
+
+/* Finds the lanes that some offer serves, and takes the locks of their queues that have limits. */
+void claim_open_lanes(struct round *r, const GPtrArray *heads);
+
+/* Sets each lane's quota and chosen jobs by a trial run on their places in line.  It locks no job.
+ */
+void claim_plan(struct round *r);
+
+/* Returns false if no offer has a slot for the job, or a limit forbids it. */
+bool claim_give_to_offer(const struct candidate *c);
+
+void claim_retry_in(struct round *r, int64_t ms);
+
+/* The cells of {{lane_head}}. */
+#define LANE_HEAD_CELLS(s) \
+	TEXT((s)->head->lane.queue), TEXT((s)->head->lane.host), TEXT((s)->head->lane.need), \
+	    INT((s)->from.priority), INT((s)->from.turn), INT((s)->quota)
