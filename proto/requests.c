@@ -77,6 +77,14 @@ const struct field retry_fields[] = {
 	{ 0 },
 };
 
+const struct field edit_fields[] = {
+	{ "set_queue", FIELD_NAME, "QUEUE", "move them to this queue" },
+	{ "set_priority", FIELD_INT, "N", "give them this priority; lower runs first",
+	    .min = INT32_MIN, .max = INT32_MAX },
+	{ "now", FIELD_BOOL, NULL, "end their delay, backoff or sleep" },
+	{ 0 },
+};
+
 const struct field prune_fields[] = {
 	{ "older_than_ms", FIELD_DURATION, "D", "delete jobs that finished longer ago than this",
 	    FIELD_REQUIRED },
@@ -114,6 +122,12 @@ const struct field alert_name_fields[] = {
 
 const struct field queue_fields[] = {
 	{ "queue", FIELD_NAME, "QUEUE", "the queue", OPERAND },
+	{ 0 },
+};
+
+const struct field queue_pause_fields[] = {
+	{ "for_ms", FIELD_DURATION, "D", "resume by itself after this long", .min = 1 },
+	{ "message", FIELD_TEXT, "WHY", "the reason, which why and doctor show", MESSAGE },
 	{ 0 },
 };
 

@@ -14,6 +14,7 @@ extern const struct field logs_wait_fields[];
 extern const struct field wait_fields[];
 extern const struct field cancel_fields[];
 extern const struct field retry_fields[];
+extern const struct field edit_fields[];
 extern const struct field prune_fields[];
 extern const struct field why_fields[];
 extern const struct field doctor_fields[];
@@ -24,6 +25,7 @@ extern const struct field backup_fields[];
 extern const struct field restore_fields[];
 
 extern const struct field queue_fields[]; /* queue.pause, queue.resume, queue.set */
+extern const struct field queue_pause_fields[];
 extern const struct field queue_limit_fields[];
 
 extern const struct field attempt_fields[]; /* whatever a job calls for itself */

@@ -1,4 +1,4 @@
-/* cancel, retry, delete and prune: each changes some jobs, and prints how many. */
+/* cancel, retry, edit, delete and prune: each changes some jobs, and prints how many. */
 #include <inttypes.h>
 
 #include "ctl/common/ctl.h"
@@ -23,7 +23,11 @@ change_jobs(struct ctl *ctl, const char *verb, const char *past_tense, GError **
 		print_line("would %s %" PRId64 " job%s", verb, count, plural(count));
 	else
 		print_line("%s %" PRId64 " job%s", past_tense, count, plural(count));
-	if (skipped > 0)
+	if (get_str(result, "warning") && skipped > 0)
+		print_note("skipped %" PRId64 ": %s", skipped, get_str(result, "warning"));
+	else if (get_str(result, "warning"))
+		print_note("%s", get_str(result, "warning"));
+	else if (skipped > 0)
 		print_note("skipped %" PRId64
 			   " whose idempotency key or lock another job now has; retry "
 			   "one by its id to see which",
@@ -41,6 +45,17 @@ static bool
 run_retry(struct ctl *ctl, GError **err)
 {
 	return parse_job_ids_or_filters(ctl, err) && change_jobs(ctl, "retry", "retried", err);
+}
+
+static bool
+run_edit(struct ctl *ctl, GError **err)
+{
+	g_autoptr(json_t) changes = ctl_options_in(ctl, edit_fields);
+
+	if (json_object_size(changes) == 0)
+		return ctl_usage_error(
+		    ctl, err, "nothing to change: give --set-queue, --set-priority or --now");
+	return parse_job_ids_or_filters(ctl, err) && change_jobs(ctl, "edit", "edited", err);
 }
 
 static bool
@@ -83,6 +98,21 @@ const struct command cmd_retry = {
 	.max_operands = ANY_NUMBER,
 	.operand = OPERAND_JOB,
 	.run = run_retry,
+};
+
+const struct command cmd_edit = {
+	.name = "edit",
+	.group = GROUP_JOBS,
+	.summary = "change the queue, priority or start of pending jobs",
+	.usage = "ID... [--set-queue QUEUE] [--set-priority N] [--now]\n"
+		 "FILTERS [--set-queue QUEUE] [--set-priority N] [--now] [--dry-run]",
+	.details = "It is for jobs that are neither running nor finished.",
+	.example = "droverctl edit 42 --set-priority -10 --now\n"
+		   "droverctl edit --name thumbnail --set-queue slow",
+	.options = FIELD_TABLES(filter_fields, edit_fields, dry_run_fields),
+	.max_operands = ANY_NUMBER,
+	.operand = OPERAND_JOB,
+	.run = run_edit,
 };
 
 const struct command cmd_delete = {

@@ -116,6 +116,7 @@ offer_values(struct completion *c, const struct field *f)
 		{ "task", OPERAND_JOB_NAME },
 		{ "on_failure", OPERAND_JOB_NAME },
 		{ "queue", OPERAND_QUEUE },
+		{ "set_queue", OPERAND_QUEUE },
 	};
 
 	for (const char *const *choice = f->choices; choice && *choice; choice++)

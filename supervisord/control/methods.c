@@ -71,6 +71,7 @@ static const struct method methods[] = {
 	    FIELD_TABLES(ids_fields, filter_fields, cancel_fields, dry_run_fields) },
 	{ "retry", method_retry,
 	    FIELD_TABLES(ids_fields, filter_fields, retry_fields, dry_run_fields) },
+	{ "edit", method_edit, FIELD_TABLES(ids_fields, filter_fields, edit_fields, dry_run_fields) },
 	{ "delete", method_delete, FIELD_TABLES(ids_fields) },
 	{ "prune", method_prune, FIELD_TABLES(prune_fields, dry_run_fields) },
 
@@ -90,7 +91,7 @@ static const struct method methods[] = {
 	{ "reject", method_reject, FIELD_TABLES(id_fields, gate_answer_fields) },
 
 	{ "queue.list", method_queue_list, NO_FIELDS, METHOD_BULKY },
-	{ "queue.pause", method_queue_pause, FIELD_TABLES(queue_fields) },
+	{ "queue.pause", method_queue_pause, FIELD_TABLES(queue_fields, queue_pause_fields) },
 	{ "queue.resume", method_queue_resume, FIELD_TABLES(queue_fields) },
 	{ "queue.set", method_queue_set, FIELD_TABLES(queue_fields, queue_limit_fields) },
 

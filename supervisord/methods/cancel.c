@@ -93,6 +93,7 @@ method_cancel(struct request *req)
 		.past = "cancelled",
 		.statement = "jobs_read_for_update_no_spec",
 		.states = UNFINISHED,
+		.states_text = "unfinished",
 		.apply = cancel_jobs,
 		.on_finished = answer_when_stopped,
 	};

@@ -21,12 +21,12 @@ is_in_right_state(
 	return (action->states & STATE_BIT(state)) ||
 	    fail(err, ERR_WRONG_STATE, "job %" PRId64 " is %s; only %s jobs can be %s", id,
 		job_state_names[state],
-		action->states == UNFINISHED ? "unfinished" : "dead, cancelled and held",
+		action->states_text,
 		action->past);
 }
 
 static bool
-may_change(struct db *db, const struct change *c, struct job *job, GError **err)
+may_change(struct db *db, struct change *c, struct job *job, GError **err)
 {
 	return is_in_right_state(c->action, job->id, job->state, err) &&
 	    (!c->action->check || c->action->check(db, c, job, err));
@@ -172,6 +172,7 @@ run_change(struct db *db, struct op *op)
 	struct change *c = (struct change *)op;
 
 	c->latest = c->committed;
+	c->roster = NULL;
 	g_array_set_size(c->stopping, c->committed.stopping);
 
 	if (c->ids && !is_in_one_transaction(c) && c->latest.next == 0 && !check_all_ids(db, c))
@@ -213,6 +214,7 @@ change_clear(struct op *op)
 
 	g_clear_pointer(&c->ids, g_array_unref);
 	g_array_unref(c->stopping);
+	g_free(c->warning);
 }
 
 void

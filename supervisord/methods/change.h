@@ -1,5 +1,5 @@
 /*
- * What "cancel" and "retry" share: choosing the jobs, locking them, and counting.  Up to a page of
+ * What "cancel", "retry" and "edit" share: choosing the jobs, locking them, and counting.  Up to a page of
  * ids is changed in one transaction, all or none.  More ids, or a filter, go a page at a time.
  */
 #pragma once
@@ -22,19 +22,24 @@ struct change {
 	bool dry_run;
 	GArray *stopping; /* the ids of running jobs that were asked to end */
 	struct change_progress committed, latest; /* a page may be rolled back and run again */
+
+	/* For the action to set. */
+	const struct roster *roster; /* it is forgotten with each transaction */
+	char *warning;
 };
 
 struct change_action {
 	const char *past;      /* "cancelled", for messages */
 	const char *statement; /* it locks and reads the jobs */
 	unsigned states;       /* in which a job can be changed */
+	const char *states_text;
 
 	/* Optional: whether it is for this job at all.  A filter passes over others in silence. */
 	bool (*concerns)(struct db *db, struct job *job, GError **err);
 
 	/* Optional: whether other jobs can stand in this one's way, and whether one does. */
 	bool (*needs_check)(struct job *job);
-	bool (*check)(struct db *db, const struct change *c, struct job *job, GError **err);
+	bool (*check)(struct db *db, struct change *c, struct job *job, GError **err);
 
 	void (*apply)(struct db *db, struct change *c, struct job **jobs, size_t n);
 	void (*preview)(

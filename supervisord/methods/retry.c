@@ -30,7 +30,7 @@ step_position(struct db *db, const struct job *job, const char *name)
 
 /* The step that failed is not recorded, and may be named too. */
 static bool
-may_retry(struct db *db, const struct change *c, struct job *job, GError **err)
+may_retry(struct db *db, struct change *c, struct job *job, GError **err)
 {
 	const char *from = get_str(c->op.req->args, "from");
 
@@ -121,6 +121,7 @@ method_retry(struct request *req)
 		.past = "retried",
 		.statement = "jobs_read_for_update",
 		.states = STATE_BIT(JOB_DEAD) | STATE_BIT(JOB_CANCELLED) | STATE_BIT(JOB_PAUSED),
+		.states_text = "dead, cancelled and held",
 		.concerns = has_failed,
 		.needs_check = job_revival_can_conflict,
 		.check = may_retry,

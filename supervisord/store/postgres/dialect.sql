@@ -131,6 +131,11 @@ WHERE job.id BETWEEN w.id AND w.id AND job.attempt = w.attempt AND job.state = w
 	AND job.wish IS NOT DISTINCT FROM w.old_wish
 RETURNING w.i, 1
 
+-- name: jobs_place
+UPDATE job SET queue = w.queue, priority = w.priority
+FROM (SELECT unnest($1), unnest($2), unnest($3)) AS w(id, queue, priority)
+WHERE job.id BETWEEN w.id AND w.id
+
 -- name: jobs_start
 UPDATE job SET state = 'running', attempt = attempt + 1, node = w.node, ran_on = w.host,
 	started_at = w.now

@@ -92,6 +92,9 @@ UPDATE job SET state = $5, wish = $6, awaits = $7, pinned = $8, turn = $9, run_a
 	finished_at = $11, started_at = $12, failures = $13, stalls = $14, gate = $15, error = $16
 WHERE id = $1 AND attempt = $2 AND state = $3 AND wish IS $4
 
+-- name: jobs_place
+UPDATE job SET queue = $2, priority = $3 WHERE id = $1
+
 -- OR FAIL avoids a statement journal.  That is safe, since any failure rolls the transaction back.
 -- name: jobs_start
 UPDATE OR FAIL job
