@@ -66,9 +66,11 @@ const struct command cmd_queue_pause = {
 	.name = "queue pause",
 	.group = GROUP_QUEUES,
 	.summary = "start no more of a queue's jobs, on any host",
-	.usage = "QUEUE",
+	.usage = "QUEUE [--for D] [-m WHY]",
 	.details = "Running jobs continue, and submits are still stored.",
-	.example = "droverctl queue pause default",
+	.example = "droverctl queue pause default\n"
+		   "droverctl queue pause mail --for 2h -m 'the provider is down'",
+	.options = FIELD_TABLES(queue_pause_fields),
 	.min_operands = 1,
 	.max_operands = 1,
 	.operand = OPERAND_QUEUE,

@@ -9,6 +9,9 @@ queue_limits_text(const json_t *queue)
 	GString *out = g_string_new(get_bool(queue, "paused") ? "paused" : NULL);
 	int64_t max_running = get_int(queue, "max_running", 0);
 
+	if (get_str(queue, "paused_until"))
+		g_string_append_printf(
+		    out, " until %s", local_text(get_time(queue, "paused_until")).s);
 	if (max_running > 0)
 		g_string_append_printf(out, "%smax %" PRId64, out->len ? ", " : "", max_running);
 	if (get_str(queue, "rate"))

@@ -28,7 +28,7 @@ WHERE host <> '' AND host <> $1 AND state NOT IN ('completed', 'dead', 'cancelle
 
 -- name: queues_not_paused
 SELECT queue AS name FROM tally UNION SELECT name FROM queue
-EXCEPT SELECT name FROM queue WHERE paused = 1 ORDER BY 1
+EXCEPT SELECT name FROM queue WHERE paused = 1 AND paused_until IS NULL ORDER BY 1
 
 -- name: schedules_pause_all
 UPDATE schedule SET paused = 1, due_at = NULL WHERE paused = 0 RETURNING name

@@ -7,6 +7,7 @@
 #include "supervisord/jobs/finish.h"
 #include "supervisord/jobs/limits.h"
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/pause.h"
 #include "supervisord/store/backend.h"
 #include "supervisord/store/tally.h"
 
@@ -90,6 +91,8 @@ pause_queues(struct db *db, const char *user, json_t *paused)
 		limits.paused_at = db->now;
 		limits.paused_by = user;
 		limits_write(db, &limits);
+		pause_write(
+		    db, limits.queue, (struct pause){ .message = "restored from a backup" });
 		json_array_append(paused, json_object_get(row, "name"));
 	}
 }

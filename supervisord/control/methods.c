@@ -71,7 +71,8 @@ static const struct method methods[] = {
 	    FIELD_TABLES(ids_fields, filter_fields, cancel_fields, dry_run_fields) },
 	{ "retry", method_retry,
 	    FIELD_TABLES(ids_fields, filter_fields, retry_fields, dry_run_fields) },
-	{ "edit", method_edit, FIELD_TABLES(ids_fields, filter_fields, edit_fields, dry_run_fields) },
+	{ "edit", method_edit,
+	    FIELD_TABLES(ids_fields, filter_fields, edit_fields, dry_run_fields) },
 	{ "delete", method_delete, FIELD_TABLES(ids_fields) },
 	{ "prune", method_prune, FIELD_TABLES(prune_fields, dry_run_fields) },
 

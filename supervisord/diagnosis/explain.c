@@ -6,6 +6,7 @@
 #include "lib/base/clock.h"
 #include "supervisord/base/progress.h"
 #include "supervisord/jobs/children.h"
+#include "supervisord/jobs/pause.h"
 #include "supervisord/jobs/suspension.h"
 
 #define PRINTABLE_MAX 1000
@@ -100,6 +101,24 @@ explain_group_limit(const struct snapshot *s, const char *queue, const struct la
 }
 
 static struct explanation
+explain_pause(const struct snapshot *s, const struct queue_limits *limits)
+{
+	struct pause pause = pause_read(s->db, limits->queue);
+	g_autoptr(GString) how = g_string_new(NULL);
+
+	if (limits->paused_by)
+		g_string_append_printf(how, ", by %s since %s", printable(s->db, limits->paused_by),
+		    time_text(limits->paused_at).s);
+	if (pause.message)
+		g_string_append_printf(how, " (%s)", printable(s->db, pause.message));
+	if (pause.until)
+		g_string_append_printf(how, ", and resumes in %s", until(s, pause.until).s);
+	return explanation(s, REASON_QUEUE_PAUSED,
+	    queue_command_line(s, "resume", limits->queue, ""),
+	    "queue %s is paused%s; to let it run", printable(s->db, limits->queue), how->str);
+}
+
+static struct explanation
 explain_limit(const struct snapshot *s, const char *queue, const struct lane_status *status)
 {
 	if (status->allowance.group)
@@ -156,9 +175,7 @@ explain_waiting(const struct snapshot *s, const struct lane *lane, int64_t job)
 
 	switch (status.reason) {
 	case REASON_QUEUE_PAUSED:
-		return explanation(s, status.reason,
-		    queue_command_line(s, "resume", lane->queue, ""),
-		    "queue %s is paused; to let it run", printable(s->db, lane->queue));
+		return explain_pause(s, status.limits);
 	case REASON_NO_WORKER:
 	case REASON_HOST_ABSENT:
 		return explain_no_worker(s, lane, &status);

@@ -9,6 +9,7 @@
 #include "supervisord/jobs/follow_up.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/jobs/move.h"
+#include "supervisord/jobs/pause.h"
 #include "supervisord/jobs/transition.h"
 #include "supervisord/store/cell.h"
 #include "supervisord/store/clock.h"
@@ -112,6 +113,12 @@ reclaim_abandoned(struct db *db, struct housekeeping *h)
 }
 
 static int64_t
+end_pauses(struct db *db, struct housekeeping *h)
+{
+	return pauses_end_due(db);
+}
+
+static int64_t
 read_requested_outcomes(struct db *db, struct housekeeping *h)
 {
 	h->op.result = db_rows(db, "requested_outcomes", ARGS(TEXT(local_host_for(db)->node)));
@@ -138,6 +145,7 @@ static struct step {
 	{ "freeing blocked jobs", run_rechecks },
 	{ "following up on workflows", run_followups },
 	{ "waking delayed jobs", wake_delayed },
+	{ "resuming paused queues", end_pauses },
 	{ "looking for jobs to stop", read_requested_outcomes },
 	{ "merging the counts of jobs", tidy_tables },
 };

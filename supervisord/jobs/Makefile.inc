@@ -24,6 +24,7 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/need.c supervisord/jobs/need.h \
 	supervisord/jobs/offer.c supervisord/jobs/offer.h \
 	supervisord/jobs/on_failure.c supervisord/jobs/on_failure.h \
+	supervisord/jobs/pause.c supervisord/jobs/pause.h \
 	supervisord/jobs/recheck.c supervisord/jobs/recheck.h \
 	supervisord/jobs/revive.c supervisord/jobs/revive.h \
 	supervisord/jobs/roster.c supervisord/jobs/roster.h \

@@ -20,9 +20,7 @@ is_in_right_state(
 {
 	return (action->states & STATE_BIT(state)) ||
 	    fail(err, ERR_WRONG_STATE, "job %" PRId64 " is %s; only %s jobs can be %s", id,
-		job_state_names[state],
-		action->states_text,
-		action->past);
+		job_state_names[state], action->states_text, action->past);
 }
 
 static bool

@@ -1,6 +1,7 @@
 /*
- * What "cancel", "retry" and "edit" share: choosing the jobs, locking them, and counting.  Up to a page of
- * ids is changed in one transaction, all or none.  More ids, or a filter, go a page at a time.
+ * What "cancel", "retry" and "edit" share: choosing the jobs, locking them, and counting.  Up to a
+ * page of ids is changed in one transaction, all or none.  More ids, or a filter, go a page at a
+ * time.
  */
 #pragma once
 

@@ -1,8 +1,10 @@
 /* The methods "queue.pause", "queue.resume", "queue.set" and "queue.list". */
 #include "supervisord/methods/queue.h"
+#include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "supervisord/jobs/declaration.h"
 #include "supervisord/jobs/limits.h"
+#include "supervisord/jobs/pause.h"
 #include "supervisord/methods/methods.h"
 #include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
@@ -18,6 +20,23 @@ limits_to_json(const struct queue_limits *l)
 	    l->group_rate.text);
 }
 
+static json_t *
+queue_to_json(struct db *db, const struct queue_limits *l)
+{
+	json_t *map = limits_to_json(l);
+
+	if (!l->paused)
+		return map;
+
+	struct pause pause = pause_read(db, l->queue);
+
+	set_time(map, "paused_at", l->paused_at);
+	set_str(map, "paused_by", l->paused_by);
+	set_time(map, "paused_until", pause.until);
+	set_str(map, "paused_message", pause.message);
+	return map;
+}
+
 static struct queue_limits
 begin_change(struct db *db, const struct op *op)
 {
@@ -25,28 +44,40 @@ begin_change(struct db *db, const struct op *op)
 }
 
 static json_t *
-end_change(struct db *db, const struct queue_limits *l, const struct peer *who)
+end_change(
+    struct db *db, const struct queue_limits *l, const struct pause *pause, const struct peer *who)
 {
 	limits_write(db, l);
+	if (pause)
+		pause_write(db, l->queue, *pause);
 	audit_add(db->audit, AUDIT_JOBS, "queue_changed", who,
 	    A_FIELDS(A_STR("queue", l->queue), A_BOOL("paused", l->paused),
+		A_STR("message", pause ? pause->message : NULL),
+		A_STR("until", pause && pause->until ? time_text(pause->until).s : NULL),
 		A_INT_IF(l->max_running, "max_running", l->max_running), A_STR("rate", l->rate),
 		A_INT_IF(l->group_max_running, "group_max_running", l->group_max_running),
 		A_STR("group_rate", l->group_rate.text)));
-	return limits_to_json(l);
+	return queue_to_json(db, l);
 }
 
 static void
 run_pause(struct db *db, struct op *op)
 {
 	struct queue_limits limits = begin_change(db, op);
+	const char *message = get_str(op->req->args, "message");
+	int64_t length = get_int(op->req->args, "for_ms", 0);
+	struct pause pause = limits.paused ? pause_read(db, limits.queue) : (struct pause){ 0 };
 
-	if (!limits.paused) {
+	pause.until = length ? db->now + length : 0;
+	if (message)
+		pause.message = *message ? db_printf(db, "%s", message) : NULL;
+	/* A reason is shown with whoever gave it. */
+	if (!limits.paused || message) {
 		limits.paused_at = db->now;
 		limits.paused_by = db_printf(db, "%s", op->req->peer->user);
 	}
 	limits.paused = true;
-	op->result = end_change(db, &limits, op->req->peer);
+	op->result = end_change(db, &limits, &pause, op->req->peer);
 }
 
 void
@@ -63,7 +94,7 @@ run_resume(struct db *db, struct op *op)
 	struct queue_limits limits = begin_change(db, op);
 
 	limits.paused = false;
-	op->result = end_change(db, &limits, op->req->peer);
+	op->result = end_change(db, &limits, &(struct pause){ 0 }, op->req->peer);
 }
 
 void
@@ -93,7 +124,7 @@ queue_set(struct db *db, const json_t *args, const struct peer *who)
 	struct queue_limits limits = limits_read_for_update(db, get_str(args, "queue"));
 
 	change_limits(&limits, args);
-	return end_change(db, &limits, who);
+	return end_change(db, &limits, NULL, who);
 }
 
 bool
@@ -148,7 +179,7 @@ run_list(struct db *db, struct op *op)
 	for (GTreeNode *n = g_tree_node_first(names); n; n = g_tree_node_next(n)) {
 		const char *queue = g_tree_node_key(n);
 		const struct queue_limits *limits = g_tree_lookup(limited, queue);
-		json_t *row = limits_to_json(limits ? limits : &(struct queue_limits){ queue });
+		json_t *row = queue_to_json(db, limits ? limits : &(struct queue_limits){ queue });
 
 		json_object_set_new(row, "jobs", tally_counts(tally, queue));
 		json_array_append_new(list, row);

@@ -44,6 +44,7 @@ store_clock_check(struct db *db)
 		return;
 	log_warn("the store's clock stepped %s %s; delays keep their length",
 	    step > 0 ? "forward" : "back", duration_text(ABS(step)).s);
+	db_exec(db, "pauses_shift", ARGS(INT(step)));
 	db_exec(db, "delays_shift", ARGS(INT(step)));
 	db_exec(db, "followups_shift", ARGS(INT(step)));
 	db_exec(db, "starts_shift", ARGS(INT(step)));

@@ -37,6 +37,21 @@ SET paused = excluded.paused, max_running = excluded.max_running, rate = exclude
 -- name: queue_forget
 DELETE FROM queue WHERE name = $1
 
+-- name: pause_read
+SELECT paused_until, paused_why FROM queue WHERE name = $1
+
+-- name: pause_write
+UPDATE queue SET paused_until = $2, paused_why = $3 WHERE name = $1
+
+-- name: pause_next_end
+SELECT min(paused_until) FROM queue
+
+-- name: pauses_due
+SELECT name FROM queue WHERE paused_until <= $1 LIMIT $2 {{skip_locked}}
+
+-- name: pauses_shift
+UPDATE queue SET paused_until = paused_until + $1 WHERE paused_until IS NOT NULL
+
 -- name: starts_since
 SELECT CAST(coalesce(sum(n), 0) AS bigint) AS n, min(at) AS first
 FROM queue_start WHERE queue = $1 AND at > $2
@@ -61,9 +76,11 @@ ALTER TABLE attempt ADD COLUMN peak_memory {{bigint}};
 ALTER TABLE attempt ADD COLUMN run_as text;
 {{group_tables}}
 
--- When and by whom a queue was paused.  Hosts of 0.1.0 leave these as they are.
+-- When, by whom, until when and why a queue was paused.  Hosts of 0.1.0 leave these as they are.
 ALTER TABLE queue ADD COLUMN paused_at {{bigint}};
 ALTER TABLE queue ADD COLUMN paused_by text;
+ALTER TABLE queue ADD COLUMN paused_until {{bigint}};
+ALTER TABLE queue ADD COLUMN paused_why text;
 
 -- name: probe_read
 SELECT 1
