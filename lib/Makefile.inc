@@ -19,6 +19,7 @@ libbase_a_SOURCES = \
 	lib/os/pidfile.c lib/os/pidfile.h \
 	lib/os/proc.c lib/os/proc.h \
 	lib/os/proctree.c lib/os/proctree.h \
+	lib/os/root_path.c lib/os/root_path.h \
 	lib/os/rotating_log.c lib/os/rotating_log.h \
 	lib/os/sd_notify.c lib/os/sd_notify.h \
 	lib/os/shell.c lib/os/shell.h \

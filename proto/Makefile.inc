@@ -6,6 +6,7 @@ libproto_a_SOURCES = \
 	proto/client_conn.c proto/client_conn.h \
 	proto/courier.h \
 	proto/doctor.c proto/doctor.h \
+	proto/environment.c proto/environment.h \
 	proto/field.c proto/field.h \
 	proto/field_check.c \
 	proto/field_parse.c \
@@ -14,6 +15,7 @@ libproto_a_SOURCES = \
 	proto/job_check.c \
 	proto/job_name.c \
 	proto/job_redact.c \
+	proto/launch.c proto/launch.h \
 	proto/limits.c proto/limits.h \
 	proto/requests.c proto/requests.h \
 	proto/scan.c proto/scan.h \

@@ -9,6 +9,7 @@
 #include "lib/os/pidfile.h"
 #include "proto/client_conn.h"
 #include "proto/files/dir.h"
+#include "proto/launch.h"
 
 /*
  * A request may rightly take hours, so no timeout applies to it.  Instead, when nothing has arrived
@@ -113,12 +114,25 @@ request_fits(const GString *out, size_t start, GError **err)
 	return scan_value(&scan, (const uint8_t *)out->str + start, out->len - start, err) > 0;
 }
 
+/* A job of another user must prove which attempt it is.  Returns NULL if there is no need. */
+static json_t *
+with_secret(const json_t *args)
+{
+	const char *secret = json_object_get(args, "attempt") ? g_getenv(SECRET_VARIABLE) : NULL;
+	json_t *copy = secret ? json_copy((json_t *)args) : NULL;
+
+	if (copy)
+		set_str(copy, "secret", secret);
+	return copy;
+}
+
 uint32_t
 client_conn_request(struct client_conn *conn, const char *method, const json_t *args, GError **err)
 {
 	size_t start = conn->out->len;
+	g_autoptr(json_t) proven = with_secret(args);
 
-	wire_request(conn->out, ++conn->last_id, method, args);
+	wire_request(conn->out, ++conn->last_id, method, proven ? proven : args);
 	if (!request_fits(conn->out, start, err)) {
 		g_string_truncate(conn->out, start);
 		return 0;

@@ -19,6 +19,13 @@ const struct field service_fields[] = {
 	{ "env", FIELD_ENV, "K[=V]", "a variable to set", RESTARTS },
 	{ "env_file", FIELD_PATH, "FILE", "variables that are read at each start", RESTARTS },
 	{ "nice", FIELD_INT, "N", "its scheduling priority", RESTARTS, .min = -20, .max = 19 },
+	{ "user", FIELD_NAME, "NAME[:GROUP]", "run it as this user", RESTARTS },
+	{ "total_memory", FIELD_SIZE, "SIZE", "the most memory for all its processes together",
+	    RESTARTS, .min = 1 << 20 },
+	{ "cpus", FIELD_REAL, "N", "the most cores that they may keep busy", RESTARTS,
+	    .max = 10000 },
+	{ "max_processes", FIELD_INT, "N", "the most processes and threads at one time", RESTARTS,
+	    .min = 1, .max = 4000000 },
 	{ "umask", FIELD_NAME, "OCTAL", "its file creation mask", RESTARTS, .preset = "022" },
 	{ "listen", FIELD_TEXT, "ADDRESS|PATH", "a socket to hold, and to pass by LISTEN_FDS",
 	    RESTARTS | FIELD_LIST, .min = 1, .max = PATH_MAX_BYTES },
@@ -99,6 +106,8 @@ read_plain_settings(struct service_config *c)
 	c->cwd = get_str(s, "cwd");
 	c->env = json_object_get(s, "env");
 	c->env_file = get_str(s, "env_file");
+	c->user = get_str(s, "user");
+	c->limits = tree_limits_of(s);
 	c->has_nice = json_object_get(s, "nice");
 	c->nice = (int)get_int(s, "nice", 0);
 	c->instances = (int)get_int(s, "instances", 1);

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "proto/field.h"
+#include "proto/limits.h"
 
 #define SERVICE_NAME_MAX 64
 #define SERVICE_INSTANCES_MAX 1000
@@ -39,6 +40,8 @@ struct service_config {
 
 	const char *command, *cwd, *env_file; /* the last two may be NULL */
 	const json_t *env;
+	const char *user; /* NULL for the supervisor's */
+	struct tree_limits limits;
 	mode_t umask;
 	bool has_nice;
 	int nice;

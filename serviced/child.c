@@ -21,6 +21,7 @@
 
 static json_t *variables; /* those that are added to the keeper's own */
 static char *directory;
+static struct launch_request request; /* in place of those two, if it has a user */
 
 static void
 set_number(const char *name, int number)
@@ -37,6 +38,11 @@ child_prepare(const char *notify_socket, GError **err)
 
 	json_decref(variables);
 	variables = json_object();
+	request = (struct launch_request){ .number = keeper.instance };
+	g_strlcpy(request.name, keeper.name, sizeof request.name);
+	g_strlcpy(request.token, notify_socket ? notify_socket + 1 : "", sizeof request.token);
+	if (c->user)
+		return true;
 	if (c->env_file && !envfile_read(c->env_file, variables, err))
 		return false;
 	json_object_update(variables, (json_t *)c->env);
@@ -81,8 +87,8 @@ give_up(const char *verb, const char *object)
 	_exit(EXIT_CANNOT_RUN);
 }
 
-void
-child_exec(const char *command)
+G_NORETURN static void
+exec_command(const char *command)
 {
 	g_autofree char *script = shell_with_exec(command);
 	const char *name;
@@ -95,6 +101,15 @@ child_exec(const char *command)
 		g_setenv(name, json_string_value(value), true);
 	execl("/bin/sh", "sh", "-c", script, NULL);
 	give_up("run", "/bin/sh");
+}
+
+void
+child_exec_check(void)
+{
+	if (!keeper.launched)
+		exec_command(keeper.config->check);
+	request.op = LAUNCH_CHECK;
+	launch_stand_in(keeper.dir, &request);
 }
 
 /* As sd_listen_fds(3) expects.  They are moved out of the way first, as one may be where another
@@ -116,23 +131,55 @@ pass_sockets(const GPtrArray *addresses)
 	set_number("LISTEN_PID", getpid());
 }
 
+static pid_t
+start_as_own_user(const int *pipes, GError **err)
+{
+	const struct service_config *c = keeper.config;
+	pid_t pid = child_fork(pipes[0], pipes[1]);
+	if (pid == 0) {
+		if (keeper.cgroup && !cgroup_add(keeper.cgroup, 0))
+			give_up("enter the cgroup of", keeper.name);
+		pass_sockets(c->listen);
+		if (c->has_nice && setpriority(PRIO_PROCESS, 0, c->nice) < 0)
+			give_up("set the nice value of", keeper.name);
+		exec_command(c->command);
+	}
+	if (pid < 0)
+		fail(err, ERR_INTERNAL, "cannot fork: %s", g_strerror(errno));
+	return pid;
+}
+
+static pid_t
+start_as_other_user(const int *pipes, GError **err)
+{
+	const GPtrArray *addresses = keeper.config->listen;
+	int fds[SOCKET_PACKET_FDS_MAX] = { STDIN_FILENO, pipes[0], pipes[1] };
+
+	for (guint i = 0; i < addresses->len; i++)
+		fds[FIRST_LISTEN_FD + i] = socket_table_get(keeper.sockets, addresses->pdata[i]);
+	/* Otherwise another user could not open /dev/stdout. */
+	for (int i = 0; i < STREAMS; i++)
+		fchmod(pipes[i], 0622);
+	request.op = LAUNCH_SERVICE;
+	keeper.launched = g_new(struct launched, 1);
+	if (launched_start(keeper.launched, keeper.dir, &request, fds,
+		FIRST_LISTEN_FD + addresses->len, keeper.cgroup, err))
+		return keeper.launched->report.pid;
+	g_clear_pointer(&keeper.launched, g_free);
+	return -1;
+}
+
 pid_t
 child_start_service(GError **err)
 {
 	const struct service_config *c = keeper.config;
 	int pipes[STREAMS];
 
+	if (tree_limits_are_set(&c->limits) && !(keeper.cgroup = cgroup_new(&c->limits, err)))
+		return -1;
 	if (!output_open_pipes(pipes, err))
 		return -1;
-	pid_t pid = child_fork(pipes[0], pipes[1]);
-	if (pid == 0) {
-		pass_sockets(c->listen);
-		if (c->has_nice && setpriority(PRIO_PROCESS, 0, c->nice) < 0)
-			give_up("set the nice value of", keeper.name);
-		child_exec(c->command);
-	}
-	if (pid < 0)
-		fail(err, ERR_INTERNAL, "cannot fork: %s", g_strerror(errno));
+	pid_t pid = c->user ? start_as_other_user(pipes, err) : start_as_own_user(pipes, err);
 	close(pipes[0]);
 	close(pipes[1]);
 	return pid;

@@ -17,5 +17,5 @@ pid_t child_start_service(GError **err);
  */
 pid_t child_fork(int out, int error);
 
-/* In such a child: runs a shell command with the service's environment, directory and umask. */
-G_NORETURN void child_exec(const char *command);
+/* In such a child: runs the check with the service's user, environment, directory and umask. */
+G_NORETURN void child_exec_check(void);

@@ -84,6 +84,9 @@ is_from_service(struct msghdr *msg)
 	if (!header || header->cmsg_type != SCM_CREDENTIALS)
 		return false;
 	memcpy(&sender, CMSG_DATA(header), sizeof sender);
+	if (keeper.launched && sender.uid != 0)
+		return getsid(sender.pid) == keeper.launched->report.keeper ||
+		    proc_has_uid(keeper.run.pid, sender.uid);
 	return sender.uid == geteuid() || sender.uid == 0 || getsid(sender.pid) == getsid(0);
 }
 

@@ -1,6 +1,7 @@
 /* The state that the parts of a service's keeper share.  main.c has the design. */
 #pragma once
 
+#include "proto/launch.h"
 #include "proto/service_link.h"
 
 #define NEVER INT64_MAX
@@ -12,7 +13,9 @@ struct keeper {
 	char *config_error;	       /* why the last definition was refused */
 	GHashTable *sockets;	       /* those of "listen" */
 	struct run_state run;
-	bool run_changed; /* since the supervisor was last told */
+	struct cgroup *cgroup;	   /* while a run with limits lasts */
+	struct launched *launched; /* while a run of another user lasts; it is then not our child */
+	bool run_changed;	   /* since the supervisor was last told */
 };
 
 extern struct keeper keeper;

@@ -13,6 +13,7 @@
 #include "serviced/keeper.h"
 
 static struct {
+	pid_t keeper;
 	pid_t session; /* 0 if its number now belongs to a stranger */
 	int64_t start;
 	char *marker;
@@ -52,7 +53,9 @@ kill_round(void)
 {
 	g_autoptr(GArray) all = proc_list();
 	g_autoptr(GHashTable) found = g_hash_table_new(g_int_hash, g_int_equal);
-	bool empty = all != NULL, was_empty = old.was_empty;
+	/* A service of another user is killed by its root keeper, which we only wait for. */
+	bool empty = all != NULL && !launched_by(keeper.dir, old.keeper, NULL);
+	bool was_empty = old.was_empty;
 	GHashTableIter iter;
 	void *p;
 
@@ -60,7 +63,7 @@ kill_round(void)
 		continue;
 	/* One that we may not signal is waited for, since the service must not run beside it. */
 	for (g_hash_table_iter_init(&iter, found); g_hash_table_iter_next(&iter, NULL, &p);) {
-		proc_kill(p, SIGKILL);
+		proctree_kill(p);
 		empty = false;
 	}
 	old.was_empty = empty;
@@ -73,7 +76,9 @@ leftovers_kill(pid_t pid, int64_t start)
 	struct proc now;
 
 	old.session = proc_read(pid, &now) && now.start != start ? 0 : pid;
+	old.keeper = pid;
 	old.start = start;
 	old.marker = keeper_marker();
 	proctree_wait_until(kill_round);
+	cgroup_remove_abandoned();
 }

@@ -7,6 +7,7 @@
  * It is a single thread around poll(2), and sleeps while the service is silent.  There may be
  * hundreds, so it loads no library that it can do without and holds no buffer while it is idle.
  * The same keeper starts the service again after a crash, which is quicker than a new one.
+ * A service with a user is started and signalled through the launcher (proto/launch.h).
  *
  * Guarantees.
  * - It needs no supervisor and no lease.  When its connection ends it carries on, and the next
@@ -141,7 +142,8 @@ wait_and_handle(int signals, int64_t until)
 {
 	struct pollfd fds[] = { { output_fd(0), POLLIN }, { output_fd(1), POLLIN },
 		{ health_notify_fd(), POLLIN }, { signals, POLLIN }, { link_fd(), POLLIN },
-		{ link_listening_fd(), POLLIN } };
+		{ link_listening_fd(), POLLIN },
+		{ keeper.launched ? keeper.launched->fd : -1, POLLIN } };
 	int64_t wait = until - steady_now();
 
 	poll(fds, G_N_ELEMENTS(fds), until == NEVER ? -1 : (int)CLAMP(wait, 0, DAY));
@@ -150,6 +152,8 @@ wait_and_handle(int signals, int64_t until)
 			output_read(stream);
 	if (fds[2].revents)
 		health_read_notify();
+	if (fds[6].revents)
+		run_kill_and_end();
 	if (fds[3].revents)
 		read_signals(signals);
 	if (fds[4].revents)

@@ -58,7 +58,7 @@ void
 probe_run(void)
 {
 	if (keeper.config->probe == PROBE_COMMAND)
-		child_exec(keeper.config->check);
+		child_exec_check();
 	closefrom(STDERR_FILENO + 1);
 	const char *error = request();
 	if (error)

@@ -62,9 +62,25 @@ run_start(void)
 	main_is_alive = keeper.run_changed = true;
 }
 
+static void
+close_cgroup(void)
+{
+	struct usage usage = { 0 };
+	struct cgroup_report reached = cgroup_read(keeper.cgroup, &usage);
+
+	if (reached.out_of_memory)
+		keeper_set_error(
+		    "was killed because its processes together went over total_memory");
+	else if (reached.out_of_processes)
+		output_note("was refused a process, because of max_processes");
+	g_clear_pointer(&keeper.cgroup, cgroup_free);
+}
+
 void
 run_end(void)
 {
+	if (keeper.cgroup)
+		close_cgroup();
 	keeper.run.last_output = output_finish();
 	if (keeper.run.error && keeper.config)
 		output_note(keeper.run.error);
@@ -75,7 +91,9 @@ run_end(void)
 void
 run_signal(int sig)
 {
-	if (main_is_alive)
+	if (keeper.launched)
+		launched_signal(keeper.launched, LAUNCH_SIGNAL, sig);
+	else if (main_is_alive)
 		kill(keeper.run.pid, sig);
 }
 
@@ -87,7 +105,9 @@ run_stop(void)
 	keeper.run.stopping = keeper.run_changed = true;
 	kill_at = steady_now() + keeper.config->stop_timeout;
 	health_stop();
-	if (keeper.config->stop_group) {
+	if (keeper.config->stop_group && keeper.launched) {
+		launched_signal(keeper.launched, LAUNCH_SIGNAL_ALL, keeper.config->stop_signal);
+	} else if (keeper.config->stop_group) {
 		proctree_terminate_with(keeper.run.pid, keeper.config->stop_signal);
 	} else {
 		run_signal(keeper.config->stop_signal);
@@ -107,17 +127,38 @@ note_exit(pid_t pid, int status)
 }
 
 static void
-kill_all_and_end(void)
+end_launched(void)
 {
+	const struct launch_reply *report = &keeper.launched->report;
+
+	launched_end(keeper.launched);
+	note_exit(keeper.run.pid, report->status);
+	if (*report->error)
+		keeper_set_error("could not be started: %s", report->error);
+	g_clear_pointer(&keeper.launched, g_free);
+}
+
+static void
+kill_main_process(void)
+{
+	struct proc p = { .pid = keeper.run.pid, .parent = getpid() };
 	int status;
 
+	proc_read(p.pid, &p);
+	proctree_signal_group(p.pid, SIGKILL);
+	proctree_kill(&p);
+	if (waitpid(p.pid, &status, 0) > 0)
+		note_exit(p.pid, status);
+}
+
+void
+run_kill_and_end(void)
+{
 	health_stop();
-	if (main_is_alive) {
-		proctree_signal_group(keeper.run.pid, SIGKILL);
-		run_signal(SIGKILL);
-		if (waitpid(keeper.run.pid, &status, 0) > 0)
-			note_exit(keeper.run.pid, status);
-	}
+	if (keeper.launched)
+		end_launched();
+	else if (main_is_alive)
+		kill_main_process();
 	proctree_kill_and_reap();
 	run_end();
 }
@@ -137,7 +178,7 @@ run_reap(void)
 	if (main_is_alive || keeper.run.ended || !keeper.run.pid)
 		return;
 	if (pid < 0 || !keeper.run.stopping || !keeper.config->stop_group)
-		kill_all_and_end();
+		run_kill_and_end();
 }
 
 int64_t
@@ -155,6 +196,6 @@ run_tick(void)
 	if (steady_now() < kill_at)
 		return kill_at;
 	output_note("did not stop in time (stop_timeout), and is killed");
-	kill_all_and_end();
+	run_kill_and_end();
 	return NEVER;
 }

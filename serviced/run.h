@@ -15,6 +15,9 @@ void run_stop(void);
 /* Signals the main process. */
 void run_signal(int sig);
 
+/* Kills whatever is left of the run, and ends it. */
+void run_kill_and_end(void);
+
 /* Call it at each SIGCHLD. */
 void run_reap(void);
 

@@ -12,6 +12,7 @@ drover_supervisord_SOURCES = \
 	supervisord/settings.c supervisord/settings.h \
 	supervisord/stop.c supervisord/stop.h \
 	supervisord/supervisor.c supervisord/supervisor.h \
+	supervisord/users.c supervisord/users.h \
 	supervisord/vanished.c supervisord/vanished.h
 
 EXTRA_DIST += supervisord/init
@@ -31,5 +32,6 @@ include supervisord/service/Makefile.inc
 include supervisord/pool/Makefile.inc
 include supervisord/store/Makefile.inc
 include supervisord/config/Makefile.inc
+include supervisord/launcher/Makefile.inc
 include supervisord/audit/Makefile.inc
 include supervisord/base/Makefile.inc

@@ -26,6 +26,7 @@
 #include "supervisord/reexec.h"
 #include "supervisord/settings.h"
 #include "supervisord/supervisor.h"
+#include "supervisord/users.h"
 
 #define REPORT_FD 3
 
@@ -113,7 +114,7 @@ lock_directory(const char *pid_file)
 	}
 	if (supervisor.detached)
 		log_to_file(supervisor.dir);
-	supervisor.socket_fd = listener_bind(supervisor.dir, &err);
+	supervisor.socket_fd = listener_bind(supervisor.dir, current_config.names_users, &err);
 	if (supervisor.socket_fd < 0) {
 		log_error("%s", err->message);
 		unlink(pid_file);
@@ -191,6 +192,8 @@ run(char **argv)
 		reset_descriptors(supervisor.detached = get_bool(own, "detached"));
 	supervisor.program = own_path(argv[0]);
 	supervisor.dir = dir_choose(get_str(own, "dir"), get_bool(own, "system"));
+	if (parsed)
+		users_keep_root(get_bool(own, "check_config"));
 	if (!parsed || !check_kernel(&err) || !become_owner_of(supervisor.dir, &err) ||
 	    !settings_load(&current_config, supervisor.dir, supervisor.flags, &err)) {
 		log_error("%s", err->message);

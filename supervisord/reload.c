@@ -1,4 +1,5 @@
 #include "supervisord/reload.h"
+#include "proto/launch.h"
 #include "supervisord/alert/alert.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/base/log.h"
@@ -42,7 +43,7 @@ queue_config(const struct config *config)
 bool
 apply_listen_settings(const struct config *config, GError **err)
 {
-	return directory_secure(supervisor.dir, config->socket_group, err) &&
+	return directory_secure(supervisor.dir, config->socket_group, config->names_users, err) &&
 	    exporter_listen(supervisor.base, config->metrics_listen, err);
 }
 
@@ -62,6 +63,7 @@ put_in_force(struct config *fresh, GError **err)
 	current_config = *fresh;
 	*fresh = (struct config){ 0 };
 	log_set_debug(current_config.debug);
+	launcher_reload(supervisor.dir);
 	pools_configure(&current_config);
 	services_configure(&current_config);
 	queue_reconfigure(&q);

@@ -5,6 +5,7 @@
 #include "supervisord/base/blocking.h"
 #include "supervisord/base/state.h"
 #include "supervisord/store/store.h"
+#include "supervisord/users.h"
 
 #define LOAD_TIMEOUT (10 * SECOND)
 
@@ -22,9 +23,10 @@ settings_load(struct config *config, const char *dir, const json_t *flags, GErro
 {
 	if (!config_load(config, dir, flags, err))
 		return false;
-	if (!config->database || store_check_url(config->database, err))
+	if (config->database && !store_check_url(config->database, err))
+		config_blame(config, "database", err);
+	else if (users_check_settings(config, dir, err))
 		return true;
-	config_blame(config, "database", err);
 	config_clear(config);
 	return false;
 }

@@ -34,6 +34,7 @@
 #include "supervisord/service/services.h"
 #include "supervisord/stop.h"
 #include "supervisord/supervisor.h"
+#include "supervisord/users.h"
 #include "supervisord/vanished.h"
 
 static void
@@ -202,7 +203,7 @@ start_parts(const char *workerd, GError **err)
 	pools_init(workerd, &current_config, on_max_crashes);
 	services_init(on_essential_ended);
 	orphans_exempt_if(is_keeper_or_courier);
-	if (!apply_listen_settings(&current_config, err) ||
+	if (!users_start(&current_config, err) || !apply_listen_settings(&current_config, err) ||
 	    !services_prepare(&current_config, err)) {
 		/* After a restart jobs may be running, and exiting would abandon them. */
 		if (!supervisor.restarted)

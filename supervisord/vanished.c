@@ -45,7 +45,8 @@ static bool
 remake_socket(const char *path, GError **err)
 {
 	return listener_rebind(supervisor.dir, supervisor.socket_fd, err) &&
-	    directory_secure(supervisor.dir, current_config.socket_group, err);
+	    directory_secure(
+		supervisor.dir, current_config.socket_group, current_config.names_users, err);
 }
 
 static bool

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/error.h"
@@ -93,6 +94,9 @@ open_descriptors(struct exec_plan *p, struct child *c, const struct job_run *job
 
 		if (pipe2(ends, O_CLOEXEC) != 0)
 			return false;
+		/* Otherwise another user could not open /dev/stdout. */
+		if (job->run_as)
+			fchmod(ends[1], 0622);
 		c->pipes[stream] = ends[0];
 		p->fds[1 + stream] = ends[1];
 	}
@@ -251,6 +255,30 @@ start_as_own_user(struct child *c, const struct job_run *job)
 	return p.error == 0 ? NULL : result_start_failed(&p);
 }
 
+static json_t *
+start_as_other_user(struct child *c, const struct job_run *job)
+{
+	struct launch_request request = { LAUNCH_TASK, .job = job->id, .attempt = job->attempt };
+	const char *secret = get_str(job->message, "secret");
+	struct exec_plan p = { .fds = { -1, -1, -1 } };
+	g_autoptr(GError) err = NULL;
+
+	g_strlcpy(request.name, job->task, sizeof request.name);
+	g_strlcpy(request.token, secret ? secret : "", sizeof request.token);
+	c->launched = g_new(struct launched, 1);
+	if (open_descriptors(&p, c, job))
+		launched_start(c->launched, environment_directory(), &request, p.fds,
+		    G_N_ELEMENTS(p.fds), c->cgroup, &err);
+	else
+		fail(&err, ERR_INTERNAL, "cannot start a process: %s", g_strerror(errno));
+	close_all(p.fds, G_N_ELEMENTS(p.fds));
+	if (!err)
+		return NULL;
+	return result_not_started(
+	    err->code == ERR_INVALID ? OUTCOME_UNRECOVERABLE : OUTCOME_INTERRUPTED, "%s",
+	    err->message);
+}
+
 json_t *
 child_start(struct child *c, const struct job_run *job)
 {
@@ -267,19 +295,41 @@ child_start(struct child *c, const struct job_run *job)
 		    err->code == ERR_INVALID ? OUTCOME_UNRECOVERABLE : OUTCOME_FAILED, "%s",
 		    err->message);
 
-	json_t *failure = start_as_own_user(c, job);
+	json_t *failure = job->run_as ? start_as_other_user(c, job) : start_as_own_user(c, job);
 
 	if (failure) {
 		close_all(c->pipes, STREAMS);
 		cgroup_free(c->cgroup);
+		g_free(c->launched);
 	}
 	return failure;
 }
 
 void
+child_terminate(const struct child *c)
+{
+	if (c->launched)
+		launched_signal(c->launched, LAUNCH_SIGNAL_ALL, SIGTERM);
+	else
+		proctree_terminate(c->pid);
+}
+
+json_t *
+child_end_launched(struct child *c)
+{
+	const struct launch_reply *report = &c->launched->report;
+
+	launched_end(c->launched);
+	c->status = report->status;
+	return *report->error ? result_not_started(OUTCOME_UNRECOVERABLE, "%s", report->error) :
+				NULL;
+}
+
+void
 child_finish(struct child *c)
 {
-	c->usage = proctree_take_usage();
+	c->usage = c->launched ? c->launched->report.usage : proctree_take_usage();
+	g_clear_pointer(&c->launched, g_free);
 	if (c->cgroup)
 		c->limits_reached = cgroup_read(c->cgroup, &c->usage);
 	g_clear_pointer(&c->cgroup, cgroup_free);

@@ -1,8 +1,9 @@
-/* Starts a command's first process, which is a child of the keeper. */
+/* Starts a command's first process, as a child of the keeper or through the launcher. */
 #pragma once
 
 #include <sys/types.h>
 
+#include "proto/launch.h"
 #include "proto/limits.h"
 #include "workerd/job_run.h"
 #include "workerd/output.h"
@@ -12,7 +13,8 @@ struct child {
 	int pipes[STREAMS]; /* the reading ends of its output */
 	struct process_limits limits;
 	struct tree_limits tree_limits;
-	struct cgroup *cgroup; /* NULL unless it has some of those */
+	struct cgroup *cgroup;	   /* NULL unless it has some of those */
+	struct launched *launched; /* NULL unless it has another user, and so is not our child */
 
 	int status; /* the keeper fills it in when it reaps the process */
 
@@ -26,6 +28,12 @@ struct child {
  * signal handlers, because they could run in the child while it shares the caller's memory.
  */
 json_t *child_start(struct child *c, const struct job_run *job);
+
+/* Sends TERM to all the job's processes. */
+void child_terminate(const struct child *c);
+
+/* For a launched job: ends it, and sets its status.  Returns a result only if it never ran. */
+json_t *child_end_launched(struct child *c);
 
 /* Call it when all the job's processes are gone. */
 void child_finish(struct child *c);

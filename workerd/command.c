@@ -22,6 +22,7 @@
 #include "lib/os/kill_loop.h"
 #include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
+#include "proto/launch.h"
 #include "workerd/channel.h"
 #include "workerd/descriptors.h"
 #include "workerd/keeper_spawn.h"
@@ -146,7 +147,12 @@ is_not_job_orphan(const struct proc *child, void *arg)
 static bool
 kill_orphans(void *arg)
 {
-	return proctree_kill_descendants(is_not_job_orphan, NULL);
+	bool all_gone = proctree_kill_descendants(is_not_job_orphan, NULL);
+
+	/* A job of another user is killed by its root keeper, which we only wait for. */
+	for (const GSList *l = dead_keepers; l; l = l->next)
+		all_gone &= !launched_by(worker.dir, ((struct keeper *)l->data)->pid, NULL);
+	return all_gone;
 }
 
 /* Reports the attempts of the dead keepers, now that none of their processes is left. */
@@ -258,7 +264,7 @@ expect_kill_within(struct keeper *k, int64_t ms)
 static bool
 command_can_run(const struct job_run *job)
 {
-	return job->shell != NULL || json_array_size(job->argv) > 0;
+	return job->shell != NULL || json_array_size(job->argv) > 0 || (job->run_as && job->task);
 }
 
 static void

@@ -7,6 +7,8 @@
 void environment_init(const char *dir);
 void environment_free(void);
 
+const char *environment_directory(void); /* the supervisor's */
+
 const char *environment_home(void);
 
 /*

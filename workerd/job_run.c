@@ -12,6 +12,7 @@ job_run_parse(json_t *message)
 		.url = get_str(message, "url"),
 		.shell = get_str(message, "shell"),
 		.task = get_str(message, "task"),
+		.run_as = get_str(message, "run_as"),
 		.argv = json_object_get(message, "argv"),
 	};
 }
@@ -20,6 +21,6 @@ void
 job_run_clear(struct job_run *job)
 {
 	g_clear_pointer(&job->message, json_decref);
-	job->url = job->shell = job->task = NULL;
+	job->url = job->shell = job->task = job->run_as = NULL;
 	job->argv = NULL;
 }

@@ -16,6 +16,7 @@ struct job_run {
 	/* What to run.  Those that the job does not have are NULL. */
 	const char *url, *shell, *task;
 	const json_t *argv;
+	const char *run_as; /* the task has this user, so the launcher runs it */
 };
 
 /* The struct holds a reference to the message until job_run_clear(). */

@@ -12,6 +12,9 @@
  * keeper answers each job.run with one job.done.  It has one thread and a poll(2) loop.  All its
  * signals are blocked, so only KILL and STOP affect it.
  *
+ * A task with a user is not below the keeper.  The launcher starts it, and the keeper's signals go
+ * through a root keeper (proto/launch.h).
+ *
  * GUARANTEES
  *
  * - When job.done is sent, every process of the job has been killed and reaped.
@@ -112,7 +115,7 @@ stop_job(struct running_job *r, enum outcome stop_outcome, bool now)
 	r->stopping = true;
 	r->stop_outcome = stop_outcome;
 	if (!now)
-		proctree_terminate(r->child.pid);
+		child_terminate(&r->child);
 }
 
 static void
@@ -222,6 +225,7 @@ wait_for_job(struct running_job *r)
 		SIGNALS = STREAMS,
 		WORKER
 	};
+	const struct launched *launched = r->child.launched;
 
 	for (;;) {
 		handle_stop_messages(r);
@@ -230,7 +234,7 @@ wait_for_job(struct running_job *r)
 		struct pollfd fds[] = {
 			[STREAM_OUT] = { r->child.pipes[STREAM_OUT], POLLIN },
 			[STREAM_ERR] = { r->child.pipes[STREAM_ERR], POLLIN },
-			[SIGNALS] = { self.sigchld_fd, POLLIN },
+			[SIGNALS] = { launched ? launched->fd : self.sigchld_fd, POLLIN },
 			[WORKER] = { KEEPER_CHANNEL_FD, POLLIN },
 		};
 
@@ -243,7 +247,7 @@ wait_for_job(struct running_job *r)
 				read_output(r, stream);
 		/* After TERM, the others keep their grace even if the first process exits. */
 		if (fds[SIGNALS].revents &&
-		    (!reap_children(r) || (r->child_exited && !r->stopping)))
+		    (launched || !reap_children(r) || (r->child_exited && !r->stopping)))
 			return;
 		if (fds[WORKER].revents)
 			read_from_worker();
@@ -287,18 +291,24 @@ run_job(const struct job_run *job)
 	output_open(&r.output, self.dir, job);
 	wait_for_job(&r);
 	lease_expect_wakeup(0);
-	kill_remaining_processes(&r);
+	if (job->run_as)
+		result = child_end_launched(&r.child);
+	else
+		kill_remaining_processes(&r);
 	child_finish(&r.child);
 	for (enum stream stream = 0; stream < STREAMS; stream++)
 		read_remaining_output(&r, stream);
 
-	result =
-	    r.stopping ? result_stopped(r.stop_outcome, job) : child_result(&r.child, &r.output);
+	if (!result)
+		result = r.stopping ? result_stopped(r.stop_outcome, job) :
+				      child_result(&r.child, &r.output);
 	if (WIFEXITED(r.child.status))
 		set_int(result, "exit_code", WEXITSTATUS(r.child.status));
 	else
 		set_int(result, "signal", WTERMSIG(r.child.status));
 	set_int(result, "duration_ms", steady_now() - started_at);
+	if (job->run_as)
+		set_str(result, "run_as", job->run_as);
 	set_int(result, "cpu_ms", r.child.usage.cpu_ms);
 	set_int(result, "peak_memory", r.child.usage.peak_memory);
 	output_close(&r.output, result);

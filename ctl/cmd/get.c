@@ -109,6 +109,7 @@ show_job(struct ctl *ctl, const json_t *job)
 	}
 	job_print_spec(job);
 	print_field("user", PLAIN, get_str(job, "user"));
+	print_field("run as", PLAIN, get_str(job, "run_as"));
 	print_time("submitted", job, "created_at");
 	if (str_is(job, "state", "delayed"))
 		print_time("due", job, "run_at");

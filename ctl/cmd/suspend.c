@@ -11,6 +11,7 @@
 #include "ctl/ui/output.h"
 #include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
+#include "proto/launch.h"
 #include "proto/requests.h"
 
 #define TIMED_OUT 5
@@ -27,7 +28,8 @@ is_last_process_of_job(void)
 	for (guint i = 0; all && i < all->len; i++) {
 		const struct proc *p = &g_array_index(all, struct proc, i);
 
-		if (p->pid == session && g_str_equal(p->name, KEEPER_NAME))
+		if (p->pid == session &&
+		    (g_str_equal(p->name, KEEPER_NAME) || g_str_equal(p->name, LAUNCHER_NAME)))
 			has_keeper = true;
 		else if (p->session == session && p->pid != self && !p->dead)
 			return false;

@@ -126,6 +126,15 @@ proc_scope(void)
 	return scope;
 }
 
+bool
+proc_has_uid(pid_t pid, uid_t uid)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d", pid);
+	struct stat st;
+
+	return stat(path, &st) == 0 && st.st_uid == uid;
+}
+
 GArray *
 proc_list(void)
 {

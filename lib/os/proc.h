@@ -27,6 +27,9 @@ bool proc_read(pid_t pid, struct proc *p);
 /* Returns a copy of the value that the variable had at the process's exec, or NULL. */
 char *proc_getenv(pid_t pid, const char *name);
 
+/* Whether this is its effective user. */
+bool proc_has_uid(pid_t pid, uid_t uid);
+
 /* Returns the kernel's random id for this boot. */
 const char *proc_boot_id(void);
 

@@ -136,7 +136,7 @@ socket_listen(const char *text, GError **err)
 
 union control {
 	struct cmsghdr header;
-	char room[CMSG_SPACE(SOCKET_FDS_MAX * sizeof(int))];
+	char room[CMSG_SPACE(SOCKET_PACKET_FDS_MAX * sizeof(int))];
 };
 
 bool
@@ -146,7 +146,7 @@ socket_send(int fd, const void *data, size_t length, const int *fds, size_t coun
 	struct msghdr msg = { .msg_iov = &bytes, .msg_iovlen = 1 };
 	union control control = { .room = { 0 } };
 
-	g_assert(count <= SOCKET_FDS_MAX);
+	g_assert(count <= SOCKET_PACKET_FDS_MAX);
 	if (count > 0) {
 		control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
 		control.header.cmsg_level = SOL_SOCKET;

@@ -26,6 +26,7 @@ char *socket_address_canonical(const char *text);
 int socket_listen(const char *text, GError **err);
 
 #define SOCKET_FDS_MAX 32
+#define SOCKET_PACKET_FDS_MAX (SOCKET_FDS_MAX + 3) /* with the standard descriptors */
 
 /* One packet, with copies of some descriptors.  Neither call blocks. */
 bool socket_send(int fd, const void *data, size_t length, const int *fds, size_t count);

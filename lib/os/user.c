@@ -3,11 +3,15 @@
 #include <errno.h>
 #include <grp.h>
 #include <pwd.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/error.h"
+
+/* A group's entry holds every member's name.  Little of this is ever touched. */
+#define ENTRY_ROOM (1 << 20)
 
 bool
 become_owner_of(const char *dir, GError **err)
@@ -32,4 +36,62 @@ become_owner_of(const char *dir, GError **err)
 		g_setenv("LOGNAME", user->pw_name, true);
 	}
 	return true;
+}
+
+static bool
+read_id(const char *text, guint64 *id)
+{
+	return g_ascii_string_to_unsigned(text, 10, 0, (uid_t)-2, id, NULL);
+}
+
+bool
+group_find(const char *name, gid_t *gid)
+{
+	struct group entry, *found = NULL;
+	g_autofree char *buf = g_malloc(ENTRY_ROOM);
+	guint64 number = 0;
+
+	getgrnam_r(name, &entry, buf, ENTRY_ROOM, &found);
+	if (!found && !read_id(name, &number))
+		return false;
+	*gid = found ? found->gr_gid : number;
+	return true;
+}
+
+bool
+account_find(const char *text, struct account *account, GError **err)
+{
+	const char *colon = strchr(text, ':');
+	g_autofree char *name = colon ? g_strndup(text, colon - text) : g_strdup(text);
+	g_autofree char *buf = g_malloc(ENTRY_ROOM);
+	struct passwd entry, *found = NULL;
+	guint64 number;
+
+	*account = (struct account){ 0 };
+	getpwnam_r(name, &entry, buf, ENTRY_ROOM, &found);
+	if (!found && read_id(name, &number))
+		getpwuid_r(number, &entry, buf, ENTRY_ROOM, &found);
+	if (!found)
+		return fail(
+		    err, ERR_INVALID, "there is no user \"%s\"; create it, or name another", name);
+	if (colon && !group_find(colon + 1, &found->pw_gid))
+		return fail(err, ERR_INVALID,
+		    "there is no group \"%s\"; create it, or name another", colon + 1);
+	*account = (struct account){ g_strdup(found->pw_name), g_strdup(found->pw_dir),
+		found->pw_uid, found->pw_gid };
+	return true;
+}
+
+void
+account_clear(struct account *account)
+{
+	g_free(account->name);
+	g_free(account->home);
+}
+
+bool
+account_become(const struct account *account)
+{
+	return initgroups(account->name, account->gid) == 0 && setgid(account->gid) == 0 &&
+	    setuid(account->uid) == 0;
 }

@@ -14,7 +14,8 @@ struct peer {
 	pid_t pid;
 	int64_t login_uid; /* -1 if unset */
 	char *user;
-	bool gone; /* it has disconnected */
+	bool in_group; /* it is a member of the socket's group */
+	bool gone;     /* it has disconnected */
 
 	void (*notify)(struct peer *peer, const char *method, const json_t *map);
 	void (*hang_up)(struct peer *peer);  /* takes effect later in this turn of the loop */
@@ -22,6 +23,9 @@ struct peer {
 	size_t (*unsent)(struct peer *peer); /* bytes that it has yet to read */
 	struct worker *worker;		     /* after worker.hello */
 };
+
+/* Whether it is root or the supervisor's user. */
+bool peer_is_owner(const struct peer *peer);
 
 struct request {
 	json_t *args; /* checked against the method's fields, unless the method is a worker's */

@@ -10,7 +10,8 @@ CONFIG_FILE_SOURCES = \
 	supervisord/config/section.c supervisord/config/section.h \
 	supervisord/config/service.c supervisord/config/service.h \
 	supervisord/config/task.c supervisord/config/task.h \
-	supervisord/config/task_keys.c supervisord/config/task_keys.h
+	supervisord/config/task_keys.c supervisord/config/task_keys.h \
+	supervisord/config/user.c supervisord/config/user.h
 
 drover_supervisord_SOURCES += $(CONFIG_FILE_SOURCES) \
 	supervisord/config/config.c supervisord/config/config.h

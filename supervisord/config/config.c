@@ -1,10 +1,10 @@
 #include <errno.h>
-#include <grp.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "lib/base/error.h"
 #include "lib/os/socket.h"
+#include "lib/os/user.h"
 #include "proto/files/dir.h"
 #include "proto/settings.h"
 #include "supervisord/base/log.h"
@@ -12,19 +12,30 @@
 #include "supervisord/config/file.h"
 #include "supervisord/config/pool.h"
 #include "supervisord/config/service.h"
+#include "supervisord/config/user.h"
 
 #define SYSTEM_CONFIG "/etc/drover/drover.conf"
 
 struct config current_config;
+
+char *
+config_path(const char *dir, const json_t *flags)
+{
+	g_autoptr(json_t) settings = json_deep_copy(flags);
+
+	setting_from_env(config_file_fields, settings, NULL, NULL);
+	if (get_str(settings, "config"))
+		return g_strdup(get_str(settings, "config"));
+	return strcmp(dir, SYSTEM_DIR) == 0 ? g_strdup(SYSTEM_CONFIG) :
+					      g_build_filename(dir, "drover.conf", NULL);
+}
 
 /* Parses the file and notes its path in settings.  Only a file that was named must exist. */
 static struct config_file *
 read_file(const char *dir, json_t *settings, GError **err)
 {
 	const char *given = get_str(settings, "config");
-	g_autofree char *path = given	 ? g_strdup(given) :
-	    strcmp(dir, SYSTEM_DIR) == 0 ? g_strdup(SYSTEM_CONFIG) :
-					   g_build_filename(dir, "drover.conf", NULL);
+	g_autofree char *path = config_path(dir, settings);
 
 	if (!given && access(path, F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR))
 		return config_file_new();
@@ -50,20 +61,6 @@ fill_defaults(json_t *settings)
 			json_object_del(settings, optional[i]);
 	if (str_is(settings, "database", "") || str_is(settings, "database", "sqlite"))
 		json_object_del(settings, "database");
-}
-
-/* A group by name or number, or NO_GROUP. */
-static gid_t
-find_group(const char *name)
-{
-	struct group entry, *found = NULL;
-	size_t room = 1 << 20; /* it holds every member's name; little of it is ever touched */
-	g_autofree char *buf = g_malloc(room);
-	guint64 number;
-
-	if (getgrnam_r(name, &entry, buf, room, &found) == 0 && found)
-		return found->gr_gid;
-	return g_ascii_string_to_unsigned(name, 10, 0, NO_GROUP, &number, NULL) ? number : NO_GROUP;
 }
 
 struct addrinfo *
@@ -92,8 +89,8 @@ check_settings(struct config *config, GError **err)
 {
 	const char *group = get_str(config->shown, "socket_group");
 
-	config->socket_group = group ? find_group(group) : NO_GROUP;
-	if (group && config->socket_group == NO_GROUP) {
+	config->socket_group = NO_GROUP;
+	if (group && !group_find(group, &config->socket_group)) {
 		fail(err, ERR_INVALID,
 		    "socket-group: there is no group \"%s\"; create it, or name another", group);
 		return config_blame(config, "socket_group", err);
@@ -140,6 +137,7 @@ pool_config_new(const char *name, const json_t *map)
 		.name = g_strdup(name),
 		.workers = (int)get_int(map, "workers", 0),
 		.command = g_strdup(get_str(map, "command")),
+		.user = g_strdup(get_str(map, "user")),
 		.cwd = g_strdup(get_str(map, "cwd")),
 		.env_file = g_strdup(get_str(map, "env_file")),
 		.concurrency = (int)get_int(map, "concurrency", 1),
@@ -166,6 +164,7 @@ pool_config_free(void *arg)
 
 	g_free(pool->name);
 	g_free(pool->command);
+	g_free(pool->user);
 	g_free(pool->cwd);
 	g_free(pool->env_file);
 	g_strfreev(pool->queues);
@@ -231,6 +230,7 @@ load(struct config *config, const char *dir, GError **err)
 	fill_defaults(config->shown);
 	read_settings(config);
 	read_pools(config);
+	config->names_users = users_first(config->parsed) != NULL;
 	config->tasks = config_file_tasks(config->parsed);
 	if (!(config->services = service_sections_read(config->parsed, err)))
 		return false;

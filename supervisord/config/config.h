@@ -22,7 +22,7 @@ struct pool_config {
 
 	/* What a worker is started with.  A change to any of these replaces the pool's workers. */
 	char *command; /* NULL for drover-workerd */
-	char *cwd, *env_file;
+	char *cwd, *env_file, *user;
 	int concurrency;
 	char **queues; /* empty for all */
 	bool allow_shell_jobs, has_nice;
@@ -46,7 +46,8 @@ struct config {
 	int64_t default_timeout, retention; /* 0 for none */
 	gid_t socket_group;		    /* NO_GROUP if there is none */
 	bool no_worker;
-	bool debug; /* log_level */
+	bool names_users; /* some section has a user */
+	bool debug;	  /* log_level */
 
 	/* The default pool's, which have a value even if no-worker leaves that pool out. */
 	int64_t concurrency, max_crashes, heartbeat_timeout;
@@ -60,6 +61,9 @@ struct config {
 
 /* The settings in force.  They are for the loop's thread, where a reload replaces them. */
 extern struct config current_config;
+
+/* The main file, which need not exist. */
+char *config_path(const char *dir, const json_t *flags);
 
 /* Checks all but the database's URL, which only the store can do.  It may block on any file. */
 bool config_load(struct config *config, const char *dir, const json_t *flags, GError **err);

@@ -150,6 +150,7 @@ add_includes(struct source *src, const char *pattern, GError **err)
 
 	if (!found)
 		return false;
+	g_ptr_array_add(src->file->directories, include_directory(pattern, src->base));
 	g_ptr_array_extend_and_steal(src->pending, found);
 	return true;
 }
@@ -217,8 +218,15 @@ is_first_visit(GHashTable *seen, const char *path)
 	return !real || g_hash_table_add(seen, real);
 }
 
+static char **
+lines_of(const char *path, may_read_fn *may_read, GError **err)
+{
+	return !may_read || may_read(path, err) ? text_read_lines(path, err) : NULL;
+}
+
 static bool
-read_all(struct config_file *file, const char *main_path, char **main_lines, GError **err)
+read_all(struct config_file *file, const char *main_path, char **main_lines, may_read_fn *may_read,
+    GError **err)
 {
 	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
 	g_autoptr(GPtrArray) pending = g_ptr_array_new_with_free_func(g_free);
@@ -232,7 +240,7 @@ read_all(struct config_file *file, const char *main_path, char **main_lines, GEr
 		if (!is_first_visit(seen, path))
 			continue;
 
-		g_auto(GStrv) lines = text_read_lines(path, err);
+		g_auto(GStrv) lines = lines_of(path, may_read, err);
 
 		if (!lines || !read_lines(file, path, lines, pending, err))
 			return false;
@@ -240,12 +248,12 @@ read_all(struct config_file *file, const char *main_path, char **main_lines, GEr
 	return true;
 }
 
-struct config_file *
-config_file_parse(const char *path, char **lines, GError **err)
+static struct config_file *
+parse(const char *path, char **lines, may_read_fn *may_read, GError **err)
 {
 	g_autoptr(ConfigFile) file = config_file_new();
 
-	if (!read_all(file, path, lines, err))
+	if (!read_all(file, path, lines, may_read, err))
 		return NULL;
 	for (guint i = 0; i < file->sections->len; i++) {
 		struct section *s = file->sections->pdata[i];
@@ -257,11 +265,23 @@ config_file_parse(const char *path, char **lines, GError **err)
 }
 
 struct config_file *
+config_file_parse(const char *path, char **lines, GError **err)
+{
+	return parse(path, lines, NULL, err);
+}
+
+struct config_file *
+config_file_read_if(const char *path, may_read_fn *may_read, GError **err)
+{
+	g_auto(GStrv) lines = lines_of(path, may_read, err);
+
+	return lines ? parse(path, lines, may_read, err) : NULL;
+}
+
+struct config_file *
 config_file_read(const char *path, GError **err)
 {
-	g_auto(GStrv) lines = text_read_lines(path, err);
-
-	return lines ? config_file_parse(path, lines, err) : NULL;
+	return config_file_read_if(path, NULL, err);
 }
 
 json_t *

@@ -11,6 +11,10 @@ extern const struct section_kind supervisor_section;
  */
 struct config_file *config_file_read(const char *path, GError **err);
 
+/* The same, but it fails rather than open a file that may_read refuses. */
+typedef bool may_read_fn(const char *path, GError **err);
+struct config_file *config_file_read_if(const char *path, may_read_fn *may_read, GError **err);
+
 /* The same, when the main file's lines are at hand. */
 struct config_file *config_file_parse(const char *path, char **lines, GError **err);
 

@@ -83,3 +83,12 @@ include_find(const char *pattern, const char *base, GError **err)
 
 	return add_file(paths, path, false, err) ? g_steal_pointer(&paths) : NULL;
 }
+
+char *
+include_directory(const char *pattern, const char *base)
+{
+	g_autofree char *fixed = g_strndup(pattern, strcspn(pattern, "*?["));
+	g_autofree char *directory = g_path_get_dirname(fixed);
+
+	return g_build_filename(g_path_is_absolute(pattern) ? "/" : base, directory, NULL);
+}

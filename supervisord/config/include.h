@@ -9,3 +9,6 @@
  * its files define would otherwise be removed.
  */
 GPtrArray *include_find(const char *pattern, const char *base, GError **err);
+
+/* The directory that holds all that the pattern could match. */
+char *include_directory(const char *pattern, const char *base);

@@ -27,6 +27,6 @@ check_pool(struct config_file *file, struct section *s, GError **err)
 const struct section_kind pool_section = {
 	.word = "pool",
 	.named = true,
-	.tables = { command_fields, own_worker_fields, pool_settings },
+	.tables = { command_fields, user_fields, own_worker_fields, pool_settings },
 	.check = check_pool,
 };

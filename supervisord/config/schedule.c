@@ -44,6 +44,13 @@ schedule_section_task(const struct config_file *file, const struct section *s)
 			json_object_set(task, key, value);
 	}
 	json_object_del(task, "shared");
+	/* The launcher takes even the limits from the file, and nothing from the job. */
+	if (get_str(task, "user")) {
+		g_autoptr(json_t) how = task_defaults(schedule_section_base(file, s));
+
+		json_object_update_new(how, task_defaults(s->values));
+		job_copy_fields(task, how, JOB_FIELD_HOW_IT_RUNS);
+	}
 	return task;
 }
 
@@ -121,7 +128,7 @@ check_schedule(struct config_file *file, struct section *s, GError **err)
 const struct section_kind schedule_section = {
 	.word = "schedule",
 	.named = true,
-	.tables = { when_fields, command_fields, schedule_time_fields, schedule_policy_fields,
-	    job_fields },
+	.tables = { when_fields, command_fields, user_fields, schedule_time_fields,
+	    schedule_policy_fields, job_fields },
 	.check = check_schedule,
 };

@@ -1,6 +1,11 @@
 #include "supervisord/config/section.h"
 #include "lib/base/error.h"
 
+const struct field user_fields[] = {
+	{ "user", FIELD_NAME, "NAME[:GROUP]", "run it as this user" },
+	{ 0 },
+};
+
 const struct field command_fields[] = {
 	{ "command", FIELD_TEXT, "COMMAND", "what to run, as for /bin/sh -c", .min = 1,
 	    .verbatim = true },
@@ -28,6 +33,7 @@ config_file_new(void)
 		.sections = g_ptr_array_new_with_free_func(section_free),
 		.by_title = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
 		.paths = g_ptr_array_new_with_free_func(g_free),
+		.directories = g_ptr_array_new_with_free_func(g_free),
 		.warnings = g_ptr_array_new_with_free_func(g_free),
 	};
 	return file;
@@ -39,6 +45,7 @@ config_file_free(struct config_file *file)
 	g_ptr_array_unref(file->sections);
 	g_hash_table_unref(file->by_title);
 	g_ptr_array_unref(file->paths);
+	g_ptr_array_unref(file->directories);
 	g_ptr_array_unref(file->warnings);
 	g_free(file);
 }

@@ -36,11 +36,13 @@ struct section {
 struct config_file {
 	GPtrArray *sections; /* of struct section, in the order read */
 	GHashTable *by_title;
-	GPtrArray *paths;    /* of the files that were read, the main one first */
-	GPtrArray *warnings; /* each starts with its file and line */
+	GPtrArray *paths;	/* of the files that were read, the main one first */
+	GPtrArray *directories; /* those in which includes looked for files */
+	GPtrArray *warnings;	/* each starts with its file and line */
 };
 
 extern const struct field command_fields[]; /* "command", which many kinds have */
+extern const struct field user_fields[];    /* "user"; see user.h */
 
 struct config_file *config_file_new(void);
 void config_file_free(struct config_file *file);

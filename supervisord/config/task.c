@@ -40,6 +40,6 @@ check_task(struct config_file *file, struct section *s, GError **err)
 const struct section_kind task_section = {
 	.word = "task",
 	.named = true,
-	.tables = { command_fields, task_fields, job_fields },
+	.tables = { command_fields, user_fields, task_fields, job_fields },
 	.check = check_task,
 };

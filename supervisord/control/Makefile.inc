@@ -1,4 +1,5 @@
 drover_supervisord_SOURCES += \
+	supervisord/control/access.c supervisord/control/access.h \
 	supervisord/control/call.c supervisord/control/call.h \
 	supervisord/control/connection.c supervisord/control/connection.h \
 	supervisord/control/connection_state.h \

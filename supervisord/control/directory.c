@@ -37,7 +37,7 @@ secure_entries(const char *dir)
 }
 
 bool
-directory_secure(const char *dir, gid_t group, GError **err)
+directory_secure(const char *dir, gid_t group, bool for_all, GError **err)
 {
 	g_autofree char *socket = g_build_filename(dir, SOCKET_FILE, NULL);
 	struct stat st = { 0 };
@@ -59,7 +59,9 @@ directory_secure(const char *dir, gid_t group, GError **err)
 		    "socket-group: cannot give the group %s: %s; the supervisor's user must own "
 		    "the directory and be a member of the group",
 		    socket, g_strerror(errno));
-	chmod(socket, group == NO_GROUP ? 0600 : 0660);
+	if (for_all)
+		mode |= S_IXGRP | S_IXOTH;
+	chmod(socket, for_all ? 0666 : group == NO_GROUP ? 0600 : 0660);
 	chmod(dir, group == NO_GROUP ? mode : mode | S_IXGRP);
 	return true;
 }

@@ -8,6 +8,7 @@
 #include "lib/base/error.h"
 #include "supervisord/base/blocking.h"
 #include "supervisord/base/log.h"
+#include "supervisord/config/config.h"
 #include "supervisord/control/identity.h"
 
 /* A client waits this long for its name, and is known by its uid until the name has come. */
@@ -102,15 +103,36 @@ login_uid(pid_t pid)
 	return uid == (uid_t)-1 ? -1 : uid;
 }
 
+/* The kernel knows which groups it had when it connected, so the name service is not needed. */
+static bool
+is_in_group(int fd, const struct ucred *who, gid_t group)
+{
+	socklen_t size = 0;
+
+	if (group == NO_GROUP || who->gid == group)
+		return group != NO_GROUP;
+	getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
+
+	g_autofree gid_t *groups = g_malloc(size);
+
+	if (getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) < 0)
+		return false;
+	for (size_t i = 0; i < size / sizeof *groups; i++)
+		if (groups[i] == group)
+			return true;
+	return false;
+}
+
 void
 identify_peer(int fd, struct peer *peer)
 {
-	struct ucred who = { .uid = (uid_t)-1 };
+	struct ucred who = { .uid = (uid_t)-1, .gid = NO_GROUP };
 	socklen_t len = sizeof who;
 
 	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &who, &len);
 	peer->uid = who.uid;
 	peer->pid = who.pid;
+	peer->in_group = is_in_group(fd, &who, current_config.socket_group);
 	peer->login_uid = login_uid(who.pid);
 }
 

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/clock.h"
@@ -22,13 +23,19 @@ static struct event *acceptable, *retry;
 static unsigned clients_max;
 
 int
-listener_bind(const char *dir, GError **err)
+listener_bind(const char *dir, bool for_all, GError **err)
 {
 	g_autofree char *path = g_build_filename(dir, SOCKET_FILE, NULL);
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 
 	unlink(path);
-	if (fd >= 0 && dir_bind(fd, dir) == 0 && listen(fd, SOMAXCONN) == 0)
+
+	/* Jobs of other users may be trying to connect, and give up if they are ever denied. */
+	mode_t mask = umask(for_all ? 0111 : 0177);
+	bool bound = fd >= 0 && dir_bind(fd, dir) == 0;
+
+	umask(mask);
+	if (bound && listen(fd, SOMAXCONN) == 0)
 		return fd;
 	fail(err, ERR_INTERNAL, "cannot listen on %s: %s", path, g_strerror(errno));
 	if (fd >= 0)
@@ -96,7 +103,7 @@ listener_start(struct event_base *base, int fd)
 bool
 listener_rebind(const char *dir, int fd, GError **err)
 {
-	int fresh = listener_bind(dir, err);
+	int fresh = listener_bind(dir, false, err);
 
 	if (fresh < 0)
 		return false;

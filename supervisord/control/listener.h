@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 /* Replaces whatever socket a crash has left; call it with the pid file held.  -1 on failure. */
-int listener_bind(const char *dir, GError **err);
+int listener_bind(const char *dir, bool for_all, GError **err);
 
 void listener_start(struct event_base *base, int fd);
 

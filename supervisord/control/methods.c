@@ -1,7 +1,6 @@
 #include "supervisord/control/methods.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
@@ -46,13 +45,13 @@ on_reload(struct request *req)
 
 /* The table is searched in order, so the busiest methods come first. */
 static const struct method methods[] = {
-	{ "job.done", method_job_done, NULL, METHOD_OWNER },
+	{ "job.done", method_job_done, NULL, METHOD_OWNER | METHOD_WORKER },
 	{ "submit", method_submit, FIELD_TABLES(job_fields, child_fields, dry_run_fields) },
-	{ "worker.heartbeat", method_worker_heartbeat, NULL, METHOD_OWNER },
+	{ "worker.heartbeat", method_worker_heartbeat, NULL, METHOD_OWNER | METHOD_WORKER },
 	{ "job.output", method_job_output, FIELD_TABLES(attempt_fields, job_output_fields),
-	    METHOD_OWNER },
-	{ "worker.hello", method_worker_hello, NULL, METHOD_OWNER },
-	{ "worker.draining", method_worker_draining, NULL, METHOD_OWNER },
+	    METHOD_OWNER | METHOD_ATTEMPT },
+	{ "worker.hello", method_worker_hello, NULL, METHOD_OWNER | METHOD_WORKER },
+	{ "worker.draining", method_worker_draining, NULL, METHOD_OWNER | METHOD_WORKER },
 
 	{ "status", method_status, NO_FIELDS, METHOD_BULKY },
 	{ "stop", on_stop, FIELD_TABLES(stop_fields), METHOD_OWNER },
@@ -76,17 +75,21 @@ static const struct method methods[] = {
 	{ "delete", method_delete, FIELD_TABLES(ids_fields) },
 	{ "prune", method_prune, FIELD_TABLES(prune_fields, dry_run_fields) },
 
-	{ "step", method_step, FIELD_TABLES(attempt_fields, step_name_fields), METHOD_BULKY },
+	{ "step", method_step, FIELD_TABLES(attempt_fields, step_name_fields),
+	    METHOD_BULKY | METHOD_ATTEMPT },
 	{ "step.done", method_step_done,
-	    FIELD_TABLES(attempt_fields, step_name_fields, step_done_fields) },
+	    FIELD_TABLES(attempt_fields, step_name_fields, step_done_fields), METHOD_ATTEMPT },
 	{ "gate", method_gate,
-	    FIELD_TABLES(attempt_fields, step_name_fields, gate_fields, timeout_fields) },
-	{ "progress", method_progress, FIELD_TABLES(attempt_fields, progress_fields) },
-	{ "sleep", method_sleep, FIELD_TABLES(attempt_fields, step_name_fields, sleep_fields) },
+	    FIELD_TABLES(attempt_fields, step_name_fields, gate_fields, timeout_fields),
+	    METHOD_ATTEMPT },
+	{ "progress", method_progress, FIELD_TABLES(attempt_fields, progress_fields),
+	    METHOD_ATTEMPT },
+	{ "sleep", method_sleep, FIELD_TABLES(attempt_fields, step_name_fields, sleep_fields),
+	    METHOD_ATTEMPT },
 	{ "await", method_await, FIELD_TABLES(attempt_fields, step_name_fields, timeout_fields),
-	    METHOD_BULKY },
+	    METHOD_BULKY | METHOD_ATTEMPT },
 	{ "join", method_join, FIELD_TABLES(attempt_fields, step_name_fields, join_fields),
-	    METHOD_BULKY },
+	    METHOD_BULKY | METHOD_ATTEMPT },
 	{ "send", method_send, FIELD_TABLES(id_fields, step_name_fields, send_fields) },
 	{ "approve", method_approve, FIELD_TABLES(id_fields, gate_answer_fields) },
 	{ "reject", method_reject, FIELD_TABLES(id_fields, gate_answer_fields) },
@@ -152,28 +155,15 @@ explain_unknown(const char *name, GError **err)
 		    "there is no method \"%.80s\"; see drover-protocol(7)", name);
 }
 
-static bool
-is_owner(const struct peer *peer)
-{
-	static uid_t owner = (uid_t)-1;
-
-	if (owner == (uid_t)-1)
-		owner = geteuid();
-	return peer->uid == 0 || peer->uid == owner;
-}
-
 const struct method *
 method_for_request(const char *name, const struct peer *peer, json_t *args, GError **err)
 {
 	for (const struct method *m = methods; m < methods + G_N_ELEMENTS(methods); m++) {
 		if (strcmp(m->name, name) != 0)
 			continue;
-		if (!(m->flags & METHOD_OWNER) || is_owner(peer))
-			return !m->fields || fields_check(m->fields, args, err) ? m : NULL;
-		fail(err, ERR_FORBIDDEN,
-		    "%s is only for the supervisor's user and root, and you are %s; use sudo", name,
-		    peer->user);
-		return NULL;
+		if (!access_check(name, m->flags, peer, args, err))
+			return NULL;
+		return !m->fields || fields_check(m->fields, args, err) ? m : NULL;
 	}
 	explain_unknown(name, err);
 	return NULL;

@@ -1,11 +1,10 @@
 /* The table of the socket's methods: what each takes, who may call it, and what handles it. */
 #pragma once
 
-#include "proto/field.h"
-#include "supervisord/base/request.h"
+#include "supervisord/control/access.h"
 
+/* A method's flags are these and those of access.h. */
 enum {
-	METHOD_OWNER = 1 << 0, /* only for the supervisor's user and root */
 	METHOD_BULKY = 1 << 1, /* its answer may be large, or costly to make */
 	METHOD_WAITS = 1 << 2, /* its answer may take any time */
 };

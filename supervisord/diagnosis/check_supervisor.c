@@ -5,8 +5,10 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "proto/files/dir.h"
+#include "proto/launch.h"
 #include "supervisord/base/progress.h"
 #include "supervisord/base/state.h"
+#include "supervisord/config/config.h"
 #include "supervisord/diagnosis/check.h"
 #include "supervisord/diagnosis/checks.h"
 #include "supervisord/diagnosis/snapshot.h"
@@ -23,6 +25,10 @@ check_supervisor(struct check *c)
 	check_add(c, stopping ? STATUS_WARN : STATUS_OK, "pid %d, up for %s%s", getpid(),
 	    duration_text((wall_now() - supervisor.started_at) / SECOND * SECOND).s,
 	    stopping ? ", and stopping" : "");
+	if (current_config.names_users && !launcher_is_running(supervisor.dir))
+		check_add(c, STATUS_FAIL,
+		    "the launcher is gone, so nothing that has a user can start; stop Drover, and "
+		    "start it as root (with systemd: systemctl restart drover)");
 	for (guint i = 0; i < workers->len; i++) {
 		const struct worker_report *w = &g_array_index(workers, struct worker_report, i);
 

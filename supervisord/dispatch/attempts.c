@@ -10,7 +10,7 @@
 #include "supervisord/dispatch/claim_request.h"
 #include "supervisord/dispatch/results.h"
 #include "supervisord/jobs/finish.h"
-#include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/run_as.h"
 #include "supervisord/pool/process.h"
 #include "supervisord/store/store.h"
 
@@ -47,6 +47,7 @@ attempt_free(void *p)
 	job_free(a->job);
 	job_progress_free(a->progress);
 	g_free(a->reason);
+	g_free(a->run_as);
 	g_free(a);
 }
 
@@ -109,6 +110,25 @@ slot_of_adopted(const struct worker *w, const struct job *job)
 	return kind == SLOT_ON_FAILURE && !on_failure_slot_is_free() ? SLOT_USUAL : kind;
 }
 
+static void
+detach(struct attempt *a, int phase)
+{
+	if (a->worker)
+		a->worker->busy[a->slot]--;
+	a->worker = NULL;
+	a->phase = phase;
+}
+
+/* A worker of another user is not believed about an attempt that it cannot have been given. */
+static bool
+may_hold(const struct process *p, const struct attempt *a)
+{
+	if (!p || !pool_user(p))
+		return true;
+	return (!a->process || a->process == p) &&
+	    (!a->job || task_is_for_handler(local_host(), need_of_lane(&a->job->lane).task));
+}
+
 void
 attempt_set_job(struct attempt *a, struct job *job, int64_t age)
 {
@@ -126,15 +146,11 @@ attempt_set_job(struct attempt *a, struct job *job, int64_t age)
 	a->evict_after = 2 * timeout + local_host()->kill_grace;
 	a->evict_at = timeout ? a->began + a->evict_after : 0;
 	check_at(a->evict_at);
-}
-
-static void
-detach(struct attempt *a, int phase)
-{
-	if (a->worker)
-		a->worker->busy[a->slot]--;
-	a->worker = NULL;
-	a->phase = phase;
+	if (!may_hold(a->process, a)) {
+		detach(a, ATTEMPT_DETACHED);
+		a->process = NULL;
+		g_clear_pointer(&a->run_as, g_free);
+	}
 }
 
 static void
@@ -164,6 +180,8 @@ attempt_attach(struct attempt *a, struct worker *w)
 	detach(a, ATTEMPT_HELD);
 	a->worker = w;
 	a->process = w->process;
+	g_free(a->run_as);
+	a->run_as = g_strdup(pool_user(w->process));
 	a->stop_by = 0;
 	w->busy[a->slot]++;
 	if (a->stopping)
@@ -214,12 +232,20 @@ store_report_alone(void *request)
 }
 
 static void
+ignore_report(void *request)
+{
+	struct request *req = request;
+
+	req->answer(req, json_object(), NULL);
+}
+
+static void
 on_stored(void *arg)
 {
 	struct attempt *a = arg;
 
 	ended_count--;
-	g_slist_free_full(a->repeated_reports, store_report_alone);
+	g_slist_free_full(a->repeated_reports, a->run_as ? ignore_report : store_report_alone);
 	g_hash_table_remove(attempts, a);
 }
 
@@ -246,7 +272,10 @@ end_attempt(struct attempt *a, struct result *result, struct request *req)
 		result->end.outcome = a->imposed_outcome;
 		result->end.error = a->reason;
 	}
-	result_store(&(struct pending_result){ a->id, *result, a->job, req, on_stored, a });
+	if (a->run_as)
+		result->run_as = a->run_as;
+	result_store(&(struct pending_result){
+	    a->id, *result, a->job, req, on_stored, a, .only_for_handler = a->run_as && !a->job });
 	claim_request();
 }
 
@@ -283,8 +312,11 @@ attempt_report(struct request *req)
 {
 	struct attempt_id id = report_attempt_id(req->args);
 	struct attempt *a = attempt_find(id.job, id.number);
+	const struct process *sender = req->peer->worker->process;
 
-	if (!a) {
+	if (pool_user(sender) && (!a || a->process != sender)) {
+		ignore_report(req);
+	} else if (!a) {
 		store_report_alone(req);
 	} else if (a->phase == ATTEMPT_ENDED) {
 		a->repeated_reports = g_slist_prepend(a->repeated_reports, req);
@@ -328,7 +360,7 @@ attempts_adopt(struct worker *w, const GArray *running)
 		struct attempt *a = attempt_find(id.job, id.number);
 
 		unknown |= !a;
-		if (a && a->phase > ATTEMPT_DETACHED) {
+		if (a && (a->phase > ATTEMPT_DETACHED || !may_hold(w->process, a))) {
 			send_stop(w->peer, id, true);
 			continue;
 		}

@@ -31,6 +31,7 @@ struct attempt {
 	struct worker *worker;	 /* while it is held */
 	enum slot_kind slot;	 /* that it has there */
 	struct process *process; /* its worker's; NULL if that is dead, or has not been back yet */
+	char *run_as;		 /* the user of its worker's pool, or NULL */
 	int64_t evict_after;	 /* how long it may run, if its worker ignores its timeout */
 
 	/* Steady times, or 0. */

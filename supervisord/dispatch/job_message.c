@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "supervisord/dispatch/recovery.h"
-#include "supervisord/jobs/local_host.h"
+#include "supervisord/dispatch/secret.h"
+#include "supervisord/jobs/run_as.h"
 
 /* The task's command is sent as a shell command.  The job's own options win over the task's. */
 static void
@@ -34,13 +35,29 @@ add_task_request(json_t *message, const json_t *task)
 	job_copy_fields(message, task, JOB_FIELD_HTTP_ONLY);
 }
 
+/* The launcher has the rest from the file.  The keeper only needs to know the limits. */
+static void
+add_launch(json_t *message, const struct job *job, const json_t *task)
+{
+	g_autofree char *secret = secret_of_attempt((struct attempt_id){ job->id, job->attempt });
+
+	job_copy_fields(message, task, JOB_FIELD_HOW_IT_RUNS);
+	json_object_del(message, "env");
+	set_str(message, "run_as", get_str(task, "user"));
+	set_str(message, "secret", secret);
+}
+
 char *
 job_message_obstacle(struct job *job, const struct worker *worker)
 {
 	const char *name = need_of_lane(&job->lane).task;
 	const struct field *limit =
 	    name ? job_find_field(job_spec(job), JOB_FIELD_TREE_LIMIT) : NULL;
+	g_autoptr(GError) err = NULL;
 
+	/* SQL and other hosts do not know that it has a user here. */
+	if (!run_as_check_spec(local_host(), name, job_spec(job), &err))
+		return g_strdup(err->message);
 	if (!limit || strcmp(name, "noop") == 0 || worker_runs_as_command(worker, name))
 		return NULL;
 
@@ -78,7 +95,9 @@ job_message_new(struct job *job, const struct worker *worker)
 		    message, "http_key", value_printf("%s-%" PRId64, recovery_store_id(), job->id));
 	if (need.kind == NEED_COMMAND && !get_str(spec, "cwd") && get_str(spec, "lock_path"))
 		set_str(message, "cwd", get_str(spec, "lock_path"));
-	if (from_file && is_request)
+	if (get_str(task, "user"))
+		add_launch(message, job, task);
+	else if (from_file && is_request)
 		add_task_request(message, task);
 	else if (from_file)
 		add_task_command(message, spec, task);

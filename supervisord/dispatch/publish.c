@@ -3,22 +3,37 @@
 #include "supervisord/dispatch/claim_request.h"
 #include "supervisord/dispatch/lease.h"
 #include "supervisord/dispatch/unserved.h"
-#include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/run_as.h"
+
+/* A handler cannot stand in for a task with a user, nor a user's handler for any of the file's. */
+static bool
+may_handle(const char *task, bool has_user)
+{
+	return has_user ? task_is_for_handler(local_host(), task) : !task_user(local_host(), task);
+}
+
+static bool
+is_too_old_for(const struct worker_info *info, const json_t *task)
+{
+	return info->revision < WORKER_REVISION &&
+	    (get_str(task, "user") || job_needs_new_worker(task));
+}
 
 /* A worker can also run each task of the file that is of its kinds, if it knows the options. */
 static struct worker_info *
-add_file_tasks(struct worker_info info)
+add_file_tasks(struct worker_info info, bool has_user)
 {
 	g_autoptr(GPtrArray) tasks = g_ptr_array_new();
 	const char *name;
 	json_t *task;
 
 	for (char **own = info.tasks; *own; own++)
-		g_ptr_array_add(tasks, *own);
+		if (may_handle(*own, has_user))
+			g_ptr_array_add(tasks, *own);
 	json_object_foreach (local_host()->tasks, name, task)
-		if ((info.kinds & task_kind(task)) &&
-		    !g_strv_contains((const char *const *)info.tasks, name) &&
-		    (info.revision >= WORKER_REVISION || !job_needs_new_worker(task)))
+		if ((info.kinds & task_kind(task)) && !is_too_old_for(&info, task) &&
+		    (get_str(task, "user") ||
+			!g_strv_contains((const char *const *)info.tasks, name)))
 			g_ptr_array_add(tasks, (char *)name);
 	g_ptr_array_add(tasks, NULL);
 	info.tasks = (char **)tasks->pdata;
@@ -33,8 +48,12 @@ worker_describe(struct worker *w)
 	info.pool = (char *)pool_name(w->process);
 	info.pid = pool_pid(w->process);
 	info.planned = false;
+	if (pool_user(w->process)) {
+		info.kinds = 0;
+		info.allow_shell_jobs = false;
+	}
 	worker_info_unref(w->info);
-	w->info = add_file_tasks(info);
+	w->info = add_file_tasks(info, pool_user(w->process) != NULL);
 }
 
 static bool
@@ -72,16 +91,18 @@ add_planned_pools(GPtrArray *list, const GArray *pools)
 		if (pool->has_command || pool_has_worker(pool->name))
 			continue;
 		g_ptr_array_add(list,
-		    add_file_tasks((struct worker_info){
-			.pool = (char *)pool->name,
-			.slots = pool->slots,
-			.queues = pool->queues,
-			.tasks = (char *[]){ NULL },
-			.kinds = ALL_KINDS,
-			.revision = WORKER_REVISION,
-			.allow_shell_jobs = pool->allow_shell_jobs,
-			.planned = true,
-		    }));
+		    add_file_tasks(
+			(struct worker_info){
+			    .pool = (char *)pool->name,
+			    .slots = pool->slots,
+			    .queues = pool->queues,
+			    .tasks = (char *[]){ NULL },
+			    .kinds = ALL_KINDS,
+			    .revision = WORKER_REVISION,
+			    .allow_shell_jobs = pool->allow_shell_jobs,
+			    .planned = true,
+			},
+			false));
 	}
 }
 

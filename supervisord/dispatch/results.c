@@ -2,7 +2,7 @@
 
 #include "lib/base/text.h"
 #include "supervisord/dispatch/counters.h"
-#include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/run_as.h"
 #include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 
@@ -96,6 +96,7 @@ read_report(const json_t *report)
 		.http_status = read_number(report, "http_status"),
 		.cpu_ms = read_number(report, "cpu_ms"),
 		.peak_memory = read_number(report, "peak_memory"),
+		.run_as = get_str(report, "run_as"),
 		.out = read_output(report, "stdout", "stdout_bytes", STDOUT_TAIL, stalled),
 		.err = read_output(report, "stderr", "stderr_bytes", STDERR_TAIL, stalled),
 		.value = json_object_get(report, "result"),
@@ -155,6 +156,10 @@ store_after_reading(struct db *db, struct result_op *r, const char *host)
 	struct job *job = job_read_for_update(db, r->pending.id.job, &r->op.busy);
 
 	if (!job || job->state != JOB_RUNNING || job->attempt != r->pending.id.number)
+		return;
+	if (r->pending.only_for_handler &&
+	    (g_strcmp0(job->ran_on, host) != 0 ||
+		!task_is_for_handler(local_host_for(db), need_of_lane(&job->lane).task)))
 		return;
 	struct finish finish = finish_init(job, &r->pending.result, host);
 	attempts_finish(db, &finish, 1);

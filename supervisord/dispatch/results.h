@@ -15,6 +15,7 @@ struct pending_result {
 	struct request *req;	      /* answered last; or NULL */
 	void (*on_stored)(void *arg); /* or NULL */
 	void *arg;
+	bool only_for_handler; /* a worker of another user sent it, for a job not yet read */
 };
 
 /*

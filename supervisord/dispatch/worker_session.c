@@ -56,9 +56,9 @@ worker_renew_lease(struct worker *w)
 }
 
 struct worker *
-worker_session_open(struct peer *peer, struct worker_info *hello)
+worker_session_open(struct peer *peer, struct process *launched, struct worker_info *hello)
 {
-	struct worker *w = workers_add(peer, pool_attach(peer->pid), hello);
+	struct worker *w = workers_add(peer, pool_attach(peer->pid, launched), hello);
 
 	peer->on_gone = on_peer_gone;
 	worker_describe(w);

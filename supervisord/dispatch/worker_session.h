@@ -14,7 +14,8 @@ void worker_sessions_reconfigure(void);
 void worker_sessions_close(void);
 
 /* Takes over hello.  Answer the hello, and then call worker_session_resume(). */
-struct worker *worker_session_open(struct peer *peer, struct worker_info *hello);
+struct worker *worker_session_open(
+    struct peer *peer, struct process *launched, struct worker_info *hello);
 
 /* running is the struct attempt_id of each attempt that it still holds from before. */
 void worker_session_resume(struct worker *w, const GArray *running);

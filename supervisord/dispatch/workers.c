@@ -1,6 +1,6 @@
 #include "supervisord/dispatch/workers.h"
 
-#include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/run_as.h"
 #include "supervisord/pool/process.h"
 
 static GList *workers;
@@ -48,8 +48,9 @@ on_failure_slot_is_free(void)
 bool
 worker_runs_as_command(const struct worker *w, const char *task)
 {
-	return (w->hello->kinds & task_kind(json_object_get(local_host()->tasks, task))) &&
-	    !g_strv_contains((const char *const *)w->hello->tasks, task);
+	return (w->info->kinds & task_kind(json_object_get(local_host()->tasks, task))) &&
+	    (task_user(local_host(), task) ||
+		!g_strv_contains((const char *const *)w->hello->tasks, task));
 }
 
 const GList *

@@ -28,6 +28,7 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/recheck.c supervisord/jobs/recheck.h \
 	supervisord/jobs/revive.c supervisord/jobs/revive.h \
 	supervisord/jobs/roster.c supervisord/jobs/roster.h \
+	supervisord/jobs/run_as.c supervisord/jobs/run_as.h \
 	supervisord/jobs/set_aside.c supervisord/jobs/set_aside.h \
 	supervisord/jobs/steps.c supervisord/jobs/steps.h \
 	supervisord/jobs/submit.c supervisord/jobs/submit.h \

@@ -7,6 +7,7 @@
 #include "lib/base/text.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/jobs/lock_path.h"
+#include "supervisord/jobs/run_as.h"
 #include "supervisord/jobs/task_defaults.h"
 #include "supervisord/jobs/transition.h"
 #include "supervisord/store/spec.h"
@@ -24,7 +25,8 @@ add_task_defaults(json_t *spec, local_host_t *local, const char *task)
 	json_t *value;
 
 	json_object_foreach (defaults, key, value)
-		if (!json_object_get(spec, key) && !job_has_rival(spec, key))
+		if (!json_object_get(spec, key) && !job_has_rival(spec, key) &&
+		    run_as_keeps_default(local, task, key, value))
 			json_object_set(spec, key, value);
 }
 
@@ -123,7 +125,9 @@ admission_init(struct admission *a, const json_t *spec, const struct peer *who, 
 	const char *task = job_task(spec);
 
 	*a = (struct admission){ .spec = json_copy((json_t *)spec), .who = who };
-	if (task && !check_fits_task(spec, local, task, err))
+	if (task &&
+	    (!check_fits_task(spec, local, task, err) ||
+		!run_as_check_spec(local, task, spec, err)))
 		return false;
 	if (!child_request_take(a->spec, &a->child, err))
 		return false;

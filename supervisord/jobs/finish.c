@@ -90,7 +90,7 @@ add_attempt(struct db *db, GArray *cells, const struct finish *f)
 		OPTIONAL_CELL(r->signal), OPTIONAL_CELL(r->http_status), TEXT(f->error),
 		TEXT(value_as_text(db, r->value)), TOTAL_CELL(r->out), TOTAL_CELL(r->err),
 		TAIL_CELL(r->out), TAIL_CELL(r->err), OPTIONAL_CELL(r->cpu_ms),
-		OPTIONAL_CELL(r->peak_memory)));
+		OPTIONAL_CELL(r->peak_memory), TEXT(r->run_as)));
 	audit_add(db->audit, AUDIT_JOBS, "finished", NULL,
 	    A_FIELDS(A_INT("job_id", job->id), A_STR("name", job->name),
 		A_INT("attempt", job->attempt), A_STR("outcome", outcome_names[f->outcome]),

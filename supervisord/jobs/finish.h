@@ -22,6 +22,7 @@ struct result {
 	int64_t duration; /* negative if it is not known */
 	struct optional_int exit_code, signal, http_status;
 	struct optional_int cpu_ms, peak_memory;
+	const char *run_as; /* NULL unless the file gave it a user */
 	struct output out, err;
 	const json_t *value; /* what a handler returned, or NULL */
 };

@@ -1,6 +1,6 @@
 #include "supervisord/jobs/view.h"
 
-#include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/run_as.h"
 #include "supervisord/jobs/suspension.h"
 #include "supervisord/jobs/transition.h"
 
@@ -77,7 +77,17 @@ add_suspension(struct db *db, json_t *view, const struct job *job)
 	set_time(map, "until", job->state == JOB_DELAYED ? job->run_at : s.until);
 }
 
-/* extra is the columns submitter, exit_code and result, and those of add_progress(). */
+/* The user of its last attempt; or, until it has finished, the one that this host would give it. */
+static void
+set_run_as(json_t *view, const struct job *job, const char *recorded)
+{
+	g_autoptr(local_host_t) local = local_host_ref();
+	const char *planned = task_user(local, need_of_lane(&job->lane).task);
+
+	set_str(view, "run_as", planned && !state_is_final(job->state) ? planned : recorded);
+}
+
+/* extra is the columns submitter, exit_code, result and run_as, and those of add_progress(). */
 static json_t *
 job_to_json(struct db *db, struct job *job, const struct cell *extra)
 {
@@ -91,6 +101,7 @@ job_to_json(struct db *db, struct job *job, const struct cell *extra)
 	set_str(view, "host", *job->lane.host ? job->lane.host : "any");
 	json_object_update_missing_new(view, view_spec(job_spec(job)));
 	set_str(view, "user", extra[0].p);
+	set_run_as(view, job, extra[3].p);
 	set_int(view, "attempts_made", job->failures + (job->state == JOB_COMPLETED));
 	set_int(view, "stalls", job->stalls);
 	json_object_set_new(view, "exit_code", int_or_null(&extra[1]));
@@ -102,7 +113,7 @@ job_to_json(struct db *db, struct job *job, const struct cell *extra)
 	set_time(view, "finished_at", job->finished_at);
 	json_object_set_new(view, "parent", job->parent ? json_integer(job->parent) : json_null());
 	add_suspension(db, view, job);
-	add_progress(view, job, extra + 3);
+	add_progress(view, job, extra + 4);
 	return view;
 }
 

@@ -80,13 +80,17 @@ method_worker_hello(struct request *req)
 	g_autoptr(GError) err = NULL;
 	g_autoptr(GArray) running = read_running(json_object_get(req->args, "running"));
 	struct worker_info *hello = read_hello(req, &err);
+	struct process *launched = pool_find_launched(req->peer->pid, req->peer->uid);
 
-	if (!hello || !attempts_may_adopt(running, &err)) {
+	/* It may have exited since it was let in, and must not then pass for a worker of ours. */
+	if (hello && !launched && !peer_is_owner(req->peer))
+		fail(&err, ERR_FORBIDDEN, "this process is not a worker of any pool");
+	if (err || !attempts_may_adopt(running, &err)) {
 		g_clear_pointer(&hello, worker_info_unref);
 		req->answer(req, NULL, err);
 		return;
 	}
-	struct worker *w = worker_session_open(req->peer, hello);
+	struct worker *w = worker_session_open(req->peer, launched, hello);
 	json_t *answer = renew_lease(w);
 	set_int(answer, "version", WORKER_VERSION);
 	set_str(answer, "host", local_host()->host);

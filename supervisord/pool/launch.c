@@ -5,6 +5,8 @@
 #include "lib/base/envfile.h"
 #include "lib/base/error.h"
 #include "lib/os/spawn.h"
+#include "proto/files/dir.h"
+#include "proto/launch.h"
 #include "proto/settings.h"
 #include "supervisord/base/blocking.h"
 #include "supervisord/base/environment.h"
@@ -170,6 +172,22 @@ launch_free(void *arg)
 	g_free(l);
 }
 
+/* The rest of the pool's section is left to the launcher, which reads the file itself. */
+static void
+use_stand_in(struct launch *l, const struct pool_config *pool)
+{
+	g_autofree char *folder = dir_of_programs();
+
+	g_clear_pointer(&l->command, g_free);
+	g_clear_pointer(&l->env_file, g_free);
+	g_clear_pointer(&l->cwd, g_free);
+	g_ptr_array_add(l->argv, g_build_filename(folder, LAUNCHER_NAME, NULL));
+	ADD(l->argv, "--pool");
+	ADD(l->argv, supervisor.dir);
+	ADD(l->argv, pool->name);
+	g_ptr_array_add(l->argv, g_strdup_printf("%d", pool->concurrency));
+}
+
 struct launch *
 launch_prepare(
     const char *workerd, const struct pool_config *pool, void (*ready)(void *arg), void *arg)
@@ -190,7 +208,9 @@ launch_prepare(
 		.ready = ready,
 		.arg = arg,
 	};
-	if (!pool->command)
+	if (pool->user)
+		use_stand_in(l, pool);
+	else if (!pool->command)
 		add_workerd_command(l->argv, workerd, pool);
 	blocking_call(&prepare_call, key, PREPARE_TIME_LIMIT, l);
 	return l;
@@ -217,7 +237,7 @@ launch_worker(struct launch *l, const struct pool_config *pool, GError **err)
 	}
 
 	pid_t pid = spawn(&(struct spawn){ (char **)l->argv->pdata, l->env, l->cwd,
-			      .nice = pool->has_nice ? &pool->nice : NULL },
+			      .nice = pool->has_nice && !pool->user ? &pool->nice : NULL },
 	    err);
 
 	if (pid < 0)
@@ -227,7 +247,8 @@ launch_worker(struct launch *l, const struct pool_config *pool, GError **err)
 	struct process *p = process_new(pid, child.start);
 
 	p->is_child = true;
-	p->own_command = l->command;
+	p->own_command = pool->command;
+	p->user = g_strdup(pool->user);
 	p->pool = g_strdup(pool->name);
 	p->marker = g_strdup(get_str(l->variables, WORKER_MARKER));
 	p->liveness.timeout = pool->heartbeat_timeout;
@@ -240,7 +261,8 @@ bool
 launch_settings_differ(const struct pool_config *a, const struct pool_config *b)
 {
 	return g_strcmp0(a->command, b->command) != 0 || g_strcmp0(a->cwd, b->cwd) != 0 ||
-	    g_strcmp0(a->env_file, b->env_file) != 0 || a->concurrency != b->concurrency ||
+	    g_strcmp0(a->user, b->user) != 0 || g_strcmp0(a->env_file, b->env_file) != 0 ||
+	    a->concurrency != b->concurrency ||
 	    !g_strv_equal((const char *const *)a->queues, (const char *const *)b->queues) ||
 	    a->allow_shell_jobs != b->allow_shell_jobs || a->has_nice != b->has_nice ||
 	    a->nice != b->nice || !a->heartbeat_timeout != !b->heartbeat_timeout;

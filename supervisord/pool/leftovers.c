@@ -22,6 +22,7 @@
 #include "lib/os/kill_loop.h"
 #include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
+#include "proto/launch.h"
 #include "supervisord/base/blocking.h"
 #include "supervisord/base/log.h"
 #include "supervisord/base/progress.h"
@@ -205,6 +206,7 @@ kill_round(struct sweep *s, const GArray *procs, const GArray *records)
 {
 	size_t n = procs->len;
 	g_autofree struct candidate *all = g_new0(struct candidate, n);
+	bool launched_remains = false; /* a root keeper is still killing a job of another user */
 
 	for (size_t i = 0; i < n; i++) {
 		const struct proc *p = all[i].proc = &g_array_index(procs, struct proc, i);
@@ -214,8 +216,10 @@ kill_round(struct sweep *s, const GArray *procs, const GArray *records)
 	for (guint i = 0; i < records->len; i++) {
 		const struct keeper_record *r = &g_array_index(records, struct keeper_record, i);
 
-		if (is_swept_attempt(s, r->job, r->attempt))
-			mark_keeper_session(r, all, n);
+		if (!is_swept_attempt(s, r->job, r->attempt))
+			continue;
+		mark_keeper_session(r, all, n);
+		launched_remains |= launched_by(s->directory, r->session, NULL);
 	}
 	classify_all(all, n);
 
@@ -229,7 +233,7 @@ kill_round(struct sweep *s, const GArray *procs, const GArray *records)
 		    left->pid, left->name);
 		s->warned = true;
 	}
-	return left == NULL;
+	return left == NULL && !launched_remains;
 }
 
 /* Whether the session that the record names has no living member. */

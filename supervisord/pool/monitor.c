@@ -5,6 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
 #include "lib/os/proctree.h"
+#include "proto/launch.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/base/log.h"
 #include "supervisord/base/state.h"
@@ -142,9 +143,12 @@ monitor_reaped(pid_t pid, int status)
 static void
 check_rss(struct process *p)
 {
+	struct launched_pids launched = { .first = p->pid };
 	struct proc now;
 
-	if (!proc_read(p->hello_pid ? p->hello_pid : p->pid, &now) || now.rss <= p->max_rss)
+	if (p->user)
+		launched_by(supervisor.dir, p->pid, &launched);
+	if (!proc_read(p->hello_pid ? p->hello_pid : launched.first, &now) || now.rss <= p->max_rss)
 		return;
 
 	g_autofree char *size = g_format_size_full(now.rss, G_FORMAT_SIZE_IEC_UNITS);

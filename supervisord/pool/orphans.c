@@ -8,7 +8,9 @@
 
 #include "lib/base/clock.h"
 #include "lib/os/proctree.h"
+#include "proto/launch.h"
 #include "supervisord/base/blocking.h"
+#include "supervisord/base/state.h"
 
 #define ROUND_TIME_LIMIT (10 * SECOND)
 
@@ -80,7 +82,8 @@ belongs_to_another(const struct proc *child, void *arg)
 {
 	const struct round *r = arg;
 
-	if (child->start < r->dead->start || child->pid == exempt_child || is_exempt(child->pid))
+	if (child->start < r->dead->start || child->pid == exempt_child || is_exempt(child->pid) ||
+	    g_str_equal(child->name, LAUNCHER_NAME))
 		return true;
 
 	const char *marker = marker_of(r, child);
@@ -162,6 +165,8 @@ orphans_kill(struct process *p, void (*done)(struct process *p, bool found_none)
 	 */
 	if (!p->pool || (!p->is_child && !p->own_command))
 		done(p, true);
+	else if (p->user) /* its root keeper does the killing */
+		done(p, !launched_by(supervisor.dir, p->pid, NULL));
 	else
 		blocking_call(&list_call, "/proc", ROUND_TIME_LIMIT, g_memdup2(&r, sizeof r));
 }

@@ -1,16 +1,23 @@
 #include "supervisord/pool/pool.h"
 #include "lib/base/clock.h"
+#include "proto/launch.h"
+#include "supervisord/base/state.h"
 #include "supervisord/base/thread.h"
 #include "supervisord/pool/instance.h"
 #include "supervisord/pool/monitor.h"
 #include "supervisord/pool/pools.h"
 #include "supervisord/pool/worker_record.h"
 
-/* Whether the process, or one of its ancestors, is in the session that p leads. */
+/* Whether the process, or one of its ancestors, is in the session that p or its root keeper leads.
+ */
 static bool
 descends_from(struct proc it, const struct process *p)
 {
-	while (it.session != p->pid)
+	struct launched_pids launched = { .keeper = p->pid };
+
+	if (p->user && !launched_by(supervisor.dir, p->pid, &launched))
+		return false;
+	while (it.session != launched.keeper)
 		if (it.parent <= 1 || !proc_read(it.parent, &it))
 			return false;
 	return true;
@@ -29,14 +36,14 @@ find_process(const struct proc *peer)
 		if (p->pid == peer->pid || (p->hello_pid == peer->pid && descends_from(*peer, p)))
 			return p;
 		/* A pool's command may be a script that starts the worker. */
-		if (p->own_command && !p->attached && descends_from(*peer, p))
+		if (p->own_command && (!p->attached || p->user) && descends_from(*peer, p))
 			wrapper = p;
 	}
 	return wrapper;
 }
 
 struct process *
-pool_attach(pid_t pid)
+pool_attach(pid_t pid, struct process *launched)
 {
 	ASSERT_LOOP_THREAD();
 
@@ -45,7 +52,7 @@ pool_attach(pid_t pid)
 	if (pid > 0 && !proc_read(pid, &peer))
 		peer = (struct proc){ .pid = pid };
 
-	struct process *p = pid > 0 ? find_process(&peer) : NULL;
+	struct process *p = launched || pid <= 0 ? launched : find_process(&peer);
 
 	if (!p) {
 		p = process_new(pid, peer.start);
@@ -104,6 +111,26 @@ const char *
 pool_name(const struct process *p)
 {
 	return p->pool;
+}
+
+const char *
+pool_user(const struct process *p)
+{
+	return p->user;
+}
+
+/* The pid is from the time of the connect, and may be a worker's by now.  The uid tells. */
+struct process *
+pool_find_launched(pid_t pid, uid_t uid)
+{
+	struct proc peer;
+
+	if (!proc_read(pid, &peer) || !proc_has_uid(pid, uid))
+		return NULL;
+
+	struct process *p = find_process(&peer);
+
+	return p && p->user ? p : NULL;
 }
 
 int

@@ -21,8 +21,9 @@
 /*
  * The process behind a worker's hello; the same one again if it reconnects.  If it should drain,
  * the hook is called.  A pid of 0, from another namespace, cannot be watched and is never gone.
+ * launched is what pool_find_launched() returned.
  */
-struct process *pool_attach(pid_t pid);
+struct process *pool_attach(pid_t pid, struct process *launched);
 void pool_note_heartbeat(struct process *p);
 
 /* Its connection closed.  One of ours that is not back within its heartbeat timeout is killed. */
@@ -36,6 +37,10 @@ void pool_retire(pid_t hello_pid);
 
 pid_t pool_pid(const struct process *p);
 const char *pool_name(const struct process *p); /* NULL if Drover did not start it */
+const char *pool_user(const struct process *p); /* NULL unless its pool has a user */
+
+/* The worker of a pool with a user that this process is, or descends from; or NULL. */
+struct process *pool_find_launched(pid_t pid, uid_t uid);
 
 /* How many of the last run's workers are alive but not back, and the lease that they were given. */
 int pool_missing(void);

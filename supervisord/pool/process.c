@@ -26,6 +26,7 @@ process_free(void *arg)
 	if (p->pidfd >= 0)
 		close(p->pidfd);
 	g_free(p->pool);
+	g_free(p->user);
 	g_free(p->marker);
 	g_free(p->why_killed);
 	g_free(p);

@@ -19,10 +19,11 @@
 struct process {
 	/* Who it is.  worker_record.c keeps these, and liveness.timeout, for the next supervisor.
 	 */
-	pid_t pid;	  /* 0 if it is in another pid namespace */
-	int64_t start;	  /* as in struct proc */
-	char *pool;	  /* NULL if Drover did not start it */
-	char *marker;	  /* the value of WORKER_MARKER, which its descendants inherit */
+	pid_t pid;     /* 0 if it is in another pid namespace */
+	int64_t start; /* as in struct proc */
+	char *pool;    /* NULL if Drover did not start it */
+	char *user;    /* if not NULL, this process only stands in for one that the launcher runs */
+	char *marker;  /* the value of WORKER_MARKER, which its descendants inherit */
 	bool own_command; /* it runs its pool's command, and not drover-workerd */
 	pid_t hello_pid;  /* who sent worker.hello: itself, or a descendant of its command; or 0 */
 	int64_t lease;	  /* the longest that it may have been given */

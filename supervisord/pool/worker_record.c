@@ -30,6 +30,8 @@ worker_record_write(struct process *p)
 	    "speaker", p->hello_pid, "timeout_ms", (json_int_t)p->liveness.timeout, "lease_ms",
 	    (json_int_t)p->lease);
 
+	if (p->user)
+		set_str(record, "user", p->user);
 	value_dump(text, record);
 	g_string_append_c(text, '\n');
 	g_mkdir_with_parents(folder, 0700);
@@ -98,6 +100,7 @@ load_record(const json_t *record)
 	struct process *p = process_new(now.pid, now.start);
 
 	p->pool = g_strdup(get_str(record, "pool"));
+	p->user = g_strdup(get_str(record, "user"));
 	p->marker = g_strdup(get_str(record, "marker"));
 	p->own_command = get_bool(record, "custom");
 	p->hello_pid = (pid_t)get_int(record, "speaker", 0);

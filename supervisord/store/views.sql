@@ -8,7 +8,7 @@ AND ($5 IS NULL OR job.name = $5) AND ($6 IS NULL OR {{has_tag_6}})
 AND job.created_at >= $7 AND job.created_at < $8 AND ($9 = 0 OR job.parent_id = $9)
 
 -- name: shown_job
-SELECT {{job_columns_whole}}, job.submitter, attempt.exit_code, attempt.result,
+SELECT {{job_columns_whole}}, job.submitter, attempt.exit_code, attempt.result, attempt.run_as,
 	p.done, p.total, p.message, CASE WHEN p.attempt = job.attempt THEN p.step END, p.warning
 FROM job LEFT JOIN attempt ON attempt.job_id = job.id AND attempt.number = job.attempt
 LEFT JOIN job_progress AS p ON p.job_id = job.id

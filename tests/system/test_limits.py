@@ -62,3 +62,10 @@ def test_a_handler_never_gets_a_job_with_a_limit_that_it_cannot_keep(drover):
     limited, plain = drover.submit("resize", "--cpus", 1), drover.submit("resize")
     assert worker.take()["id"] == plain
     assert "--cpus is for commands" in drover.wait_state(limited, "dead")["error"]
+
+
+@pytest.mark.skipif(is_delegated(), reason="a cgroup is delegated")
+def test_without_a_cgroup_a_limited_service_does_not_start(drover, services):
+    services.start(f"[service s]\ncommand = touch {drover.scratch}/ran\ncpus = 1\nautostart = no\n")
+    assert "Delegate=yes" in drover.ctl("service", "start", "s", code=1).stderr
+    assert not (drover.scratch / "ran").exists()

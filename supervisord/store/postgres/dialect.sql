@@ -159,10 +159,10 @@ INSERT INTO recheck (job_id) SELECT child FROM dependency WHERE parent {{in_ids}
 -- name: attempts_add
 INSERT INTO attempt (job_id, number, host, outcome, started_at, finished_at, duration_ms,
 	exit_code, signal, http_status, error, result, stdout_bytes, stderr_bytes, stdout, stderr,
-	cpu_ms, peak_memory)
+	cpu_ms, peak_memory, run_as)
 SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6), unnest($7),
 	unnest($8), unnest($9), unnest($10), unnest($11), unnest($12), unnest($13), unnest($14),
-	unnest($15), unnest($16), unnest($17), unnest($18)
+	unnest($15), unnest($16), unnest($17), unnest($18), unnest($19)
 
 -- name: first_copies
 SELECT unnest(ARRAY({{copies_of_digest}})) FROM {{each_id}}

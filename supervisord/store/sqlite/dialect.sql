@@ -113,8 +113,8 @@ CROSS JOIN dependency WHERE dependency.parent = value AND EXISTS (SELECT 1 FROM 
 -- name: attempts_add
 INSERT INTO attempt (job_id, number, host, outcome, started_at, finished_at, duration_ms,
 	exit_code, signal, http_status, error, result, stdout_bytes, stderr_bytes, stdout, stderr,
-	cpu_ms, peak_memory)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)
+	cpu_ms, peak_memory, run_as)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)
 
 -- name: first_copies
 SELECT job_id FROM {{each_id}} CROSS JOIN child WHERE job_id IN ({{copies_of_digest}})
