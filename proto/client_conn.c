@@ -7,6 +7,7 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/os/pidfile.h"
+#include "lib/os/proc.h"
 #include "proto/client_conn.h"
 #include "proto/files/dir.h"
 #include "proto/launch.h"
@@ -25,10 +26,19 @@
 static bool
 fail_unresponsive(const char *dir, GError **err)
 {
-	return fail(err, ERR_TIMEOUT,
-	    "the supervisor in %s has not answered for %s; see whether the process named in %s is "
-	    "stopped or starved",
-	    dir, duration_text(PROBE_AFTER + PROBE_TIMEOUT).s, PID_FILE);
+	g_autofree char *path = g_build_filename(dir, PID_FILE, NULL);
+	pid_t pid = pidfile_holder(path);
+	struct proc p;
+	g_autofree char *advice = pid <= 0 ?
+	    g_strdup("see whether it is stopped or starved") :
+	    proc_read(pid, &p) && p.stopped ?
+	    g_strdup_printf("it is stopped; to let it go on: kill -CONT %d", pid) :
+	    g_strdup_printf("to see whether it is starved or waits for a disk: "
+			    "ps -Lo pid,stat,pcpu,wchan:30,comm -p %d",
+		pid);
+
+	return fail(err, ERR_TIMEOUT, "the supervisor in %s has not answered for %s; %s", dir,
+	    duration_text(PROBE_AFTER + PROBE_TIMEOUT).s, advice);
 }
 
 static bool

@@ -104,12 +104,14 @@ parse_choice(const char *text, GError **err)
 static json_t *
 parse_json(const char *text, GError **err)
 {
-	json_error_t why;
-	json_t *value =
-	    json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &why);
+	g_autoptr(GError) why = NULL;
+	int line, column;
+	json_t *value = value_parse(text, &line, &column, &why);
 
-	if (!value)
-		fail(err, ERR_INVALID, "not JSON: %s, at character %d", why.text, why.position);
+	if (!value && line > 1)
+		fail(err, why->code, "%s, in line %d at character %d", why->message, line, column);
+	else if (!value)
+		fail(err, why->code, "%s, at character %d", why->message, column);
 	return value;
 }
 

@@ -16,6 +16,23 @@ find_by_letter(field_tables tables, char letter)
 	return NULL;
 }
 
+/* The long option that a letter stands for in other tools, if this command has it; or NULL. */
+static char *
+usual_meaning(field_tables tables, char letter)
+{
+	static const struct {
+		char letter;
+		const char *key;
+	} usual[] = { { 'n', "limit" }, { 'n', "dry_run" }, { 'q', "queue" }, { 's', "state" },
+		{ 'p', "priority" }, { 't', "timeout_ms" }, { 'e', "env" }, { 'c', "shell" },
+		{ 'H', "headers" }, { 'X', "method" }, { 'a', "all" } };
+
+	for (size_t i = 0; i < G_N_ELEMENTS(usual); i++)
+		if (usual[i].letter == letter && field_by_key(tables, usual[i].key))
+			return field_option(field_by_key(tables, usual[i].key));
+	return NULL;
+}
+
 const struct field *
 flag_find(const struct flag_syntax *syntax, const char *word, GError **err)
 {
@@ -31,8 +48,13 @@ flag_find(const struct flag_syntax *syntax, const char *word, GError **err)
 	else if (field_by_option(syntax->tables, name + 1, &nearest))
 		nearest = g_strdup(name + 1); /* a long option, typed with one dash */
 
+	g_autofree char *usual = f || nearest ? NULL : usual_meaning(syntax->tables, name[1]);
+
 	if (!f && nearest)
 		fail(err, ERR_INVALID, "unknown option %s; did you mean --%s?", name, nearest);
+	else if (usual)
+		fail(err, ERR_INVALID, "unknown option %s; did you mean --%s? If not, %s", name,
+		    usual, syntax->advice);
 	else if (!f)
 		fail(err, ERR_INVALID, "unknown option %s; %s", name, syntax->advice);
 	return f;

@@ -3,6 +3,8 @@
 
 #include "proto/field.h"
 
+#define SCHEDULE_MAX_ATTEMPTS 1 /* the default for its jobs, since the next tick is a retry */
+
 enum overlap {
 	OVERLAP_SKIP,
 	OVERLAP_QUEUE,

@@ -68,7 +68,7 @@ to_value(const msgpack_object *o, GError **err)
 		return json_boolean(o->via.boolean);
 	case MSGPACK_OBJECT_POSITIVE_INTEGER:
 		if (o->via.u64 > INT64_MAX)
-			return fail_not_json(err, "an integer of over 63 bits");
+			return fail_not_json(err, "an integer of over 63 bits (" NUMBER_LIMITS ")");
 		return json_integer((json_int_t)o->via.u64);
 	case MSGPACK_OBJECT_NEGATIVE_INTEGER:
 		return json_integer(o->via.i64);

@@ -98,7 +98,8 @@ lock_directory(const char *pid_file)
 {
 	g_autoptr(GError) err = NULL;
 
-	if (access(pid_file, F_OK) < 0 && socket_answers())
+	supervisor.after_crash = access(pid_file, F_OK) == 0;
+	if (!supervisor.after_crash && socket_answers())
 		errno = EWOULDBLOCK;
 	else if (g_mkdir_with_parents(supervisor.dir, 0700) == 0)
 		supervisor.pid_fd = pidfile_take(pid_file);

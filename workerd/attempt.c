@@ -9,6 +9,7 @@
 static GQueue running, finished;
 static struct event *lease_timer;
 static void (*report_finished)(struct attempt *a);
+static void (*report_unkillable)(void);
 
 static void
 move_to_finished(struct attempt *a)
@@ -234,8 +235,36 @@ attempts_to_json(void)
 }
 
 void
-attempts_init(void (*on_finished)(struct attempt *a))
+attempt_note_unkillable(struct attempt *a, pid_t pid)
 {
+	if (!a->unkillable)
+		worker_log("process %d of job %" G_GINT64_FORMAT
+			   " may not be signalled; waiting for it to end",
+		    pid, a->job.id);
+	a->unkillable = pid;
+	report_unkillable();
+}
+
+json_t *
+attempts_unkillable(void)
+{
+	json_t *list = json_array();
+
+	for (const GList *l = running.head; l; l = l->next) {
+		const struct attempt *a = l->data;
+
+		if (a->unkillable)
+			json_array_append_new(list,
+			    json_pack("{sI sI si}", "id", (json_int_t)a->job.id, "attempt",
+				(json_int_t)a->job.attempt, "pid", (int)a->unkillable));
+	}
+	return list;
+}
+
+void
+attempts_init(void (*on_finished)(struct attempt *a), void (*on_unkillable)(void))
+{
+	report_unkillable = on_unkillable;
 	report_finished = on_finished;
 	lease_timer = evtimer_new(worker.base, on_lease_timer, NULL);
 }

@@ -16,6 +16,7 @@ struct attempt {
 	json_t *result;
 	const struct kind *kind;
 	void *kind_state;
+	pid_t unkillable; /* a process of its that may not be signalled, or 0 */
 	bool stopping;
 	enum outcome stop_outcome;  /* while stopping: what to report if the stop ends it */
 	struct event *report_delay; /* set while its result is held back; see attempt_finish() */
@@ -38,7 +39,7 @@ struct kind {
 };
 
 /* on_finished is called for each attempt whose result is ready to be reported. */
-void attempts_init(void (*on_finished)(struct attempt *a));
+void attempts_init(void (*on_finished)(struct attempt *a), void (*on_unkillable)(void));
 void attempts_free(void);
 
 /* Takes ownership of the job.  If kind is NULL, the attempt fails as one that we cannot run. */
@@ -62,3 +63,7 @@ GList *attempts_finished(void);
 
 /* Returns [{id, attempt}] for all attempts, both running and finished. */
 json_t *attempts_to_json(void);
+
+/* The attempt should have ended, and cannot until this process does.  Heartbeats list all such. */
+void attempt_note_unkillable(struct attempt *a, pid_t pid);
+json_t *attempts_unkillable(void);

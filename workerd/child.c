@@ -185,6 +185,10 @@ result_missing_program(const struct exec_plan *p)
 	const char *program = p->argv[0];
 	g_autofree char *path = g_canonicalize_filename(program, p->cwd);
 
+	if (strpbrk(program, " |;<>") && access(path, F_OK) < 0)
+		return result_not_started(OUTCOME_UNRECOVERABLE,
+		    "cannot run %s: no program has that name; for a command line, use --shell",
+		    program);
 	if (!strchr(program, '/'))
 		return result_not_started(OUTCOME_UNRECOVERABLE,
 		    "cannot run %s: not found in the job's PATH; give its full path, or --env PATH",

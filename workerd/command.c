@@ -102,6 +102,26 @@ on_keeper_result(const struct message *msg, void *arg)
 	attempt_finish(a, json_incref(msg->body));
 }
 
+/* The keeper has done all that it can, and killing it would help nobody. */
+static void
+on_unkillable(struct keeper *k, pid_t pid)
+{
+	if (!k->attempt)
+		return;
+	k->kill_due_at = 0;
+	evtimer_del(k->timer);
+	attempt_note_unkillable(k->attempt, pid);
+}
+
+static void
+on_keeper_message(const struct message *msg, void *keeper)
+{
+	if (g_strcmp0(msg->method, "job.unkillable") == 0)
+		on_unkillable(keeper, (pid_t)get_int(msg->body, "pid", 0));
+	else
+		on_keeper_result(msg, keeper);
+}
+
 static void
 on_keeper_closed(void *keeper)
 {
@@ -243,7 +263,7 @@ keeper_new(void)
 	*k = (struct keeper){
 		.pid = pid,
 		.start = p.start,
-		.channel = channel_new(fd, on_keeper_result, on_keeper_closed, k),
+		.channel = channel_new(fd, on_keeper_message, on_keeper_closed, k),
 		.timer = evtimer_new(worker.base, on_keeper_timer, k),
 	};
 	g_hash_table_insert(keepers, &k->pid, k);

@@ -18,6 +18,7 @@
  * GUARANTEES
  *
  * - When job.done is sent, every process of the job has been killed and reaped.
+ *   One that may not be signalled, as under sudo, is reported with job.unkillable and waited for.
  * - At its timeout, or on job.stop, the job gets TERM, and then KILL after its kill grace.
  * - When the lease runs out or the worker dies, the job gets KILL at once, because the supervisor
  *   may be about to run it again elsewhere.
@@ -255,6 +256,44 @@ wait_for_job(struct running_job *r)
 }
 
 static void
+send_to_worker(const char *method, const json_t *body)
+{
+	g_autoptr(GString) out = g_string_new(NULL);
+
+	wire_notification(out, method, body);
+	for (size_t sent = 0; sent < out->len && !self.worker_gone;) {
+		ssize_t n = send(KEEPER_CHANNEL_FD, out->str + sent, out->len - sent, MSG_NOSIGNAL);
+
+		self.worker_gone = n < 0 && errno != EINTR;
+		sent += MAX(n, 0);
+	}
+}
+
+/* Captures output, lest the job block on it, until a child exits or it is time to look again. */
+static void
+wait_for_unkillable(struct running_job *r)
+{
+	int64_t until = steady_now() + KEEPER_RECORD_PERIOD_MS;
+
+	write_record();
+	for (int64_t now; (now = steady_now()) < until;) {
+		struct pollfd fds[] = {
+			[STREAM_OUT] = { r->child.pipes[STREAM_OUT], POLLIN },
+			[STREAM_ERR] = { r->child.pipes[STREAM_ERR], POLLIN },
+			[STREAMS] = { self.sigchld_fd, POLLIN },
+		};
+
+		poll(fds, G_N_ELEMENTS(fds), (int)(until - now));
+		for (enum stream stream = 0; stream < STREAMS; stream++)
+			if (fds[stream].revents)
+				read_output(r, stream);
+		if (fds[STREAMS].revents)
+			break;
+	}
+	reap_children(r);
+}
+
+static void
 kill_remaining_processes(struct running_job *r)
 {
 	if (!r->child_exited) {
@@ -263,7 +302,13 @@ kill_remaining_processes(struct running_job *r)
 		/* Do not wait for it yet: it may be unable to die until the others have. */
 		r->child.status = W_EXITCODE(0, SIGKILL);
 	}
-	proctree_kill_and_reap();
+	for (pid_t pid, told = 0; (pid = proctree_try_kill_and_reap()); told = pid) {
+		g_autoptr(json_t) body = json_pack("{si}", "pid", (int)pid);
+
+		if (pid != told)
+			send_to_worker("job.unkillable", body);
+		wait_for_unkillable(r);
+	}
 }
 
 /* Runs one attempt to its end, and returns the result. */
@@ -315,20 +360,6 @@ run_job(const struct job_run *job)
 	return result;
 }
 
-static void
-send_result(const json_t *result)
-{
-	g_autoptr(GString) out = g_string_new(NULL);
-
-	wire_notification(out, "job.done", result);
-	for (size_t sent = 0; sent < out->len && !self.worker_gone;) {
-		ssize_t n = send(KEEPER_CHANNEL_FD, out->str + sent, out->len - sent, MSG_NOSIGNAL);
-
-		self.worker_gone = n < 0 && errno != EINTR;
-		sent += MAX(n, 0);
-	}
-}
-
 /* Returns false, with errno set, on failure. */
 static bool
 keeper_init(const char *dir)
@@ -375,7 +406,7 @@ keeper_main(const char *dir)
 			struct job_run job = job_run_parse(msg.body);
 			g_autoptr(json_t) result = run_job(&job);
 
-			send_result(result);
+			send_to_worker("job.done", result);
 			job_run_clear(&job);
 		}
 		message_clear(&msg);

@@ -90,8 +90,12 @@ exit_if_done(void)
 
 /* Sends a hello or a heartbeat, the two requests whose replies extend the lease. */
 static void
-request_lease(uint32_t id, const char *method, const json_t *body)
+request_lease(uint32_t id, const char *method, json_t *body)
 {
+	g_autoptr(json_t) unkillable = attempts_unkillable();
+
+	if (json_array_size(unkillable) > 0)
+		json_object_set(body, "unkillable", unkillable);
 	conn.lease_requested_at = steady_now();
 	conn.awaiting_lease = true;
 	conn.heartbeat_now = false;
@@ -243,11 +247,17 @@ on_job_stop(json_t *body)
 	attempt_stop(get_int(body, "id", 0), get_int(body, "attempt", 0), get_bool(body, "now"));
 }
 
-static void
-on_ping(json_t *body)
+void
+link_heartbeat_now(void)
 {
 	conn.heartbeat_now = true;
 	schedule_heartbeat();
+}
+
+static void
+on_ping(json_t *body)
+{
+	link_heartbeat_now();
 }
 
 static void
@@ -344,8 +354,10 @@ try_to_connect(void)
 static void
 on_timer(evutil_socket_t fd, short what, void *arg)
 {
+	g_autoptr(json_t) heartbeat = json_object();
+
 	if (conn.channel)
-		request_lease(ID_HEARTBEAT, "worker.heartbeat", NULL);
+		request_lease(ID_HEARTBEAT, "worker.heartbeat", heartbeat);
 	else
 		try_to_connect();
 }

@@ -11,3 +11,4 @@ void link_report_result(struct attempt *a);
 
 /* Asks the supervisor for no more jobs, and makes the worker exit after the last one. */
 void link_drain(void);
+void link_heartbeat_now(void);

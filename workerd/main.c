@@ -78,7 +78,7 @@ run_event_loop(void)
 
 	evsignal_add(term, NULL);
 	evsignal_add(interrupt, NULL);
-	attempts_init(link_report_result);
+	attempts_init(link_report_result, link_heartbeat_now);
 	link_init();
 	event_base_dispatch(worker.base);
 	link_free();

@@ -28,9 +28,10 @@ change_jobs(struct ctl *ctl, const char *verb, const char *past_tense, GError **
 	else if (get_str(result, "warning"))
 		print_note("%s", get_str(result, "warning"));
 	else if (skipped > 0)
-		print_note("skipped %" PRId64
-			   " whose idempotency key or lock another job now has; retry "
-			   "one by its id to see which",
+		print_note(
+		    "skipped %" PRId64
+		    " whose parent is still dead or cancelled, or whose idempotency key or lock "
+		    "another job now has; retry one by its id to see which",
 		    skipped);
 	return true;
 }

@@ -3,6 +3,7 @@
 
 #include "ctl/common/command_line.h"
 #include "ctl/ui/output.h"
+#include "proto/schedule.h"
 
 #define WIDTH 79
 #define SUMMARY_COLUMN 20
@@ -38,7 +39,7 @@ append_entry(GString *out, const char *term, int column, const char *text)
 }
 
 static void
-append_option(GString *out, const struct field *f)
+append_option(GString *out, const struct field *f, const char *preset)
 {
 	g_autoptr(GString) term = g_string_new(NULL);
 	g_autoptr(GString) text = g_string_new(f->help);
@@ -55,21 +56,24 @@ append_option(GString *out, const struct field *f)
 	}
 	if ((f->flags & FIELD_LIST) || f->type == FIELD_ENV)
 		g_string_append(text, "; may be repeated");
-	if (f->preset && f->type != FIELD_BOOL)
-		g_string_append_printf(text, " (default: %s)", f->preset);
+	if (preset && f->type != FIELD_BOOL)
+		g_string_append_printf(text, " (default: %s)", preset);
 	append_entry(out, term->str, OPTION_COLUMN, text->str);
 }
 
 static void
-append_options(GString *out, const char *title, field_tables tables)
+append_options(GString *out, const char *title, field_tables tables, bool for_schedule)
 {
 	for (; tables && *tables; tables++) {
 		for (const struct field *f = *tables; f->key; f++) {
-			if (f->flags & FIELD_NO_OPTION)
+			if ((f->flags & FIELD_NO_OPTION) || (for_schedule && f->not_in_schedule))
 				continue;
 			if (title)
 				append_heading(out, g_steal_pointer(&title));
-			append_option(out, f);
+			append_option(out, f,
+			    for_schedule && g_str_equal(f->key, "max_attempts") ?
+				G_STRINGIFY(SCHEDULE_MAX_ATTEMPTS) :
+				f->preset);
 		}
 	}
 }
@@ -104,8 +108,8 @@ explain_command(GString *out, const struct command *c)
 	g_string_append_c(out, '\n');
 	append_wrapped(out, text->str, 0, WIDTH);
 
-	append_options(out, "Options:", c->options);
-	append_options(out, "Options of every command:", FIELD_TABLES(global_fields));
+	append_options(out, "Options:", c->options, command_in_family(c, "schedule"));
+	append_options(out, "Options of every command:", FIELD_TABLES(global_fields), false);
 	append_heading(out, "Example:");
 	append_examples(out, c->example);
 }
@@ -137,7 +141,7 @@ explain_all(GString *out, command_table commands)
 				append_entry(out, (*c)->name, SUMMARY_COLUMN, (*c)->summary);
 		}
 	}
-	append_options(out, "Options of every command:", FIELD_TABLES(global_fields));
+	append_options(out, "Options of every command:", FIELD_TABLES(global_fields), false);
 	append_heading(out, "Example:");
 	append_examples(out,
 	    "droverctl start --allow-shell-jobs\n"

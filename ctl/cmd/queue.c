@@ -32,6 +32,7 @@ show_queue(struct ctl *ctl, const json_t *queue)
 
 	print_line("queue %s: %s%s", get_str(queue, "queue"),
 	    get_bool(queue, "paused") ? "" : "active, ", *limits ? limits : "no limits");
+	print_result_warning(queue);
 }
 
 static bool

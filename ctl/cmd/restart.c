@@ -41,6 +41,7 @@ run_restart(struct ctl *ctl, GError **err)
 	json_t *status = supervisor_await_workers(ctl, true, err);
 
 	supervisor_warn_of_store(status);
+	supervisor_warn_of_shell_jobs(ctl, status);
 	return show_result(ctl, status, show_restarted);
 }
 

@@ -222,6 +222,7 @@ run_start(struct ctl *ctl, GError **err)
 	json_t *status = supervisor_await_workers(ctl, !existing, err);
 
 	supervisor_warn_of_store(status);
+	supervisor_warn_of_shell_jobs(ctl, status);
 	if (status)
 		set_bool(status, "already_running", existing);
 	return show_result(ctl, status, show_started);

@@ -11,6 +11,7 @@
 #include "ctl/common/supervisor.h"
 #include "ctl/ui/output.h"
 #include "lib/os/proc.h"
+#include "proto/client_conn.h"
 
 static const struct field stop_options[] = {
 	{ "drain", FIELD_TEXT, "D|forever",
@@ -48,7 +49,17 @@ open_supervisor_pidfd(const struct ctl *ctl, pid_t pid)
 	return fd;
 }
 
-static void
+static bool
+drains_at_once(const struct ctl *ctl)
+{
+	const char *drain = get_str(ctl->options, "drain");
+	int64_t ms;
+
+	return drain && duration_parse(drain, &ms, NULL) && ms == 0;
+}
+
+/* Returns whether there were any. */
+static bool
 note_running_jobs(struct ctl *ctl, const json_t *status)
 {
 	g_autofree char *self = ctl_command_prefix(ctl);
@@ -58,10 +69,32 @@ note_running_jobs(struct ctl *ctl, const json_t *status)
 
 	json_array_foreach (json_object_get(status, "workers"), i, w)
 		running += (int)get_int(w, "running_jobs", 0);
-	if (running > 0 && is_terminal(stderr) && !json_object_get(ctl->options, "drain"))
+	if (running > 0 && isatty(STDERR_FILENO) && !drains_at_once(ctl))
 		print_note(
 		    "waiting for %d running job%s; to interrupt them now: %s stop --drain 0s",
 		    running, plural(running), self);
+	return running > 0 && !drains_at_once(ctl);
+}
+
+struct patience {
+	int64_t until; /* steady; INT64_MAX once the user has been told */
+	bool store_ok;
+};
+
+/* The client calls this every few seconds while it waits.  It never interrupts. */
+static bool
+note_slow_stop(void *arg)
+{
+	struct patience *p = arg;
+
+	if (steady_now() < p->until || !isatty(STDERR_FILENO))
+		return false;
+	p->until = INT64_MAX;
+	print_note("waiting for %s",
+	    p->store_ok ? "workers and services to exit, within their kill grace" :
+			  "the store, which is away, to take the last results; that is given up "
+			  "after a while");
+	return false;
 }
 
 /*
@@ -75,11 +108,18 @@ ask_to_stop(struct ctl *ctl, const json_t *request, int pidfd, bool *may_wait, G
 	g_autoptr(json_t) status = supervisor_status(ctl, &why);
 
 	if (status) {
-		note_running_jobs(ctl, status);
+		struct patience patience = {
+			note_running_jobs(ctl, status) ? INT64_MAX : steady_now() + SECOND,
+			get_bool(json_object_get(status, "store"), "ok"),
+		};
+
+		ctl->client.conn->interrupted = note_slow_stop;
+		ctl->client.conn->arg = &patience;
 
 		g_autoptr(json_t) reply = client_query(&ctl->client, "stop", request, &why);
 
 		*may_wait = !get_bool(reply, "stopping");
+		client_disconnect(&ctl->client);
 	}
 	if (why && !g_error_matches(why, DROVER_ERROR, ERR_NOT_RUNNING)) {
 		g_propagate_error(err, g_steal_pointer(&why));

@@ -1,5 +1,8 @@
 /* The submit command.  See common/batch_send.c for --batch and --each, and common/follow.c. */
 #include <inttypes.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "ctl/common/batch_send.h"
 #include "ctl/common/ctl.h"
@@ -58,6 +61,36 @@ show_submitted(struct ctl *ctl, const json_t *result)
 	}
 }
 
+/* Whether standard input is a file with something in it, or a pipe into which something is put. */
+static bool
+has_input(void)
+{
+	struct pollfd input = { STDIN_FILENO, POLLIN };
+	struct stat st;
+
+	if (fstat(STDIN_FILENO, &st) < 0)
+		return false;
+	if (S_ISREG(st.st_mode))
+		return st.st_size > 0 && lseek(STDIN_FILENO, 0, SEEK_CUR) == 0;
+	return S_ISFIFO(st.st_mode) && poll(&input, 1, 0) > 0 && (input.revents & POLLIN);
+}
+
+static void
+warn_of_likely_mistakes(const json_t *spec)
+{
+	const char *program = job_program(spec);
+
+	if (program && strpbrk(program, " |;<>") && access(program, F_OK) < 0)
+		print_warning(
+		    "the words after \"--\" are a program and its arguments, and no shell "
+		    "reads them; for a command line, use --shell COMMAND");
+	/* Inside a job, standard input is that job's params. */
+	if (!g_getenv("DROVER_JOB_ID") && !json_object_get(spec, "params") &&
+	    (program || get_str(spec, "shell")) && has_input())
+		print_warning("standard input is not passed on to the job; give it JSON with "
+			      "--params @-, or a file with --shell 'COMMAND <FILE'");
+}
+
 static bool
 run_submit(struct ctl *ctl, GError **err)
 {
@@ -100,6 +133,7 @@ run_submit(struct ctl *ctl, GError **err)
 		show_result(ctl, json_incref(result), show_submitted);
 	}
 	print_submit_notes(result, is_child);
+	warn_of_likely_mistakes(spec);
 	return !follow || follow_submitted(ctl, result, err);
 }
 

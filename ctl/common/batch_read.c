@@ -4,6 +4,7 @@
 #include "ctl/common/each.h"
 #include "ctl/common/in_job.h"
 #include "ctl/common/jobspec.h"
+#include "ctl/ui/output.h"
 #include "proto/client_conn.h"
 #include "proto/job.h"
 #include "proto/requests.h"
@@ -29,25 +30,24 @@ apply_defaults(json_t *spec, json_t *defaults)
 static json_t *
 parse_line(const char *line, GError **err)
 {
-	json_error_t error;
-	json_t *spec =
-	    json_loads(line, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &error);
+	g_autoptr(GError) why = NULL;
+	int number, column;
+	g_autoptr(json_t) spec = value_parse(line, &number, &column, &why);
 
 	if (json_is_object(spec))
-		return spec;
-	if (spec) {
-		json_decref(spec);
+		return g_steal_pointer(&spec);
+	if (line[strspn(line, " \t")] == '[')
+		fail(err, ERR_INVALID,
+		    "a line must be one JSON object, and this is an array; to put each of its jobs "
+		    "on "
+		    "a line: jq -c '.[]'");
+	else if (spec)
 		fail(
 		    err, ERR_INVALID, "a line must be one JSON object, as in {\"name\": \"noop\"}");
-		return NULL;
-	}
-
-	/* Jansson quotes the text near the error, which may be a secret. */
-	char *quotation = strstr(error.text, " near '");
-	if (quotation)
-		*quotation = '\0';
-	fail(err, ERR_INVALID, "%s, at column %d; write each job as one JSON object on one line",
-	    error.text, error.column);
+	else
+		fail(err, ERR_INVALID,
+		    "%s, at column %d; write each job as one JSON object on one line", why->message,
+		    column);
 	return NULL;
 }
 
@@ -79,12 +79,20 @@ pack_spec(struct batch *batch, json_t *spec, json_t *child, bool dry_run, GError
 	return request_fits(batch->packed, start, err);
 }
 
+static bool
+fail_line(const struct batch *batch, unsigned line, const GError *why, GError **err)
+{
+	g_assert(why);
+	return fail(
+	    err, why->code, "%s:%u: %s (nothing was submitted)", batch->name, line, why->message);
+}
+
 bool
 batch_read(struct batch *batch, const struct ctl *ctl, const char *path, GError **err)
 {
 	g_autoptr(json_t) defaults = jobspec_options(ctl);
 	g_autoptr(json_t) child = child_keys(ctl, err);
-	bool dry_run = get_bool(ctl->options, "dry_run");
+	bool dry_run = get_bool(ctl->options, "dry_run"), rounded = false;
 	bool each = get_str(ctl->options, "each"), by_nul = get_bool(ctl->options, "null");
 
 	*batch = (struct batch){
@@ -108,8 +116,9 @@ batch_read(struct batch *batch, const struct ctl *ctl, const char *path, GError 
 		    each ? each_spec(defaults, lines[i]) : spec_of_json(lines[i], defaults, &error);
 
 		if (!spec || !pack_spec(batch, spec, child, dry_run, &error))
-			return fail(err, error->code, "%s:%u: %s (nothing was submitted)",
-			    batch->name, i + 1, error->message);
+			return fail_line(batch, i + 1, error, err);
+		if (!each && !rounded && (rounded = value_text_is_rounded(lines[i])))
+			print_note("%s:%u: warning: " ROUNDED_NUMBER, batch->name, i + 1);
 
 		struct batch_entry entry = { i + 1, batch->packed->len };
 		g_array_append_val(batch->entries, entry);

@@ -207,6 +207,7 @@ exchange_all(struct sender *s, GError **err)
 static bool
 fail_incomplete(struct sender *s, int code, const char *cause, GError **err)
 {
+	g_autofree char *self = ctl_command_prefix(s->ctl);
 	g_autoptr(GString) summary = g_string_new(NULL);
 
 	if (s->printed > 0)
@@ -216,8 +217,8 @@ fail_incomplete(struct sender *s, int code, const char *cause, GError **err)
 		g_string_append(summary, "no line was answered");
 	if (s->printed < s->sent)
 		g_string_append_printf(summary,
-		    "; lines %u to %u may or may not be stored (see: droverctl list)",
-		    entry_at(s, s->printed)->line, entry_at(s, s->sent - 1)->line);
+		    "; lines %u to %u may or may not be stored (see: %s list)",
+		    entry_at(s, s->printed)->line, entry_at(s, s->sent - 1)->line, self);
 	if (s->sent < s->batch.entries->len)
 		g_string_append_printf(
 		    summary, "; lines from %u were not sent", entry_at(s, s->sent)->line);

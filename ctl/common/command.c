@@ -4,6 +4,49 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
+/* What other tools call a command.  These are not aliases, so that each thing has one name. */
+static const struct {
+	const char *word, *meant;
+} synonyms[] = {
+	{ "run", "submit --follow" },
+	{ "exec", "submit --follow" },
+	{ "add", "submit" },
+	{ "enqueue", "submit" },
+	{ "show", "get" },
+	{ "info", "get" },
+	{ "inspect", "get" },
+	{ "describe", "get" },
+	{ "kill", "cancel" },
+	{ "abort", "cancel" },
+	{ "ps", "list" },
+	{ "ls", "list" },
+	{ "jobs", "list" },
+	{ "tail", "logs -f" },
+	{ "follow", "logs -f" },
+	{ "rm", "delete" },
+	{ "remove", "delete" },
+	{ "rerun", "retry" },
+	{ "requeue", "retry" },
+	{ "clean", "prune" },
+	{ "pause", "queue pause" },
+	{ "queues", "queue list" },
+	{ "schedules", "schedule list" },
+	{ "cron", "schedule list" },
+	{ "workers", "status" },
+	{ "shutdown", "stop" },
+	{ "reread", "reload" },
+	{ "update", "reload" },
+	{ "queue ls", "queue list" },
+	{ "schedule ls", "schedule list" },
+	{ "schedule add", "schedule set" },
+	{ "schedule create", "schedule set" },
+	{ "schedule show", "schedule get" },
+	{ "schedule rm", "schedule remove" },
+	{ "schedule delete", "schedule remove" },
+	{ "service status", "service list" },
+	{ "service tail", "service logs -f" },
+};
+
 const struct command *
 command_find(command_table commands, const char *name)
 {
@@ -59,6 +102,11 @@ command_unknown(command_table commands, const char *name, GError **err)
 	g_auto(GStrv) words = g_strsplit(name, " ", 2);
 	g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
 
+	for (size_t i = 0; i < G_N_ELEMENTS(synonyms); i++)
+		if (g_ascii_strcasecmp(name, synonyms[i].word) == 0)
+			return fail(err, ERR_INVALID,
+			    "unknown command \"%s\"; did you mean \"%s\"?", name,
+			    synonyms[i].meant);
 	if (words[0] && command_is_family(commands, words[0]))
 		return unknown_in_family(commands, words[0], words[1], err);
 

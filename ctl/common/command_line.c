@@ -8,8 +8,10 @@
 #include <string.h>
 
 #include "ctl/common/command_line.h"
+#include "ctl/ui/output.h"
 #include "proto/files/dir.h"
 #include "proto/flags.h"
+#include "proto/job.h"
 
 const struct field global_fields[] = {
 	{ "dir", FIELD_TEXT, "DIR", "Drover's directory, instead of DROVER_DIR", .min = 1 },
@@ -104,12 +106,22 @@ read_bytes(const struct field *f, const char *path, json_t *map, GError **err)
 	return true;
 }
 
+static bool
+parse_text(const struct field *f, const char *text, json_t *map, GError **err)
+{
+	if (!field_parse(f, text, NULL, map, err))
+		return false;
+	if (f->type == FIELD_JSON && value_text_is_rounded(text))
+		print_warning("--%s: " ROUNDED_NUMBER, f->key);
+	return true;
+}
+
 /* The kernel limits an argument to 128 KiB, so values that can be larger also come as @FILE. */
 static bool
 parse_value(const struct field *f, const char *text, json_t *map, GError **err)
 {
 	if (text[0] != '@' || (f->type != FIELD_BYTES && f->type != FIELD_JSON))
-		return field_parse(f, text, NULL, map, err);
+		return parse_text(f, text, map, err);
 	if (text[1] == '@')
 		return field_parse(f, text + 1, NULL, map, err);
 	if (f->type == FIELD_BYTES)
@@ -120,7 +132,27 @@ parse_value(const struct field *f, const char *text, json_t *map, GError **err)
 		return false;
 
 	g_autofree char *joined = g_strjoinv("\n", lines);
-	return field_parse(f, joined, NULL, map, err);
+	return parse_text(f, joined, map, err);
+}
+
+/* Adds to the error for a word that other tools use for a state, or that a person might. */
+static void
+suggest_state(const char *word, GError **err)
+{
+	static const char *const meant[][2] = { { "failed", "dead" }, { "error", "dead" },
+		{ "done", "completed" }, { "succeeded", "completed" }, { "success", "completed" },
+		{ "finished", "completed" }, { "pending", "waiting" }, { "queued", "waiting" },
+		{ "active", "running" }, { "scheduled", "delayed" }, { "retrying", "delayed" } };
+	const char *state = text_nearest(word, job_state_names);
+	g_autoptr(GError) why = g_steal_pointer(err);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(meant); i++)
+		if (g_ascii_strcasecmp(word, meant[i][0]) == 0)
+			state = meant[i][1];
+	if (state)
+		fail(err, why->code, "%s; did you mean --state %s?", why->message, state);
+	else
+		*err = g_steal_pointer(&why);
 }
 
 static bool
@@ -137,6 +169,8 @@ set_option(struct ctl *ctl, const struct field *f, const char *value, GError **e
 	if (!value) {
 		set_bool(map, f->key, true);
 	} else if (!parse_value(f, value, map, err)) {
+		if (f->choices == job_state_names)
+			suggest_state(value, err);
 		g_prefix_error(err, "--%s: ", option);
 		return false;
 	}

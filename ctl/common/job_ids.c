@@ -2,17 +2,20 @@
 #include "proto/requests.h"
 
 static bool
-parse_id(const char *word, int64_t *id, GError **err)
+parse_id(const struct ctl *ctl, const char *word, int64_t *id, GError **err)
 {
 	gint64 n = 0;
 
-	if (!g_ascii_string_to_signed(word, 10, 1, INT64_MAX, &n, NULL))
-		return fail(err, ERR_INVALID,
-		    "\"%s\" is not a job id, which is a whole number from 1; find it with: "
-		    "droverctl list",
-		    word);
-	*id = n;
-	return true;
+	if (g_ascii_string_to_signed(word, 10, 1, INT64_MAX, &n, NULL)) {
+		*id = n;
+		return true;
+	}
+
+	g_autofree char *self = ctl_command_prefix(ctl);
+
+	return fail(err, ERR_INVALID,
+	    "\"%s\" is not a job id, which is a whole number from 1; find it with: %s list", word,
+	    self);
 }
 
 bool
@@ -20,7 +23,7 @@ parse_job_id(struct ctl *ctl, GError **err)
 {
 	int64_t id = 0;
 
-	if (!parse_id(ctl_operand(ctl, 0), &id, err))
+	if (!parse_id(ctl, ctl_operand(ctl, 0), &id, err))
 		return false;
 	set_int(ctl->options, "id", id);
 	return true;
@@ -35,7 +38,7 @@ parse_job_ids(struct ctl *ctl, GError **err)
 	for (unsigned i = 0; i < ctl->operands->len; i++) {
 		int64_t id = 0;
 
-		if (!parse_id(ctl_operand(ctl, i), &id, err))
+		if (!parse_id(ctl, ctl_operand(ctl, i), &id, err))
 			return false;
 		json_array_append_new(ids, json_integer(id));
 	}

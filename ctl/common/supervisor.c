@@ -98,3 +98,24 @@ supervisor_await_workers(struct ctl *ctl, bool strict, GError **err)
 			return g_steal_pointer(&status);
 	}
 }
+
+/* These were accepted under other settings, so whoever changed those may not expect it. */
+void
+supervisor_warn_of_shell_jobs(struct ctl *ctl, const json_t *status)
+{
+	if (!get_bool(json_object_get(status, "store"), "ok") ||
+	    get_bool(json_object_get(status, "settings"), "allow_shell_jobs"))
+		return;
+
+	g_autoptr(json_t) report = client_query(&ctl->client, "doctor", NULL, NULL);
+	json_t *check;
+	size_t i;
+
+	json_array_foreach (json_object_get(report, "checks"), i, check) {
+		g_auto(GStrv) findings = g_strsplit(get_str(check, "message"), "\n", 0);
+
+		for (char **finding = findings; *finding; finding++)
+			if (g_str_has_suffix(*finding, " restart --allow-shell-jobs"))
+				print_warning("%s", *finding);
+	}
+}

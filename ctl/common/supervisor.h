@@ -16,3 +16,6 @@ json_t *supervisor_await_workers(struct ctl *ctl, bool strict, GError **err);
 
 /* Says so if the store is not the one that the directory had before, or is an older copy. */
 void supervisor_warn_of_store(const json_t *status);
+
+/* Warns of jobs and schedules that wait because shell jobs are not allowed.  status may be NULL. */
+void supervisor_warn_of_shell_jobs(struct ctl *ctl, const json_t *status);

@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "lib/base/clock.h"
+#include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/base/value.h"
 
@@ -267,4 +268,61 @@ value_ids(const json_t *list)
 		    g_array_index(ids, int64_t, i) != g_array_index(ids, int64_t, kept - 1))
 			g_array_index(ids, int64_t, kept++) = g_array_index(ids, int64_t, i);
 	return g_array_set_size(ids, kept);
+}
+
+json_t *
+value_parse(const char *text, int *line, int *column, GError **err)
+{
+	json_error_t why;
+	json_t *value =
+	    json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &why);
+
+	if (value)
+		return value;
+
+	const char *quotation = strstr(why.text, " near '");
+
+	*line = why.line;
+	*column = why.column;
+	if (json_error_code(&why) == json_error_numeric_overflow)
+		fail(err, ERR_INVALID, "a number is too large (" NUMBER_LIMITS "; quote it)");
+	else
+		fail(err, ERR_INVALID, "not JSON: %.*s",
+		    (int)(quotation ? (size_t)(quotation - why.text) : strlen(why.text)), why.text);
+	return NULL;
+}
+
+/* The digits from the first that is not 0 to the last. */
+static size_t
+significant_digits(const char *number, size_t len)
+{
+	size_t count = 0, significant = 0;
+
+	for (size_t i = 0; i < len; i++) {
+		count += number[i] != '.' && (count > 0 || number[i] != '0');
+		if (number[i] != '.' && number[i] != '0')
+			significant = count;
+	}
+	return significant;
+}
+
+bool
+value_text_is_rounded(const char *text)
+{
+	bool in_string = false;
+
+	for (const char *s = text; *s; s++) {
+		size_t len = in_string ? 0 : strspn(s, G_CSET_DIGITS ".");
+		bool is_integer = !memchr(s, '.', len) && g_ascii_tolower(s[len]) != 'e';
+
+		if (!is_integer && significant_digits(s, len) > DBL_DECIMAL_DIG)
+			return true;
+		if (len > 0)
+			s += len - 1;
+		else if (*s == '"')
+			in_string = !in_string;
+		else if (*s == '\\' && s[1])
+			s++;
+	}
+	return false;
 }

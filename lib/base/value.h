@@ -43,3 +43,13 @@ struct weight value_weigh(const json_t *value);
 
 /* Converts a list of integers to an array of int64_t, sorted and without duplicates. */
 GArray *value_ids(const json_t *list);
+
+/* Reads JSON as people write it.  The error has no part of the text, which may be a secret. */
+json_t *value_parse(const char *text, int *line, int *column, GError **err);
+
+/* Whether a number in this JSON text has more digits than a value keeps. */
+bool value_text_is_rounded(const char *text);
+
+#define NUMBER_LIMITS "integers go from -2^63 to 2^63 - 1, and other numbers are 64-bit floats"
+#define ROUNDED_NUMBER \
+	"a number is rounded to a 64-bit float, of 15 to 17 digits; quote it to keep all"

@@ -68,6 +68,7 @@ proc_read(pid_t pid, struct proc *p)
 		.rss = column[STAT_RSS] * sysconf(_SC_PAGESIZE),
 		/* A process shows as a zombie once its first thread exits, even if others run. */
 		.dead = (state == 'Z' || state == 'X') && column[STAT_THREADS] <= 1,
+		.stopped = state == 'T' || state == 't',
 	};
 	g_strlcpy(p->name, name + 1, sizeof p->name);
 	return true;

@@ -12,6 +12,7 @@ struct proc {
 	int64_t start; /* milliseconds since boot, rounded to the kernel's clock tick */
 	int64_t rss;   /* bytes */
 	bool dead;     /* it is a zombie, which only waits to be reaped */
+	bool stopped;  /* by a signal or a debugger */
 	char name[16];
 };
 

@@ -90,7 +90,15 @@ proctree_terminate_with(pid_t group, int sig)
 bool
 proctree_kill(const struct proc *p)
 {
-	return proc_kill(p, SIGKILL) || (errno == EPERM && cgroup_kill_process(p));
+	if (proc_kill(p, SIGKILL))
+		return true;
+	if (errno != EPERM)
+		return false;
+
+	bool killed = cgroup_kill_process(p);
+
+	errno = EPERM;
+	return killed;
 }
 
 bool
@@ -103,10 +111,14 @@ proctree_kill_descendants(proc_filter_fn *is_exempt, void *arg)
 	return tree != NULL && tree->len == 0;
 }
 
-/* Killing whole groups catches processes that fork faster than /proc can be read. */
-static void
+/*
+ * Killing whole groups catches processes that fork faster than /proc can be read.  Returns a
+ * process that may not be signalled, or 0.
+ */
+static pid_t
 kill_descendants_and_their_groups(void)
 {
+	pid_t refused = 0;
 	g_autoptr(GArray) tree = proctree_list(NULL, NULL);
 	bool leads_session = getsid(0) == getpid();
 
@@ -116,8 +128,10 @@ kill_descendants_and_their_groups(void)
 		/* Unless we lead the session, a child may have joined a group of strangers. */
 		if (leads_session && p->parent == getpid() && p->group != getpgrp())
 			proctree_signal_group(p->group, SIGKILL);
-		proctree_kill(p);
+		if (!proctree_kill(p) && errno == EPERM && !p->dead && !refused)
+			refused = p->pid;
 	}
+	return refused;
 }
 
 pid_t
@@ -143,6 +157,8 @@ proctree_take_usage(void)
 	return usage;
 }
 
+static pid_t unkillable; /* as of the latest round */
+
 /* Reaps the dead and kills the living.  Returns true if no child was left to kill. */
 static bool
 reap_and_kill_once(void)
@@ -151,9 +167,21 @@ reap_and_kill_once(void)
 
 	while ((pid = proctree_reap(NULL)) > 0)
 		continue;
-	if (pid == 0)
-		kill_descendants_and_their_groups();
+	unkillable = pid == 0 ? kill_descendants_and_their_groups() : 0;
 	return pid != 0;
+}
+
+static bool
+is_gone_or_unkillable(void)
+{
+	return reap_and_kill_once() || unkillable;
+}
+
+pid_t
+proctree_try_kill_and_reap(void)
+{
+	proctree_wait_until(is_gone_or_unkillable);
+	return unkillable;
 }
 
 void

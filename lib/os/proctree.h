@@ -62,5 +62,9 @@ struct usage proctree_take_usage(void);
 /* Kills and reaps until the caller, which must be a subreaper, has no child left. */
 void proctree_kill_and_reap(void);
 
+/* The same, but it returns early with a process that may not be signalled.  Otherwise it gives 0.
+ */
+pid_t proctree_try_kill_and_reap(void);
+
 /* Blocks until all_gone() is true.  The pause between calls doubles, from 0.25 ms to 250 ms. */
 void proctree_wait_until(bool (*all_gone)(void));

@@ -1,4 +1,5 @@
 drover_supervisord_SOURCES += \
+	supervisord/base/advice.c supervisord/base/advice.h \
 	supervisord/base/blocking.c supervisord/base/blocking.h \
 	supervisord/base/environment.c supervisord/base/environment.h \
 	supervisord/base/log.c supervisord/base/log.h \

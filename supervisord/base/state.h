@@ -17,10 +17,11 @@ enum phase {
 
 struct supervisor {
 	char *dir;
-	char *program;	/* this program's path, where an upgrade will put the next one */
-	json_t *flags;	/* the settings that were given on the command line */
-	bool detached;	/* it logs to the directory's file */
-	bool restarted; /* it began with a restart's exec */
+	char *program;	  /* this program's path, where an upgrade will put the next one */
+	json_t *flags;	  /* the settings that were given on the command line */
+	bool detached;	  /* it logs to the directory's file */
+	bool restarted;	  /* it began with a restart's exec */
+	bool after_crash; /* the last supervisor left its pid file behind */
 	int pid_fd, socket_fd;
 
 	struct event_base *base;

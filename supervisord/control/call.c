@@ -4,12 +4,14 @@
 #include "supervisord/base/thread.h"
 #include "supervisord/control/methods.h"
 #include "supervisord/dispatch/results.h"
+#include "supervisord/jobs/client_waits.h"
 
 struct call {
 	struct request request;
 	uint32_t id;
 	size_t weight;
 	bool waits;
+	struct client_wait *for_jobs; /* or NULL */
 };
 
 static void
@@ -20,6 +22,7 @@ answer(struct request *req, json_t *result, const GError *error)
 	struct call *call = (struct call *)req;
 	struct caller *caller = (struct caller *)req->peer;
 
+	client_wait_end(call->for_jobs);
 	load_remove(&caller->load, call->weight, call->waits);
 	caller->reply(caller, call->id, result, error);
 	json_decref(result);
@@ -65,5 +68,7 @@ call_start(struct caller *caller, struct message *msg)
 		.waits = waits,
 	};
 	load_add(&caller->load, call->weight, waits);
+	if (g_str_equal(m->name, "wait"))
+		call->for_jobs = client_wait_begin(&call->request);
 	m->handle(&call->request);
 }

@@ -34,7 +34,7 @@ default_to_one_attempt(json_t *spec, const json_t *defaults)
 {
 	if (json_object_get(spec, "max_attempts") == NULL &&
 	    json_object_get(defaults, "max_attempts") == NULL)
-		set_int(spec, "max_attempts", 1);
+		set_int(spec, "max_attempts", SCHEDULE_MAX_ATTEMPTS);
 }
 
 void

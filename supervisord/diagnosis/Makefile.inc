@@ -2,6 +2,7 @@ drover_supervisord_SOURCES += \
 	supervisord/diagnosis/check.c supervisord/diagnosis/check.h \
 	supervisord/diagnosis/check_alerts.c \
 	supervisord/diagnosis/check_declarations.c \
+	supervisord/diagnosis/check_forgotten.c \
 	supervisord/diagnosis/check_queue.c \
 	supervisord/diagnosis/check_schedules.c \
 	supervisord/diagnosis/check_services.c \
@@ -9,11 +10,13 @@ drover_supervisord_SOURCES += \
 	supervisord/diagnosis/check_supervisor.c \
 	supervisord/diagnosis/check_workers.c \
 	supervisord/diagnosis/checks.h \
+	supervisord/diagnosis/deadlock.c supervisord/diagnosis/deadlock.h \
 	supervisord/diagnosis/diagnosis.h \
 	supervisord/diagnosis/doctor.c supervisord/diagnosis/doctor.h \
 	supervisord/diagnosis/explain.c supervisord/diagnosis/explain.h \
 	supervisord/diagnosis/health_watch.c supervisord/diagnosis/health_watch.h \
 	supervisord/diagnosis/hosts.c \
+	supervisord/diagnosis/line.c supervisord/diagnosis/line.h \
 	supervisord/diagnosis/locks.c \
 	supervisord/diagnosis/metrics.c supervisord/diagnosis/metrics.h \
 	supervisord/diagnosis/queue_metrics.c \

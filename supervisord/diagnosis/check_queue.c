@@ -8,6 +8,7 @@
 #include "lib/base/text.h"
 #include "supervisord/diagnosis/check.h"
 #include "supervisord/diagnosis/checks.h"
+#include "supervisord/diagnosis/deadlock.h"
 #include "supervisord/diagnosis/explain.h"
 #include "supervisord/diagnosis/snapshot.h"
 #include "supervisord/store/cell.h"
@@ -241,7 +242,10 @@ check_queue_health(struct check *c, const struct snapshot *s, int64_t waiting_th
 	struct inspection in = { s, waiting_threshold, MAX(SAMPLE, waiting_threshold + 1),
 		problems };
 	g_autoptr(GPtrArray) served = check_lanes(&in);
+	struct deadlock deadlock = deadlock_any(s);
 
+	if (deadlock.words)
+		check_add(c, STATUS_FAIL, "%s: %s", deadlock.words, deadlock.command);
 	check_running_jobs(&in);
 	if (tally_count(s->tally, NULL, JOB_WAITING) > waiting_threshold)
 		check_backlogs(&in, read_lane_backlogs(&in, served));

@@ -10,6 +10,7 @@
 #include "supervisord/diagnosis/checks.h"
 #include "supervisord/diagnosis/snapshot.h"
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/transition.h"
 #include "supervisord/store/cell.h"
 
 #define SKIPS_WARN 2
@@ -27,6 +28,7 @@ struct inspection {
 	const char *ctl;
 	struct findings failures, warnings;
 	int64_t schedules, paused, unreadable;
+	const struct roster *roster; /* read when first needed */
 };
 
 G_GNUC_PRINTF(3, 4)
@@ -67,11 +69,33 @@ explain_skips(struct inspection *in, const schedule_t *s, const char *name)
 		    in->ctl, name);
 }
 
+/* Returns what to do if its jobs would wait because no worker allows them, and otherwise NULL. */
+static const char *
+explain_no_shell(struct inspection *in, const schedule_t *s)
+{
+	const json_t *spec = s->job.spec;
+	const char *queue = get_str(spec, "queue"), *host = get_str(spec, "host");
+	struct need need = need_of_spec(spec);
+
+	if (!need.shell_jobs)
+		return NULL;
+
+	struct lane lane = { queue ? queue : get_str(job_defaults(), "queue"),
+		host && !g_str_equal(host, "any") ? host : "",
+		db_keep(in->db, need_to_text(&need), g_free) };
+
+	in->roster = in->roster ? in->roster : roster_read(in->db);
+	if (roster_coverage(in->roster, &lane) != COVERAGE_NO_SHELL)
+		return NULL;
+	return db_keep(in->db, coverage_explain(COVERAGE_NO_SHELL, &lane, NULL), g_free);
+}
+
 static void
 check_schedule(struct inspection *in, const schedule_t *s)
 {
 	g_autofree char *name = text_shell_word(s->name);
 	int64_t now = in->db->now;
+	const char *no_shell;
 
 	in->schedules++;
 	in->paused += s->paused;
@@ -87,6 +111,8 @@ check_schedule(struct inspection *in, const schedule_t *s)
 		    "has had no success for %s, and expects one every %s; see: %s schedule runs %s",
 		    whole_seconds(now - schedule_no_success_since(s)).s,
 		    duration_text(s->expect_success).s, in->ctl, name);
+	else if ((no_shell = explain_no_shell(in, s)))
+		add_finding(&in->warnings, s, "makes jobs that cannot start: %s", no_shell);
 	else if (s->skips >= SKIPS_WARN)
 		explain_skips(in, s, name);
 	else if (s->next_at != 0 && s->next_at < now - LATE_WARN)

@@ -47,8 +47,13 @@ check_audit(struct check *c)
 	const char *error = audit_error();
 	g_autofree char *dir = text_shell_word(supervisor.dir);
 
-	if (audit_lost() == 0)
-		check_add(c, STATUS_OK, "no line has been lost");
+	if (audit_lost() == 0 && supervisor.after_crash)
+		check_add(c, STATUS_OK,
+		    "every line since this start is written; the last supervisor did not stop "
+		    "cleanly, so lines for its last changes may be missing");
+	else if (audit_lost() == 0)
+		check_add(c, STATUS_OK, "no line has been lost%s",
+		    supervisor.restarted ? " since the restart" : " since this start");
 	else if (error)
 		check_add(c, STATUS_FAIL,
 		    "%s; %" PRId64 " lines lost so far; check space and rights: "

@@ -17,4 +17,5 @@ void check_workers(struct check *c, const struct snapshot *s);
 void check_queue_health(struct check *c, const struct snapshot *s, int64_t waiting_threshold);
 void check_outbox(struct check *c, struct db *db); /* adds no line if all is well */
 void check_declarations(struct check *c, struct db *db, const char *kind); /* nor does this */
+void check_forgotten(struct check *c, const struct snapshot *s); /* adds no line if all is well */
 void check_schedules(struct check *c, struct db *db);

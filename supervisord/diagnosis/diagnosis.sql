@@ -19,6 +19,39 @@ WHERE place <= $1 ORDER BY started_at, id
 -- name: lane_first
 SELECT id, priority, {{waiting_since}} AS since {{lane_head}}
 
+-- name: lane_count_ahead
+SELECT count(*) FROM (
+	SELECT 1 FROM job WHERE state = 'waiting' AND queue = $1 AND host = $2 AND need = $3
+		AND (priority, turn) < ($4, $5) LIMIT $6) AS ahead
+
+-- name: lock_count_ahead
+SELECT count(*) FROM (
+	SELECT 1 FROM job WHERE lock_key = $1 AND {{lock_bound}} AND (priority, turn) < ($2, $3)
+	LIMIT $4) AS ahead
+
+-- name: queue_pace
+SELECT count(*) AS ended, min(ended_at) AS first, max(ended_at) AS last
+FROM (SELECT job_id, finished_at AS ended_at FROM attempt WHERE {{ended_since_1}} LIMIT $2) AS recent
+CROSS JOIN job WHERE job.id = job_id AND queue = $3
+
+-- name: running_among
+SELECT {{job_columns_no_spec}} FROM job WHERE id {{in_ids}} AND state = 'running' ORDER BY id
+
+-- name: first_unfinished
+SELECT id FROM job WHERE id {{in_ids}} AND {{unfinished}} ORDER BY id LIMIT $2
+
+-- Among the first $1 paused jobs, those paused since before $2, and how many wait for each.
+-- name: long_paused
+SELECT id, attempt.finished_at AS since,
+	(SELECT count(*) FROM (SELECT 1 FROM dependency WHERE parent = paused.id LIMIT $1) AS d) +
+	(SELECT count(*) FROM (
+		SELECT 1 FROM job WHERE lock_key = paused.lock_key AND {{lock_bound}} LIMIT $1) AS l)
+	AS behind
+FROM (SELECT id, lock_key, attempt AS latest FROM job WHERE state = 'paused' ORDER BY id LIMIT $1)
+	AS paused
+CROSS JOIN attempt WHERE job_id = paused.id AND number = latest AND attempt.finished_at < $2
+ORDER BY behind DESC, since
+
 -- name: first_parent
 SELECT parent, count(*) OVER () AS parents FROM dependency JOIN job ON job.id = parent
 WHERE child = $1 AND {{unfinished}} ORDER BY parent LIMIT 1

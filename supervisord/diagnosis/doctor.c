@@ -76,6 +76,7 @@ read_queue(struct db *db, const json_t *args, GError **err)
 	check_workers(&found->checks[CHECK_WORKERS], &s);
 	check_declarations(&found->checks[CHECK_QUEUE_HEALTH], db, "queue");
 	check_declarations(&found->checks[CHECK_QUEUE_HEALTH], db, "task");
+	check_forgotten(&found->checks[CHECK_QUEUE_HEALTH], &s);
 	check_queue_health(
 	    &found->checks[CHECK_QUEUE_HEALTH], &s, get_int(args, "waiting_threshold", 0));
 	return found;

@@ -5,6 +5,8 @@
 
 #include "lib/base/clock.h"
 #include "supervisord/base/progress.h"
+#include "supervisord/diagnosis/deadlock.h"
+#include "supervisord/diagnosis/line.h"
 #include "supervisord/jobs/children.h"
 #include "supervisord/jobs/pause.h"
 #include "supervisord/jobs/suspension.h"
@@ -68,13 +70,15 @@ static struct explanation
 explain_no_worker(
     const struct snapshot *s, const struct lane *lane, const struct lane_status *status)
 {
-	if (status->coverage == COVERAGE_OK)
+	char *command = NULL,
+	     *message = status->coverage == COVERAGE_OK ?
+	    coverage_explain_crashes(lane, &command) :
+	    coverage_explain(status->coverage, lane, &command);
+
+	if (!message)
 		return explanation(s, status->reason, db_printf(s->db, "%s status", s->ctl),
 		    "the workers for queue %s are starting, draining or crashing; to see which",
 		    printable(s->db, lane->queue));
-
-	char *command = NULL, *message = coverage_explain(status->coverage, lane, &command);
-
 	return (struct explanation){ status->reason, db_keep(s->db, message, g_free),
 		db_keep(s->db, command, g_free) };
 }
@@ -135,12 +139,21 @@ explain_limit(const struct snapshot *s, const char *queue, const struct lane_sta
 }
 
 static struct explanation
+explain_moving_line(const struct snapshot *s, enum reason reason, const char *queue)
+{
+	return explanation(s, reason, db_printf(s->db, "%s top", s->ctl),
+	    "queue %s is busy and moving; to watch it", printable(s->db, queue));
+}
+
+static struct explanation
 explain_no_slot(const struct snapshot *s, const char *queue, const struct lane_status *status)
 {
 	g_autoptr(GString) who = g_string_new(NULL);
 	int64_t n = 0;
 
 	g_assert(status->holders[0]); /* The lane has slots, and all of them are taken. */
+	if (line_is_moving(s, queue, status->holders[0]->started_at))
+		return explain_moving_line(s, REASON_NO_SLOT, queue);
 	for (; n < FINDINGS_MAX && status->holders[n]; n++) {
 		const struct running_job *job = status->holders[n];
 
@@ -184,6 +197,10 @@ explain_waiting(const struct snapshot *s, const struct lane *lane, int64_t job)
 	case REASON_NO_SLOT:
 		return explain_no_slot(s, lane->queue, &status);
 	default:
+		/* Between a job's end and the next claim, a slot is free even with a long line. */
+		if (tally_count(s->tally, lane->queue, JOB_WAITING) > status.slots &&
+		    line_is_moving(s, lane->queue, s->db->now))
+			return explain_moving_line(s, REASON_READY, lane->queue);
 		return explanation(s, REASON_READY, db_printf(s->db, "%s doctor", s->ctl),
 		    "a slot is free, and the job should start in a moment; if it does not");
 	}
@@ -192,7 +209,10 @@ explain_waiting(const struct snapshot *s, const struct lane *lane, int64_t job)
 struct explanation
 explain_lane(const struct snapshot *s, const struct lane *lane)
 {
-	return explain_waiting(s, lane, 0);
+	struct explanation usual = explain_waiting(s, lane, 0);
+	struct deadlock d = deadlock_of_lane(s, lane);
+
+	return d.words ? explanation(s, usual.reason, d.command, "%s", d.words) : usual;
 }
 
 static struct explanation
@@ -209,6 +229,11 @@ explain_lock(const struct snapshot *s, const struct job *job)
 	    holder->started_at ? "held by" : "promised to", holder->id,
 	    printable(s->db, holder->name));
 
+	if (holder->state == JOB_RUNNING &&
+	    line_is_moving(s, holder->lane.queue, holder->started_at))
+		return explanation(s, REASON_LOCK, db_printf(s->db, "%s locks", s->ctl),
+		    "%s, which started only %s ago; to see the line", whose,
+		    since(s, holder->started_at).s);
 	if (holder->state == JOB_RUNNING)
 		return explanation(s, REASON_LOCK, job_command_line(s, "cancel", holder->id),
 		    "%s, running for %s on %s; if it is stuck", whose,
@@ -334,17 +359,40 @@ host_is_alive(const struct snapshot *s, const char *name)
 	return false;
 }
 
+static int64_t
+find_unkillable(const struct snapshot *s, const struct job *job)
+{
+	FOR_EACH_HOST (host, s->roster) {
+		for (guint i = 0; i < host->workers->len; i++) {
+			const struct worker_info *w = host->workers->pdata[i];
+
+			for (size_t k = 0; k < UNKILLABLE_MAX; k++)
+				if (w->unkillable[k].job == job->id &&
+				    w->unkillable[k].attempt == job->attempt)
+					return w->unkillable[k].pid;
+		}
+	}
+	return 0;
+}
+
 static struct explanation
 explain_running(const struct snapshot *s, struct job *job)
 {
 	g_autoptr(local_host_t) local = local_host_ref();
-	int64_t timeout = job_timeout(local, job_spec(job));
+	int64_t timeout = job_timeout(local, job_spec(job)), unkillable = find_unkillable(s, job);
 	const char *where = db_printf(s->db, "attempt %" PRId64 " has run for %s on %s",
 	    job->attempt, since(s, job->started_at).s, printable(s->db, job->ran_on));
 
 	if (job->ran_on && !host_is_alive(s, job->ran_on))
 		return explanation(s, REASON_RUNNING, db_printf(s->db, "%s hosts", s->ctl),
 		    "%s, which has gone silent and is about to lose it; to see since when", where);
+	if (unkillable)
+		return explanation(s, REASON_RUNNING,
+		    db_printf(s->db, "sudo kill %" PRId64, unkillable),
+		    "%s, and should have ended, but its process %" PRId64
+		    " has changed its user and "
+		    "may not be signalled by Drover; to end it, run on that host",
+		    where, unkillable);
 	if (job->requested_outcome != NO_OUTCOME)
 		return explanation(s, REASON_RUNNING, db_printf(s->db, "%s doctor", s->ctl),
 		    "%s, and will be %s once its processes are gone; if that takes long", where,
@@ -403,11 +451,30 @@ explain_state(const struct snapshot *s, struct job *job)
 	}
 }
 
+/* Adds what depends on the jobs around it: a deadlock, or its place in line. */
+static struct explanation
+explain_among_others(const struct snapshot *s, struct job *job)
+{
+	struct explanation e = explain_state(s, job);
+	struct deadlock d = deadlock_of_job(s, job);
+	bool is_in_line = e.reason == REASON_NO_SLOT || e.reason == REASON_LIMIT ||
+	    e.reason == REASON_LOCK || e.reason == REASON_READY;
+
+	if (d.words)
+		return explanation(s, e.reason, d.command, "%s", d.words);
+
+	const char *place = is_in_line ? line_describe_place(s, job) : NULL;
+
+	if (place)
+		e.message = db_printf(s->db, "%s; %s", place, e.message);
+	return e;
+}
+
 /* Whatever else an unfinished job waits for, work that is stuck may be what really holds it up. */
 struct explanation
 explain_job(const struct snapshot *s, struct job *job)
 {
-	struct explanation usual = explain_state(s, job), stuck = explain_stuck(s);
+	struct explanation usual = explain_among_others(s, job), stuck = explain_stuck(s);
 
 	if (!stuck.message || state_is_final(job->state))
 		return usual;

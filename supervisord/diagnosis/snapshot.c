@@ -142,6 +142,15 @@ may_occupy_slot(const struct running_job *job, const struct lane *wanted, const 
 	return false;
 }
 
+bool
+job_may_occupy_slot(const struct snapshot *s, const struct job *job, const struct lane *lane)
+{
+	g_autoptr(GArray) candidates = find_candidates(s, lane);
+
+	return may_occupy_slot(
+	    &(struct running_job){ .lane = job->lane, .ran_on = job->ran_on }, lane, candidates);
+}
+
 static void
 count_slots(const struct snapshot *s, const struct lane *lane, struct lane_status *status)
 {

@@ -73,5 +73,8 @@ struct lane_status lane_status(const struct snapshot *s, const struct lane *lane
 /* The same, but with the limits of this job's group in place of those of the first job's. */
 struct lane_status lane_status_for(const struct snapshot *s, const struct lane *lane, int64_t job);
 
+/* Whether a running job may have a slot that one of this lane's could use. */
+bool job_may_occupy_slot(const struct snapshot *s, const struct job *job, const struct lane *lane);
+
 /* The lane's first waiting job that has this priority or a later one. */
 struct waiting_job lane_first_job(struct db *db, const struct lane *lane, int64_t priority);

@@ -405,7 +405,9 @@ void
 attempts_lose_process(struct process *p)
 {
 	g_autoptr(GList) all = attempts_all();
-	g_autofree char *reason = g_strdup_printf("its worker (pid %d) died", pool_pid(p));
+	g_autofree char *reason = pool_why_killed(p) ?
+	    g_strdup_printf("its worker (pid %d) was killed: %s", pool_pid(p), pool_why_killed(p)) :
+	    g_strdup_printf("its worker (pid %d) died", pool_pid(p));
 
 	for (GList *l = all; l; l = l->next) {
 		struct attempt *a = l->data;
@@ -472,6 +474,8 @@ is_due(int64_t at, int64_t now)
 static void
 check_deadlines(struct attempt *a, GList *all, int64_t now)
 {
+	if (a->phase == ATTEMPT_HELD && a->unkillable)
+		return;
 	/* A detached attempt is not evicted, since it may have ended long ago. */
 	if (a->phase == ATTEMPT_HELD && is_due(a->evict_at, now) &&
 	    (!a->no_evict_until || is_due(a->no_evict_until, now)))

@@ -47,6 +47,7 @@ struct attempt {
 	GSList *repeated_reports;      /* requests that must not overtake its first result */
 	struct job_progress *progress; /* NULL until the job reports some */
 	bool has_streamed;	       /* its worker has sent job.output */
+	bool unkillable;	       /* its worker has tried to end it, and is not to blame */
 };
 
 void attempts_start(struct event_base *base);

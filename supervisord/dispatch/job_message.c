@@ -5,6 +5,7 @@
 
 #include "supervisord/dispatch/recovery.h"
 #include "supervisord/dispatch/secret.h"
+#include "supervisord/jobs/params_body.h"
 #include "supervisord/jobs/run_as.h"
 
 /* The task's command is sent as a shell command.  The job's own options win over the task's. */
@@ -79,6 +80,7 @@ job_message_new(struct job *job, const struct worker *worker)
 	json_t *message = json_object();
 
 	job_copy_fields(message, spec, JOB_FIELD_TO_WORKER);
+	params_to_body(message);
 	set_int(message, "id", job->id);
 	set_int(message, "attempt", job->attempt);
 	set_str(message, "queue", job->lane.queue);

@@ -106,9 +106,27 @@ add_planned_pools(GPtrArray *list, const GArray *pools)
 	}
 }
 
+static GPtrArray *
+describe_crashing_pools(void)
+{
+	g_autoptr(GArray) pools = pool_crashing();
+	GPtrArray *list = worker_info_array_new();
+
+	for (guint i = 0; i < pools->len; i++) {
+		const struct crashing_pool *pool = &g_array_index(pools, struct crashing_pool, i);
+
+		g_ptr_array_add(list,
+		    worker_info_copy(&(struct worker_info){ .pool = (char *)pool->name,
+			.queues = pool->queues,
+			.last_error = (char *)pool->last_error }));
+	}
+	return list;
+}
+
 void
 workers_publish(void)
 {
+	g_autoptr(GPtrArray) crashing = describe_crashing_pools();
 	g_autoptr(GArray) pools = pool_planned();
 	g_autoptr(GPtrArray) list = worker_info_array_new();
 
@@ -121,8 +139,8 @@ workers_publish(void)
 		g_ptr_array_add(list, worker_info_copy(&info));
 	}
 	add_planned_pools(list, pools);
-	local_host_set_workers(list);
+	local_host_set_workers(list, crashing);
 	lease_renew();
-	unserved_wake();
+	unserved_note_workers();
 	claim_request();
 }

@@ -1,5 +1,7 @@
 #include "supervisord/dispatch/worker_session.h"
 
+#include <string.h>
+
 #include "lib/base/clock.h"
 #include "supervisord/dispatch/attempts.h"
 #include "supervisord/dispatch/claim_request.h"
@@ -70,6 +72,27 @@ worker_session_resume(struct worker *w, const GArray *running)
 {
 	if (attempts_adopt(w, running))
 		recovery_run();
+	publish();
+}
+
+void
+worker_session_note_unkillable(struct worker *w, const json_t *list)
+{
+	struct unkillable now[UNKILLABLE_MAX];
+
+	for (size_t i = 0; i < json_array_size(list); i++) {
+		const json_t *item = json_array_get(list, i);
+		struct attempt *a =
+		    attempt_find(get_int(item, "id", 0), get_int(item, "attempt", 0));
+
+		if (a && a->worker == w)
+			a->unkillable = true;
+	}
+	unkillable_from_json(now, list);
+	if (memcmp(now, w->hello->unkillable, sizeof now) == 0)
+		return;
+	memcpy(w->hello->unkillable, now, sizeof now);
+	worker_describe(w);
 	publish();
 }
 

@@ -24,3 +24,6 @@ struct worker_lease worker_renew_lease(struct worker *w);
 
 /* It has said that it wants no more jobs. */
 void worker_session_drain(struct worker *w);
+
+/* Takes what a hello or a heartbeat lists as "unkillable", which may be NULL. */
+void worker_session_note_unkillable(struct worker *w, const json_t *list);

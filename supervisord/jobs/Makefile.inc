@@ -7,6 +7,7 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/children.c supervisord/jobs/children.h \
 	supervisord/jobs/claim.c supervisord/jobs/claim.h \
 	supervisord/jobs/claim_plan.c supervisord/jobs/claim_plan.h \
+	supervisord/jobs/client_waits.c supervisord/jobs/client_waits.h \
 	supervisord/jobs/coverage.c supervisord/jobs/coverage.h \
 	supervisord/jobs/declaration.c supervisord/jobs/declaration.h \
 	supervisord/jobs/dependencies.c supervisord/jobs/dependencies.h \
@@ -25,11 +26,13 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/offer.c supervisord/jobs/offer.h \
 	supervisord/jobs/on_failure.c supervisord/jobs/on_failure.h \
 	supervisord/jobs/pause.c supervisord/jobs/pause.h \
+	supervisord/jobs/params_body.c supervisord/jobs/params_body.h \
 	supervisord/jobs/recheck.c supervisord/jobs/recheck.h \
 	supervisord/jobs/revive.c supervisord/jobs/revive.h \
 	supervisord/jobs/roster.c supervisord/jobs/roster.h \
 	supervisord/jobs/run_as.c supervisord/jobs/run_as.h \
 	supervisord/jobs/set_aside.c supervisord/jobs/set_aside.h \
+	supervisord/jobs/shell_permits.c supervisord/jobs/shell_permits.h \
 	supervisord/jobs/steps.c supervisord/jobs/steps.h \
 	supervisord/jobs/submit.c supervisord/jobs/submit.h \
 	supervisord/jobs/task_defaults.c supervisord/jobs/task_defaults.h \

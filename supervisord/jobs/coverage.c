@@ -1,6 +1,8 @@
 #include "supervisord/jobs/coverage.h"
 
 #include "lib/base/text.h"
+#include "proto/files/dir.h"
+#include "supervisord/base/state.h"
 #include "supervisord/config/schedule.h"
 
 enum coverage
@@ -39,6 +41,41 @@ roster_coverage(const struct roster *roster, const struct lane *lane)
 	return best;
 }
 
+static const struct worker_info *
+find_crashing_pool(local_host_t *local, const struct lane *lane)
+{
+	for (guint i = 0; lane_is_on(lane, local->host) && i < local->crashing->len; i++)
+		if (worker_takes_queue(local->crashing->pdata[i], lane->queue))
+			return local->crashing->pdata[i];
+	return NULL;
+}
+
+char *
+coverage_explain_crashes(const struct lane *lane, char **command)
+{
+	g_autoptr(local_host_t) local = local_host_ref();
+	const struct worker_info *pool = find_crashing_pool(local, lane);
+
+	if (!pool)
+		return NULL;
+
+	g_autofree char *path = g_build_filename(local->dir, LOG_FILE, NULL);
+	g_autofree char *log = text_shell_word(path);
+	g_autofree char *fix = supervisor.detached ? g_strconcat("tail ", log, NULL) :
+						     g_strconcat(local->ctl, " status", NULL);
+	char *message =
+	    g_strdup_printf("no worker that is up can run it, and pool %s, which serves "
+			    "queue %s, keeps crashing (%s); %s: %s",
+		pool->pool, lane->queue, pool->last_error,
+		supervisor.detached ? "to see its output" :
+				      "its output is in the supervisor's; see also",
+		fix);
+
+	if (command)
+		*command = g_steal_pointer(&fix);
+	return message;
+}
+
 /* Returns words that lead up to a command, and sets *command to that command. */
 static char *
 describe_cause(enum coverage coverage, const struct lane *lane, local_host_t *local, char **command)
@@ -73,6 +110,15 @@ describe_cause(enum coverage coverage, const struct lane *lane, local_host_t *lo
 				       "add one of those, or start that worker and see it in",
 		    need.task, lane->queue);
 	}
+	if (coverage == COVERAGE_NO_TASK && need.task && strpbrk(need.task, " /|;")) {
+		g_autofree char *word = text_shell_word(need.task);
+
+		*command = g_strdup_printf("%s submit --shell %s", local->ctl, word);
+		return g_strdup_printf(
+		    "no worker of queue %s knows the task %s, and the job waits for "
+		    "one; if that is a command, cancel the job and use",
+		    lane->queue, word);
+	}
 	if (coverage == COVERAGE_NO_TASK && need.task) {
 		*command = g_strdup_printf("%s reload", local->ctl);
 		return g_strdup_printf(
@@ -97,6 +143,13 @@ describe_cause(enum coverage coverage, const struct lane *lane, local_host_t *lo
 char *
 coverage_explain(enum coverage coverage, const struct lane *lane, char **command)
 {
+	char *crashes = coverage == COVERAGE_NO_TASK || coverage == COVERAGE_NO_WORKER ?
+	    coverage_explain_crashes(lane, command) :
+	    NULL;
+
+	if (crashes)
+		return crashes;
+
 	g_autoptr(local_host_t) local = local_host_ref();
 	g_autofree char *fix = NULL, *cause = describe_cause(coverage, lane, local, &fix);
 	bool elsewhere = coverage != COVERAGE_NO_HOST && !lane_is_on(lane, local->host);

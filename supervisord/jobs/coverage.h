@@ -21,3 +21,6 @@ enum coverage workers_coverage(const GPtrArray *workers, const struct lane *lane
  * also put in *command if that is not NULL.  The caller frees both.
  */
 char *coverage_explain(enum coverage coverage, const struct lane *lane, char **command);
+
+/* The same if a pool of this host takes the lane's queue and keeps crashing; otherwise NULL. */
+char *coverage_explain_crashes(const struct lane *lane, char **command);

@@ -1,12 +1,9 @@
 #include "supervisord/jobs/local_host.h"
 
 #include <pthread.h>
-#include <string.h>
-#include <unistd.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/text.h"
-#include "proto/files/dir.h"
+#include "supervisord/base/advice.h"
 
 #define HTTP_TIMEOUT (30 * SECOND)
 
@@ -22,10 +19,10 @@ local_host_clear(void *p)
 	g_free(local->dir);
 	g_free(local->host);
 	g_free(local->node);
-	g_free(local->ctl);
 	g_free(local->on_failure);
 	json_decref(local->tasks);
 	g_ptr_array_unref(local->workers);
+	g_ptr_array_unref(local->crashing);
 }
 
 local_host_t *
@@ -101,36 +98,23 @@ publish(struct local_host draft)
 	draft.dir = g_strdup(draft.dir);
 	draft.host = g_strdup(draft.host);
 	draft.node = g_strdup(draft.node);
-	draft.ctl = g_strdup(draft.ctl);
 	draft.on_failure = g_strdup(draft.on_failure);
 	draft.tasks = json_deep_copy(draft.tasks);
 	draft.workers = copy_workers(draft.workers);
+	draft.crashing = copy_workers(draft.crashing);
 	replace_current(g_rc_box_dup(sizeof draft, &draft));
-}
-
-static char *
-ctl_command_for(const char *dir)
-{
-	g_autofree char *word = text_shell_word(dir);
-	g_autofree char *usual = g_getenv("DROVER_DIR") ? NULL : dir_choose(NULL, false);
-
-	if (strcmp(dir, SYSTEM_DIR) == 0)
-		return g_strdup(geteuid() == 0 ? "droverctl" : "droverctl --system");
-	return g_strcmp0(dir, usual) == 0 ? g_strdup("droverctl") :
-					    g_strconcat("droverctl --dir ", word, NULL);
 }
 
 void
 local_host_configure(const struct queue_config *c, const char *node)
 {
-	g_autofree char *ctl = ctl_command_for(current ? current->dir : c->dir);
 	g_autoptr(json_t) no_tasks = json_object();
 
 	publish((struct local_host){
 	    .dir = current ? current->dir : (char *)c->dir,
 	    .host = current ? current->host : (char *)c->host,
 	    .node = current ? current->node : (char *)node,
-	    .ctl = ctl,
+	    .ctl = advice_ctl(),
 	    .lease = c->lease,
 	    .heartbeat_timeout = c->heartbeat_timeout,
 	    .kill_grace = c->kill_grace,
@@ -140,15 +124,17 @@ local_host_configure(const struct queue_config *c, const char *node)
 	    .no_worker = c->no_worker,
 	    .tasks = c->tasks ? (json_t *)c->tasks : no_tasks,
 	    .workers = current ? current->workers : NULL,
+	    .crashing = current ? current->crashing : NULL,
 	});
 }
 
 void
-local_host_set_workers(const GPtrArray *workers)
+local_host_set_workers(const GPtrArray *workers, const GPtrArray *crashing)
 {
 	struct local_host draft = *current;
 
 	draft.workers = (GPtrArray *)workers;
+	draft.crashing = (GPtrArray *)crashing;
 	publish(draft);
 }
 

@@ -20,12 +20,13 @@ struct queue_config {
 
 struct local_host {
 	char *dir, *host, *node;
-	char *ctl; /* "droverctl", with --dir if it needs one: how a command to paste starts */
+	const char *ctl; /* advice_ctl() */
 	int64_t lease, heartbeat_timeout, kill_grace, default_timeout, retention;
 	char *on_failure;
 	bool no_worker;
 	json_t *tasks;
-	GPtrArray *workers; /* of struct worker_info */
+	GPtrArray *workers;  /* of struct worker_info */
+	GPtrArray *crashing; /* the same, for each pool that has no worker up because they crash */
 };
 typedef const struct local_host local_host_t;
 
@@ -43,5 +44,5 @@ int64_t job_timeout(local_host_t *local, const json_t *spec);
 /* For the loop's thread. */
 local_host_t *local_host(void); /* borrowed, until the next change */
 void local_host_configure(const struct queue_config *config, const char *node);
-void local_host_set_workers(const GPtrArray *workers);
+void local_host_set_workers(const GPtrArray *workers, const GPtrArray *crashing);
 void local_host_free(void);

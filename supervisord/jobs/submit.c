@@ -11,6 +11,7 @@
 #include "supervisord/jobs/filter.h"
 #include "supervisord/jobs/lock.h"
 #include "supervisord/jobs/move.h"
+#include "supervisord/jobs/params_body.h"
 
 static bool
 is_new_and_blocked(const struct new_job *row)
@@ -136,6 +137,50 @@ admission_check_workers(struct db *db, const struct admission *a, const struct r
 		return fail(err, ERR_FORBIDDEN, "%s", why);
 	*warning = g_steal_pointer(&why);
 	return true;
+}
+
+static bool
+is_known_task(const GPtrArray *workers, const char *task)
+{
+	for (guint i = 0; i < workers->len; i++)
+		if (worker_is_able(workers->pdata[i], &(struct need){ NEED_TASK, task }))
+			return true;
+	return false;
+}
+
+static char *
+check_on_failure(struct db *db, const char *task, const struct roster **roster)
+{
+	g_autoptr(local_host_t) local = local_host_ref();
+
+	if (json_object_get(local->tasks, task) || is_known_task(local->workers, task))
+		return NULL;
+	if (!*roster)
+		*roster = roster_read(db);
+	FOR_EACH_HOST (host, *roster)
+		if (is_known_task(host->workers, task))
+			return NULL;
+	return g_strdup_printf("--on-failure: no worker knows the task %s, so it would wait; check "
+			       "the name, or add [task %s] to the configuration",
+	    task, task);
+}
+
+void
+admission_set_warning(struct db *db, const struct admission *a, const struct roster **roster,
+    const char *about_workers, json_t *answer)
+{
+	const char *task = get_str(a->spec, "on_failure");
+	g_autofree char *about_task = task ? check_on_failure(db, task, roster) : NULL;
+	const char *parts[] = { params_unsent_reason(a->spec), about_task, about_workers };
+	g_autoptr(GString) text = NULL;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
+		if (parts[i])
+			text = g_string_append(
+			    text ? g_string_append(text, "; also, ") : g_string_new(NULL),
+			    parts[i]);
+	if (text)
+		set_str(answer, "warning", text->str);
 }
 
 bool

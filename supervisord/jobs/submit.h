@@ -21,3 +21,10 @@ bool admission_is_accepted(struct db *db, const struct admission *a, GError **er
 
 /* The reply to a submit; or NULL, with the error, if it was refused. */
 json_t *admission_answer(struct db *db, const struct admission *a, GError **err);
+
+/*
+ * Gives the answer a "warning" if the job has options that will not do what they seem to, or if
+ * admission_check_workers() gave one.
+ */
+void admission_set_warning(struct db *db, const struct admission *a, const struct roster **roster,
+    const char *about_workers, json_t *answer);

@@ -11,6 +11,7 @@ worker_info_copy(const struct worker_info *info)
 	struct worker_info *copy = g_rc_box_dup(sizeof *info, (struct worker_info *)info);
 
 	copy->pool = g_strdup(info->pool);
+	copy->last_error = g_strdup(info->last_error);
 	copy->queues = info->queues ? g_strdupv(info->queues) : g_new0(char *, 1);
 	copy->tasks = info->tasks ? g_strdupv(info->tasks) : g_new0(char *, 1);
 	return copy;
@@ -28,6 +29,7 @@ worker_info_clear(void *p)
 	struct worker_info *info = p;
 
 	g_free(info->pool);
+	g_free(info->last_error);
 	g_strfreev(info->queues);
 	g_strfreev(info->tasks);
 }
@@ -64,6 +66,29 @@ names_to_json(char *const *names)
 	return list;
 }
 
+void
+unkillable_from_json(struct unkillable *to, const json_t *list)
+{
+	for (size_t i = 0; i < UNKILLABLE_MAX; i++) {
+		const json_t *item = json_array_get(list, i);
+
+		to[i] = (struct unkillable){ get_int(item, "id", 0), get_int(item, "attempt", 0),
+			get_int(item, "pid", 0) };
+	}
+}
+
+static json_t *
+unkillable_to_json(const struct unkillable *u)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < UNKILLABLE_MAX && u[i].job; i++)
+		json_array_append_new(list,
+		    json_pack("{sI sI sI}", "id", (json_int_t)u[i].job, "attempt",
+			(json_int_t)u[i].attempt, "pid", (json_int_t)u[i].pid));
+	return list;
+}
+
 struct worker_info *
 worker_info_from_json(const json_t *map)
 {
@@ -83,6 +108,7 @@ worker_info_from_json(const json_t *map)
 	for (int i = 0; kind_names[i]; i++)
 		if (list_has(json_object_get(map, "kinds"), kind_names[i]))
 			info.kinds |= 1U << i;
+	unkillable_from_json(info.unkillable, json_object_get(map, "unkillable"));
 	return g_rc_box_dup(sizeof info, &info);
 }
 
@@ -105,6 +131,8 @@ worker_info_to_json(const struct worker_info *info)
 	set_bool(map, "allow_shell_jobs", info->allow_shell_jobs);
 	set_bool(map, "draining", info->draining);
 	set_bool(map, "planned", info->planned);
+	if (info->unkillable[0].job)
+		json_object_set_new(map, "unkillable", unkillable_to_json(info->unkillable));
 	return map;
 }
 

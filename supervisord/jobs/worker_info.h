@@ -16,6 +16,13 @@ enum {
 	ALL_KINDS = (1 << 3) - 1,
 };
 
+/* A process that keeps an attempt from ending, because its worker may not signal it. */
+struct unkillable {
+	int64_t job, attempt, pid;
+};
+
+#define UNKILLABLE_MAX 8 /* of a worker's, so many are known to diagnosis */
+
 struct worker_info {
 	char *pool; /* NULL if Drover did not start it */
 	pid_t pid;  /* 0 if it is not known */
@@ -27,6 +34,8 @@ struct worker_info {
 	int revision; /* of the protocol; 0 for a worker of release 0.1 */
 	bool allow_shell_jobs;
 	bool draining;
+	char *last_error; /* for a pool that keeps crashing; otherwise NULL */
+	struct unkillable unkillable[UNKILLABLE_MAX]; /* the unused ones are zero */
 	bool planned; /* no worker of this pool is connected, and this is what one would offer */
 };
 
@@ -42,6 +51,9 @@ json_t *worker_info_to_json(const struct worker_info *info);
 
 /* The kind that a worker needs for a task of the file; 0 if that has nothing to run, or is NULL. */
 unsigned task_kind(const json_t *task);
+
+/* Reads the list that a hello or a heartbeat has under "unkillable". */
+void unkillable_from_json(struct unkillable *to, const json_t *list);
 
 bool worker_takes_queue(const struct worker_info *w, const char *queue);
 bool worker_is_allowed(const struct worker_info *w, const struct need *need);

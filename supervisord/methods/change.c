@@ -26,8 +26,17 @@ is_in_right_state(
 static bool
 may_change(struct db *db, struct change *c, struct job *job, GError **err)
 {
-	return is_in_right_state(c->action, job->id, job->state, err) &&
-	    (!c->action->check || c->action->check(db, c, job, err));
+	const struct change_action *action = c->action;
+
+	if (!is_in_right_state(action, job->id, job->state, err) ||
+	    (action->check && !action->check(db, c, job, err)))
+		return false;
+	if (!action->check_parents)
+		return true;
+	if (!action->check_parents(db, job, c->chosen, err))
+		return false;
+	g_hash_table_add(c->chosen, g_memdup2(&job->id, sizeof job->id));
+	return true;
 }
 
 static void
@@ -171,6 +180,8 @@ run_change(struct db *db, struct op *op)
 
 	c->latest = c->committed;
 	c->roster = NULL;
+	if (!c->dry_run) /* otherwise the store shows what earlier pages did */
+		g_hash_table_remove_all(c->chosen);
 	g_array_set_size(c->stopping, c->committed.stopping);
 
 	if (c->ids && !is_in_one_transaction(c) && c->latest.next == 0 && !check_all_ids(db, c))
@@ -213,6 +224,7 @@ change_clear(struct op *op)
 	g_clear_pointer(&c->ids, g_array_unref);
 	g_array_unref(c->stopping);
 	g_free(c->warning);
+	g_hash_table_unref(c->chosen);
 }
 
 void
@@ -224,6 +236,7 @@ change_start(struct request *req, const struct change_action *action)
 
 	c->action = action;
 	c->dry_run = get_bool(req->args, "dry_run");
+	c->chosen = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	c->stopping = g_array_new(false, false, sizeof(int64_t));
 	if (filter_ids(req->args, &c->ids, &c->op.error))
 		op_post(&c->op);

@@ -21,7 +21,8 @@ struct change {
 	const struct change_action *action;
 	GArray *ids; /* or NULL for a filter */
 	bool dry_run;
-	GArray *stopping; /* the ids of running jobs that were asked to end */
+	GHashTable *chosen; /* for check_parents: the ids of the jobs taken so far */
+	GArray *stopping;   /* the ids of running jobs that were asked to end */
 	struct change_progress committed, latest; /* a page may be rolled back and run again */
 
 	/* For the action to set. */
@@ -41,6 +42,9 @@ struct change_action {
 	/* Optional: whether other jobs can stand in this one's way, and whether one does. */
 	bool (*needs_check)(struct job *job);
 	bool (*check)(struct db *db, struct change *c, struct job *job, GError **err);
+
+	/* Optional: the same for its parents, some of which this request may be changing too. */
+	bool (*check_parents)(struct db *db, struct job *job, GHashTable *chosen, GError **err);
 
 	void (*apply)(struct db *db, struct change *c, struct job **jobs, size_t n);
 	void (*preview)(

@@ -1,5 +1,8 @@
 /* The methods "queue.pause", "queue.resume", "queue.set" and "queue.list". */
 #include "supervisord/methods/queue.h"
+
+#include <string.h>
+
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "supervisord/jobs/declaration.h"
@@ -57,7 +60,17 @@ end_change(
 		A_INT_IF(l->max_running, "max_running", l->max_running), A_STR("rate", l->rate),
 		A_INT_IF(l->group_max_running, "group_max_running", l->group_max_running),
 		A_STR("group_rate", l->group_rate.text)));
-	return queue_to_json(db, l);
+
+	json_t *result = queue_to_json(db, l);
+
+	if (strpbrk(l->queue, "*?") &&
+	    (l->paused || l->max_running || l->rate || l->group_max_running || l->group_rate.text))
+		json_object_set_new(result, "warning",
+		    value_printf(
+			"a queue's name is not a pattern, so this holds only for a queue that "
+			"is called %s",
+			l->queue));
+	return result;
 }
 
 static void

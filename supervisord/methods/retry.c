@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "lib/base/error.h"
+#include "supervisord/base/advice.h"
 #include "supervisord/jobs/children.h"
 #include "supervisord/jobs/filter.h"
 #include "supervisord/jobs/follow_up.h"
@@ -37,9 +38,9 @@ may_retry(struct db *db, struct change *c, struct job *job, GError **err)
 	if (from && step_position(db, job, from) < 0 &&
 	    !db_int(db, "step_under_way", ARGS(INT(job->id), TEXT(from)), 0))
 		return fail(err, ERR_NOT_FOUND,
-		    "job %" PRId64 " has not got to a step named %s; \"droverctl get %" PRId64
-		    "\" shows its steps",
-		    job->id, from, job->id);
+		    "job %" PRId64
+		    " has not got to a step named %s; to see its steps: %s get %" PRId64,
+		    job->id, from, advice_ctl(), job->id);
 	return job_may_be_revived(db, job, err);
 }
 
@@ -78,6 +79,31 @@ revive_dependents(struct db *db, struct change *c, struct job **jobs, size_t n)
 
 	children_expect_again(db, dependents);
 	followups_add(db, dependents, FOLLOWUP_REVIVE);
+}
+
+/* With a parent that stays dead or cancelled, it would be cancelled again at once. */
+static bool
+parents_allow_retry(struct db *db, struct job *job, GHashTable *chosen, GError **err)
+{
+	if (job->state == JOB_PAUSED || get_bool(job_spec(job), "always"))
+		return true;
+
+	g_autoptr(GArray) parents = value_ids(json_object_get(job_spec(job), "after"));
+
+	for (guint i = parents->len; i-- > 0;)
+		if (g_hash_table_contains(chosen, &g_array_index(parents, int64_t, i)))
+			g_array_remove_index_fast(parents, i);
+
+	g_autoptr(json_t) failed = parents->len ?
+	    db_row(db, "first_failed", ARGS(IDS(parents->data, parents->len))) :
+	    NULL;
+	int64_t parent = get_int(failed, "id", 0);
+
+	return !failed ||
+	    fail(err, ERR_WRONG_STATE,
+		"job %" PRId64 " runs after job %" PRId64 ", which is %s and has to come first; to "
+		"retry both: %s retry %" PRId64 " %" PRId64,
+		job->id, parent, get_str(failed, "state"), advice_ctl(), parent, job->id);
 }
 
 static void
@@ -125,6 +151,7 @@ method_retry(struct request *req)
 		.concerns = has_failed,
 		.needs_check = job_revival_can_conflict,
 		.check = may_retry,
+		.check_parents = parents_allow_retry,
 		.apply = retry_jobs,
 		.preview = preview_retry,
 		.on_finished = add_counts,

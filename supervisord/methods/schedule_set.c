@@ -30,8 +30,7 @@ set_run(struct db *db, struct op *op)
 	if (s == NULL)
 		return;
 	op->result = schedule_to_json(db, s);
-	if (warning != NULL)
-		set_str(op->result, "warning", warning);
+	admission_set_warning(db, &d->admission, &roster, warning, op->result);
 	if (get_bool(op->req->args, "dry_run")) {
 		set_bool(op->result, "dry_run", true);
 		db_abort(db);

@@ -19,16 +19,20 @@ struct submit {
 };
 
 static void
-set_answer(struct db *db, struct submit *s)
+set_answer(struct db *db, struct submit *s, const struct roster **roster)
 {
 	const struct new_job *row = &s->admission.row;
 
 	s->op.busy = row->result == ADMIT_BUSY;
 	if (s->op.busy || !(s->op.result = admission_answer(db, &s->admission, &s->op.error)))
 		return;
-	if (s->warning && !state_is_final(row->state))
-		set_str(s->op.result, "warning", s->warning);
+	if (!state_is_final(row->state))
+		admission_set_warning(db, &s->admission, roster, s->warning, s->op.result);
 	if (row->dry_run) {
+		/* A real job is stored as blocked, and given its lock in the same transaction. */
+		if (row->result == ADMIT_OK && row->state == JOB_BLOCKED && !row->after &&
+		    !db_int(db, "lock_user", ARGS(TEXT(row->lock)), 0))
+			set_str(s->op.result, "state", job_state_names[JOB_WAITING]);
 		set_bool(s->op.result, "dry_run", true);
 		json_object_set_new(s->op.result, "job", view_spec(s->admission.spec));
 	}
@@ -81,7 +85,7 @@ run_submits(struct db *db, struct op **ops, size_t n)
 	jobs_submit(db, (struct admission **)allowed->pdata, allowed->len);
 	for (size_t i = 0; i < n; i++)
 		if (!ops[i]->error)
-			set_answer(db, (struct submit *)ops[i]);
+			set_answer(db, (struct submit *)ops[i], &roster);
 }
 
 static void

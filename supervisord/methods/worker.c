@@ -94,8 +94,10 @@ method_worker_hello(struct request *req)
 	json_t *answer = renew_lease(w);
 	set_int(answer, "version", WORKER_VERSION);
 	set_str(answer, "host", local_host()->host);
+	g_autoptr(json_t) unkillable = json_incref(json_object_get(req->args, "unkillable"));
 	req->answer(req, answer, NULL);
 	worker_session_resume(w, running);
+	worker_session_note_unkillable(w, unkillable);
 }
 
 /* Returns NULL, having answered the request, if its connection has not said hello. */
@@ -119,6 +121,7 @@ method_worker_heartbeat(struct request *req)
 	if (!w)
 		return;
 	pool_note_heartbeat(w->process);
+	worker_session_note_unkillable(w, json_object_get(req->args, "unkillable"));
 	req->answer(req, renew_lease(w), NULL);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/base/error.h"
+#include "supervisord/base/advice.h"
 #include "supervisord/jobs/follow_up.h"
 #include "supervisord/jobs/move.h"
 #include "supervisord/jobs/steps.h"
@@ -98,8 +99,8 @@ check_gate(
 	if (at.kind != SUSPENDED_AT_GATE)
 		return fail(err, ERR_WRONG_STATE,
 		    "job %" PRId64 " is %s, not paused at a gate; "
-		    "\"droverctl list --state paused\" shows those that are",
-		    job->id, job_state_names[job->state]);
+		    "to see those that are: %s list --state paused",
+		    job->id, job_state_names[job->state], advice_ctl());
 	if (strcmp(name, at.name) != 0)
 		return fail(err, ERR_WRONG_STATE,
 		    "job %" PRId64 " is paused at the gate %s, not %s; name that one", job->id,

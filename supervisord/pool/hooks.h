@@ -9,7 +9,7 @@ struct pool_hooks {
 	void (*silent)(
 	    struct process *p); /* its heartbeats have stopped, and it is not ours to kill */
 	void (*gone)(struct process *p); /* it and its orphans are dead; drop the pointer */
-	void (*changed)(void);		 /* pool_missing() or pool_planned() may differ */
+	void (*changed)(void); /* pool_missing(), pool_planned() or pool_crashing() may differ */
 	int (*running_jobs)(const struct process *p);
 };
 

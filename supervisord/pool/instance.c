@@ -8,6 +8,7 @@
 #include "supervisord/base/state.h"
 #include "supervisord/pool/backoff.h"
 #include "supervisord/pool/crash_history.h"
+#include "supervisord/pool/hooks.h"
 #include "supervisord/pool/instance.h"
 #include "supervisord/pool/launch.h"
 #include "supervisord/pool/monitor.h"
@@ -59,6 +60,7 @@ note_crash(struct instance *instance, const char *why)
 		instance->pool->crashes++;
 		g_free(instance->last_error);
 		instance->last_error = g_strdup(why);
+		hooks_changed_soon();
 	}
 }
 

@@ -161,16 +161,27 @@ check_rss(struct process *p)
 	config.too_large(p);
 }
 
+static char *
+describe_silence(const struct process *p)
+{
+	if (p->attached)
+		return g_strdup_printf("it sent no heartbeat for %s (heartbeat-timeout); send them "
+				       "even while a handler blocks, or raise that setting",
+		    duration_text(p->liveness.timeout).s);
+	return g_strdup_printf("it did not connect for %s (heartbeat-timeout)%s",
+	    duration_text(liveness_first_timeout(&p->liveness)).s,
+	    p->own_command && !p->hello_pid ?
+		"; if its command is a plain program and not a Drover worker, make it a [service]" :
+		"");
+}
+
 static void
 check_silence(struct process *p, int64_t now)
 {
 	if (!liveness_went_silent(&p->liveness, now, p->wake_at))
 		return;
 
-	g_autofree char *why = g_strdup_printf("%s for %s (heartbeat-timeout)",
-	    p->attached ? "it sent no heartbeat" : "it did not connect",
-	    duration_text(p->attached ? p->liveness.timeout : liveness_first_timeout(&p->liveness))
-		.s);
+	g_autofree char *why = describe_silence(p);
 
 	if (!monitor_kill(p, why) && p->attached && pool_hooks.silent)
 		pool_hooks.silent(p);

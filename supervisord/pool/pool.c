@@ -133,6 +133,12 @@ pool_find_launched(pid_t pid, uid_t uid)
 	return p && p->user ? p : NULL;
 }
 
+const char *
+pool_why_killed(const struct process *p)
+{
+	return p->why_killed;
+}
+
 int
 pool_missing(void)
 {
@@ -181,6 +187,28 @@ pool_planned(void)
 			c->queues, c->allow_shell_jobs, c->command != NULL };
 
 		if (p.slots > 0 && c->heartbeat_timeout)
+			g_array_append_val(list, p);
+	}
+	return list;
+}
+
+GArray *
+pool_crashing(void)
+{
+	GArray *list = g_array_new(false, false, sizeof(struct crashing_pool));
+	const struct pool *pool;
+	const struct instance *instance;
+
+	EACH (pool, pools) {
+		struct crashing_pool p = { pool->config->name, pool->config->queues };
+		bool is_up = false;
+
+		EACH (instance, pool->instances) {
+			is_up |= instance->process && instance->process->attached;
+			if (instance_crashes(instance) > 0)
+				p.last_error = instance->last_error;
+		}
+		if (p.last_error && !is_up && pool->config->heartbeat_timeout)
 			g_array_append_val(list, p);
 	}
 	return list;

@@ -42,6 +42,8 @@ const char *pool_user(const struct process *p); /* NULL unless its pool has a us
 /* The worker of a pool with a user that this process is, or descends from; or NULL. */
 struct process *pool_find_launched(pid_t pid, uid_t uid);
 
+const char *pool_why_killed(const struct process *p); /* NULL if Drover did not kill it */
+
 /* How many of the last run's workers are alive but not back, and the lease that they were given. */
 int pool_missing(void);
 int64_t pool_missing_lease(void);
@@ -57,3 +59,12 @@ struct planned_pool {
 
 /* An array of those, which is good until the next reload. */
 GArray *pool_planned(void);
+
+/* A pool that has no worker up, because they keep crashing. */
+struct crashing_pool {
+	const char *name;
+	char **queues; /* empty for all */
+	const char *last_error;
+};
+
+GArray *pool_crashing(void); /* its strings are good until control returns to the loop */

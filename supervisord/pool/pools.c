@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "lib/base/error.h"
+#include "supervisord/base/advice.h"
 #include "supervisord/base/log.h"
 #include "supervisord/base/state.h"
 #include "supervisord/base/thread.h"
@@ -186,7 +187,7 @@ pools_replace_workers(const char *name, GError **err)
 
 	if (!pool)
 		return fail(err, ERR_NOT_FOUND,
-		    "there is no pool \"%s\"; droverctl status lists the pools", name);
+		    "there is no pool \"%s\"; to see the pools: %s status", name, advice_ctl());
 	replace_workers(pool);
 	return true;
 }

@@ -1,6 +1,7 @@
 #include "supervisord/service/operation.h"
 
 #include "lib/base/error.h"
+#include "supervisord/base/advice.h"
 #include "supervisord/service/record.h"
 #include "supervisord/service/report.h"
 
@@ -194,7 +195,7 @@ operations_close(void)
 	g_autoptr(GError) err = NULL;
 
 	fail(&err, ERR_OUTCOME_UNKNOWN,
-	    "the supervisor restarted or stopped meanwhile; see droverctl service list");
+	    "the supervisor restarted or stopped meanwhile; see: %s service list", advice_ctl());
 	while (operations)
 		finish(operations->data, err);
 }

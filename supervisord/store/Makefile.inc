@@ -33,6 +33,7 @@ SQL_FILES += \
 	supervisord/store/jobs.sql \
 	supervisord/store/queues.sql \
 	supervisord/store/schedules.sql \
+	supervisord/store/shell_permits.sql \
 	supervisord/store/views.sql \
 	supervisord/store/workflows.sql \
 	supervisord/store/postgres/admit.sql \

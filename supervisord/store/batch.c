@@ -29,6 +29,7 @@
 #include "supervisord/store/batch.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "supervisord/base/advice.h"
 #include "supervisord/base/log.h"
 #include "supervisord/base/progress.h"
 #include "supervisord/store/backend.h"
@@ -148,8 +149,10 @@ on_op_locked_out(struct runner *r, struct op *op)
 		retry_later(r, op);
 	else
 		fail_op(op, ERR_STORE_UNAVAILABLE,
-		    "%s, so nothing was changed; \"droverctl doctor\" names it",
-		    "another database connection holds a lock that this needs");
+		    "another database connection holds a lock that this needs, so nothing was "
+		    "changed; "
+		    "to see which: %s doctor",
+		    advice_ctl());
 }
 
 /* Empties ops: each is retried later, or fails. */

@@ -3,6 +3,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "supervisord/base/advice.h"
 #include "supervisord/store/job.h"
 #include "supervisord/store/spec.h"
 #include "supervisord/store/tally.h"
@@ -189,7 +190,8 @@ bool
 no_such_job(int64_t id, GError **err)
 {
 	return fail(err, ERR_NOT_FOUND,
-	    "there is no job %" PRId64 "; \"droverctl list\" shows the jobs that are kept", id);
+	    "there is no job %" PRId64 "; to see the jobs that are kept: %s list", id,
+	    advice_ctl());
 }
 
 struct job *

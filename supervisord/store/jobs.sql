@@ -129,6 +129,10 @@ DELETE FROM lock WHERE lock_key = $1
 -- name: jobs_states
 SELECT id, state FROM job WHERE id {{in_ids}} ORDER BY id
 
+-- name: first_failed
+SELECT id, state FROM job WHERE id {{in_ids}} AND (state = 'dead' OR state = 'cancelled')
+ORDER BY id LIMIT 1
+
 -- name: parents_hold
 SELECT id FROM job WHERE id {{in_ids}} AND {{unfinished}} {{share_skip_locked}}
 

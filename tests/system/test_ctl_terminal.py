@@ -106,3 +106,12 @@ def test_bash_completes(drover, terminal):
         terminal.type(f"\x15droverctl {typed}\t|")
         terminal.shows(re.escape(f"$ droverctl {completed} |"))
     assert not (drover.scratch / "hacked").exists()
+
+
+def test_stop_says_what_it_waits_for(terminal, drover, latch):
+    drover.submit("--shell", latch.script)
+    latch.pids()
+    terminal.type("TERM=dumb droverctl stop --drain 1m\n")
+    terminal.shows("waiting for 1 running job")
+    latch.open()
+    terminal.shows("stopped")

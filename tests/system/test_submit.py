@@ -170,3 +170,19 @@ def test_every_acknowledged_job_finishes_after_everything_is_killed(drover, scra
     assert len(set(acknowledged)) == 300
     assert {job["id"] for job in drover.jobs("--state", "completed")} >= set(acknowledged)
     assert set(map(int, (scratch / "ran").read_text().split())) >= set(acknowledged)
+
+
+def test_the_limits_of_numbers_in_params_are_named(drover):
+    drover.start("--no-worker")
+    for params in 2**64 - 1, -2**63 - 1, "1e999":
+        assert "2^63" in drover.refused("invalid", "submit", "noop", f"--params=[{params}]")
+    assert "2^63" in drover.refused("invalid", "submit", "--batch", "-",
+                                    input='{"name": "noop", "params": 18446744073709551615}')
+    with pytest.raises(RpcError, match=r"2\^63"):
+        drover.add(params=2**64 - 1)
+    assert "rounded" in drover.ctl("submit", "noop", "--params", "[1700000000.123456789]").stderr
+    assert "rounded" in drover.ctl("submit", "--batch", "-",
+                                   input='{"name": "noop", "params": 0.1234567890123456789}').stderr
+    exact = r"""[9223372036854775807, 0.30000000000000004, 1.50000000000000000000,
+                 "\"1.234567890123456789"]"""
+    assert "rounded" not in drover.ctl("submit", "noop", "--params", exact).stderr

@@ -281,3 +281,18 @@ def test_libcurl_is_loaded_only_for_a_request_and_never_in_a_keeper(drover, serv
     drover.wait_state(drover.add(shell="true"), "completed")
     keeper, = descendants(worker)
     assert has_libcurl(worker) and not has_libcurl(keeper)
+
+
+@pytest.mark.all_stores
+def test_params_are_the_body_or_there_is_a_warning(host, serve):
+    server = serve(reply(200))
+    sent = '{"to":"å"}'.encode()
+    for options, body, kind, warns in [
+            (["--method", "POST"], sent, "application/json", False),
+            (["--method", "PUT", "--header", "content-type: a/b"], sent, "a/b", False),
+            (["--body", "own", "--header", "Content-Type: a/b"], b"own", "a/b", True),
+            ([], b"", None, True)]:
+        said = host.ctl("submit", "-f", "--url", server.url, "--params", '{"to": "å"}', *options)
+        request = server.requests[-1]
+        assert (request.body, request.headers["Content-Type"]) == (body, kind)
+        assert ("--params are not sent" in said.stderr) == warns

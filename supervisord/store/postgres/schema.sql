@@ -17,6 +17,7 @@ GRANT EXECUTE ON FUNCTION spec_json TO PUBLIC;
 {{alert_tables}}
 {{format_2_tables}}
 {{workflow_tables}}
+{{shell_permit_table}}
 
 UPDATE meta SET version = 1 WHERE version < 1;
 

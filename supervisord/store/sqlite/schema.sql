@@ -5,3 +5,4 @@
 {{declaration_tables}}
 {{format_2_tables}}
 {{workflow_tables}}
+{{shell_permit_table}}

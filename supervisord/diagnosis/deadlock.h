@@ -1,0 +1,16 @@
+/* Jobs on this host that wait, with "droverctl wait", for jobs that cannot start until they end. */
+#pragma once
+
+#include "supervisord/diagnosis/snapshot.h"
+
+/* The texts belong to the transaction, and are NULL if there is no deadlock. */
+struct deadlock {
+	const char *words; /* they lead up to the command */
+	const char *command;
+};
+
+struct deadlock deadlock_any(const struct snapshot *s);
+
+/* The one that keeps this job from starting or ending, or this lane's jobs from starting. */
+struct deadlock deadlock_of_job(const struct snapshot *s, const struct job *job);
+struct deadlock deadlock_of_lane(const struct snapshot *s, const struct lane *lane);

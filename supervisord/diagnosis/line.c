@@ -1,0 +1,105 @@
+#include "supervisord/diagnosis/line.h"
+
+#include <inttypes.h>
+
+#include "lib/base/clock.h"
+
+#define YOUNG (10 * SECOND) /* a job that has run for less is not suspected, in a long line */
+#define LONG_LINE 20
+#define ENOUGH_ENDED 5 /* to tell a pace from */
+#define SAMPLE 20000   /* attempts looked at, to bound the cost */
+#define COUNT_MAX 200000
+#define LANES_MAX 20
+
+/* The mean time from one end of an attempt to the next, lately; 0 if they have stopped coming. */
+static double
+read_pace(const struct snapshot *s, const char *queue)
+{
+	static const int64_t spans[] = { 2 * SECOND, MINUTE, HOUR };
+	int64_t now = s->db->now;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(spans); i++) {
+		g_autoptr(json_t) row = db_row(
+		    s->db, "queue_pace", ARGS(INT(now - spans[i]), INT(SAMPLE), TEXT(queue)));
+		int64_t ended = get_int(row, "ended", 0), last = get_int(row, "last", 0);
+
+		if (ended < ENOUGH_ENDED)
+			continue;
+
+		double pace = (double)MAX(last - get_int(row, "first", 0), 1) / (double)(ended - 1);
+
+		return (double)(now - last) <= MAX(2.0 * SECOND, ENOUGH_ENDED * pace) ? pace : 0;
+	}
+	return 0;
+}
+
+bool
+line_is_moving(const struct snapshot *s, const char *queue, int64_t running_since)
+{
+	int64_t age = s->db->now - running_since;
+	int64_t jobs =
+	    tally_count(s->tally, queue, JOB_WAITING) + tally_count(s->tally, queue, JOB_BLOCKED);
+
+	if (age < YOUNG && jobs >= LONG_LINE)
+		return true;
+
+	double pace = read_pace(s, queue);
+	double usual = pace * (double)MAX(tally_count(s->tally, queue, JOB_RUNNING), 1);
+
+	return pace > 0 && (double)age < MAX((double)YOUNG, ENOUGH_ENDED * usual);
+}
+
+/* Sets *partial if there may be more. */
+static int64_t
+count_ahead_in_queue(const struct snapshot *s, const struct job *job, bool *partial)
+{
+	int64_t ahead = 0, lanes = 0;
+
+	for (guint i = 0; i < s->tally->len && !*partial; i++) {
+		const struct tally *t = &g_array_index(s->tally, struct tally, i);
+
+		if (t->jobs[JOB_WAITING] <= 0 || !g_str_equal(t->lane.queue, job->lane.queue) ||
+		    roster_coverage(s->roster, &t->lane) != COVERAGE_OK)
+			continue;
+		ahead += db_int(s->db, "lane_count_ahead",
+		    ARGS(TEXT(t->lane.queue), TEXT(t->lane.host), TEXT(t->lane.need),
+			INT(job->priority), INT(job->turn), INT(COUNT_MAX - ahead)),
+		    0);
+		*partial = ahead == COUNT_MAX || ++lanes > LANES_MAX;
+	}
+	return ahead;
+}
+
+static const char *
+describe_place_for_lock(struct db *db, const struct job *job)
+{
+	int64_t ahead = db_int(db, "lock_count_ahead",
+	    ARGS(TEXT(job->lock), INT(job->priority), INT(job->turn), INT(COUNT_MAX)), 0);
+
+	return ahead == 0 ? NULL :
+			    db_printf(db, "it is number %" PRId64 "%s in line for its lock",
+				ahead + 1, ahead == COUNT_MAX ? " or later" : "");
+}
+
+const char *
+line_describe_place(const struct snapshot *s, const struct job *job)
+{
+	if (job->state == JOB_BLOCKED)
+		return describe_place_for_lock(s->db, job);
+
+	bool partial = false;
+	int64_t ahead = count_ahead_in_queue(s, job, &partial);
+
+	if (ahead == 0)
+		return NULL;
+
+	const char *place = db_printf(
+	    s->db, "it is number %" PRId64 "%s in line", ahead + 1, partial ? " or later" : "");
+	double wait = MIN(read_pace(s, job->lane.queue) * (double)ahead, (double)DURATION_MAX);
+	int64_t unit = wait > 10 * MINUTE ? MINUTE : SECOND;
+
+	if (wait <= 0)
+		return place;
+	return db_printf(s->db, "%s, and at the present pace will start in %s %s", place,
+	    partial ? "over" : "about", duration_text(((int64_t)wait / unit + 1) * unit).s);
+}

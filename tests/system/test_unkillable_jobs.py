@@ -1,0 +1,42 @@
+"""A job that changes its user, as under sudo, so that Drover may not signal it."""
+
+import os
+import pwd
+import shutil
+
+import pytest
+
+from harness import kill, wait_until
+
+OWNER, OTHER = pwd.getpwnam("daemon"), pwd.getpwnam("bin")
+
+
+@pytest.mark.root
+@pytest.mark.slow
+def test_it_outlasts_its_timeout_and_harms_no_other(drover, scratch):
+    if os.statvfs(scratch).f_flag & os.ST_NOSUID:
+        pytest.skip("set-user-ID programs do not work here")
+    become = shutil.copy(shutil.which("setpriv"), scratch / "become")
+    os.chown(become, OTHER.pw_uid, OWNER.pw_gid)
+    os.chmod(become, 0o4750)
+    drover.configure("")
+    for path in drover.dir, drover.dir / "drover.conf":
+        os.chown(path, OWNER.pw_uid, OWNER.pw_gid)
+    drover.start("--allow-shell-jobs", "--concurrency", 3, "--kill-grace", "100ms",
+                 user=OWNER.pw_uid, group=OWNER.pw_gid, extra_groups=[])
+    workers = drover.worker_pids()
+    beside = drover.submit("--", "sleep", 600)
+    job = drover.submit("--timeout", "500ms", "--max-attempts", 1, "--", become, "--reuid",
+                        OTHER.pw_uid, "sh", "-c",
+                        "sleep 4; head -c 200000 /dev/zero; echo $$ >&2; exec sleep 600")
+
+    # By then a worker that had not ended the job would have been killed.
+    pid = int(wait_until(lambda: drover.call("logs", id=job)["stderr"]))
+    why = drover.why(job)
+    assert "may not be signalled" in why["message"]
+    assert why["command"] == f"sudo kill {pid}"
+    assert (drover.worker_pids(), drover.outcomes(beside)[:-1]) == (workers, [])
+    assert drover.state(beside) == "running"
+    kill(pid)
+    drover.wait_state(job, "dead")
+    assert drover.outcomes(job) == ["timed_out"]
