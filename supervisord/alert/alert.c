@@ -35,6 +35,9 @@ on_tick(void)
 static void
 on_news(unsigned news)
 {
+	/* The store may be another now, or a replica that had not received the subscriptions. */
+	if ((news & NEWS_CONNECTED) && subscriptions_local()->len > 0)
+		outbox_reconfigure();
 	if (news & NEWS_OUTBOX)
 		outbox_wake();
 }

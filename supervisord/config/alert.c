@@ -77,6 +77,17 @@ check_target(const struct section *s, GError **err)
 	return true;
 }
 
+/* Text that was copied from a web page may have one, and it looks like any other. */
+static bool
+check_spaces(const struct section *s, const char *key, const json_t *value, GError **err)
+{
+	for (size_t i = 0; i < json_array_size(value); i++)
+		if (!check_spaces(s, key, json_array_get(value, i), err))
+			return false;
+	return !json_is_string(value) || !strstr(json_string_value(value), "\xc2\xa0") ||
+	    section_fail(s, key, err, "%s has a no-break space; type a plain one", key);
+}
+
 static bool
 check_alert(struct config_file *file, struct section *s, GError **err)
 {
@@ -93,6 +104,9 @@ check_alert(struct config_file *file, struct section *s, GError **err)
 	}
 	if (!first)
 		return section_fail(s, NULL, err, "say where it goes, with mail, url or command");
+	if (!check_spaces(s, "on", json_object_get(s->values, "on"), err) ||
+	    !check_spaces(s, "mail", json_object_get(s->values, "mail"), err))
+		return false;
 	if (!parse_events(json_object_get(s->values, "on"), &events, err))
 		return section_blame(s, "on", err);
 	return check_target(s, err);

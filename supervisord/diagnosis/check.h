@@ -12,9 +12,10 @@ enum status {
 /* Zero it to start. */
 struct check {
 	enum status status;
-	GString *lines;	    /* NULL until it has a finding */
-	bool was_skipped;   /* it could not be made, so it says nothing of what it checks */
-	bool has_own_event; /* all its failures are also alerts of a kind other than "unhealthy" */
+	GString *lines;	     /* NULL until it has a finding */
+	bool was_skipped;    /* it could not be made, so it says nothing of what it checks */
+	bool has_stuck_work; /* see base/progress.h */
+	bool has_own_event;  /* all its failures are also alerts of a kind other than "unhealthy" */
 };
 
 /* In the order in which they are shown. */

@@ -71,6 +71,7 @@ check_progress(struct check *c)
 {
 	g_autoptr(GArray) stuck = progress_stuck();
 
+	c->has_stuck_work = stuck->len > 0;
 	for (guint i = 0; i < MIN(stuck->len, FINDINGS_MAX); i++)
 		check_add(c, STATUS_FAIL, "%s", g_array_index(stuck, struct stuck, i).sentence);
 }

@@ -30,7 +30,7 @@ static const struct {
 };
 
 static struct {
-	int failed_rounds[CHECKS];
+	int failed_rounds[CHECKS], stuck_rounds;
 	bool in_flight, in_trouble;
 	int64_t began_at, ended_at;
 } watch;
@@ -69,10 +69,42 @@ report_topic(enum check_id id, const struct check *c, enum alert_event covered_b
 }
 
 static void
+report_stuck_work(const struct check *c, bool is_stuck)
+{
+	static const char topic[] = "stuck work";
+	g_autoptr(notice_t) n = is_stuck ?
+	    notice_new(EVENT_UNHEALTHY, topic, NULL, "work is stuck") :
+	    notice_new_recovery(EVENT_UNHEALTHY, topic, "work moves again");
+
+	set_str(n->details, "check", check_names[CHECK_QUEUE_HEALTH]);
+	if (!is_stuck) {
+		condition_clear(n);
+		return;
+	}
+	add_findings(n, c);
+	condition_raise(n, ROUTE_STORE);
+}
+
+/*
+ * Stuck work is part of queue_health, but a topic of its own.  Otherwise one forgotten job that no
+ * worker can take would keep that check failing, and hide a standstill of the whole queue.
+ */
+static bool
+review_stuck_work(const struct check *c)
+{
+	watch.stuck_rounds = c->has_stuck_work ? MIN(watch.stuck_rounds + 1, ROUNDS_NEEDED) : 0;
+	if (!c->has_stuck_work || watch.stuck_rounds == ROUNDS_NEEDED)
+		report_stuck_work(c, c->has_stuck_work);
+	return c->has_stuck_work;
+}
+
+static void
 report_check(enum check_id id, const struct check *c)
 {
 	bool fails = c->status == STATUS_FAIL;
 
+	if (id == CHECK_QUEUE_HEALTH && review_stuck_work(c))
+		return;
 	watch.failed_rounds[id] = fails ? MIN(watch.failed_rounds[id] + 1, ROUNDS_NEEDED) : 0;
 	if (fails && watch.failed_rounds[id] < ROUNDS_NEEDED)
 		return;
@@ -89,6 +121,8 @@ on_report(void *arg, const struct report *report)
 
 	watch.in_flight = watch.in_trouble = false;
 	watch.ended_at = steady_now();
+	if (store_fails)
+		watch.stuck_rounds = 0;
 	for (int id = 0; id < CHECKS && supervisor.phase == PHASE_SERVING; id++) {
 		const struct check *c = &report->checks[id];
 

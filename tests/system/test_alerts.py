@@ -119,20 +119,22 @@ def test_a_disk_that_hangs_is_told(drover, stall, webhook):
 
 @pytest.mark.slow
 @pytest.mark.stores("sqlite", pytest.param("postgres", marks=pytest.mark.large))
-def test_stuck_work_is_told_with_its_cause(drover, database, webhook):
-    drover.configure(alert(webhook))
-    drover.start().wait_state(drover.add(), "completed")
+def test_stuck_work_is_told_with_its_cause_though_doctor_failed_before(drover, database, webhook):
+    drover.configure(alert(webhook, "gather = 100ms"))
+    drover.start().add("unknown")
+    assert "knows the task unknown" in webhook.wait(event="unhealthy")["text"]
     execute(drover, database, """
         CREATE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''vetoed''; END';
         CREATE TRIGGER veto BEFORE UPDATE ON job FOR EACH ROW EXECUTE FUNCTION veto()
         """ if database else
             "CREATE TRIGGER veto BEFORE UPDATE ON job BEGIN SELECT RAISE(ABORT, 'vetoed'); END")
     job = drover.add()
-    assert "vetoed" in webhook.wait(event="unhealthy", check="queue_health")["text"]
+    post = webhook.wait(2, event="unhealthy", check="queue_health")
+    assert "work is stuck" in post["subject"] and "vetoed" in post["text"]
     execute(drover, database, "DROP TRIGGER veto" + (" ON job" if database else ""))
     drover.wait_state(job, "completed")
     webhook.wait(event="recovered")
-    assert webhook.events() == ["unhealthy", "recovered"]
+    assert webhook.events() == ["unhealthy", "unhealthy", "recovered"]
 
 
 @pytest.mark.slow
@@ -322,9 +324,9 @@ def test_alert_test_and_list(drover, mailbox, webhook):
     assert drover.json("alert", "test", "ops")["delivered"] and webhook.events() == ["test"]
     webhook.status = 404
     assert "HTTP 404" in drover.ctl("alert", "test", "ops", code=1).stderr
-    webhook.close()
+    webhook.status = None
     said = drover.ctl("alert", "test", "ops", code=1).stderr
-    assert "connect" in said and "hunter2" not in said
+    assert "the request failed" in said and "hunter2" not in said
     assert "ops, mail" in drover.refused("not_found", "alert", "test", "opps")
     assert len(drover.audit(event="alert_tested")) == 4
 
@@ -336,6 +338,7 @@ def test_alert_test_and_list(drover, mailbox, webhook):
     ("mail = root\non = recovered", 3, "recovered follows"),
     ("mail = -C/tmp/config", 2, "not a plain address"),
     ("mail = root, |/bin/sh", 2, "not a plain address"),
+    ("mail = root\non = job_dead,\xa0unhealthy", 3, "no-break space"),
     ("url = ftp://example.com/", 2, "url must be like"),
 ])
 def test_a_bad_section_is_refused_with_its_line(drover, lines, line, message):

@@ -51,10 +51,10 @@ class Mailbox:
 
 
 class Webhook:
-    """Answers with `status`, and keeps what it has accepted."""
+    """Answers with `status`, or not at all if that is None, and keeps what it has accepted."""
 
     def __init__(self):
-        self.status, self.refused, self._posts = 200, 0, []
+        self.status, self._posts = 200, []
         hook = self
 
         class Handler(http.server.BaseHTTPRequestHandler):
@@ -64,10 +64,9 @@ class Webhook:
                 status = hook.status
                 if status == 200:
                     hook._posts.append(body | {"path": self.path})
-                else:
-                    hook.refused += 1
-                self.send_response(status)
-                self.end_headers()
+                if status:
+                    self.send_response(status)
+                    self.end_headers()
 
             def log_message(self, *args):
                 pass
