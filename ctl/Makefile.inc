@@ -11,6 +11,7 @@ droverctl_SOURCES = \
 	ctl/cmd/change.c \
 	ctl/cmd/complete.c \
 	ctl/cmd/doctor.c \
+	ctl/cmd/failures.c \
 	ctl/cmd/get.c \
 	ctl/cmd/help.c \
 	ctl/cmd/hosts.c \

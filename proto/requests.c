@@ -14,6 +14,10 @@ const struct field filter_fields[] = {
 	{ "name", FIELD_NAME, "NAME", "only jobs of this name" },
 	{ "tag", FIELD_NAME, "TAG", "only jobs with this tag" },
 	{ "parent", FIELD_INT, "ID", "only the children of this job", NUMBER },
+	{ "error", FIELD_TEXT, "TEXT", "only jobs with this in their error or its cause", .min = 1,
+	    .max = 4096 },
+	{ "where", FIELD_TEXT, "PATH=VALUE", "only jobs with this value in their params",
+	    FIELD_LIST, .max = 4096 },
 	{ "since", FIELD_MOMENT, "WHEN", "only jobs submitted since: a duration, date or time" },
 	{ "until", FIELD_MOMENT, "WHEN", "only jobs submitted before" },
 	{ 0 },
@@ -59,6 +63,7 @@ const struct field logs_wait_fields[] = {
 const struct field wait_fields[] = {
 	{ "all", FIELD_BOOL, NULL, "wait for every job" },
 	{ "timeout_ms", FIELD_DURATION, "D", "give up after this long" },
+	{ "fail_if_none", FIELD_BOOL, NULL, "fail if no job matches" },
 	{ "partial", FIELD_BOOL, NULL, "at the timeout, give the counts instead of an error",
 	    FIELD_NO_OPTION },
 	{ 0 },

@@ -20,6 +20,8 @@ tests_unit_audit_SOURCES = tests/unit/audit.c supervisord/audit/audit.c supervis
 	supervisord/base/thread.c
 tests_unit_backoff_SOURCES = tests/unit/backoff.c supervisord/pool/backoff.c
 tests_unit_crontab_SOURCES = tests/unit/crontab.c ctl/import/crontab.c
+UNIT_TESTS += tests/unit/cause
+tests_unit_cause_SOURCES = tests/unit/cause.c supervisord/jobs/cause.c
 tests_unit_transition_SOURCES = tests/unit/transition.c supervisord/jobs/transition.c
 tests_unit_config_SOURCES = tests/unit/config.c $(CONFIG_FILE_SOURCES) supervisord/options.c
 

@@ -91,7 +91,7 @@ const struct command cmd_wait = {
 	.name = "wait",
 	.group = GROUP_JOBS,
 	.summary = "wait until jobs have finished",
-	.usage = "ID... [--timeout D]\nFILTERS [--timeout D]\n--all [--timeout D]",
+	.usage = "ID... [--timeout D]\nFILTERS|--all [--timeout D] [--fail-if-none]",
 	.details = "Exits 0 if all completed, 1 if any did not, and 5 at the timeout. Jobs that "
 		   "had already finished count too.",
 	.example = "droverctl wait --tag nightly --timeout 2h",

@@ -224,6 +224,7 @@ follow_logs(struct ctl *ctl, int64_t id, int64_t attempt, bool follow, GError **
 	begin_attempt(&r, attempt);
 	if (!read_output(&r, attempt != 0, err))
 		return false;
+	set_int(r.reply, "id", id);
 	if (ctl->json)
 		print_with_output(&r, r.reply);
 	else if (r.attempt == 0)

@@ -1,7 +1,7 @@
 #include "ctl/common/job_ids.h"
 #include "proto/requests.h"
 
-static bool
+bool
 parse_id(const struct ctl *ctl, const char *word, int64_t *id, GError **err)
 {
 	gint64 n = 0;

@@ -3,6 +3,8 @@
 
 #include "ctl/common/ctl.h"
 
+bool parse_id(const struct ctl *ctl, const char *word, int64_t *id, GError **err);
+
 /* Adds the first operand to the options as "id", or all of them as "ids". */
 bool parse_job_id(struct ctl *ctl, GError **err);
 bool parse_job_ids(struct ctl *ctl, GError **err);

@@ -62,6 +62,7 @@ static const struct method methods[] = {
 
 	{ "get", method_get, FIELD_TABLES(id_fields), METHOD_BULKY },
 	{ "list", method_list, FIELD_TABLES(filter_fields, list_fields), METHOD_BULKY },
+	{ "failures", method_failures, FIELD_TABLES(filter_fields), METHOD_BULKY },
 	{ "logs", method_logs, FIELD_TABLES(id_fields, logs_fields), METHOD_BULKY },
 	{ "logs.wait", method_logs_wait, FIELD_TABLES(id_fields, logs_fields, logs_wait_fields),
 	    METHOD_WAITS },

@@ -5,6 +5,7 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/child_request.c supervisord/jobs/child_request.h \
 	supervisord/jobs/child_submit.c supervisord/jobs/child_submit.h \
 	supervisord/jobs/children.c supervisord/jobs/children.h \
+	supervisord/jobs/cause.c supervisord/jobs/cause.h \
 	supervisord/jobs/claim.c supervisord/jobs/claim.h \
 	supervisord/jobs/claim_plan.c supervisord/jobs/claim_plan.h \
 	supervisord/jobs/client_waits.c supervisord/jobs/client_waits.h \
@@ -31,6 +32,7 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/revive.c supervisord/jobs/revive.h \
 	supervisord/jobs/roster.c supervisord/jobs/roster.h \
 	supervisord/jobs/run_as.c supervisord/jobs/run_as.h \
+	supervisord/jobs/search.c supervisord/jobs/search.h \
 	supervisord/jobs/set_aside.c supervisord/jobs/set_aside.h \
 	supervisord/jobs/shell_permits.c supervisord/jobs/shell_permits.h \
 	supervisord/jobs/steps.c supervisord/jobs/steps.h \

@@ -1,8 +1,12 @@
 #include "supervisord/jobs/filter.h"
 
+#include <string.h>
+
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "proto/requests.h"
+
+#define CONDITIONS_MAX 32
 
 static int64_t
 parse_moment(const char *text, int64_t now, int64_t otherwise)
@@ -50,12 +54,31 @@ filter_given(const json_t *args)
 }
 
 bool
+filter_check(const json_t *args, GError **err)
+{
+	const json_t *conditions = json_object_get(args, "where");
+
+	if (json_array_size(conditions) > CONDITIONS_MAX)
+		return fail(err, ERR_TOO_LARGE, "give --where at most %d times", CONDITIONS_MAX);
+	for (size_t i = 0; i < json_array_size(conditions); i++) {
+		const char *condition = json_string_value(json_array_get(conditions, i));
+
+		if (!strchr(condition, '=') || strchr("=.", *condition))
+			return fail(err, ERR_INVALID,
+			    "--where: write PATH=VALUE, as in user.id=42 or files.0=a.png");
+	}
+	return true;
+}
+
+bool
 filter_ids(const json_t *args, GArray **ids, GError **err)
 {
 	json_t *one = json_object_get(args, "id"), *many = json_object_get(args, "ids");
 	bool filtered = filter_given(args) || get_bool(args, "all");
 
 	*ids = NULL;
+	if (!filter_check(args, err))
+		return false;
 	if (!one && !many)
 		return filtered ||
 		    fail(err, ERR_INVALID, "no jobs were chosen; give ids or a filter");

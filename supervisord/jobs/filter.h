@@ -25,6 +25,9 @@ struct filter {
 struct filter filter_read(struct db *db, const json_t *args, unsigned states, int64_t now);
 bool filter_given(const json_t *args);
 
+/* Checks what the fields' types do not.  filter_ids() calls it. */
+bool filter_check(const json_t *args, GError **err);
+
 /*
  * The request's ids, sorted; or NULL if it has filters, or "all", instead.  It is an error to have
  * both or neither.

@@ -4,6 +4,7 @@ drover_supervisord_SOURCES += \
 	supervisord/methods/cancel.c \
 	supervisord/methods/change.c supervisord/methods/change.h \
 	supervisord/methods/edit.c \
+	supervisord/methods/failures.c \
 	supervisord/methods/get.c \
 	supervisord/methods/in_job.c supervisord/methods/in_job.h \
 	supervisord/methods/job_output.c \

@@ -4,7 +4,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "supervisord/jobs/filter.h"
+#include "supervisord/jobs/search.h"
 
 #define PAGE 200
 
@@ -91,18 +91,39 @@ struct page {
 	bool full;
 };
 
-/* The columns are id and the size of the spec.  SQLite writes a whole row to change any of it. */
+/* Size counts because SQLite writes a whole row to change any of it. */
+static void
+add_job(struct page *page, int64_t id, int64_t bytes)
+{
+	g_array_append_val(page->ids, id);
+	page->bytes += bytes;
+	page->full = page->bytes >= db_byte_limit(page->db) ||
+	    page->ids->len >= db_row_limit(page->db, PAGE);
+}
+
+/* The columns are id and the size of the spec. */
 static void
 add_to_page(const struct cell *column, void *arg)
 {
 	struct page *page = arg;
 
-	g_array_append_vals(page->ids, &column[0].n, 1);
-	page->bytes += column[1].n;
-	page->full = page->bytes >= db_byte_limit(page->db) ||
-	    page->ids->len >= db_row_limit(page->db, PAGE);
+	add_job(page, column[0].n, column[1].n);
 	if (page->full)
 		db_skip_remaining_rows(page->db);
+}
+
+/* Returns the highest id that it has covered. */
+static int64_t
+search_to_page(struct page *page, const json_t *args, struct filter filter, struct search search)
+{
+	const GArray *found = search_jobs(page->db, args, filter, &search);
+
+	for (guint i = 0; i < found->len && !page->full; i++) {
+		const struct match *m = &g_array_index(found, struct match, i);
+
+		add_job(page, m->id, m->bytes);
+	}
+	return search.to;
 }
 
 static void
@@ -118,8 +139,11 @@ read_page_of_filter(struct db *db, struct change *c, struct page *page)
 	int64_t from = db_int(db, "id_above", ARGS(INT(p->next)), p->last + 1),
 		to = MIN(from + WINDOW, p->last);
 
-	db_each(db, "filter_oldest", ARGS(INT(from), INT(to), FILTER_CELLS(filter), INT(PAGE)),
-	    add_to_page, page);
+	if (search_is_needed(c->op.req->args))
+		to = search_to_page(page, c->op.req->args, filter, (struct search){ from, to });
+	else
+		db_each(db, "filter_oldest",
+		    ARGS(INT(from), INT(to), FILTER_CELLS(filter), INT(PAGE)), add_to_page, page);
 	p->next = (page->full ? g_array_index(page->ids, int64_t, page->ids->len - 1) : to) + 1;
 }
 

@@ -1,6 +1,6 @@
 /* The method "list": one page of the jobs that match a filter, newest first. */
 #include "proto/requests.h"
-#include "supervisord/jobs/filter.h"
+#include "supervisord/jobs/search.h"
 #include "supervisord/jobs/view.h"
 #include "supervisord/methods/methods.h"
 #include "supervisord/store/cell.h"
@@ -25,15 +25,43 @@ is_full(const struct page *page)
 
 /* A large job gets a page to itself. */
 static void
-add_id(const struct cell *column, void *arg)
+add_job(struct page *page, int64_t id, int64_t bytes)
 {
-	struct page *page = arg;
-
 	if (is_full(page))
 		return;
-	page->bytes += column[1].n;
+	page->bytes += bytes;
 	if (page->n == 0 || page->bytes <= PAGE_BYTES)
-		page->ids[page->n++] = column[0].n;
+		page->ids[page->n++] = id;
+}
+
+static void
+add_row(const struct cell *column, void *page)
+{
+	add_job(page, column[0].n, column[1].n);
+}
+
+/* Adds the jobs that match, from top downwards.  Returns the lowest id that it has covered. */
+static int64_t
+read_window(struct db *db, const json_t *args, struct filter filter, int64_t top, struct page *page)
+{
+	struct search search = { MAX(top - WINDOW, 0) + 1, top, .newest_first = true };
+
+	if (!search_is_needed(args)) {
+		db_each(db, "filter_newest",
+		    ARGS(INT(search.from), INT(top), FILTER_CELLS(filter),
+			INT((int64_t)(page->most - page->n))),
+		    add_row, page);
+		return search.from;
+	}
+
+	const GArray *found = search_jobs(db, args, filter, &search);
+
+	for (guint i = 0; i < found->len; i++) {
+		const struct match *m = &g_array_index(found, struct match, i);
+
+		add_job(page, m->id, m->bytes);
+	}
+	return search.from;
 }
 
 static void
@@ -46,12 +74,8 @@ run_list(struct db *db, struct op *op)
 	int64_t top = db_int(db, "id_below", ARGS(INT(get_int(args, "cursor", INT64_MAX))), 0);
 
 	for (int i = 0; i < PAGE_WINDOWS && top > 0 && !is_full(&page); i++) {
-		int64_t bottom = MAX(top - WINDOW, 0) + 1;
+		int64_t bottom = read_window(db, args, filter, top, &page);
 
-		db_each(db, "filter_newest",
-		    ARGS(INT(bottom), INT(top), FILTER_CELLS(filter),
-			INT((int64_t)(page.most - page.n))),
-		    add_id, &page);
 		top = db_int(db, "id_below",
 		    ARGS(INT((is_full(&page) ? page.ids[page.n - 1] : bottom) - 1)), 0);
 	}
@@ -65,7 +89,11 @@ void
 method_list(struct request *req)
 {
 	static const struct op_type list_op = { THREAD_READER, run_list };
+	struct op *op = op_new(&list_op, sizeof *op, req);
 
 	fields_fill(list_fields, req->args);
-	op_post_new(&list_op, req);
+	if (filter_check(req->args, &op->error))
+		op_post(op);
+	else
+		op_finish(op);
 }

@@ -6,8 +6,8 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "supervisord/dispatch/waiters.h"
-#include "supervisord/jobs/filter.h"
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/search.h"
 #include "supervisord/methods/methods.h"
 #include "supervisord/store/cell.h"
 #include "supervisord/store/op.h"
@@ -27,16 +27,19 @@ struct wait {
 	struct counts earlier_pages, counts;
 };
 
+static void
+add_jobs(struct counts *c, enum job_state state, int64_t count, int64_t highest_id)
+{
+	c->by_state[state] += count;
+	if (!state_is_final(state))
+		c->newest_unfinished = MAX(c->newest_unfinished, highest_id);
+}
+
 /* The columns are a state, a count and the highest id. */
 static void
-add_count(const struct cell *column, void *arg)
+add_count(const struct cell *column, void *counts)
 {
-	struct counts *c = arg;
-	enum job_state state = text_index(job_state_names, column[0].p);
-
-	c->by_state[state] += column[1].n;
-	if (!state_is_final(state))
-		c->newest_unfinished = MAX(c->newest_unfinished, column[2].n);
+	add_jobs(counts, text_index(job_state_names, column[0].p), column[1].n, column[2].n);
 }
 
 static bool
@@ -49,13 +52,21 @@ has_filter_besides_queue(const json_t *args)
 }
 
 static void
-count_page_of_matches(struct db *db, struct filter filter, struct counts *c)
+count_page_of_matches(struct db *db, const json_t *args, struct filter filter, struct counts *c)
 {
 	int64_t from = db_int(db, "id_above", ARGS(INT(c->next_id)), 0);
+	struct search search = { from, from + WINDOW - 1 };
+	const GArray *found = search_is_needed(args) ? search_jobs(db, args, filter, &search) : NULL;
 
-	db_each(db, "filter_counts", ARGS(INT(from), INT(from + WINDOW - 1), FILTER_CELLS(filter)),
-	    add_count, c);
-	c->next_id = db_int(db, "id_above", ARGS(INT(from + WINDOW)), 0);
+	if (!found)
+		db_each(db, "filter_counts", ARGS(INT(from), INT(search.to), FILTER_CELLS(filter)),
+		    add_count, c);
+	for (guint i = 0; found && i < found->len; i++) {
+		const struct match *m = &g_array_index(found, struct match, i);
+
+		add_jobs(c, m->state, 1, m->id);
+	}
+	c->next_id = db_int(db, "id_above", ARGS(INT(search.to + 1)), 0);
 }
 
 /* Adds up the chosen jobs by state.  For a whole queue the tally has the answer. */
@@ -67,7 +78,8 @@ count_jobs(struct db *db, const struct wait *w, struct counts *counts)
 	if (w->ids) {
 		db_each(db, "ids_counts", ARGS(IDS(w->ids->data, w->ids->len)), add_count, counts);
 	} else if (has_filter_besides_queue(args)) {
-		count_page_of_matches(db, filter_read(db, args, ANY_STATE, w->asked_at), counts);
+		count_page_of_matches(
+		    db, args, filter_read(db, args, ANY_STATE, w->asked_at), counts);
 	} else {
 		const GArray *tally = tally_read(db);
 
@@ -107,6 +119,10 @@ run_wait(struct db *db, struct op *op)
 	if (w->ids && total < w->ids->len)
 		ids_exist(db, w->ids, &op->error);
 	w->waiter.has_more = w->counts.next_id != 0;
+	if (total == 0 && !w->waiter.has_more && get_bool(op->req->args, "fail_if_none") &&
+	    !op->error)
+		fail(&op->error, ERR_NOT_FOUND, "no job matches; see what there is with: %s list",
+		    local_host_for(db)->ctl);
 	w->waiter.satisfied = unfinished == 0 && !w->waiter.has_more;
 	watch_job(db, &w->waiter, w->waiter.has_more ? 0 : w->counts.newest_unfinished);
 	op->result = json_pack(

@@ -34,6 +34,32 @@ SELECT id, {{bytes}}(spec) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} OR
 -- name: filter_counts
 SELECT state, count(*), max(id) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} GROUP BY state
 
+-- For jobs/search.c.  A large spec is left out, and read by itself.
+-- name: search_rows
+SELECT job.id, job.state,
+	{{bytes}}(job.spec) + coalesce({{bytes}}(job.error), 0) + coalesce({{bytes}}(a.result), 0),
+	CASE WHEN {{bytes}}(job.spec) <= 8192 THEN job.spec END, job.error,
+	CASE WHEN coalesce(a.exit_code, a.signal, a.http_status) IS NULL THEN 0 ELSE 1 END,
+	CASE WHEN job.error IS NULL THEN NULL WHEN length(a.stderr) <= 8192 THEN a.stderr
+		ELSE substr(a.stderr, length(a.stderr) - 8191) END
+FROM job LEFT JOIN attempt AS a ON a.job_id = job.id AND a.number = job.attempt
+WHERE job.id BETWEEN $1 AND $2 AND {{filter}}
+
+-- name: search_oldest
+{{search_rows}} ORDER BY job.id LIMIT 1000
+
+-- name: search_newest
+{{search_rows}} ORDER BY job.id DESC LIMIT 1000
+
+-- name: search_oldest_errors
+{{search_rows}} AND job.error IS NOT NULL ORDER BY job.id LIMIT 1000
+
+-- name: search_newest_errors
+{{search_rows}} AND job.error IS NOT NULL ORDER BY job.id DESC LIMIT 1000
+
+-- name: search_spec
+SELECT spec FROM job WHERE id = $1
+
 -- name: ids_counts
 SELECT state, count(*), max(id) FROM job WHERE id {{in_ids}} GROUP BY state
 

@@ -1,0 +1,27 @@
+/*
+ * The filters that SQL cannot apply alike on both stores: --error and --where.  The store applies
+ * the others, and these look at each job that is left.
+ */
+#pragma once
+
+#include "supervisord/jobs/filter.h"
+
+struct match {
+	int64_t id;
+	enum job_state state;
+	int64_t bytes;	   /* about how much it takes to show or to change */
+	const char *cause; /* if the search asked for it */
+};
+
+struct search {
+	int64_t from,
+	    to; /* ids.  A search is bounded, and cuts these to the range that it has covered */
+	bool newest_first;
+	bool wants_causes; /* which leaves out the jobs that have no error */
+};
+
+/* Whether the request has one of these filters. */
+bool search_is_needed(const json_t *args);
+
+/* Returns an array of struct match, which belongs to the transaction. */
+const GArray *search_jobs(struct db *db, const json_t *args, struct filter filter, struct search *search);
