@@ -29,4 +29,5 @@ libproto_a_SOURCES = \
 	proto/files/auditlog.c proto/files/auditlog.h \
 	proto/files/dir.c proto/files/dir.h \
 	proto/files/keeper_record.c proto/files/keeper_record.h \
+	proto/files/log_file.c proto/files/log_file.h \
 	proto/files/service_log.c proto/files/service_log.h

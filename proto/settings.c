@@ -26,6 +26,10 @@ const struct field host_settings[] = {
 	{ "host_name", FIELD_NAME, "NAME", "this host's name in the queue and the audit log" },
 	{ "log_level", FIELD_CHOICE, "info|debug", "how much the supervisor logs",
 	    .choices = (const char *const[]){ "info", "debug", NULL }, .preset = "info" },
+	{ "log_size", FIELD_SIZE, "SIZE|none", "the size at which drover.log is rotated",
+	    .min = 1024, .max = INT64_MAX, .zero = "none", .preset = "50M" },
+	{ "log_files", FIELD_INT, "N", "how many rotated logs to keep", .max = 1000,
+	    .preset = "10" },
 	{ "metrics_listen", FIELD_NAME, "[ADDR:]PORT", "serve Prometheus metrics over HTTP" },
 	{ 0 },
 };

@@ -8,6 +8,7 @@ drover_serviced_SOURCES = \
 	serviced/keeper.c serviced/keeper.h \
 	serviced/leftovers.c serviced/leftovers.h \
 	serviced/link.c serviced/link.h \
+	serviced/log_writer.c serviced/log_writer.h \
 	serviced/main.c \
 	serviced/output.c serviced/output.h \
 	serviced/probe.c serviced/probe.h \

@@ -27,10 +27,12 @@
 
 #include "lib/base/clock.h"
 #include "lib/os/proctree.h"
+#include "proto/files/log_file.h"
 #include "serviced/health.h"
 #include "serviced/keeper.h"
 #include "serviced/leftovers.h"
 #include "serviced/link.h"
+#include "serviced/log_writer.h"
 #include "serviced/output.h"
 #include "serviced/run.h"
 
@@ -190,6 +192,8 @@ serve(int signals)
 int
 main(int argc, char **argv)
 {
+	if (argc == 5 && strcmp(argv[1], LOG_WRITER_OPTION) == 0)
+		return log_writer_main(argv + 2);
 	if (argc != 4 || !link_is_socket()) {
 		fputs("drover-serviced is started by drover-supervisord; see droverctl help "
 		      "service\n",

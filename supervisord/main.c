@@ -159,6 +159,9 @@ serve_directory(void)
 
 	if (status != 0)
 		return status;
+	if (supervisor.restarted && supervisor.detached)
+		log_to_file(supervisor.dir);
+	config_log_reading(&current_config);
 	/* All our paths are absolute by now, and no file system should be kept busy. */
 	(void)!chdir("/");
 	status = supervisor_run();
@@ -203,9 +206,9 @@ run(char **argv)
 
 	const char *file = current_config.file;
 
-	log_set_debug(current_config.debug);
-	config_log_warnings(&current_config);
+	log_configure(current_config.debug, current_config.log_size, current_config.log_files);
 	if (get_bool(own, "check_config")) {
+		config_log_reading(&current_config);
 		printf("the settings are good (%s)\n", file ? file : "there is no file");
 		return 0;
 	}

@@ -62,7 +62,7 @@ put_in_force(struct config *fresh, GError **err)
 
 	current_config = *fresh;
 	*fresh = (struct config){ 0 };
-	log_set_debug(current_config.debug);
+	log_configure(current_config.debug, current_config.log_size, current_config.log_files);
 	launcher_reload(supervisor.dir);
 	pools_configure(&current_config);
 	services_configure(&current_config);
@@ -100,7 +100,7 @@ log_reloaded(const struct request *req, const json_t *reply)
 {
 	const json_t *later = json_object_get(reply, "needs_restart");
 
-	config_log_warnings(&current_config);
+	config_log_reading(&current_config);
 	for (size_t i = 0; i < json_array_size(later); i++)
 		log_warn("the change to %s takes effect at the next restart",
 		    json_string_value(json_array_get(later, i)));
@@ -175,9 +175,7 @@ supervisor_reload(struct request *req)
 
 	g_autoptr(GError) err = NULL;
 
-	/* The log may have been rotated. */
-	if (supervisor.detached)
-		log_to_file(supervisor.dir);
+	log_reopen();
 	if (supervisor_is_serving(&err))
 		settings_load_async(supervisor.flags, on_loaded, req);
 	else

@@ -49,13 +49,6 @@ remake_socket(const char *path, GError **err)
 		supervisor.dir, current_config.socket_group, current_config.names_users, err);
 }
 
-static bool
-remake_log(const char *path, GError **err)
-{
-	log_to_file(supervisor.dir);
-	return true;
-}
-
 static void
 check_file(const char *name, bool (*remake)(const char *path, GError **err))
 {
@@ -74,8 +67,6 @@ check_file(const char *name, bool (*remake)(const char *path, GError **err))
 		return;
 	}
 	progress_resumed(activity);
-	if (remake == remake_log)
-		return; /* it was most likely rotated */
 	log_warn("%s", message);
 	audit(AUDIT_SUPERVISOR, "health_warn", NULL,
 	    A_FIELDS(A_STR("reason", "file_deleted"), A_STR("message", message)));
@@ -101,8 +92,7 @@ on_timer(evutil_socket_t fd, short what, void *arg)
 		return;
 	check_file(PID_FILE, remake_pid_file);
 	check_file(SOCKET_FILE, remake_socket);
-	if (supervisor.detached && access(supervisor.dir, W_OK) == 0)
-		check_file(LOG_FILE, remake_log);
+	log_reopen();
 	node_id_save(supervisor.dir, NULL);
 	worker_records_restore();
 }

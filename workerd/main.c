@@ -99,6 +99,7 @@ main(int argc, char **argv)
 	reset_inherited_state();
 	if (!options_read(argv))
 		return worker.exit_status;
+	worker_follow_log();
 	descriptors_init();
 	if (!worker.supervised)
 		cgroup_adopt();

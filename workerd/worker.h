@@ -21,5 +21,8 @@ extern struct worker worker;
 /* Writes a line to standard error.  Keepers use it too. */
 void worker_log(const char *fmt, ...) G_GNUC_PRINTF(1, 2);
 
+/* If standard error is drover.log, has it follow that file's name from now on. */
+void worker_follow_log(void);
+
 /* Makes the worker exit at the end of this turn of the event loop. */
 void worker_exit(int status);

@@ -33,8 +33,10 @@ rotating_log_open(struct rotating_log *log)
 	g_autofree char *folder = g_path_get_dirname(log->path);
 
 	rotating_log_close(log);
-	g_mkdir_with_parents(folder, 0750);
-	log->fd = open(log->path, O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_CLOEXEC, 0640);
+	if (!log->is_private)
+		g_mkdir_with_parents(folder, 0750);
+	log->fd = open(log->path, O_WRONLY | O_APPEND | O_CREAT | O_NOCTTY | O_CLOEXEC,
+	    log->is_private ? 0600 : 0640);
 	return log->fd >= 0;
 }
 

@@ -13,6 +13,7 @@ struct rotating_log {
 	int64_t max_size; /* in bytes; 0 to never rotate */
 	int max_files;	  /* how many old files are kept */
 	int fd;		  /* start it at -1 */
+	bool is_private;  /* only its owner may read it, and a folder that is gone stays gone */
 };
 
 /* Makes fd the file that has the log's name now, creating it and its folders if need be. */

@@ -9,12 +9,13 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "proto/files/dir.h"
+#include "proto/files/log_file.h"
 #include "supervisord/base/log.h"
 
-static pthread_mutex_t report_lock = PTHREAD_MUTEX_INITIALIZER;
-static int report_fd = -1; /* a pipe to the droverctl that waits for a detached start */
 static _Atomic bool debugging;
-static bool logging_to_file; /* until then, a detached start writes to report_fd alone */
+static pthread_mutex_t report_lock = PTHREAD_MUTEX_INITIALIZER; /* guards the next two */
+static int report_fd = -1; /* a pipe to the droverctl that waits for a detached start */
+static struct rotating_log file = { .fd = -1 }; /* it has no path until log_to_file() */
 
 /* Drops the line if the write would block, so that a stalled reader cannot stop the supervisor. */
 static void
@@ -36,7 +37,8 @@ log_line(const char *level, bool is_problem, const char *fmt, va_list ap)
 	g_autofree char *stamped = g_strconcat(time_text(wall_now()).s, " ", line, NULL);
 
 	pthread_mutex_lock(&report_lock);
-	if (report_fd < 0 || logging_to_file)
+	/* Until it has its file, a detached start writes to report_fd alone. */
+	if (file.path ? !log_file_write(&file, stamped, strlen(stamped)) : report_fd < 0)
 		write_or_drop(STDERR_FILENO, stamped);
 	if (is_problem)
 		write_or_drop(report_fd, line);
@@ -44,9 +46,13 @@ log_line(const char *level, bool is_problem, const char *fmt, va_list ap)
 }
 
 void
-log_set_debug(bool on)
+log_configure(bool debug, int64_t size, int files)
 {
-	debugging = on;
+	debugging = debug;
+	pthread_mutex_lock(&report_lock);
+	file.max_size = size;
+	file.max_files = files;
+	pthread_mutex_unlock(&report_lock);
 }
 
 void
@@ -91,22 +97,34 @@ log_error(const char *fmt, ...)
 	va_end(ap);
 }
 
+bool
+log_reopen(void)
+{
+	pthread_mutex_lock(&report_lock);
+
+	bool ok = !file.path || log_file_write(&file, "", 0);
+
+	pthread_mutex_unlock(&report_lock);
+	return ok;
+}
+
 void
 log_to_file(const char *dir)
 {
-	g_autofree char *path = g_build_filename(dir, LOG_FILE, NULL);
-	int fd = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600);
+	static char path[PATH_MAX];
 
-	if (fd < 0)
-		log_warn("cannot write to %s: %s", path, g_strerror(errno));
-	if (fd < 0 && (logging_to_file || (fd = open("/dev/null", O_WRONLY | O_CLOEXEC)) < 0))
+	g_snprintf(path, sizeof path, "%s/" LOG_FILE, dir);
+	file.path = path;
+	if (log_reopen())
 		return;
-	pthread_mutex_lock(&report_lock);
-	logging_to_file = true;
-	pthread_mutex_unlock(&report_lock);
-	dup2(fd, STDOUT_FILENO);
-	dup2(fd, STDERR_FILENO);
-	close(fd);
+
+	/* The terminal that started us must not be kept, so what is logged is lost for now. */
+	int error = errno, null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+
+	dup2(null, STDOUT_FILENO);
+	dup2(null, STDERR_FILENO);
+	close(null);
+	log_warn("cannot write to %s: %s", path, g_strerror(error));
 }
 
 void

@@ -121,6 +121,8 @@ read_settings(struct config *config)
 	config->default_timeout = get_int(map, "default_timeout_ms", 0);
 	config->retention = get_int(map, "retention_ms", 0);
 	config->debug = str_is(map, "log_level", "debug");
+	config->log_size = get_int(map, "log_size", 0);
+	config->log_files = (int)get_int(map, "log_files", 0);
 	config->no_worker = get_bool(map, "no_worker");
 	config->concurrency = get_int(map, "concurrency", 0);
 	config->max_crashes = get_int(map, "max_crashes", 0);
@@ -249,8 +251,10 @@ config_load(struct config *config, const char *dir, const json_t *flags, GError 
 }
 
 void
-config_log_warnings(const struct config *config)
+config_log_reading(const struct config *config)
 {
+	for (guint i = 0; i < config->parsed->paths->len; i++)
+		log_debug("read %s", (char *)config->parsed->paths->pdata[i]);
 	for (guint i = 0; i < config->parsed->warnings->len; i++)
 		log_warn("%s", (char *)config->parsed->warnings->pdata[i]);
 }

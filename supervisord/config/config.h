@@ -48,6 +48,8 @@ struct config {
 	bool no_worker;
 	bool names_users; /* some section has a user */
 	bool debug;	  /* log_level */
+	int64_t log_size; /* 0 to never rotate */
+	int log_files;
 
 	/* The default pool's, which have a value even if no-worker leaves that pool out. */
 	int64_t concurrency, max_crashes, heartbeat_timeout;
@@ -67,7 +69,7 @@ char *config_path(const char *dir, const json_t *flags);
 
 /* Checks all but the database's URL, which only the store can do.  It may block on any file. */
 bool config_load(struct config *config, const char *dir, const json_t *flags, GError **err);
-void config_log_warnings(const struct config *config);
+void config_log_reading(const struct config *config); /* its files, and its warnings */
 void config_clear(struct config *config);
 
 /* Puts its file and line before an error about a setting, if a file set it.  Returns false. */

@@ -1,6 +1,7 @@
 #include "supervisord/control/call.h"
 
 #include "lib/base/error.h"
+#include "supervisord/base/log.h"
 #include "supervisord/base/thread.h"
 #include "supervisord/control/methods.h"
 #include "supervisord/dispatch/results.h"
@@ -22,6 +23,8 @@ answer(struct request *req, json_t *result, const GError *error)
 	struct call *call = (struct call *)req;
 	struct caller *caller = (struct caller *)req->peer;
 
+	if (error)
+		log_debug("%s of pid %d failed: %s", req->method, req->peer->pid, error->message);
 	client_wait_end(call->for_jobs);
 	load_remove(&caller->load, call->weight, call->waits);
 	caller->reply(caller, call->id, result, error);
@@ -68,6 +71,8 @@ call_start(struct caller *caller, struct message *msg)
 		.waits = waits,
 	};
 	load_add(&caller->load, call->weight, waits);
+	if (!g_str_equal(m->name, "worker.heartbeat"))
+		log_debug("%s from pid %d, of %zu bytes", m->name, caller->peer.pid, msg->size);
 	if (g_str_equal(m->name, "wait"))
 		call->for_jobs = client_wait_begin(&call->request);
 	m->handle(&call->request);

@@ -1,8 +1,11 @@
 #include "supervisord/cron/runs.h"
 
+#include <inttypes.h>
 #include <stdatomic.h>
 
+#include "lib/base/clock.h"
 #include "supervisord/alert/schedule_events.h"
+#include "supervisord/base/log.h"
 #include "supervisord/base/single_flight.h"
 #include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
@@ -16,6 +19,12 @@ static struct single_flight expiry;
 void
 runs_add(struct db *db, const char *schedule, const struct run *run)
 {
+	if (run->job != 0)
+		log_debug("schedule %s: job %" PRId64 ", for %s", schedule, run->job,
+		    time_text(run->tick).s);
+	else
+		log_debug(
+		    "schedule %s: skipping %" PRId64 ": %s", schedule, run->skipped, run->reason);
 	db_exec(db, "run_add",
 	    ARGS(TEXT(schedule), TEXT(run->trigger), INT(run->tick), INT(db->now),
 		INT_IF(run->job != 0, run->job), INT(run->skipped),

@@ -284,8 +284,8 @@ sync_done(struct op *op)
 		return;
 	}
 	g_ptr_array_set_size(sync->warnings, (int)sync->warnings_committed);
-	log_debug(
-	    "%u schedules, queues and shared tasks of the file needed a look", sync->todo->len);
+	log_debug("compared %u sections with the store, and settled %u", sync->in_file->len,
+	    sync->committed);
 	sync->done(&(struct sync_outcome){ op->error, sync->warnings, sync->shared_tasks_changed });
 }
 

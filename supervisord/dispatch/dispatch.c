@@ -1,7 +1,10 @@
 #include "supervisord/dispatch/dispatch.h"
 
+#include <inttypes.h>
+
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
+#include "supervisord/base/log.h"
 #include "supervisord/dispatch/attempts.h"
 #include "supervisord/dispatch/claim_request.h"
 #include "supervisord/dispatch/job_message.h"
@@ -83,6 +86,8 @@ send_to_worker(struct job *job, const struct offer *offer, bool leased)
 		g_autoptr(json_t) message = job_message_new(job, worker);
 
 		a->slot = offer->kind;
+		log_debug("job %" PRId64 " (%s): attempt %" PRId64 " goes to worker %d", job->id,
+		    job->name, (int64_t)job->attempt, worker->peer->pid);
 		attempt_attach(a, worker);
 		worker->peer->notify(worker->peer, "job.run", message);
 	}

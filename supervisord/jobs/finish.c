@@ -1,5 +1,8 @@
 #include "supervisord/jobs/finish.h"
 
+#include <inttypes.h>
+
+#include "supervisord/base/log.h"
 #include "supervisord/jobs/follow_up.h"
 #include "supervisord/jobs/move.h"
 #include "supervisord/jobs/need.h"
@@ -91,6 +94,10 @@ add_attempt(struct db *db, GArray *cells, const struct finish *f)
 		TEXT(value_as_text(db, r->value)), TOTAL_CELL(r->out), TOTAL_CELL(r->err),
 		TAIL_CELL(r->out), TAIL_CELL(r->err), OPTIONAL_CELL(r->cpu_ms),
 		OPTIONAL_CELL(r->peak_memory), TEXT(r->run_as)));
+	log_debug("job %" PRId64 " (%s): attempt %" PRId64 " %s after %" PRId64
+		  " ms; storing it as %s",
+	    job->id, job->name, (int64_t)job->attempt, outcome_names[f->outcome], duration,
+	    job_state_names[job->state]);
 	audit_add(db->audit, AUDIT_JOBS, "finished", NULL,
 	    A_FIELDS(A_INT("job_id", job->id), A_STR("name", job->name),
 		A_INT("attempt", job->attempt), A_STR("outcome", outcome_names[f->outcome]),

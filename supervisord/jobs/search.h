@@ -24,4 +24,5 @@ struct search {
 bool search_is_needed(const json_t *args);
 
 /* Returns an array of struct match, which belongs to the transaction. */
-const GArray *search_jobs(struct db *db, const json_t *args, struct filter filter, struct search *search);
+const GArray *search_jobs(
+    struct db *db, const json_t *args, struct filter filter, struct search *search);

@@ -56,7 +56,8 @@ count_page_of_matches(struct db *db, const json_t *args, struct filter filter, s
 {
 	int64_t from = db_int(db, "id_above", ARGS(INT(c->next_id)), 0);
 	struct search search = { from, from + WINDOW - 1 };
-	const GArray *found = search_is_needed(args) ? search_jobs(db, args, filter, &search) : NULL;
+	const GArray *found =
+	    search_is_needed(args) ? search_jobs(db, args, filter, &search) : NULL;
 
 	if (!found)
 		db_each(db, "filter_counts", ARGS(INT(from), INT(search.to), FILTER_CELLS(filter)),

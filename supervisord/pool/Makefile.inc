@@ -6,6 +6,7 @@ drover_supervisord_SOURCES += \
 	supervisord/pool/launch.c supervisord/pool/launch.h \
 	supervisord/pool/leftovers.c supervisord/pool/leftovers.h \
 	supervisord/pool/liveness.c supervisord/pool/liveness.h \
+	supervisord/pool/log_writer.c supervisord/pool/log_writer.h \
 	supervisord/pool/monitor.c supervisord/pool/monitor.h \
 	supervisord/pool/orphans.c supervisord/pool/orphans.h \
 	supervisord/pool/pool.c supervisord/pool/pool.h \

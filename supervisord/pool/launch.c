@@ -10,8 +10,10 @@
 #include "proto/settings.h"
 #include "supervisord/base/blocking.h"
 #include "supervisord/base/environment.h"
+#include "supervisord/base/log.h"
 #include "supervisord/base/state.h"
 #include "supervisord/pool/launch.h"
+#include "supervisord/pool/log_writer.h"
 #include "supervisord/pool/monitor.h"
 
 #define ADD(argv, word) g_ptr_array_add(argv, g_strdup(word))
@@ -236,10 +238,20 @@ launch_worker(struct launch *l, const struct pool_config *pool, GError **err)
 		return NULL;
 	}
 
-	pid_t pid = spawn(&(struct spawn){ (char **)l->argv->pdata, l->env, l->cwd,
+	/* drover-workerd follows the log by itself, if it starts with the present file. */
+	log_reopen();
+
+	int output = supervisor.detached && pool->command ? log_writer_start(err) : 0;
+
+	if (output < 0)
+		return NULL;
+
+	pid_t pid = spawn(&(struct spawn){ (char **)l->argv->pdata, l->env, l->cwd, output,
 			      .nice = pool->has_nice && !pool->user ? &pool->nice : NULL },
 	    err);
 
+	if (output)
+		close(output);
 	if (pid < 0)
 		return NULL;
 	proc_read(pid, &child);

@@ -11,6 +11,7 @@
 #include "proto/launch.h"
 #include "supervisord/base/blocking.h"
 #include "supervisord/base/state.h"
+#include "supervisord/pool/log_writer.h"
 
 #define ROUND_TIME_LIMIT (10 * SECOND)
 
@@ -89,6 +90,8 @@ belongs_to_another(const struct proc *child, void *arg)
 	const char *marker = marker_of(r, child);
 	const struct process *p;
 
+	if (g_strcmp0(marker, LOG_WRITER_MARKER) == 0)
+		return true;
 	EACH (p, processes) {
 		if (!p->dead && p->pid &&
 		    (p->pid == child->pid || p->pid == child->session ||
