@@ -3,6 +3,8 @@ droverctl_LDADD = libproto.a libbase.a $(CTL_LIBS)
 
 droverctl_SOURCES = \
 	ctl/commands.c ctl/commands.h \
+	ctl/import/crontab_advice.c ctl/import/crontab_advice.h \
+	ctl/import/crontab_print.c ctl/import/crontab_print.h \
 	ctl/main.c \
 	ctl/cmd/alert.c \
 	ctl/cmd/approve.c \

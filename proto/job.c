@@ -5,6 +5,7 @@
  */
 #include <string.h>
 
+#include "lib/base/mail.h"
 #include "proto/job.h"
 
 #define COUNT .min = 1, .max = INT32_MAX
@@ -84,6 +85,10 @@ const struct field job_fields[] = {
 	{ "backoff_jitter", FIELD_REAL, "F", "add up to this fraction, at random", .max = 1,
 	    .preset = "0.2" },
 	{ "on_failure", FIELD_NAME, "TASK", "submit this task if the job goes dead" },
+	{ "mail_to", FIELD_TEXT, "ADDRESS", "mail each attempt's output there, if it has any",
+	    JOB_FIELD_HOW_IT_RUNS | JOB_FIELD_SINCE_0_2, .min = 1, .max = MAIL_ADDRESSES_MAX },
+	{ "mail_on", FIELD_CHOICE, "WHEN", "output, or failure to mail only what failed",
+	    JOB_FIELD_HOW_IT_RUNS | JOB_FIELD_SINCE_0_2, CHOICES("output", "failure") },
 	{ "hold_on_failure", FIELD_BOOL, NULL, "pause it, with its lock, instead of going dead",
 	    JOB_FIELD_SINCE_0_2 },
 
@@ -118,6 +123,8 @@ const struct field job_fields[] = {
 	    TREE_LIMIT, .max = 10000 },
 	{ "max_processes", FIELD_INT, "N", "the most processes and threads at one time", TREE_LIMIT,
 	    .min = 1, .max = 4000000 },
+	{ "leave_running", FIELD_BOOL, NULL, "let processes in the background outlive the job",
+	    RUN_OPTION | JOB_FIELD_HARMLESS | JOB_FIELD_SINCE_0_2 },
 	{ "nice", FIELD_INT, "N", "its scheduling priority", RUN_OPTION | JOB_FIELD_HARMLESS,
 	    .min = -20, .max = 19 },
 	{ 0 },

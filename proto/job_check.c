@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "lib/base/error.h"
+#include "lib/base/mail.h"
 #include "lib/base/url.h"
 #include "proto/job.h"
 
@@ -47,6 +48,30 @@ check_combination(const json_t *spec, GError **err)
 		seen |= group;
 	}
 	return true;
+}
+
+/* What is left running would outlast the lock, and escape the limit. */
+static bool
+check_leave_running(const json_t *spec, GError **err)
+{
+	const struct field *rival = get_bool(spec, "leave_running") ?
+	    job_find_field(spec, JOB_FIELD_GROUP_LOCK | JOB_FIELD_TREE_LIMIT) :
+	    NULL;
+
+	return !rival ||
+	    fail_combination(field_by_key(FIELD_TABLES(job_fields), "leave_running"),
+		"does not go with", rival, err);
+}
+
+static bool
+check_mail(const json_t *spec, GError **err)
+{
+	const char *to = get_str(spec, "mail_to");
+	g_auto(GStrv) addresses = to ? mail_addresses(to, err) : NULL;
+
+	if (to && !addresses)
+		g_prefix_error(err, "--mail-to: ");
+	return !to || addresses;
 }
 
 /* Refuses an option that counts the jobs of one name, in a job that was given no name. */
@@ -126,6 +151,7 @@ job_check(const json_t *spec, GError **err)
 		return fail(err, ERR_INVALID, "the program's name is empty");
 	if (!named && !check_unnamed(spec, err))
 		return false;
-	return check_combination(spec, err) && (!get_str(spec, "url") || check_http(spec, err)) &&
+	return check_combination(spec, err) && check_leave_running(spec, err) &&
+	    check_mail(spec, err) && (!get_str(spec, "url") || check_http(spec, err)) &&
 	    check_size(spec, err);
 }

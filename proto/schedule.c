@@ -1,4 +1,7 @@
 #include "proto/schedule.h"
+
+#include <string.h>
+
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/cron/cron.h"
@@ -7,6 +10,7 @@
 #include "proto/schedule_zone.h"
 
 #define OPERAND (FIELD_NO_OPTION | FIELD_REQUIRED)
+#define STEM_MAX 40 /* of a generated name, before its hash */
 
 const char *const overlap_names[] = { "skip", "queue", "allow", NULL };
 const char *const catch_up_names[] = { "none", "latest", "all", NULL };
@@ -29,6 +33,8 @@ const struct field schedule_policy_fields[] = {
 	    .choices = catch_up_names, .preset = "latest" },
 	{ "expect_success_ms", FIELD_DURATION, "D|none", "raise the alarm after D with no success",
 	    .min = SECOND, .zero = "none" },
+	{ "jitter_ms", FIELD_DURATION, "D|none", "delay each tick by a fixed amount of up to D",
+	    .min = 1, .zero = "none" },
 	{ 0 },
 };
 
@@ -52,8 +58,11 @@ const struct field schedule_next_fields[] = {
 };
 
 const struct field schedule_import_fields[] = {
-	{ "source", FIELD_TEXT, "FILE", "the crontab's absolute path, or - for standard input",
-	    OPERAND, .min = 1, .max = 4096 },
+	{ "source", FIELD_TEXT, "FILE",
+	    "the crontab's absolute path or a name, or - for standard input", OPERAND, .min = 1,
+	    .max = 4096 },
+	{ "former_sources", FIELD_TEXT, "FILE", "other names under which it may have been imported",
+	    FIELD_NO_OPTION | FIELD_LIST, .min = 1, .max = 4096 },
 	{ "entries", FIELD_JSON, "JSON", "its commands", OPERAND, .max = MESSAGE_MAX },
 	{ 0 },
 };
@@ -83,15 +92,18 @@ check_repeatable(const json_t *job, GError **err)
 bool
 schedule_check(const json_t *args, GError **err)
 {
-	const char *zone = get_str(args, "tz");
+	const char *zone = get_str(args, "tz"), *name = get_str(args, "name");
 	g_autoptr(json_t) job = schedule_job(args);
-	g_autoptr(cron_t) cron =
-	    cron_parse(get_str(args, "expr"), zone != NULL ? zone : "UTC", err);
+	g_autoptr(cron_t) cron = cron_parse_for(
+	    name != NULL ? name : "", get_str(args, "expr"), zone != NULL ? zone : "UTC", err);
 
 	if (cron == NULL)
 		return false;
-	if (get_str(args, "name") == NULL)
+	if (name == NULL)
 		return fail(err, ERR_INVALID, "a schedule needs a name");
+	if (get_bool(job, "leave_running") && str_is(args, "overlap", "queue"))
+		return fail(err, ERR_INVALID,
+		    "--leave-running does not go with --overlap queue, which takes a lock");
 	return check_repeatable(job, err) && job_check(job, err);
 }
 
@@ -105,6 +117,49 @@ schedule_job(const json_t *args)
 			json_object_set_new(
 			    job, f->key, json_deep_copy(json_object_get(args, f->key)));
 	return job;
+}
+
+const char *
+schedule_entry_script(const json_t *entry)
+{
+	const json_t *argv = json_object_get(entry, "argv");
+
+	if (json_array_size(argv) == 3 &&
+	    g_strcmp0(json_string_value(json_array_get(argv, 1)), "-c") == 0)
+		return json_string_value(json_array_get(argv, 2));
+	return get_str(entry, "shell");
+}
+
+/* Returns the name of the program that the line runs, and not that of the shell that runs it. */
+static char *
+name_stem(const json_t *entry)
+{
+	g_autoptr(json_t) job = schedule_job(entry);
+
+	if (schedule_entry_script(entry) != NULL)
+		set_str(job, "shell", schedule_entry_script(entry));
+
+	char *stem = g_strcanon(job_name(job), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-", '_');
+
+	stem[MIN(strlen(stem), STEM_MAX)] = '\0';
+	return stem;
+}
+
+char *
+schedule_entry_name(const json_t *entry, const char *source, GHashTable *taken)
+{
+	g_autofree char *stem = name_stem(entry), *command = job_command(entry);
+
+	for (unsigned repeat = 0;; repeat++) {
+		g_autofree char *identity = g_strdup_printf(
+		    "%s\n%s\n%s\n%u", source, get_str(entry, "expr"), command, repeat);
+		g_autofree char *digest =
+		    g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
+		g_autofree char *name = g_strdup_printf("%s-%.8s", stem, digest);
+
+		if (!g_hash_table_contains(taken, name))
+			return g_steal_pointer(&name);
+	}
 }
 
 /* Ticks nearly always fall on a whole second, and read better so. */

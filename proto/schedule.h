@@ -35,5 +35,11 @@ bool schedule_check(const json_t *args, GError **err);
 /* The keys of a request that describe the job, and not the schedule. */
 json_t *schedule_job(const json_t *args);
 
+/* What an import's entry gives to its shell, whichever that is; or NULL. */
+const char *schedule_entry_script(const json_t *entry);
+
+/* A name for an entry that is not in the set taken.  It hashes the source, time and command. */
+char *schedule_entry_name(const json_t *entry, const char *source, GHashTable *taken);
+
 /* The answer to schedule.next: an array of times. */
 json_t *schedule_next_times(const json_t *args, GError **err);

@@ -15,6 +15,7 @@ drover_workerd_SOURCES = \
 	workerd/http.c workerd/http.h \
 	workerd/job_run.c workerd/job_run.h \
 	workerd/keeper.c workerd/keeper.h \
+	workerd/keeper_retire.c workerd/keeper_retire.h \
 	workerd/keeper_spawn.c workerd/keeper_spawn.h \
 	workerd/kinds.c workerd/kinds.h \
 	workerd/lease.c workerd/lease.h \

@@ -41,6 +41,7 @@ struct keeper {
 	int64_t start; /* as in struct proc */
 	struct channel *channel;
 	struct attempt *attempt; /* NULL while it is idle */
+	bool retired;		 /* it holds what a job left running, and may outlive us */
 	bool disconnected;	 /* it gets no more messages */
 	int64_t kill_due_at;	 /* when it should have killed its job; INT64_MAX for never */
 	int64_t paused_ms;	 /* lease_paused_ms() when that was set */
@@ -95,6 +96,9 @@ on_keeper_result(const struct message *msg, void *arg)
 
 	if (!a)
 		return;
+	k->retired = json_object_del(msg->body, "retired") == 0;
+	if (k->retired)
+		disconnect_keeper(k);
 	if (!k->disconnected) {
 		g_queue_push_head(&idle_keepers, k);
 		timer_set(k->timer, IDLE_TIMEOUT_MS);
@@ -322,7 +326,7 @@ command_stop(struct attempt *a, bool now)
 	expect_kill_within(k, now ? 0 : a->job.kill_grace_ms);
 }
 
-/* Makes every keeper exit, and waits for it. */
+/* Makes every keeper exit, and waits for it, unless it has retired. */
 static void
 command_free(void)
 {
@@ -337,7 +341,7 @@ command_free(void)
 		struct keeper *k = l->data;
 		int status;
 
-		while (waitpid(k->pid, &status, WUNTRACED) > 0 && WIFSTOPPED(status))
+		while (!k->retired && waitpid(k->pid, &status, WUNTRACED) > 0 && WIFSTOPPED(status))
 			kill(k->pid, SIGKILL);
 		keeper_free(k);
 	}

@@ -15,6 +15,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/base/mail.h"
 #include "lib/base/text.h"
 #include "lib/os/proctree.h"
 #include "lib/os/spawn.h"
@@ -107,13 +108,9 @@ run_program(const char *what, char **argv, int64_t timeout, GError **err)
 static bool
 send_mail(char **addresses, int64_t timeout, GError **err)
 {
-	static const char *const places[] = { "sendmail", "/usr/sbin/sendmail",
-		"/usr/lib/sendmail" };
 	g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-	g_autofree char *path = NULL;
+	g_autofree char *path = mail_find_sendmail();
 
-	for (size_t i = 0; !path && i < G_N_ELEMENTS(places); i++)
-		path = g_find_program_in_path(places[i]);
 	if (!path)
 		return fail(err, ERR_NOT_FOUND,
 		    "there is no sendmail in PATH or /usr/sbin; install one, such as msmtp-mta");

@@ -25,6 +25,9 @@
  * - None of this needs the worker's help, and nor does capturing output.  It all goes on while the
  *   worker is stopped or stuck.
  *
+ * --leave-running lifts the first of these.  If such a job ends by itself and leaves processes, the
+ * keeper retires: it runs no more jobs, and only stays their parent (keeper_retire.h).
+ *
  * If the keeper itself dies or hangs, the worker kills the job (command.c).  If both die, the
  * supervisor does, and finds the processes by the keeper's record (keeper_record.h).
  */
@@ -49,6 +52,7 @@
 #include "proto/wire.h"
 #include "workerd/child_result.h"
 #include "workerd/environment.h"
+#include "workerd/keeper_retire.h"
 #include "workerd/lease.h"
 #include "workerd/output.h"
 #include "workerd/result.h"
@@ -72,6 +76,8 @@ static struct {
 	int sigchld_fd; /* a signalfd for SIGCHLD */
 	struct keeper_record record;
 	int record_fd;
+	bool retired;
+	int leftover_pipes[STREAMS]; /* once it has retired */
 } self;
 
 /*
@@ -311,6 +317,19 @@ kill_remaining_processes(struct running_job *r)
 	}
 }
 
+/* Retires if the job may leave processes running, and has. */
+static bool
+retire_if_needed(struct running_job *r)
+{
+	if (!get_bool(r->job->message, "leave_running") || r->stopping ||
+	    !keeper_has_leftovers(r->child.pipes))
+		return false;
+	keeper_retire();
+	for (enum stream stream = 0; stream < STREAMS; stream++)
+		self.leftover_pipes[stream] = dup(r->child.pipes[stream]);
+	return true;
+}
+
 /* Runs one attempt to its end, and returns the result. */
 static json_t *
 run_job(const struct job_run *job)
@@ -338,7 +357,8 @@ run_job(const struct job_run *job)
 	lease_expect_wakeup(0);
 	if (job->run_as)
 		result = child_end_launched(&r.child);
-	else
+	self.retired = retire_if_needed(&r);
+	if (!job->run_as && !self.retired)
 		kill_remaining_processes(&r);
 	child_finish(&r.child);
 	for (enum stream stream = 0; stream < STREAMS; stream++)
@@ -356,6 +376,8 @@ run_job(const struct job_run *job)
 		set_str(result, "run_as", job->run_as);
 	set_int(result, "cpu_ms", r.child.usage.cpu_ms);
 	set_int(result, "peak_memory", r.child.usage.peak_memory);
+	if (self.retired)
+		set_bool(result, "retired", true);
 	output_close(&r.output, result);
 	return result;
 }
@@ -393,7 +415,7 @@ keeper_main(const char *dir)
 		worker_log("a keeper cannot start: %s", g_strerror(errno));
 		return EXIT_FAILURE;
 	}
-	while (!self.worker_gone) {
+	while (!self.worker_gone && !self.retired) {
 		struct message msg;
 		int got = inbox_next(&self.inbox, &msg, NULL);
 
@@ -414,5 +436,7 @@ keeper_main(const char *dir)
 	keeper_record_remove(dir, getpid());
 	inbox_clear(&self.inbox);
 	environment_free();
+	if (self.retired)
+		keeper_outlast_leftovers(self.leftover_pipes, self.sigchld_fd);
 	return EXIT_SUCCESS;
 }

@@ -1,10 +1,15 @@
 /* The schedule import command, which turns a crontab into schedules. */
 #include <inttypes.h>
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "ctl/common/ctl.h"
 #include "ctl/import/crontab.h"
+#include "ctl/import/crontab_advice.h"
+#include "ctl/import/crontab_print.h"
 #include "ctl/ui/table.h"
 #include "proto/job.h"
 #include "proto/requests.h"
@@ -12,24 +17,46 @@
 
 static const struct field format_fields[] = {
 	{ "system_format", FIELD_BOOL, NULL, "a user's name follows the time, as in /etc/crontab" },
+	{ "as", FIELD_NAME, "NAME", "what later imports know it by, in place of its path" },
+	{ "print", FIELD_BOOL, NULL, "change nothing, and print it as sections for drover.conf" },
 	{ 0 },
 };
 
 /*
- * Returns the name that identifies this file in later imports: its path, with the directories
- * resolved.  If the file itself is a symbolic link it is not followed, because a deployment may
- * point it at a new file each time.  A pipe has no stable path, so it is "-", like stdin.
+ * Returns the name that identifies this file in later imports: its path as the user wrote it.
+ * Links are not followed, because a deployment may point one elsewhere each time.  A pipe has no
+ * stable path, so it is "-", like stdin.
  */
 static char *
 source_name(const char *path)
 {
-	g_autofree char *dir = g_path_get_dirname(path), *base = g_path_get_basename(path);
-	g_autofree char *real = realpath(dir, NULL);
+	g_autofree char *absolute = g_canonicalize_filename(path, NULL);
 
-	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdin") == 0 || real == NULL ||
-	    g_str_has_prefix(real, "/proc/") || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+	if (strcmp(path, "-") == 0 || strcmp(absolute, "/dev/stdin") == 0 ||
+	    g_str_has_prefix(absolute, "/dev/fd/") || g_str_has_prefix(absolute, "/proc/") ||
+	    !g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		return g_strdup("-");
-	return g_build_filename(real, base, NULL);
+	return g_steal_pointer(&absolute);
+}
+
+/* The file may have been imported before without --as, or by its real directory, as 0.1 did. */
+static void
+set_sources(json_t *args, const char *path, const char *as)
+{
+	g_autofree char *name = source_name(path), *dir = g_path_get_dirname(path);
+	g_autofree char *real_dir = realpath(dir, NULL), *base = g_path_get_basename(path);
+	g_autofree char *real = real_dir != NULL ? g_build_filename(real_dir, base, NULL) : NULL;
+	g_autoptr(json_t) former = json_array();
+
+	set_str(args, "source", as != NULL ? as : name);
+	if (strcmp(name, "-") == 0)
+		return;
+	if (as != NULL)
+		json_array_append_new(former, value_str(name));
+	if (real != NULL && strcmp(real, name) != 0)
+		json_array_append_new(former, value_str(real));
+	if (json_array_size(former) > 0)
+		json_object_set(args, "former_sources", former);
 }
 
 static json_t *
@@ -40,30 +67,40 @@ read_crontab(const char *path, bool system_format, GError **err)
 	g_autoptr(json_t) warnings = json_array();
 	json_t *entries = lines ? crontab_parse(name, lines, system_format, warnings, err) : NULL;
 
-	for (size_t i = 0; entries != NULL && i < json_array_size(warnings); i++)
+	if (entries == NULL)
+		return NULL;
+	for (size_t i = 0; i < json_array_size(warnings); i++)
 		print_warning("%s", json_string_value(json_array_get(warnings, i)));
+	if (!system_format)
+		crontab_warn_of_users(name, entries);
+	crontab_mail_owners(name, lines, entries);
 	return entries;
 }
 
-/* Warns if a command looks like a user's name, which suggests that --system-format is missing. */
+/* On a terminal the text is escaped like all other; into a file it must go as it is. */
 static void
-warn_of_system_format(const json_t *entries)
+show_sections(struct ctl *ctl, const json_t *result)
 {
-	for (size_t i = 0; i < json_array_size(entries); i++) {
-		const json_t *entry = json_array_get(entries, i),
-			     *argv = json_object_get(entry, "argv");
-		const char *command = argv != NULL ? json_string_value(json_array_get(argv, 2)) :
-						     get_str(entry, "shell");
-		g_autofree char *word = g_strndup(command, strcspn(command, " \t"));
+	if (is_terminal(stdout))
+		print_indented(0, get_str(result, "text"));
+	else
+		fputs(get_str(result, "text"), stdout);
+}
 
-		if (strcmp(word, "root") == 0 || strcmp(word, g_get_user_name()) == 0) {
-			print_warning("line %" PRId64
-				      " runs a command called %s; if that is its user, "
-				      "import the file again with --system-format",
-			    get_int(entry, "line", 0), word);
-			return;
-		}
-	}
+/* The supervisor runs as the owner of its directory. */
+static bool
+print_sections(struct ctl *ctl, const json_t *entries, const char *source)
+{
+	struct stat st;
+	const struct passwd *owner = getpwuid(stat(ctl->dir, &st) == 0 ? st.st_uid : geteuid());
+	g_autofree char *label = g_path_get_basename(source);
+	g_autofree char *text =
+	    crontab_to_sections(entries, label, owner != NULL ? owner->pw_name : "");
+
+	return show_result(ctl,
+	    json_pack(
+		"{sI so}", "count", (json_int_t)json_array_size(entries), "text", value_str(text)),
+	    show_sections);
 }
 
 /* Builds the result of a dry run from the parsed file alone, for when no supervisor is running. */
@@ -121,15 +158,14 @@ run_import(struct ctl *ctl, GError **err)
 {
 	bool system_format = get_bool(ctl->options, "system_format");
 	g_autoptr(json_t) args = ctl_options_in(ctl, dry_run_fields);
-	g_autofree char *source = source_name(ctl_operand(ctl, 0));
 	json_t *entries = read_crontab(ctl_operand(ctl, 0), system_format, err);
 
 	if (entries == NULL)
 		return false;
-	if (!system_format)
-		warn_of_system_format(entries);
 	json_object_set_new(args, "entries", entries);
-	set_str(args, "source", source);
+	set_sources(args, ctl_operand(ctl, 0), get_str(ctl->options, "as"));
+	if (get_bool(ctl->options, "print"))
+		return print_sections(ctl, entries, get_str(args, "source"));
 
 	g_autoptr(GError) error = NULL;
 	json_t *result = client_change(&ctl->client, "schedule.import", args, &error);
@@ -146,14 +182,14 @@ const struct command cmd_schedule_import = {
 	.name = "schedule import",
 	.group = GROUP_SCHEDULES,
 	.summary = "turn a crontab into schedules",
-	.usage = "FILE|- [--system-format] [--dry-run]",
+	.usage = "FILE|- [--system-format] [--as NAME] [--dry-run|--print]",
 	.details =
-	    "They behave as under cron: on this host, with no catch-up and no timeout, and free "
-	    "to overlap. Importing a file again replaces what it made before. If a line is "
-	    "bad, nothing is imported. Remove the lines from cron afterwards, or both will "
-	    "run them.",
+	    "They behave as under cron: on this host, with no catch-up and no timeout, free to "
+	    "overlap and to leave processes running, never waiting for a slot, and with their "
+	    "output mailed. Importing a file again replaces what it made before. If a line is bad, "
+	    "nothing is imported. Remove the lines from cron afterwards, or both will run them.",
 	.example = "crontab -l | droverctl schedule import -\n"
-		   "droverctl schedule import --system-format --dry-run /etc/cron.d/app",
+		   "droverctl schedule import --system-format --print /etc/cron.d/app",
 	.options = FIELD_TABLES(format_fields, dry_run_fields),
 	.min_operands = 1,
 	.max_operands = 1,

@@ -3,6 +3,7 @@
 #include "ctl/common/jobspec.h"
 #include "ctl/ui/output.h"
 #include "proto/job.h"
+#include <string.h>
 
 json_t *
 jobspec_options(const struct ctl *ctl)
@@ -19,6 +20,20 @@ jobspec_options(const struct ctl *ctl)
 	return spec;
 }
 
+/* As the user sees it: by $PWD if that is right, so that links in it are not followed. */
+static void
+find_working_directory(char *here, size_t size)
+{
+	g_autofree char *seen = g_get_current_dir();
+
+	if (!getcwd(here, size)) {
+		print_warning("the working directory is gone, so the job will run in /");
+		g_strlcpy(here, "/", size);
+	} else if (g_path_is_absolute(seen) && strlen(seen) < size) {
+		g_strlcpy(here, seen, size);
+	}
+}
+
 void
 jobspec_add_cwd(json_t *spec)
 {
@@ -28,10 +43,8 @@ jobspec_add_cwd(json_t *spec)
 		return;
 	if (json_object_get(spec, "cwd") || json_object_get(spec, "lock_path"))
 		return;
-	if (!*here && !getcwd(here, sizeof here)) {
-		print_warning("the working directory is gone, so the job will run in /");
-		g_strlcpy(here, "/", sizeof here);
-	}
+	if (!*here)
+		find_working_directory(here, sizeof here);
 	set_str(spec, "cwd", here);
 }
 

@@ -60,6 +60,10 @@ schedule_print(const json_t *schedule)
 	print_field("last success", PLAIN, success != 0 ? relative_text(success).s : "none");
 	if (get_int(schedule, "skips", 0) > 0)
 		print_fieldf("skipped", "%" PRId64 " in a row", get_int(schedule, "skips", 0));
+	if (get_int(schedule, "jitter_ms", 0) > 0)
+		print_fieldf("jitter", "%s, of up to %s",
+		    duration_text(get_int(schedule, "jitter_delay_ms", 0)).s,
+		    duration_text(get_int(schedule, "jitter_ms", 0)).s);
 	print_field("overlap", PLAIN, get_str(schedule, "overlap"));
 	print_field("catch-up", PLAIN, get_str(schedule, "catch_up"));
 	print_field("expect-success", PLAIN, expect != 0 ? duration_text(expect).s : NULL);

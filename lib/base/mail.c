@@ -7,8 +7,17 @@
 #define SUBJECT_MAX_BYTES 900
 #define ENCODED_WORD_BYTES 39 /* with "Subject: ", that makes a line of under 76 */
 
-/* RFC 5322's characters for an address without quotes, less those that aliases(5) acts on. */
-#define ADDRESS_CHARACTERS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "#%&'*+-.=?@^_~"
+char *
+mail_find_sendmail(void)
+{
+	static const char *const places[] = { "sendmail", "/usr/sbin/sendmail",
+		"/usr/lib/sendmail" };
+	char *path = NULL;
+
+	for (size_t i = 0; !path && i < G_N_ELEMENTS(places); i++)
+		path = g_find_program_in_path(places[i]);
+	return path;
+}
 
 char **
 mail_addresses(const char *text, GError **err)
@@ -26,7 +35,7 @@ mail_addresses(const char *text, GError **err)
 		return NULL;
 	}
 	for (char **word = words; *word; word++) {
-		if (**word == '-' || (*word)[strspn(*word, ADDRESS_CHARACTERS)] != '\0') {
+		if (**word == '-' || (*word)[strspn(*word, MAIL_ADDRESS_CHARACTERS)] != '\0') {
 			fail(err, ERR_INVALID,
 			    "\"%s\" is not a plain address; write root or ops@example.com", *word);
 			return NULL;

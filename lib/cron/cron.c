@@ -22,7 +22,7 @@ static const struct column {
 } columns[CRON_FIELDS] = {
 	[CRON_MINUTE] = { "minute", 0, 59, NULL, "" },
 	[CRON_HOUR] = { "hour", 0, 23, NULL, "" },
-	[CRON_DAY] = { "day of the month", 1, 31, NULL, "" },
+	[CRON_DAY] = { "day of the month", 1, 31, NULL, " or L" },
 	[CRON_MONTH] = { "month", 1, 12, months, " or jan to dec" },
 	[CRON_WEEKDAY] = { "day of the week", 0, 7, weekdays, " or sun to sat" },
 };
@@ -83,42 +83,90 @@ parse_value(const struct column *col, const char *text, int *value, GError **err
 	return true;
 }
 
-/* One item of a list: a star, N or N-M, with or without a step.  It is cut up in place. */
-static bool
-parse_range(const struct column *col, char *item, uint64_t *match, GError **err)
+/* A number that looks random.  It must never change, since hosts and releases have to agree. */
+static uint64_t
+number_for(const char *name, const char *purpose)
 {
-	const char *step_text = cut_at(item, '/');
-	int first = col->min, last = col->max;
-	guint64 step = 1;
+	g_autofree char *text = g_strconcat(purpose, "\n", name, NULL);
+	g_autofree char *digest = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
 
-	if (strcmp(item, "*") != 0 && strcmp(item, "?") != 0) {
-		const char *last_text = item[0] != '-' ? cut_at(item, '-') : NULL;
+	digest[16] = '\0';
+	return g_ascii_strtoull(digest, NULL, 16);
+}
 
-		if (!parse_value(col, item, &first, err))
-			return false;
-		if (last_text != NULL && !parse_value(col, last_text, &last, err))
-			return false;
-		if (last_text == NULL && step_text == NULL)
-			last = first;
-		if (col->names == weekdays && last == 0 && first > 0)
-			last = 7; /* fri-sun */
-		if (last < first)
-			return fail(err, ERR_INVALID,
-			    "the range %s-%s for the %s runs backwards: write %d-%d,%d-%d", item,
-			    last_text, col->title, first, col->max, col->min, last);
+struct range {
+	int first, last;
+};
+
+/* Either text may be NULL, which leaves that end as it is. */
+static bool
+parse_ends(
+    const struct column *col, const char *first, const char *last, struct range *r, GError **err)
+{
+	if ((first != NULL && !parse_value(col, first, &r->first, err)) ||
+	    (last != NULL && !parse_value(col, last, &r->last, err)))
+		return false;
+	if (col->names == weekdays && r->last == 0 && r->first > 0)
+		r->last = 7; /* fri-sun */
+	return r->first <= r->last ||
+	    fail(err, ERR_INVALID, "the range %s-%s for the %s runs backwards: write %d-%d,%d-%d",
+		first, last, col->title, r->first, col->max, col->min, r->last);
+}
+
+/* Reads a star, N, N-M or A~B.  For the last, *pick is set. */
+static bool
+parse_range(
+    const struct column *col, char *item, bool has_step, struct range *r, bool *pick, GError **err)
+{
+	const char *last = cut_at(item, '~');
+
+	*r = (struct range){ col->min, col->max };
+	*pick = last != NULL;
+	if (*pick) {
+		r->last -= col->names == weekdays && *item == '\0'; /* Sunday counts once */
+		return parse_ends(
+		    col, *item != '\0' ? item : NULL, *last != '\0' ? last : NULL, r, err);
 	}
+	if (strcmp(item, "*") == 0 || strcmp(item, "?") == 0)
+		return true;
+	last = item[0] != '-' ? cut_at(item, '-') : NULL;
+	return parse_ends(col, item, last != NULL || has_step ? last : item, r, err);
+}
+
+/* One item of a list, with or without a step.  It is cut up in place. */
+static bool
+parse_item(const struct column *col, char *item, const char *name, uint64_t *match, GError **err)
+{
+	if (col == &columns[CRON_DAY] && g_ascii_strcasecmp(item, "L") == 0) {
+		*match |= UINT64_C(1) << CRON_LAST_DAY;
+		return true;
+	}
+
+	const char *step_text = cut_at(item, '/');
+	struct range r;
+	guint64 step = 1;
+	bool pick;
+
+	if (!parse_range(col, item, step_text != NULL, &r, &pick, err))
+		return false;
 	if (step_text != NULL &&
 	    !g_ascii_string_to_unsigned(step_text, 10, 1, INT32_MAX, &step, NULL))
 		return fail(err, ERR_INVALID,
 		    "bad step \"%s\" for the %s: use a whole number from 1", step_text, col->title);
+	/* With a step, what is picked is where the steps start. */
+	if (pick) {
+		guint64 size = r.last - r.first + 1;
 
-	for (guint64 n = first; n <= (guint64)last; n += step)
+		step = step_text != NULL ? MIN(step, size) : size;
+		r.first += (int)(number_for(name, col->title) % step);
+	}
+	for (guint64 n = r.first; n <= (guint64)r.last; n += step)
 		*match |= UINT64_C(1) << (col->names == weekdays ? n % 7 : n);
 	return true;
 }
 
 static bool
-parse_calendar(struct cron *cron, const char *expr, GError **err)
+parse_calendar(struct cron *cron, const char *name, const char *expr, GError **err)
 {
 	g_autoptr(GPtrArray) words = split_words(expr);
 
@@ -135,7 +183,7 @@ parse_calendar(struct cron *cron, const char *expr, GError **err)
 		while (item != NULL) {
 			char *rest = cut_at(item, ',');
 
-			if (!parse_range(&columns[i], item, &cron->match[i], err))
+			if (!parse_item(&columns[i], item, name, &cron->match[i], err))
 				return false;
 			item = rest;
 		}
@@ -174,15 +222,44 @@ parse_nickname(struct cron *cron, const char *expr, GError **err)
 	}
 	for (size_t i = 0; i < G_N_ELEMENTS(nicknames); i++)
 		if (g_ascii_strcasecmp(expr, nicknames[i].name) == 0)
-			return parse_calendar(cron, nicknames[i].expr, err);
+			return parse_calendar(cron, "", nicknames[i].expr, err);
 	return fail(err, ERR_INVALID,
 	    "unknown schedule \"%s\": use @hourly, @daily, @weekly, @monthly, @yearly, @reboot or "
 	    "@every DURATION",
 	    expr);
 }
 
+const char *
+cron_find_no_break_space(const char *text)
+{
+	static const char *const spaces[] = { "\u00a0", "\u2007", "\u202f" };
+	const char *first = g_utf8_validate(text, -1, NULL) ? NULL : strchr(text, '\xa0');
+
+	for (size_t i = 0; i < G_N_ELEMENTS(spaces); i++) {
+		const char *found = strstr(text, spaces[i]);
+
+		if (found != NULL && (first == NULL || found < first))
+			first = found;
+	}
+	return first;
+}
+
+void
+cron_set_jitter(struct cron *cron, const char *name, int64_t most)
+{
+	int64_t unit = most >= 10 * SECOND ? SECOND : 1;
+
+	cron->delay = (int64_t)(number_for(name, "jitter") % (uint64_t)(most / unit + 1)) * unit;
+}
+
 struct cron *
 cron_parse(const char *expr, const char *zone, GError **err)
+{
+	return cron_parse_for("", expr, zone, err);
+}
+
+struct cron *
+cron_parse_for(const char *name, const char *expr, const char *zone, GError **err)
 {
 	g_autoptr(cron_t) cron = g_new0(struct cron, 1);
 	g_autofree char *text = g_strstrip(g_strdup(expr));
@@ -190,7 +267,12 @@ cron_parse(const char *expr, const char *zone, GError **err)
 	cron->zone = zone_open(zone, err);
 	if (cron->zone == NULL)
 		return NULL;
-	if (!(text[0] == '@' ? parse_nickname : parse_calendar)(cron, text, err))
+	if (cron_find_no_break_space(text) != NULL) {
+		fail(err, ERR_INVALID, "\"%s\" has a no-break space; type plain spaces", text);
+		return NULL;
+	}
+	if (!(text[0] == '@' ? parse_nickname(cron, text, err) :
+			       parse_calendar(cron, name, text, err)))
 		return NULL;
 	return g_steal_pointer(&cron);
 }

@@ -69,7 +69,8 @@ day_matches(const struct cron *cron, int64_t local)
 	if (!field_matches(cron, CRON_MONTH, g_date_get_month(&date)))
 		return false;
 
-	bool day = field_matches(cron, CRON_DAY, g_date_get_day(&date));
+	bool day = field_matches(cron, CRON_DAY, g_date_get_day(&date)) ||
+	    (field_matches(cron, CRON_DAY, CRON_LAST_DAY) && g_date_is_last_of_month(&date));
 	bool weekday = field_matches(cron, CRON_WEEKDAY, g_date_get_weekday(&date) % 7);
 
 	if (cron->starred[CRON_DAY] || cron->starred[CRON_WEEKDAY])
@@ -137,7 +138,17 @@ cron_next(const struct cron *cron, int64_t after)
 		return CRON_NEVER;
 	if (cron->kind == CRON_EVERY)
 		return after + cron->period;
-	return next_by_calendar(cron, MAX(after, 0));
+
+	int64_t tick = next_by_calendar(cron, MAX(after - cron->delay, 0));
+
+	return tick != CRON_NEVER ? tick + cron->delay : CRON_NEVER;
+}
+
+/* A time that has passed makes no tick, even if its delay has not: it may have had one already. */
+int64_t
+cron_first(const struct cron *cron, int64_t now)
+{
+	return cron_next(cron, now + cron->delay);
 }
 
 static int64_t
@@ -181,9 +192,11 @@ cron_advance(const struct cron *cron, int64_t *tick, int64_t until, int64_t max)
 		moved++;
 
 		/* From a day's first tick go straight to its last, unless the clocks change. */
+		int64_t due = next - cron->delay;
+
 		if (later_ticks_in_day <= max - moved && first_to_last <= until - next &&
-		    (next + offset_at(cron, next)) % DAY == first_tick_of_day &&
-		    interval_at(cron, next - DAY) == interval_at(cron, next + DAY)) {
+		    (due + offset_at(cron, due)) % DAY == first_tick_of_day &&
+		    interval_at(cron, due - DAY) == interval_at(cron, due + DAY)) {
 			*tick += first_to_last;
 			moved += later_ticks_in_day;
 		}

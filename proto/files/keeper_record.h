@@ -16,8 +16,9 @@
 
 #include "proto/files/dir.h"
 
-#define KEEPER_NAME "drover-keeper"  /* a keeper's argv[0] and process name */
-#define KEEPER_RECORD_PERIOD_MS 1000 /* how often the record is written while a job runs */
+#define KEEPER_NAME "drover-keeper"	      /* a keeper's argv[0] and process name */
+#define RETIRED_KEEPER_NAME "drover-leftover" /* of one that holds what --leave-running left */
+#define KEEPER_RECORD_PERIOD_MS 1000	      /* how often the record is written while a job runs */
 
 struct keeper_record {
 	pid_t session;	    /* the keeper's pid, which is also the id of its session */

@@ -6,6 +6,7 @@ drover_supervisord_SOURCES += \
 	supervisord/alert/events.c supervisord/alert/events.h \
 	supervisord/alert/gather.c supervisord/alert/gather.h \
 	supervisord/alert/job_events.c supervisord/alert/job_events.h \
+	supervisord/alert/job_mail.c supervisord/alert/job_mail.h \
 	supervisord/alert/message.c supervisord/alert/message.h \
 	supervisord/alert/notice.c supervisord/alert/notice.h \
 	supervisord/alert/outbox.c supervisord/alert/outbox.h \

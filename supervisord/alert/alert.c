@@ -6,6 +6,7 @@
 #include "supervisord/alert/delivery.h"
 #include "supervisord/alert/direct.h"
 #include "supervisord/alert/job_events.h"
+#include "supervisord/alert/job_mail.h"
 #include "supervisord/alert/outbox.h"
 #include "supervisord/alert/service_events.h"
 #include "supervisord/alert/subscriptions.h"
@@ -81,6 +82,7 @@ alerts_init(const char *workerd, const struct config_file *file)
 	ASSERT_LOOP_THREAD();
 	deliveries_init(workerd);
 	jobs_set_alert_hooks(&job_alert_hooks);
+	attempts_set_mail_hook(mail_output);
 	subscriptions_configure(alerts_from_file(file));
 }
 

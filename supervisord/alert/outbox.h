@@ -7,8 +7,8 @@
 #include "supervisord/store/db.h"
 
 /*
- * For the writer: has this host mail a text, if the transaction commits.  "to" should have passed
- * mail_addresses().  The subject and the body may hold any bytes.
+ * For a thread that writes: has this host mail a text, if the transaction commits.  "to" should
+ * have passed mail_addresses().  The subject and the body may hold any bytes.
  */
 void mail_queue(
     struct db *db, const char *to, const char *subject, const char *body, size_t length);

@@ -94,7 +94,7 @@ check_times(struct section *s, GError **err)
 		    "this host's time zone has no name; add a line such as \"tz = Europe/Berlin\"");
 
 	g_autoptr(GTimeZone) found = zone_open(zone, err);
-	g_autoptr(cron_t) cron = found ? cron_parse(expr, zone, err) : NULL;
+	g_autoptr(cron_t) cron = found ? cron_parse_for(s->name, expr, zone, err) : NULL;
 
 	if (!cron)
 		return section_blame(s, found ? "expr" : "tz", err);

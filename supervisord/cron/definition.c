@@ -1,5 +1,7 @@
 #include "supervisord/cron/definition.h"
 
+#include <string.h>
+
 #include "lib/base/text.h"
 #include "lib/os/proc.h"
 #include "proto/schedule_zone.h"
@@ -16,12 +18,13 @@ read_args(struct definition *d, const json_t *args, const char *host, GError **e
 	d->name = g_strdup(get_str(args, "name"));
 	d->expr = g_strdup(get_str(args, "expr"));
 	d->tz = schedule_zone(get_str(args, "tz"), err);
-	d->cron = d->tz != NULL ? cron_parse(d->expr, d->tz, err) : NULL;
+	d->cron = d->tz != NULL ? cron_parse_for(d->name, d->expr, d->tz, err) : NULL;
 	if (d->cron == NULL)
 		return NULL;
 
 	json_t *filled = json_deep_copy(args);
 
+	cron_set_jitter(d->cron, d->name, get_int(args, "jitter_ms", 0));
 	fields_fill(schedule_policy_fields, filled);
 	d->overlap = text_index(overlap_names, get_str(filled, "overlap"));
 	d->catch_up = text_index(catch_up_names, get_str(filled, "catch_up"));
@@ -70,6 +73,22 @@ definition_clear(struct definition *d)
 	admission_clear(&d->admission);
 }
 
+/*
+ * A host of release 0.1 cannot read some schedules, and would put off their ticks if it came to
+ * them first.  So those for one host are left to that host, as are those that need its files.
+ */
+static const char *
+home_of(const struct definition *d)
+{
+	const char *host = get_str(d->job.spec, "host");
+	bool is_new = d->job.jitter > 0 || job_find_field(d->job.spec, JOB_FIELD_SINCE_0_2) ||
+	    strchr(d->expr, '~') || (d->cron->match[CRON_DAY] >> CRON_LAST_DAY & 1);
+
+	if (is_new && d->declaration == NULL && g_strcmp0(host, "any") != 0)
+		return host;
+	return template_home(&d->job);
+}
+
 static void
 write_row(struct db *db, const struct definition *d)
 {
@@ -78,15 +97,14 @@ write_row(struct db *db, const struct definition *d)
 	const char *node = d->declaration != NULL ? d->declaration->node : local->node;
 	const char *host = d->declaration != NULL ? d->declaration->host : local->host;
 	const char *user = d->who != NULL ? d->who->user : d->declaration->path;
-	g_autofree char *spec = spec_encode(d->job.spec);
+	g_autofree char *spec = template_encode(&d->job);
 	g_autofree char *from_host = spec_encode(d->job.from_host);
 
 	db_exec(db, "schedule_define",
 	    ARGS(TEXT(d->name), TEXT(d->expr), TEXT(d->tz), TEXT(overlap_names[d->overlap]),
 		TEXT(catch_up_names[d->catch_up]), INT(d->expect_success), TEXT(spec),
 		TEXT(d->source), TEXT(at_boot ? node : NULL), TEXT(at_boot ? host : NULL),
-		TEXT(db_printf(db, "%s", user)), INT(db->now), TEXT(from_host),
-		TEXT(template_home(&d->job))));
+		TEXT(db_printf(db, "%s", user)), INT(db->now), TEXT(from_host), TEXT(home_of(d))));
 }
 
 /* No user submits a schedule's jobs, so this audit line is what says who gave the command. */
@@ -146,6 +164,8 @@ definition_store(struct db *db, const struct definition *d)
 	/* Setting a schedule again unchanged must not lose or delay a tick, or reset its alarm. */
 	int64_t first = schedule_first_tick(d->cron, db->now);
 
+	if (keeps_ticks && old->cron != NULL)
+		s->next_at += d->cron->delay - old->cron->delay;
 	s->next_at = keeps_ticks ? MIN(s->next_at, first) : first;
 	if (old == NULL || old->expect_success == 0)
 		s->watched_from = db->now;

@@ -70,6 +70,10 @@ prepare_job(
 	set_str(spec, "name", s->name);
 	set_str(spec, "schedule", s->name);
 	set_time(spec, "tick", tick);
+	/* A boot cannot be put off as other ticks are, so its job is. */
+	if (s->cron->kind == CRON_REBOOT && s->cron->delay > 0 && who == NULL)
+		set_int(spec, "delay_ms",
+		    MIN(get_int(spec, "delay_ms", 0) + s->cron->delay, DURATION_MAX));
 	if (s->has_declared_command)
 		json_object_set_new(
 		    spec, "file_task", value_printf(SCHEDULE_TASK_PREFIX "%s", s->name));

@@ -31,9 +31,10 @@ parse_definition(schedule_t *s, const json_t *row, GError **err)
 	if (!template_decode(&s->job, or_empty(get_str(row, "job")),
 		or_empty(get_str(row, "task_defaults")), err))
 		return false;
-	s->cron = cron_parse(or_empty(s->expr), or_empty(s->tz), err);
+	s->cron = cron_parse_for(s->name, or_empty(s->expr), or_empty(s->tz), err);
 	if (s->cron == NULL)
 		return false;
+	cron_set_jitter(s->cron, s->name, s->job.jitter);
 	return s->next_at > 0 || s->cron->kind == CRON_REBOOT ||
 	    fail(err, ERR_INVALID, "it has no next tick");
 }
@@ -197,7 +198,7 @@ schedule_is_overdue(const schedule_t *s, int64_t now)
 int64_t
 schedule_first_tick(const struct cron *cron, int64_t now)
 {
-	int64_t tick = cron_next(cron, now / SECOND * SECOND);
+	int64_t tick = cron_first(cron, now / SECOND * SECOND);
 
 	return tick != CRON_NEVER ? tick : 0;
 }

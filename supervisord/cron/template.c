@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "proto/schedule.h"
 #include "supervisord/jobs/local_host.h"
@@ -43,7 +44,8 @@ template_init_declared(struct job_template *t, const json_t *args, json_t *defau
 	const char *key;
 	json_t *value;
 
-	*t = (struct job_template){ schedule_job(args), json_object() };
+	*t = (struct job_template){ schedule_job(args), json_object(),
+		get_int(args, "jitter_ms", 0) };
 	default_to_one_attempt(t->spec, defaults);
 	/* They serve a run by hand or an alarm on another host, where the path would be wrong. */
 	json_object_foreach (defaults, key, value)
@@ -65,8 +67,23 @@ template_init(struct job_template *t, const json_t *args, struct admission *a,
 		return false;
 	if (a->row.lane.host[0] != '\0')
 		set_str(spec, "host", a->row.lane.host);
-	*t = (struct job_template){ json_deep_copy(spec), options_added(spec, a->spec) };
+	*t = (struct job_template){ json_deep_copy(spec), options_added(spec, a->spec),
+		get_int(args, "jitter_ms", 0) };
 	return true;
+}
+
+/*
+ * A host of release 0.1 would ignore a new column, and make ticks at other times than the rest.  A
+ * key in the spec that it does not know makes it leave the schedule alone.
+ */
+char *
+template_encode(const struct job_template *t)
+{
+	g_autoptr(json_t) spec = json_copy(t->spec);
+
+	if (t->jitter > 0)
+		set_int(spec, "jitter_ms", t->jitter);
+	return spec_encode(spec);
 }
 
 bool
@@ -79,10 +96,14 @@ template_decode(
 	*t = (struct job_template){ 0 };
 	if (spec == NULL || from_host == NULL)
 		return fail(err, ERR_INVALID, "its job is not as Drover stored it");
+
+	int64_t jitter = CLAMP(get_int(spec, "jitter_ms", 0), 0, DURATION_MAX);
+
+	json_object_del(spec, "jitter_ms");
 	if (!fields_check(FIELD_TABLES(job_fields), spec, err) || !job_check(spec, err) ||
 	    !fields_check(FIELD_TABLES(job_fields), from_host, err))
 		return false;
-	*t = (struct job_template){ json_incref(spec), json_incref(from_host) };
+	*t = (struct job_template){ json_incref(spec), json_incref(from_host), jitter };
 	return true;
 }
 

@@ -11,6 +11,7 @@ struct job_template {
 	json_t *spec; /* the job's options, as they were given */
 	json_t
 	    *from_host; /* what that host added: the task's defaults and the resolved lock_path */
+	int64_t jitter; /* the schedule's, which is stored with the spec: see template_encode() */
 };
 
 /*
@@ -25,6 +26,9 @@ bool template_init(struct job_template *t, const json_t *args, struct admission 
  * resolves a lock's path for itself.
  */
 void template_init_declared(struct job_template *t, const json_t *args, json_t *defaults);
+
+/* The text of its first column. */
+char *template_encode(const struct job_template *t);
 
 /* Reads a template from its two columns.  After a failure it is left empty. */
 bool template_decode(

@@ -94,6 +94,8 @@ schedule_to_json(struct db *db, const schedule_t *s)
 	json_object_set_new(out, "command", local_command_to_json(db, s));
 	set_str(out, "boot_host", s->boot_host);
 	set_int(out, "expect_success_ms", s->expect_success);
+	set_int(out, "jitter_ms", s->job.jitter);
+	set_int(out, "jitter_delay_ms", s->cron != NULL ? s->cron->delay : 0);
 	set_bool(out, "paused", s->paused);
 	set_time(out, "next_at", s->paused || s->error != NULL ? 0 : s->next_at);
 	set_time(out, "last_success_at", s->last_success_at);

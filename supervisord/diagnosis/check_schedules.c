@@ -119,7 +119,7 @@ check_schedule(struct inspection *in, const schedule_t *s)
 		add_finding(&in->warnings, s,
 		    "was due %s ago, and no supervisor has served it; see: %s hosts",
 		    whole_seconds(now - s->next_at).s, in->ctl);
-	else if (s->next_at != 0 && s->next_at > cron_next(s->cron, now + LATE_WARN))
+	else if (s->next_at != 0 && s->next_at > cron_first(s->cron, now + LATE_WARN))
 		add_finding(&in->warnings, s,
 		    "waits for %s, since the clock was set back; to go on from now: %s schedule "
 		    "resume %s",

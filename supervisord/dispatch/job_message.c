@@ -90,7 +90,7 @@ job_message_new(struct job *job, const struct worker *worker)
 		set_bool(message, "guarded", true);
 	if (need.kind == NEED_TASK)
 		set_str(message, "task", need.task);
-	if (is_request && get_str(spec, "http_key")) /* from a restore */
+	if (is_request && get_str(spec, "http_key")) /* see admission.c and restore.c */
 		set_str(message, "http_key", get_str(spec, "http_key"));
 	else if (is_request)
 		json_object_set_new(

@@ -92,12 +92,12 @@ encode_spec(json_t *spec, bool is_request)
 }
 
 static void
-fill_row(struct admission *a)
+fill_row(struct admission *a, bool is_request)
 {
 	const json_t *spec = a->spec, *after = json_object_get(spec, "after");
 	const char *queue = get_str(spec, "queue"), *host = get_str(spec, "host");
 
-	a->spec_text = encode_spec(a->spec, a->need.kind == NEED_HTTP);
+	a->spec_text = encode_spec(a->spec, is_request);
 	a->after = json_array_size(after) > 0 ? json_dumps(after, JSON_COMPACT) : NULL;
 	a->row = (struct new_job){
 		.name = get_str(spec, "name"),
@@ -151,7 +151,9 @@ admission_init(struct admission *a, const json_t *spec, const struct peer *who, 
 	if (!get_str(a->spec, "host") &&
 	    (a->need.kind == NEED_COMMAND || get_str(a->spec, "lock_path")))
 		set_str(a->spec, "host", local->host);
-	fill_row(a);
+	fill_row(a,
+	    a->need.kind == NEED_HTTP ||
+		get_str(json_object_get(local->tasks, a->need.task ? a->need.task : ""), "url"));
 	return true;
 }
 

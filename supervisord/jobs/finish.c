@@ -12,6 +12,14 @@
 #define ERROR_MAX 4000
 #define SNOOZE_MIN 100 /* so that a handler that always snoozes cannot spin */
 
+static void (*mail_hook)(struct db *db, struct finish *f);
+
+void
+attempts_set_mail_hook(void (*hook)(struct db *db, struct finish *f))
+{
+	mail_hook = hook;
+}
+
 struct finish
 finish_init(struct job *job, const struct result *result, const char *host)
 {
@@ -136,6 +144,8 @@ attempts_finish(struct db *db, struct finish *list, size_t n)
 		if (list[i].job.missed)
 			continue;
 		add_attempt(db, cells, &list[i]);
+		if (get_str(job_spec(&list[i].job), "mail_to"))
+			mail_hook(db, &list[i]);
 		if (list[i].outcome == OUTCOME_PAUSED && list[i].job.state == JOB_PAUSED)
 			report_gate(db, &list[i].job);
 		if (db->shared && !state_is_final(list[i].job.state))

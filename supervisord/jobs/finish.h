@@ -39,6 +39,10 @@ struct finish {
 	const char *error;
 };
 
+/* How alert/, which is above, hears of each attempt of a job with --mail-to.  Set it at the start.
+ */
+void attempts_set_mail_hook(void (*hook)(struct db *db, struct finish *f));
+
 struct finish finish_init(struct job *job, const struct result *result, const char *host);
 void attempts_finish(struct db *db, struct finish *list, size_t n);
 

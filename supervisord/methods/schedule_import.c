@@ -1,9 +1,15 @@
-/* schedule.import: replaces a crontab's schedules with its present lines, in one transaction. */
+/*
+ * schedule.import: replaces a crontab's schedules with its present lines, in one transaction.  An
+ * earlier one reads the schedules that it has now, so that a line that is still there keeps its
+ * name, and with that its history and its pause.
+ */
 #include <inttypes.h>
 #include <string.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "proto/schedule.h"
+#include "supervisord/base/blocking.h"
 #include "supervisord/cron/definition.h"
 #include "supervisord/cron/schedule.h"
 #include "supervisord/jobs/local_host.h"
@@ -12,16 +18,21 @@
 #include "supervisord/methods/schedule.h"
 #include "supervisord/store/cell.h"
 #include "supervisord/store/op.h"
+#include "supervisord/store/spec.h"
 #include "supervisord/store/store.h"
 
 #define ENTRIES_MAX 5000 /* every other change has to wait for their transaction */
-#define STEM_MAX 40	 /* of a generated name, before its hash */
+#define FORMER_SOURCES_MAX 8
+#define USER_TIME_LIMIT (5 * SECOND)
 
 struct import {
 	struct op op;
-	char *source;
+	GPtrArray *sources;  /* its name in the store, and then any former ones */
+	json_t *old_names;   /* lists, by line_identity(); NULL until they are read */
+	bool has_entries;    /* the definitions have been made */
 	GArray *definitions; /* one for each entry of the request, in order */
 	GHashTable *names;   /* the set of their names */
+	GHashTable *taken;   /* the same, and the old names */
 };
 
 /*
@@ -29,9 +40,8 @@ struct import {
  * its user.
  */
 static char *
-source_label(const struct request *req)
+source_label(const struct request *req, const char *source)
 {
-	const char *source = get_str(req->args, "source");
 	g_autofree char *label = strcmp(source, "-") == 0 ?
 	    g_strdup_printf("%s:(standard input of %s)", local_host()->host, req->peer->user) :
 	    g_strdup_printf("%s:%s", local_host()->host, source);
@@ -39,42 +49,60 @@ source_label(const struct request *req)
 	return g_utf8_make_valid(label, -1);
 }
 
-/* Returns the name of the program that the line runs, and not that of the shell that runs it. */
 static char *
-name_stem(const json_t *entry)
+line_identity(const char *expr, const json_t *job)
 {
-	const json_t *argv = json_object_get(entry, "argv");
-	g_autoptr(json_t) job = schedule_job(entry);
+	g_autofree char *command = job_command(job);
+	g_autofree char *text = g_strconcat(expr, "\n", command, NULL);
 
-	if (json_array_size(argv) == 3 &&
-	    g_strcmp0(json_string_value(json_array_get(argv, 1)), "-c") == 0)
-		json_object_set(job, "shell", json_array_get(argv, 2));
-
-	char *stem = g_strcanon(job_name(job), G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_-", '_');
-
-	stem[MIN(strlen(stem), STEM_MAX)] = '\0';
-	return stem;
+	return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
 }
 
-/*
- * Hashes the line's time and command, so that it keeps its name and its history while those stay
- * the same.  Identical lines are told apart by a count.
- */
-static char *
-generate_name(const struct import *im, const json_t *entry)
+static void
+note_old_name(const struct cell *column, void *old_names)
 {
-	g_autofree char *stem = name_stem(entry), *command = job_command(entry);
+	g_autoptr(json_t) job = spec_decode(column[2].p);
+	g_autofree char *identity = line_identity(column[1].p, job);
 
-	for (unsigned repeat = 0;; repeat++) {
-		g_autofree char *identity = g_strdup_printf(
-		    "%s\n%s\n%s\n%u", im->source, get_str(entry, "expr"), command, repeat);
-		g_autofree char *digest =
-		    g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
-		g_autofree char *name = g_strdup_printf("%s-%.8s", stem, digest);
+	if (json_object_get(old_names, identity) == NULL)
+		json_object_set_new(old_names, identity, json_array());
+	json_array_append_new(json_object_get(old_names, identity), value_str(column[0].p));
+}
 
-		if (!g_hash_table_contains(im->names, name))
-			return g_steal_pointer(&name);
-	}
+static void
+read_old_names(struct db *db, struct import *im)
+{
+	json_decref(im->old_names);
+	im->old_names = json_object();
+	for (guint i = 0; i < im->sources->len; i++)
+		db_each(db, "schedule_lines_of_source", ARGS(TEXT(im->sources->pdata[i])),
+		    note_old_name, im->old_names);
+}
+
+static void
+reserve_old_names(struct import *im)
+{
+	const char *identity;
+	json_t *names, *name;
+	size_t i;
+
+	json_object_foreach (im->old_names, identity, names)
+		json_array_foreach (names, i, name)
+			g_hash_table_add(im->taken, g_strdup(json_string_value(name)));
+}
+
+static char *
+choose_name(struct import *im, const json_t *entry)
+{
+	if (get_str(entry, "name") != NULL)
+		return g_strdup(get_str(entry, "name"));
+
+	g_autofree char *identity = line_identity(get_str(entry, "expr"), entry);
+	json_t *old = json_object_get(im->old_names, identity);
+	char *name = g_strdup(json_string_value(json_array_get(old, 0)));
+
+	json_array_remove(old, 0);
+	return name != NULL ? name : schedule_entry_name(entry, im->sources->pdata[0], im->taken);
 }
 
 static bool
@@ -83,9 +111,9 @@ check_user(const char *user, GError **err)
 	if (user == NULL || strcmp(user, g_get_user_name()) == 0)
 		return true;
 	return fail(err, ERR_INVALID,
-	    "this line is for the user %s, and jobs here run as %s; take it out, or import it into "
-	    "a supervisor that runs as %s",
-	    user, g_get_user_name(), user);
+	    "this line is for the user %s, and jobs here run as %s; only drover.conf can name "
+	    "another, so add to it what this command prints with --print",
+	    user, g_get_user_name());
 }
 
 static bool
@@ -101,9 +129,9 @@ add_entry(struct import *im, json_t *entry, const struct peer *who, GError **err
 
 	g_autoptr(json_t) args = json_pack("{ss ss si so}", "overlap", "allow", "catch_up", "none",
 	    "timeout_ms", 0, "host", value_str(local_host()->host));
-	char *name = get_str(entry, "name") != NULL ? g_strdup(get_str(entry, "name")) :
-						      generate_name(im, entry);
+	char *name = choose_name(im, entry);
 
+	g_hash_table_add(im->taken, g_strdup(name));
 	json_object_update(args, entry);
 	set_str(args, "name", name);
 	if (!g_hash_table_add(im->names, name))
@@ -112,7 +140,7 @@ add_entry(struct import *im, json_t *entry, const struct peer *who, GError **err
 	struct definition d;
 	bool ok = definition_init(&d, args, who, err);
 
-	d.source = im->source;
+	d.source = im->sources->pdata[0];
 	g_array_append_val(im->definitions, d);
 	return ok;
 }
@@ -144,9 +172,9 @@ add_entries(struct import *im, const struct request *req, GError **err)
 
 /* Deletes the schedules that came from this crontab and are no longer in it.  Returns how many. */
 static int64_t
-remove_unlisted(struct db *db, const struct import *im)
+remove_unlisted(struct db *db, const struct import *im, const char *source)
 {
-	g_autoptr(json_t) rows = db_rows(db, "schedules_of_source", ARGS(TEXT(im->source)));
+	g_autoptr(json_t) rows = db_rows(db, "schedules_of_source", ARGS(TEXT(source)));
 	int64_t removed = 0;
 
 	for (size_t i = 0; i < json_array_size(rows); i++) {
@@ -182,9 +210,9 @@ summary(const json_t *entry, const struct definition *d, const schedule_t *s)
 }
 
 static void
-import_run(struct db *db, struct op *op)
+replace_schedules(struct db *db, struct import *im)
 {
-	const struct import *im = (struct import *)op;
+	struct op *op = &im->op;
 	const struct definition *all = (struct definition *)im->definitions->data;
 	bool dry_run = get_bool(op->req->args, "dry_run");
 	const struct roster *roster = NULL;
@@ -202,6 +230,7 @@ import_run(struct db *db, struct op *op)
 
 	const json_t *entries = json_object_get(op->req->args, "entries");
 	json_t *schedules = json_array();
+	int64_t removed = 0;
 
 	for (guint i = 0; i < im->definitions->len; i++) {
 		g_autoptr(schedule_t) s = definition_store(db, &all[i]);
@@ -210,12 +239,38 @@ import_run(struct db *db, struct op *op)
 			json_array_append_new(
 			    schedules, summary(json_array_get(entries, i), &all[i], s));
 	}
+	for (guint i = 0; i < im->sources->len; i++)
+		removed += remove_unlisted(db, im, im->sources->pdata[i]);
 	op->result = json_pack("{si sI sb so}", "count", (int)im->definitions->len, "removed",
-	    (json_int_t)remove_unlisted(db, im), "dry_run", dry_run, "schedules", schedules);
+	    (json_int_t)removed, "dry_run", dry_run, "schedules", schedules);
 	if (warning != NULL)
 		set_str(op->result, "warning", warning);
 	if (dry_run)
 		db_abort(db);
+}
+
+static void
+import_run(struct db *db, struct op *op)
+{
+	struct import *im = (struct import *)op;
+
+	if (im->has_entries)
+		replace_schedules(db, im);
+	else
+		read_old_names(db, im);
+}
+
+static void
+import_done(struct op *op)
+{
+	struct import *im = (struct import *)op;
+
+	if (im->has_entries || op->error != NULL)
+		return;
+	im->has_entries = true;
+	reserve_old_names(im);
+	if (add_entries(im, op->req, &op->error))
+		op_post(op);
 }
 
 static void
@@ -227,20 +282,57 @@ import_clear(struct op *op)
 		definition_clear(&g_array_index(im->definitions, struct definition, i));
 	g_array_unref(im->definitions);
 	g_hash_table_unref(im->names);
-	g_free(im->source);
+	g_hash_table_unref(im->taken);
+	g_ptr_array_unref(im->sources);
+	json_decref(im->old_names);
+}
+
+static void
+post_import(struct request *req)
+{
+	static const struct op_type type = { THREAD_WRITER, import_run, .done = import_done,
+		.clear = import_clear };
+	struct import *im = op_new(&type, sizeof *im, req);
+	const json_t *former = json_object_get(req->args, "former_sources");
+
+	im->sources = g_ptr_array_new_with_free_func(g_free);
+	g_ptr_array_add(im->sources, source_label(req, get_str(req->args, "source")));
+	for (size_t i = 0; i < MIN(json_array_size(former), FORMER_SOURCES_MAX); i++)
+		g_ptr_array_add(
+		    im->sources, source_label(req, json_string_value(json_array_get(former, i))));
+	im->definitions = g_array_new(FALSE, FALSE, sizeof(struct definition));
+	im->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	im->taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	op_post(&im->op);
+}
+
+/* GLib keeps the answer, so that check_user() need not wait for the name service. */
+static void
+look_up_own_name(void *req)
+{
+	g_get_user_name();
+}
+
+static void
+on_own_name(void *arg, const GError *error)
+{
+	struct request *req = arg;
+
+	if (error == NULL) {
+		post_import(req);
+		return;
+	}
+
+	g_autoptr(GError) why = g_error_copy(error);
+
+	g_prefix_error(&why, "looking up the supervisor's user: ");
+	req->answer(req, NULL, why);
 }
 
 void
 method_schedule_import(struct request *req)
 {
-	static const struct op_type type = { THREAD_WRITER, import_run, .clear = import_clear };
-	struct import *im = op_new(&type, sizeof *im, req);
+	static const struct blocking_type lookup = { look_up_own_name, on_own_name };
 
-	im->source = source_label(req);
-	im->definitions = g_array_new(FALSE, FALSE, sizeof(struct definition));
-	im->names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	if (add_entries(im, req, &im->op.error))
-		op_post(&im->op);
-	else
-		op_finish(&im->op);
+	blocking_call(&lookup, "user", USER_TIME_LIMIT, req);
 }

@@ -8,6 +8,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/os/proctree.h"
+#include "proto/files/keeper_record.h"
 #include "proto/launch.h"
 #include "supervisord/base/blocking.h"
 #include "supervisord/base/state.h"
@@ -84,6 +85,7 @@ belongs_to_another(const struct proc *child, void *arg)
 	const struct round *r = arg;
 
 	if (child->start < r->dead->start || child->pid == exempt_child || is_exempt(child->pid) ||
+	    g_str_equal(child->name, RETIRED_KEEPER_NAME) ||
 	    g_str_equal(child->name, LAUNCHER_NAME))
 		return true;
 

@@ -44,6 +44,9 @@ ORDER BY name
 -- name: schedules_of_source
 SELECT name FROM schedule WHERE source IS NOT NULL AND source = $1 ORDER BY name
 
+-- name: schedule_lines_of_source
+SELECT name, expr, job FROM schedule WHERE source IS NOT NULL AND source = $1 ORDER BY name
+
 -- name: schedule_define
 INSERT INTO schedule (name, expr, tz, overlap, catch_up, expect_success, job, source, boot_node,
 	boot_host, set_by, set_at, task_defaults, home)

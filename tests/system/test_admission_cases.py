@@ -93,7 +93,8 @@ def failures(cases, client, submit, read, is_sql):
                     if value is not None and key not in COLUMNS + ("lock_path",)}
             if "after_tag" in job:
                 kept["after"] = ids
-            if {key: value for key, value in got["spec"].items() if key != "lock_path"} != kept:
+            if {key: value for key, value in got["spec"].items()
+                    if key not in ("lock_path", "http_key")} != kept:
                 yield f"line {line}, {case['about']}: stored {str(got['spec'])[:300]}"
         for job_id in sorted({got.get("id"), *ids} - {None}, reverse=True):
             client.call("cancel", ids=[job_id])

@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import time
 
 import psutil
 import pytest
@@ -252,3 +253,27 @@ def test_ten_thousand_idle_schedules_cost_nothing(drover, database):
     supervisor = psutil.Process(drover.pid)
     before = sum(supervisor.cpu_times()[:2])
     stays(lambda: sum(supervisor.cpu_times()[:2]) - before < 0.05, 2)
+
+
+@pytest.mark.all_stores
+def test_jitter_is_fixed_by_the_name_and_never_doubles_a_tick(drover):
+    drover.start()
+
+    def define(name, **keys):
+        return drover.call("schedule.set", name=name, expr="0 0 1 1 *", tz="UTC", task="noop", **keys)
+
+    plain = parse_time(define("s0")["next_at"])
+    delays = [parse_time(define(f"s{i}", jitter_ms=3600_000)["next_at"]) - plain for i in range(8)]
+    assert all(0 <= delay <= 3600 for delay in delays) and len(set(delays)) == 8
+    assert define("s0", jitter_ms=3600_000)["jitter_delay_ms"] == delays[0] * 1000
+    assert parse_time(define("s0")["next_at"]) == plain
+
+    # Yesterday's tick, delayed by weeks, would still be ahead.
+    today = drover.call("schedule.set", name="s0", expr="0 0 * * *", tz="UTC", task="noop",
+                        jitter_ms=100 * 86400_000)
+    assert parse_time(today["next_at"]) - today["jitter_delay_ms"] / 1000 > time.time()
+
+    drover.ctl("schedule", "set", "quick", "@every 1s", "--jitter", "900ms", "--task", "noop")
+    delay = drover.json("schedule", "get", "quick")["jitter_delay_ms"]
+    runs = wait_until(lambda: drover.lines("schedule", "runs", "quick"))
+    assert round(parse_time(runs[0]["tick"]) * 1000) % 1000 == delay != 0

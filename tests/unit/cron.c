@@ -238,7 +238,11 @@ static const struct {
 	{ "-1 * * * *", "UTC", "bad minute \"-1\"" },
 	{ "0 24 * * *", "UTC", "bad hour \"24\": use 0 to 23" },
 	{ "0 0 0 * *", "UTC", "day of the month" },
-	{ "0 0 L * *", "UTC", "day of the month" },
+	{ "0 0 L-2 * *", "UTC", "day of the month" },
+	{ "L 0 * * *", "UTC", "bad minute" },
+	{ "45~15 0 * * *", "UTC", "runs backwards" },
+	{ "0~60 0 * * *", "UTC", "bad minute" },
+	{ "0\u00a00 * * *", "UTC", "no-break space" },
 	{ "0 0 * mon *", "UTC", "bad month" },
 	{ "0 0 * * 8", "UTC", "day of the week" },
 	{ "0 22-2 * * *", "UTC", "write 22-23,0-2" },
@@ -285,9 +289,67 @@ START_TEST(the_hosts_zone_has_a_name)
 }
 END_TEST
 
+static int64_t
+at(const char *text)
+{
+	int64_t ms = 0;
+
+	ck_assert(time_parse(text, &ms, NULL));
+	return ms;
+}
+
+START_TEST(l_is_the_last_day_of_the_month)
+{
+	g_autoptr(cron_t) cron = cron_parse("0 0 15,l * *", "UTC", NULL);
+
+	ck_assert_int_eq(cron_next(cron, at("2028-02-15T00:00:00Z")), at("2028-02-29T00:00:00Z"));
+	ck_assert_int_eq(cron_next(cron, at("2027-02-15T00:00:00Z")), at("2027-02-28T00:00:00Z"));
+	ck_assert_int_eq(cron_next(cron, at("2027-02-28T00:00:00Z")), at("2027-03-15T00:00:00Z"));
+}
+END_TEST
+
+START_TEST(a_tilde_is_one_value_that_the_name_picks)
+{
+	uint64_t minutes = 0, weekdays = 0;
+
+	for (int i = 0; i < 200; i++) {
+		g_autofree char *name = g_strdup_printf("s%d", i);
+		g_autoptr(cron_t) cron = cron_parse_for(name, "15~20 ~/6 * * ~", "UTC", NULL);
+
+		ck_assert_int_eq(__builtin_popcountll(cron->match[CRON_MINUTE]), 1);
+		ck_assert_int_eq(__builtin_popcountll(cron->match[CRON_HOUR]), 4);
+		minutes |= cron->match[CRON_MINUTE];
+		weekdays |= cron->match[CRON_WEEKDAY];
+	}
+	ck_assert_uint_eq(minutes, 0x3f << 15);
+	ck_assert_uint_eq(weekdays, 0x7f);
+}
+END_TEST
+
+START_TEST(jitter_moves_every_tick_alike)
+{
+	g_autoptr(cron_t) plain = cron_parse("*/20 1-3,23 * * *", "Europe/Berlin", NULL);
+	g_autoptr(cron_t) moved = cron_parse("*/20 1-3,23 * * *", "Europe/Berlin", NULL);
+	int64_t from = at("2027-03-20T12:00:00Z"), until = from + 300 * DAY;
+
+	cron_set_jitter(moved, "backup", 5 * HOUR);
+	ck_assert(moved->delay > HOUR && moved->delay <= 5 * HOUR);
+
+	int64_t tick = cron_first(plain, from), late = cron_first(moved, from);
+
+	ck_assert_int_eq(late, tick + moved->delay);
+	ck_assert_int_eq(cron_advance(moved, &late, until + moved->delay, INT64_MAX),
+	    cron_advance(plain, &tick, until, INT64_MAX));
+	ck_assert_int_eq(late, tick + moved->delay);
+}
+END_TEST
+
 void
 add_tests(TCase *tc)
 {
+	tcase_add_test(tc, l_is_the_last_day_of_the_month);
+	tcase_add_test(tc, a_tilde_is_one_value_that_the_name_picks);
+	tcase_add_test(tc, jitter_moves_every_tick_alike);
 	tcase_add_loop_test(tc, known_answers, 0, 3);
 	tcase_add_loop_test(tc, agrees_with_a_walk_of_the_clock, 0, G_N_ELEMENTS(zones));
 	tcase_add_test(tc, counts_years_of_ticks);

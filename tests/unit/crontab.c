@@ -18,7 +18,11 @@ assert_json(const json_t *got, const char *text)
 {
 	g_autofree char *quoted = g_strdelimit(g_strdup(text), "'", '"');
 	g_autoptr(json_t) want = json_loads(quoted, 0, NULL);
+	g_autoptr(json_t) common = json_pack("{s{ss ss} sb sb}", "env", "SHELL", "/bin/sh", "PATH",
+	    "/usr/bin:/bin", "leave_running", true, "no_slot", true);
 
+	json_object_update_recursive(common, want);
+	json_object_update(want, common);
 	ck_assert_msg(json_equal(got, want), "%s is not %s", json_dumps(got, 0), quoted);
 }
 
@@ -35,12 +39,12 @@ START_TEST(the_sample)
 	    "{'line': 10, 'expr': '0 8 1 * *', 'argv': ['/bin/bash', '-c', 'mail -s report root'], "
 	    "'stdin': 'First line\\nSecond line\\n', 'env': {'SHELL': '/bin/bash', 'PATH': "
 	    "'/usr/local/bin:/usr/bin:/bin', 'GREETING': 'hello world', 'MAILTO': "
-	    "'ops@example.org'}}");
+	    "'ops@example.org'}, 'mail_to': 'ops@example.org'}");
 	ck_assert_pstr_eq(get_str(json_array_get(entries, 4), "tz"), NULL);
 	ck_assert_pstr_eq(get_str(json_array_get(entries, 5), "tz"), "Asia/Tokyo");
 	ck_assert_uint_eq(json_array_size(warnings), 1);
 	ck_assert(
-	    g_str_has_prefix(json_string_value(json_array_get(warnings, 0)), "tab:5: MAILTO"));
+	    g_str_has_prefix(json_string_value(json_array_get(warnings, 0)), "tab:12: CRON_TZ"));
 }
 END_TEST
 
@@ -63,6 +67,12 @@ static const struct {
 	{ "CRON_TZ=Asia/Tokyo\nCRON_TZ=\nSHELL=/bin/sh\n@daily x", false,
 	    "{'line': 4, 'expr': '@daily', 'shell': 'x', 'env': {'CRON_TZ': '', 'SHELL': "
 	    "'/bin/sh'}}" },
+	{ "LOGNAME=x\nRANDOM_DELAY=2\n-15~45 * L * * bob -n x -n", true,
+	    "{'line': 3, 'expr': '15~45 * L * *', 'user': 'bob', 'shell': 'x -n', 'mail_on': "
+	    "'failure', 'jitter_ms': 120000, 'env': {'RANDOM_DELAY': '2'}}" },
+	{ "0 1 1 1 1 mon x", true,
+	    "{'line': 1, 'expr': '0 1 1 1 1', 'user': 'mon', 'shell': 'x'}" },
+	{ "* * * * * 7z a", false, "{'line': 1, 'expr': '* * * * *', 'shell': '7z a'}" },
 };
 
 START_TEST(reads_as_cron_does)
@@ -84,6 +94,21 @@ static const struct {
 	{ "* * * * *", false, "tab:1: there is no command" },
 	{ "@daily %input", false, "tab:1: there is no command" },
 	{ "@daily /bin/x", true, "tab:1: there is no command after the time and the user" },
+	{ "0 */15 * * * * echo hi", false,
+	    "tab:1: this time has six fields, and the first would be seconds; write five: "
+	    "*/15 * * * *" },
+	{ "0 30 2 ? * MON-FRI root x", true, "tab:1: this time has six fields" },
+	{ "0 0 12 * * SUN x", false, "tab:1: this time has six fields" },
+	{ "0 12 * * ? 2027 x", false, "tab:1: this time has more than five" },
+	{ "@daily -q x", false, "tab:1: unknown option -q" },
+	{ "@daily -n", false, "tab:1: there is no command" },
+	{ "0\u00a01\u00a0*\u00a0*\u00a0*\u00a0x", false, "tab:1: this line has a no-break space" },
+	{ "0 1 * * *\xa0/bin/x y", false, "tab:1: this line has a no-break space" },
+	{ "@daily \u202fx", false, "tab:1: this line has a no-break space" },
+	{ "\u00a0# comment", false, "tab:1: this line has a no-break space" },
+	{ "A\u00a0=1", false, "tab:1: this line has a no-break space" },
+	{ "MAILTO=-oQ/tmp", false, "tab:1: MAILTO: " },
+	{ "RANDOM_DELAY=soon", false, "tab:1: RANDOM_DELAY must be" },
 	{ "export A=1", false, "tab:1: this is neither" },
 	{ "=1", false, "tab:1: an assignment needs a name" },
 	{ "A=\"open", false, "tab:1: the value opens with" },

@@ -161,6 +161,12 @@ BEGIN
 	WHEN j ?| {{JOB_FIELD_PROCESS_ONLY}} AND j ? 'url' THEN
 		refusal('invalid',
 			keys_given(j, {{JOB_FIELD_PROCESS_ONLY}}) || ': does not go with url')
+	WHEN j -> 'leave_running' = 'true'
+		AND (j ?| {{JOB_FIELD_GROUP_LOCK}} OR j ?| {{JOB_FIELD_TREE_LIMIT}}) THEN
+		refusal('invalid', 'leave_running: does not go with a lock or a limit on the tree')
+	WHEN j ->> 'mail_to' !~ ('^[, \t' || {{MAIL_ADDRESS_CHARACTERS}} || ']*$')
+		OR j ->> 'mail_to' ~ '(^|[, \t])-|^[, \t]*$' THEN
+		refusal('invalid', 'mail_to: give plain addresses, such as ops@example.com')
 	WHEN j ? 'url' THEN check_http(j)
 	-- There is no file system here to resolve a path in.
 	WHEN j ->> 'lock_path' !~ '^(/|(/(?![.][.]?(/|$))[^/]+)+/?)$' THEN

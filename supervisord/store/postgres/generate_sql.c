@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "lib/base/mail.h"
 #include "proto/job.h"
 #include "supervisord/store/db.h"
 #include "supervisord/store/followup.h"
@@ -150,11 +151,13 @@ main(void)
 	PRINT_KEYS(JOB_FIELD_NEEDS_NAME);
 	PRINT_KEYS(JOB_FIELD_PROCESS_ONLY);
 	PRINT_KEYS(JOB_FIELD_SINCE_0_2);
+	PRINT_KEYS(JOB_FIELD_TREE_LIMIT);
 	print_keys("NEEDS_NEW_WORKER", keys_with(JOB_FIELD_SINCE_0_2 | JOB_FIELD_TO_WORKER));
 	PRINT_TEXT(NEED_NEW_SUPERVISOR);
 	PRINT_TEXT(NEED_NEW_WORKER);
 	PRINT_TEXT(NEED_NO_SLOT);
 	PRINT_TEXT(NEED_GROUPED);
+	print_characters("MAIL_ADDRESS_CHARACTERS", MAIL_ADDRESS_CHARACTERS);
 	print_characters("HTTP_TOKEN_CHARACTERS", HTTP_TOKEN_CHARACTERS);
 
 	PRINT_NUMBER(JOB_BYTES_MAX);
