@@ -9,6 +9,7 @@
  *   clean_up  {number, pid, start}: in place of run; kill what that keeper left when it died
  *   stop      {}
  *   signal    {number}
+ *   check_socket  {}: bind its socket again if that was deleted
  *   exit      {}: exit once the service has ended
  *
  * From the keeper, on each connection and at each change:

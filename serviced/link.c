@@ -120,8 +120,8 @@ link_receive(struct message *msg)
 	return got > 0;
 }
 
-static void
-check_socket(void)
+void
+link_check_socket(void)
 {
 	struct stat st;
 
@@ -142,7 +142,7 @@ link_tick(void)
 		return keeper.run_changed ? steady_now() + SOCKET_CHECK_PERIOD : NEVER;
 	if (steady_now() >= next_socket_check) {
 		next_socket_check = steady_now() + SOCKET_CHECK_PERIOD;
-		check_socket();
+		link_check_socket();
 	}
 	return next_socket_check;
 }

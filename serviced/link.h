@@ -16,6 +16,9 @@ int link_listening_fd(void);
 /* A new connection replaces the old, since a directory has one supervisor at a time. */
 void link_accept(void);
 
+/* Binds the socket again if it was deleted. */
+void link_check_socket(void);
+
 /* Returns false if no message has come. */
 bool link_receive(struct message *msg);
 

@@ -81,6 +81,12 @@ on_signal_request(const json_t *body)
 }
 
 static void
+on_check_socket(const json_t *body)
+{
+	link_check_socket();
+}
+
+static void
 on_exit_request(const json_t *body)
 {
 	exit_when_ended = true;
@@ -95,6 +101,7 @@ static const struct {
 	{ "clean_up", on_clean_up },
 	{ "stop", on_stop },
 	{ "signal", on_signal_request },
+	{ "check_socket", on_check_socket },
 	{ "exit", on_exit_request },
 };
 

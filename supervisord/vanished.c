@@ -24,6 +24,7 @@
 #include "supervisord/control/listener.h"
 #include "supervisord/dispatch/node_id.h"
 #include "supervisord/pool/worker_record.h"
+#include "supervisord/service/record.h"
 
 static struct event *timer;
 static int directory_fd;
@@ -95,6 +96,7 @@ on_timer(evutil_socket_t fd, short what, void *arg)
 	log_reopen();
 	node_id_save(supervisor.dir, NULL);
 	worker_records_restore();
+	service_records_restore();
 }
 
 void

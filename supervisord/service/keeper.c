@@ -266,6 +266,12 @@ keeper_signal(struct keeper *k, int sig)
 }
 
 void
+keeper_check_socket(struct keeper *k)
+{
+	service_link_send(k->fd, "check_socket", NULL, NULL);
+}
+
+void
 keeper_exit(struct keeper *k)
 {
 	if (k->exit_sent)

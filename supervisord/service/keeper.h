@@ -58,6 +58,7 @@ void keeper_run(struct keeper *k, const char *launch, GHashTable *sockets, int64
 void keeper_clean_up(struct keeper *k, pid_t dead_keeper, int64_t start);
 void keeper_stop(struct keeper *k, int64_t stop_timeout);
 void keeper_signal(struct keeper *k, int sig);
+void keeper_check_socket(struct keeper *k);
 void keeper_exit(struct keeper *k);
 
 /* Kills it if an answer is overdue, as when a disk hangs.  Returns when to call this again. */

@@ -6,14 +6,19 @@
 #include <unistd.h>
 
 #include "lib/base/clock.h"
+#include "proto/files/dir.h"
+#include "proto/files/service_log.h"
 #include "supervisord/base/log.h"
 #include "supervisord/base/state.h"
 
+#define UNKNOWN_KEEPER (-1)
 #define ANSWER_TIMEOUT (2 * SECOND) /* for all the keepers together */
 
 static const char *const command_suffixes[] = {
 	[OPERATOR_STARTED] = "started", [OPERATOR_STOPPED] = "stopped"
 };
+
+static bool write_failed; /* and has yet to be made good */
 
 static char *
 instance_path(const struct service_instance *in)
@@ -24,7 +29,7 @@ instance_path(const struct service_instance *in)
 
 /* It is not truncated first, which on a full disk could leave it empty.  Readers ignore the rest.
  */
-static void
+static bool
 write_file(const char *path, const char *text)
 {
 	g_autofree char *folder = g_path_get_dirname(path);
@@ -32,11 +37,22 @@ write_file(const char *path, const char *text)
 	g_mkdir_with_parents(folder, 0700);
 	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
 
-	if (fd < 0 || write(fd, text, strlen(text)) < 0)
-		log_warn("cannot write %s: %s; the next supervisor will not know of this", path,
+	bool written = fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text);
+
+	if (!written && !write_failed)
+		log_warn("cannot write %s: %s; the next supervisor may not know of this", path,
 		    g_strerror(errno));
+	write_failed |= !written;
 	if (fd >= 0)
 		close(fd);
+	return written;
+}
+
+/* A copy of the directory must not take the original's keepers for its own. */
+static char *
+scope(void)
+{
+	return g_strdup_printf("%s %s", proc_scope(), dir_identity(supervisor.dir).s);
 }
 
 static char *
@@ -44,9 +60,10 @@ instance_text(const struct service_instance *in)
 {
 	const struct keeper *k = in->keeper;
 	g_autoptr(json_t) record = json_object();
+	g_autofree char *ours = scope();
 	GString *text = g_string_new(NULL);
 
-	set_str(record, "scope", proc_scope());
+	set_str(record, "scope", ours);
 	set_int(record, "keeper", in->dead_keeper || !k ? in->dead_keeper : k->pid);
 	set_int(record, "keeper_start", in->dead_keeper || !k ? in->dead_keeper_start : k->start);
 	set_int(record, "counted", k ? k->asked - (in->stage != STAGE_ENDED) : 0);
@@ -68,8 +85,8 @@ record_instance(struct service_instance *in)
 
 	if (!text)
 		unlink(path);
-	else if (g_strcmp0(text, in->recorded) != 0)
-		write_file(path, text);
+	else if (g_strcmp0(text, in->recorded) != 0 && !write_file(path, text))
+		g_clear_pointer(&text, g_free);
 	g_free(in->recorded);
 	in->recorded = g_steal_pointer(&text);
 }
@@ -88,11 +105,71 @@ record_command(const struct service *s)
 	}
 }
 
+static bool
+is_missing(const char *path)
+{
+	return access(path, F_OK) < 0 && errno == ENOENT;
+}
+
+/* There may be thousands, so one instance stands for all: people delete the folder, not a file. */
+static bool
+files_were_deleted(void)
+{
+	const struct service *s;
+	const struct service_instance *in;
+
+	EACH (s, services) {
+		EACH (in, s->instances) {
+			g_autofree char *path = instance_path(in);
+
+			if (in->keeper && !in->keeper->exit_sent && in->keeper->answered)
+				return is_missing(path) || is_missing(in->keeper->socket_path);
+		}
+	}
+	g_autofree char *folder = g_build_filename(supervisor.dir, SERVICES_FOLDER, NULL);
+
+	return services->len > 0 && is_missing(folder) && g_mkdir_with_parents(folder, 0700) == 0;
+}
+
+void
+record_log(const struct service *s)
+{
+	g_autofree char *log = s->config ? service_log_target(s) : NULL;
+
+	if (log)
+		service_log_register(supervisor.dir, s->name, log);
+}
+
+void
+service_records_restore(void)
+{
+	struct service *s;
+	struct service_instance *in;
+	bool complete = true;
+
+	if (!write_failed && !files_were_deleted())
+		return;
+	EACH (s, services) {
+		record_command(s);
+		record_log(s);
+		EACH (in, s->instances) {
+			g_clear_pointer(&in->recorded, g_free);
+			record_instance(in);
+			complete &= in->recorded || !in->launch;
+			if (in->keeper && is_missing(in->keeper->socket_path))
+				keeper_check_socket(in->keeper);
+		}
+	}
+	write_failed = !complete;
+}
+
 /* Pid 1 that was not restarted in place is in a new container, whatever its namespace is called. */
 static bool
-is_of_this_boot(const json_t *record)
+is_in_scope(const json_t *record)
 {
-	return str_is(record, "scope", proc_scope()) && (getpid() != 1 || supervisor.restarted);
+	g_autofree char *ours = scope();
+
+	return str_is(record, "scope", ours) && (getpid() != 1 || supervisor.restarted);
 }
 
 /* Takes up an adopted keeper's run where the last supervisor left it. */
@@ -119,7 +196,10 @@ load_instance(struct service_instance *in, int64_t deadline)
 	g_autofree char *path = instance_path(in);
 	g_autoptr(json_t) record = json_load_file(path, JSON_DISABLE_EOF_CHECK, NULL);
 
-	if (!is_of_this_boot(record)) {
+	/* Its socket alone may show that a keeper has died, if its record could not be written. */
+	pid_t unrecorded = record ? 0 : in->dead_keeper;
+
+	if (!is_in_scope(record)) {
 		g_clear_pointer(&record, json_decref);
 		unlink(path);
 	}
@@ -127,7 +207,7 @@ load_instance(struct service_instance *in, int64_t deadline)
 	in->launch = g_strdup(get_str(record, "launch"));
 	in->crashes = (int)get_int(record, "crashes", 0);
 	in->error = g_strdup(get_str(record, "error"));
-	in->dead_keeper = (pid_t)get_int(record, "keeper", 0);
+	in->dead_keeper = (pid_t)get_int(record, "keeper", unrecorded);
 	in->dead_keeper_start = get_int(record, "keeper_start", 0);
 	if (in->keeper) {
 		keeper_await_answer(in->keeper, deadline);
@@ -162,12 +242,14 @@ load_name(const char *folder, const char *file)
 	g_autofree char *path = g_build_filename(folder, file, NULL);
 
 	if (strcmp(dot, ".sock") == 0 && !(in->keeper = keeper_adopt(name, in->number)) &&
-	    errno == ECONNREFUSED)
+	    errno == ECONNREFUSED) {
+		in->dead_keeper = UNKNOWN_KEEPER;
 		unlink(path);
+	}
 }
 
 void
-records_load(void)
+service_records_load(void)
 {
 	g_autofree char *folder = g_build_filename(supervisor.dir, SERVICES_FOLDER, NULL);
 	g_autoptr(GDir) dir = g_dir_open(folder, 0, NULL);

@@ -10,6 +10,10 @@
 /* Writes the file if what it says has changed, or removes it if there is nothing to say. */
 void record_instance(struct service_instance *in);
 void record_command(const struct service *s);
+void record_log(const struct service *s); /* where it is, for droverctl; a clean stop keeps this */
+
+/* Writes them all again if they were deleted, or could not be written.  Call it now and then. */
+void service_records_restore(void);
 
 /* Fills the table from the files, and connects to the keepers that are alive. */
-void records_load(void);
+void service_records_load(void);

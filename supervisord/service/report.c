@@ -57,9 +57,7 @@ service_instance_error(const struct service_instance *in)
 	const struct service *awaited = service_awaited(in->service);
 
 	if (in->dead_keeper)
-		return g_strdup_printf(
-		    "waits for the end of what its dead keeper left, in session %d",
-		    in->dead_keeper);
+		return g_strdup("waits for the end of the processes that its dead keeper left");
 	if (awaited && service_instance_state(in) == SERVICE_WAITING)
 		return g_strdup_printf("waits for %s (%s)", awaited->name,
 		    service_state_names[service_state(awaited)]);

@@ -4,7 +4,6 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
-#include "proto/files/service_log.h"
 #include "supervisord/base/state.h"
 #include "supervisord/base/thread.h"
 #include "supervisord/config/service.h"
@@ -176,7 +175,7 @@ services_init(void (*on_essential_ended)(const char *service, bool failed))
 	deadline_init(&next_pass, supervisor.base, run_pass);
 	service_table_init();
 	keepers_init(services_wake);
-	records_load();
+	service_records_load();
 }
 
 /* A keeper that has yet to answer holds the sockets, and will hand them over when it does. */
@@ -230,10 +229,7 @@ configure(struct service *s, const struct service_config *c, bool differs)
 		s->autostarted |= keeper_is_busy(in->keeper);
 	}
 	s->autostarted |= c->autostart;
-
-	g_autofree char *log = service_log_target(s);
-
-	service_log_register(supervisor.dir, s->name, log);
+	record_log(s);
 }
 
 void

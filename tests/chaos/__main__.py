@@ -17,6 +17,7 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1] / "system"))
 
 import disk  # noqa: E402
+import services  # noqa: E402
 from checks import CHECKS, FINAL  # noqa: E402
 from clients import Clients, ask  # noqa: E402
 from cluster import Cluster  # noqa: E402
@@ -70,6 +71,7 @@ class Run:
         self.saboteur.stop_all_work(self.chance(), self.options.stoppages, self.doctor)
         for host in self.cluster.hosts:
             self.actor(self.saboteur.harass_host, host)
+            self.actor(services.harass, host, self.cluster.records, self.over)
         if self.cluster.postgres:
             self.actor(self.saboteur.harass_postgres)
         progress, progress_at = None, time.monotonic()
@@ -106,10 +108,12 @@ class Run:
             time.sleep(0.1)
 
     def finish(self):
+        for host in self.cluster.hosts:
+            self.problems += services.not_running(host)
         counts = self.settle()
         still_failing = self.doctor.last_word()
         left = [line for line in self.cluster.strangers() if "drover" not in Path(line[0]).name
-                and line[0] != "/proc/self/exe"]
+                and line[0] != "/proc/self/exe" and line != services.PROCESS]
         for host in self.cluster.hosts:
             host.shut_down()
         left += self.cluster.strangers()
@@ -137,6 +141,7 @@ def describe(e):
     print("  jobs:", tally(job.state for job in e.jobs.values()))
     print("  attempts:", tally(a.outcome for a in itertools.chain(*e.attempts.values())))
     print("  processes started:", sum(note.what == "start" for note in e.journal))
+    print("  services started:", tally(note.service for note in e.service_notes))
     print("  ticks:", tally("fired" if run.job_id else "skipped" for run in e.runs))
     print("  submits:", tally(s["answer"].get("error", "answered") for s in e.submits.values()))
     print("  orders:", tally(order["method"] for order in e.orders))

@@ -216,6 +216,17 @@ def doctor_fails_while_work_stands_still(e):
 
 
 @check
+def services_run_alone_and_undisturbed(e):
+    for (host, service, instance, what), notes in group(e.service_notes, lambda note: note).items():
+        ends = sum(f["host"] == host and f["fault"] in ("kill_host", "stop_and_start")
+                   for f in e.faults)
+        if what == "overlapped":
+            yield f"{service}[{instance}] on {host} ran beside itself {len(notes)} times"
+        elif service == "steady" and len(notes) > ends + 1:
+            yield f"{service}[{instance}] on {host} started {len(notes)} times, for {ends} stops"
+
+
+@check
 def no_process_is_left(e):
     yield from (f"still alive: {command}" for command in e.left)
 

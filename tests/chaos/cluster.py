@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+from pathlib import Path
 
 import psutil
 import psycopg2
@@ -34,6 +35,15 @@ drain = 200ms
 concurrency = 200
 queue = bulk
 """
+# For "busy", which services.py harasses, and for "steady", to which nothing is ever done.
+SERVICE = """
+[service {name}]
+command = {script} {records} {host}
+instances = 2
+ready_after = 20ms
+stable_after = 20ms
+restart_delay = 20ms
+"""
 
 
 class Host(Drover):
@@ -44,7 +54,9 @@ class Host(Drover):
         self.disk = Disk(self.dir, "700")
         self.stall = Stall(scratch / f"stall-{name}")
         self.env.update(self.stall.env)
-        self.configure(CONFIG)
+        self.configure(CONFIG + "".join(
+            SERVICE.format(name=service, script=Path(__file__).with_name("service.sh"),
+                           records=cluster.records, host=name) for service in ("steady", "busy")))
         self.supervisor = None
 
     def boot(self):

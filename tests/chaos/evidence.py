@@ -5,6 +5,8 @@ import contextlib
 import json
 import sqlite3
 
+import services
+
 TABLES = dict(
     job="id, name, queue, state, attempt, lock_key, idem_key, schedule, run_at, created_at, "
     "finished_at, spec",
@@ -59,6 +61,7 @@ class Evidence:
         self.journal = [Note(int(job), int(attempt), what) for job, attempt, what in
                         map(str.split, (cluster.records / "journal").read_text().splitlines())]
         self.notes = group(self.journal, lambda note: note.job)
+        self.service_notes = services.read_notes(cluster.records)
         self._orders = group(self.orders, lambda order: (order["method"], order["id"]))
 
     def may_have(self, method, job):

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from harness import alive, descendants, freeze, kill, program, stays, wait_gone, wait_until
-from harness.services import QUICK, free_port
+from harness.services import QUICK, Services, free_port
 
 
 def crash_supervisor(drover):
@@ -113,14 +113,28 @@ def test_the_end_of_its_keeper_or_its_main_process_ends_all_its_processes(drover
     assert "TWICE" not in services.output("one")
 
 
-def test_a_keeper_is_found_again_after_its_socket_was_deleted(drover, services, scratch):
-    services.start(exclusive(scratch))
+@pytest.mark.parametrize("by", ["supervisor", "keeper"])
+def test_deleted_files_come_back(drover, services, scratch, by):
+    services.start(exclusive(scratch) + "[service held]\ncommand = sleep 600\n")
     pid = services.wait_new_pid("one", None)
-    shutil.rmtree(drover.dir / "run")
-    crash_supervisor(drover)
-    wait_until(lambda: list(drover.dir.glob("run/services/*.sock")))
-    drover.start()
+    drover.ctl("service", "stop", "held")
+    if by == "keeper":
+        crash_supervisor(drover)
+    (drover.dir / "run").rename(scratch / "deleted")
+    wait_until(lambda: list(drover.dir.glob("run/services/one*.sock")))
+    drover.ctl("start" if by == "keeper" else "restart")
     assert services.pids("one") == [pid]
+    assert (services.states()["held"] == "stopped") == (by == "supervisor")
+
+
+def test_a_copy_of_the_directory_leaves_the_originals_services_alone(drover, services, hosts):
+    services.start(f"[service a]\ncommand = sleep 600\n{QUICK}")
+    pid = services.wait_new_pid("a", None)
+    copy = hosts("copy")
+    drover.run("cp", "-a", drover.dir, copy.dir)
+    Services(copy.start()).wait_new_pid("a", pid)
+    copy.stop()
+    assert alive(pid) and services.pids("a") == [pid]
 
 
 def test_stop_ends_what_a_crashed_supervisor_left(drover, services, scratch):
