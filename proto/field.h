@@ -51,6 +51,7 @@ struct field {
 	const char *not_in_schedule; /* why a schedule cannot have this option of a job */
 	char letter;
 	bool verbatim; /* in the file, quotes and # are part of its value */
+	bool commas;   /* a list's values may also be typed with commas between them */
 };
 
 /* Tables that are used together, ending with NULL. */

@@ -186,8 +186,8 @@ parse_value(const struct field *f, const char *text, const char *base, GError **
 	return NULL;
 }
 
-bool
-field_parse(const struct field *f, const char *text, const char *base, json_t *map, GError **err)
+static bool
+parse_into(const struct field *f, const char *text, const char *base, json_t *map, GError **err)
 {
 	g_autoptr(json_t) value = parse_value(f, text, base, err);
 	json_t *earlier = json_object_get(map, f->key);
@@ -202,6 +202,20 @@ field_parse(const struct field *f, const char *text, const char *base, json_t *m
 		json_object_set_new(map, f->key, json_pack("[O]", value));
 	else
 		json_object_set(map, f->key, value);
+	return true;
+}
+
+bool
+field_parse(const struct field *f, const char *text, const char *base, json_t *map, GError **err)
+{
+	if (!f->commas || !strchr(text, ','))
+		return parse_into(f, text, base, map, err);
+
+	g_auto(GStrv) items = g_strsplit(text, ",", 0);
+
+	for (char **item = items; *item; item++)
+		if (!parse_into(f, g_strstrip(*item), base, map, err))
+			return false;
 	return true;
 }
 

@@ -119,6 +119,9 @@ bool job_needs_new_worker(const json_t *spec);
 /* Checks that the options together make a valid job.  Run fields_check() first. */
 bool job_check(const json_t *spec, GError **err);
 
+/* The part of it that refuses a job that would not fit into a message. */
+bool job_check_size(const json_t *spec, GError **err);
+
 /* Whether the spec already has an option from the exclusive group of this key. */
 bool job_has_rival(const json_t *spec, const char *key);
 

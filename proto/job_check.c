@@ -125,9 +125,8 @@ check_http(const json_t *spec, GError **err)
 	return true;
 }
 
-/* Refuses a job that would not fit into a message. */
-static bool
-check_size(const json_t *spec, GError **err)
+bool
+job_check_size(const json_t *spec, GError **err)
 {
 	struct weight w = value_weigh(spec);
 
@@ -153,5 +152,5 @@ job_check(const json_t *spec, GError **err)
 		return false;
 	return check_combination(spec, err) && check_leave_running(spec, err) &&
 	    check_mail(spec, err) && (!get_str(spec, "url") || check_http(spec, err)) &&
-	    check_size(spec, err);
+	    job_check_size(spec, err);
 }

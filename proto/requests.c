@@ -13,6 +13,7 @@ const struct field filter_fields[] = {
 	{ "queue", FIELD_NAME, "QUEUE", "only jobs of this queue" },
 	{ "name", FIELD_NAME, "NAME", "only jobs of this name" },
 	{ "tag", FIELD_NAME, "TAG", "only jobs with this tag" },
+	{ "group", FIELD_NAME, "KEY", "only jobs of this group" },
 	{ "parent", FIELD_INT, "ID", "only the children of this job", NUMBER },
 	{ "error", FIELD_TEXT, "TEXT", "only jobs with this in their error or its cause", .min = 1,
 	    .max = 4096 },

@@ -25,17 +25,26 @@ static const struct field submit_fields[] = {
 	{ 0 },
 };
 
+/* With none of these options, it was the task's defaults. */
+static const char *
+why_coalesced(const json_t *options)
+{
+	if (json_object_get(options, "debounce_ms"))
+		return "it had not started, and now has these params";
+	if (json_object_get(options, "max_waiting") || json_object_get(options, "max_pending"))
+		return "this name is at its limit";
+	return "this name is at its limit or is debounced";
+}
+
 static void
-print_submit_notes(const json_t *result, bool is_child)
+print_submit_notes(const struct ctl *ctl, const json_t *result, bool is_child)
 {
 	int64_t id = get_int(result, "id", 0);
 	const char *state = get_str(result, "state");
 
 	if (get_bool(result, "coalesced"))
-		print_note("coalesced into job %" PRId64
-			   " (%s): this name is at its limit, so no job "
-			   "was added",
-		    id, state);
+		print_note("coalesced into job %" PRId64 " (%s): %s, so no job was added", id,
+		    state, why_coalesced(ctl->options));
 	if (get_bool(result, "duplicate") && !is_child)
 		print_note("duplicate of job %" PRId64
 			   " (%s): it has this idempotency key, so no job "
@@ -132,7 +141,7 @@ run_submit(struct ctl *ctl, GError **err)
 	} else {
 		show_result(ctl, json_incref(result), show_submitted);
 	}
-	print_submit_notes(result, is_child);
+	print_submit_notes(ctl, result, is_child);
 	warn_of_likely_mistakes(spec);
 	return !follow || follow_submitted(ctl, result, err);
 }

@@ -45,7 +45,7 @@ set_limits(struct db *db, const char *name, json_t *limits)
 static bool
 apply_queue(struct db *db, const struct declaration *d, json_t *definition, GError **err)
 {
-	return set_limits(db, d->name, definition);
+	return queue_may_be_set(db, definition, err) && set_limits(db, d->name, definition);
 }
 
 static void

@@ -8,6 +8,7 @@
 #include "supervisord/diagnosis/deadlock.h"
 #include "supervisord/diagnosis/line.h"
 #include "supervisord/jobs/children.h"
+#include "supervisord/jobs/expiry.h"
 #include "supervisord/jobs/pause.h"
 #include "supervisord/jobs/suspension.h"
 
@@ -437,6 +438,11 @@ explain_state(const struct snapshot *s, struct job *job)
 	case JOB_DELAYED:
 		if (job->started_at)
 			return explain_backoff(s, job);
+		if (json_object_get(job_spec(job), "debounce_ms"))
+			return explanation(s, REASON_DELAY, job_command_line(s, "cancel", job->id),
+			    "it is debounced, and due in %s unless another submit puts it off; to "
+			    "call it off",
+			    until(s, job->run_at).s);
 		return explanation(s, REASON_DELAY, job_command_line(s, "cancel", job->id),
 		    "it is not due for %s, at %s; to call it off", until(s, job->run_at).s,
 		    time_text(job->run_at).s);
@@ -475,7 +481,11 @@ struct explanation
 explain_job(const struct snapshot *s, struct job *job)
 {
 	struct explanation usual = explain_among_others(s, job), stuck = explain_stuck(s);
+	int64_t deadline = expiry_of(s->db, job);
 
+	if (deadline)
+		usual.message = db_printf(s->db, "it expires in %s unless it starts; %s",
+		    until(s, deadline).s, usual.message);
 	if (!stuck.message || state_is_final(job->state))
 		return usual;
 	if (usual.reason == REASON_READY)

@@ -87,6 +87,8 @@ delete_jobs(struct db *db, struct prune *p, const GPtrArray *jobs)
 	db_exec(db, "steps_delete", args);
 	db_send(db, "progress_delete", args);
 	db_send(db, "causes_delete", args);
+	db_send(db, "debounces_delete", args);
+	db_send(db, "deadlines_forget", args);
 	children_forget(db, ids);
 	p->latest.count += db_exec(db, "jobs_delete", args);
 	db->news |= NEWS_ENDED;

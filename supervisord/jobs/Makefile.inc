@@ -10,8 +10,10 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/claim_plan.c supervisord/jobs/claim_plan.h \
 	supervisord/jobs/client_waits.c supervisord/jobs/client_waits.h \
 	supervisord/jobs/coverage.c supervisord/jobs/coverage.h \
+	supervisord/jobs/debounce.c supervisord/jobs/debounce.h \
 	supervisord/jobs/declaration.c supervisord/jobs/declaration.h \
 	supervisord/jobs/dependencies.c supervisord/jobs/dependencies.h \
+	supervisord/jobs/expiry.c supervisord/jobs/expiry.h \
 	supervisord/jobs/filter.c supervisord/jobs/filter.h \
 	supervisord/jobs/finish.c supervisord/jobs/finish.h \
 	supervisord/jobs/follow_up.c supervisord/jobs/follow_up.h \

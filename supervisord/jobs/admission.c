@@ -1,5 +1,6 @@
 #include "supervisord/jobs/admission.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -66,6 +67,47 @@ set_lock(struct admission *a, GError **err)
 	return strlen(a->lock) <= LOCK_PATH_MAX ||
 	    fail(err, ERR_TOO_LARGE, "--lock-path is over %d bytes; use --lock with a name",
 		LOCK_PATH_MAX);
+}
+
+#define NUMBER_BITS 36 /* the bits above these tell one process's numbers from another's */
+
+static int64_t
+next_number(void)
+{
+	static _Atomic int64_t last;
+	int64_t none = 0;
+
+	atomic_compare_exchange_strong(
+	    &last, &none, (int64_t)g_random_int_range(1, 1 << (62 - NUMBER_BITS)) << NUMBER_BITS);
+	return ++last;
+}
+
+bool
+admission_came_before(const struct admission *a, int64_t number)
+{
+	return a->number >> NUMBER_BITS == number >> NUMBER_BITS && a->number < number;
+}
+
+/* given is the spec without its task's defaults. */
+static bool
+set_debounce_key(struct admission *a, const json_t *given, GError **err)
+{
+	const char *key = get_str(a->spec, "debounce_key"), *queue = a->row.lane.queue;
+
+	if (!json_object_get(a->spec, "debounce_ms"))
+		return !get_str(given, "debounce_key") ||
+		    fail(err, ERR_INVALID, "--debounce-key needs --debounce");
+	if (a->child)
+		return fail(err, ERR_INVALID,
+		    "--debounce does not go with --child, since each child is a job of its own");
+	if (!key && !get_str(given, "name") && !get_str(given, "task"))
+		return fail(err, ERR_INVALID,
+		    "--debounce needs a NAME or --debounce-key, to know "
+		    "which jobs are the same");
+	a->debounce_key = key ? g_strconcat("key ", key, NULL) :
+				g_strdup_printf("%zu %s %s", strlen(queue), queue, a->row.name);
+	a->number = next_number();
+	return true;
 }
 
 /* The text of the spec, without the options that have columns of their own. */
@@ -154,7 +196,7 @@ admission_init(struct admission *a, const json_t *spec, const struct peer *who, 
 	fill_row(a,
 	    a->need.kind == NEED_HTTP ||
 		get_str(json_object_get(local->tasks, a->need.task ? a->need.task : ""), "url"));
-	return true;
+	return set_debounce_key(a, spec, err);
 }
 
 void
@@ -163,6 +205,7 @@ admission_clear(struct admission *a)
 	json_decref(a->spec);
 	g_free(a->need_text);
 	g_free(a->lock);
+	g_free(a->debounce_key);
 	g_free(a->spec_text);
 	free(a->after);
 	child_request_free(a->child);
@@ -204,5 +247,6 @@ admission_met_limit(const struct new_job *row)
 bool
 admission_is_coalesced(const struct admission *a)
 {
-	return admission_met_limit(&a->row) && !str_is(a->spec, "on_full", "reject");
+	return a->row.result == ADMIT_DEBOUNCED ||
+	    (admission_met_limit(&a->row) && !str_is(a->spec, "on_full", "reject"));
 }

@@ -13,6 +13,8 @@ struct admission {
 	char *need_text, *lock, *spec_text, *after; /* the row points to these */
 	struct child_request *child;		    /* or NULL */
 	GError *refusal;			    /* why the row's result is ADMIT_REFUSED */
+	char *debounce_key;			    /* NULL without --debounce */
+	int64_t number; /* with --debounce: see admission_came_before() */
 };
 
 /*
@@ -28,7 +30,9 @@ void admission_add_after(struct admission *a, const GArray *ids);
 
 void admission_refuse(struct admission *a, const GError *why);
 
-/* Whether --max-waiting or --max-pending kept it out, and whether another job then stands for it.
- */
-bool admission_met_limit(const struct new_job *row);
-bool admission_is_coalesced(const struct admission *a);
+/* Whether this process made the admission with that number too, and later. */
+bool admission_came_before(const struct admission *a, int64_t number);
+
+bool admission_met_limit(
+    const struct new_job *row); /* --max-waiting or --max-pending kept it out */
+bool admission_is_coalesced(const struct admission *a); /* another job stands for it */

@@ -2,6 +2,8 @@
 
 #include "lib/base/clock.h"
 #include "supervisord/jobs/announce.h"
+#include "supervisord/jobs/debounce.h"
+#include "supervisord/jobs/expiry.h"
 #include "supervisord/jobs/lock.h"
 #include "supervisord/jobs/transition.h"
 
@@ -10,7 +12,7 @@ set_first_state(struct admission *a, int64_t now)
 {
 	struct new_job *row = &a->row;
 
-	row->run_at = now + get_int(a->spec, "delay_ms", 0);
+	row->run_at = now + get_int(a->spec, a->debounce_key ? "debounce_ms" : "delay_ms", 0);
 	if (row->run_at_is_fixed)
 		time_parse(get_str(a->spec, "at"), &row->run_at, NULL);
 	row->state = row->after ?
@@ -35,14 +37,15 @@ audit_admission(struct db *db, const struct admission *a)
 {
 	const struct new_job *row = &a->row;
 
-	if (admission_met_limit(row) || row->result == ADMIT_LOCK_IN_USE)
+	if (admission_met_limit(row) || row->result == ADMIT_LOCK_IN_USE ||
+	    row->result == ADMIT_DEBOUNCED)
 		audit_add(db->audit, AUDIT_BACKPRESSURE,
 		    admission_is_coalesced(a) ? "coalesced" : "rejected", a->who,
 		    A_FIELDS(A_STR("queue", row->lane.queue), A_STR("name", row->name),
 			A_INT_IF(admission_met_limit(row), "waiting_count", row->count),
 			A_INT_IF(row->max_waiting, "max_waiting", row->max_waiting),
 			A_INT_IF(row->max_pending, "max_pending", row->max_pending),
-			A_STR("lock", admission_met_limit(row) ? NULL : row->lock),
+			A_STR("lock", row->result == ADMIT_LOCK_IN_USE ? row->lock : NULL),
 			A_INT_IF(admission_is_coalesced(a), "returned_job_id", row->id)));
 	if (row->result != ADMIT_OK)
 		return;
@@ -68,27 +71,50 @@ assign_locks(struct db *db, struct new_job **rows, size_t n)
 	}
 }
 
+static void
+store_jobs(struct db *db, const GPtrArray *list)
+{
+	g_autofree struct new_job **rows = g_new(struct new_job *, list->len);
+
+	for (guint i = 0; i < list->len; i++) {
+		struct admission *a = list->pdata[i];
+
+		set_first_state(a, db->now);
+		rows[i] = &a->row;
+	}
+	db_admit(db, rows, list->len);
+	for (guint i = 0; i < list->len; i++) {
+		const struct admission *a = list->pdata[i];
+		const struct new_job *row = rows[i];
+
+		if (row->dry_run || row->result != ADMIT_OK)
+			continue;
+		job_announce(db, &row->lane, row->state, row->priority, row->id);
+		if (a->need.new_supervisor && json_object_get(a->spec, "expires_ms"))
+			expiry_add(db, row->id, get_int(a->spec, "expires_ms", 0));
+	}
+	debounce_record(db, list);
+	assign_locks(db, rows, list->len);
+}
+
 void
 jobs_admit(struct db *db, struct admission **list, size_t n)
 {
-	g_autofree struct new_job **rows = g_new(struct new_job *, n);
+	g_autoptr(GPtrArray) pending = g_ptr_array_sized_new(n);
 
 	ASSERT_WRITER_THREAD();
-	if (n == 0)
-		return;
-	for (size_t i = 0; i < n; i++) {
-		set_first_state(list[i], db->now);
-		rows[i] = &list[i]->row;
-	}
-	db_admit(db, rows, n);
-	for (size_t i = 0; i < n; i++) {
-		const struct new_job *row = rows[i];
+	for (size_t i = 0; i < n; i++)
+		g_ptr_array_add(pending, list[i]);
+	while (pending->len > 0) {
+		g_autoptr(GPtrArray) to_store = g_ptr_array_sized_new(pending->len);
+		g_autoptr(GPtrArray) current = pending;
 
-		if (row->dry_run)
-			continue;
-		audit_admission(db, list[i]);
-		if (row->result == ADMIT_OK)
-			job_announce(db, &row->lane, row->state, row->priority, row->id);
+		pending = g_ptr_array_new();
+		debounce_apply(db, current, to_store, pending);
+		if (to_store->len > 0)
+			store_jobs(db, to_store);
 	}
-	assign_locks(db, rows, n);
+	for (size_t i = 0; i < n; i++)
+		if (!list[i]->row.dry_run)
+			audit_admission(db, list[i]);
 }

@@ -25,8 +25,10 @@
 
 #include "lib/base/clock.h"
 #include "supervisord/jobs/claim_plan.h"
+#include "supervisord/jobs/expiry.h"
 
 #define CLAIM_JOBS_MAX 8192
+#define OVERDUE_RETRY 10
 
 /* The last claim was refused, and it is not yet known because of which job. */
 static bool find_culprit;
@@ -148,6 +150,7 @@ start_jobs(struct round *r, GPtrArray *taken)
 		    A_FIELDS(A_INT("job_id", jobs[i]->id), A_STR("name", jobs[i]->name),
 			A_INT("attempt", jobs[i]->attempt + 1)));
 	}
+	expiry_forget(r->db, taken);
 	/* Consecutive ids are cheaper to store, and groups that take turns have mixed them. */
 	if (g_hash_table_size(r->groups) > 0)
 		g_ptr_array_sort(taken, by_id);
@@ -179,16 +182,35 @@ read_jobs(struct round *r)
 	}
 }
 
+/* Housekeeping is about to cancel them, and then the jobs behind them can have their slots. */
+static GHashTable *
+find_overdue(struct round *r, const GArray *candidates)
+{
+	g_autoptr(GPtrArray) jobs = g_ptr_array_sized_new(candidates->len);
+
+	for (guint i = 0; i < candidates->len; i++)
+		g_ptr_array_add(jobs, g_array_index(candidates, struct candidate, i).job);
+
+	GHashTable *overdue = expiry_find_overdue(r->db, jobs);
+
+	if (g_hash_table_size(overdue) > 0) {
+		r->db->news |= NEWS_HOUSEKEEPING;
+		claim_retry_in(r, OVERDUE_RETRY);
+	}
+	return overdue;
+}
+
 static size_t
 claim_jobs(struct round *r)
 {
 	g_autoptr(GArray) candidates = read_jobs(r);
 	g_autoptr(GPtrArray) taken = g_ptr_array_sized_new(candidates->len);
+	GHashTable *overdue = find_overdue(r, candidates);
 
 	for (guint i = 0; i < candidates->len; i++) {
 		struct candidate *c = &g_array_index(candidates, struct candidate, i);
 
-		if (!claim_give_to_offer(c)) {
+		if (g_hash_table_contains(overdue, c->job) || !claim_give_to_offer(c)) {
 			c->lane->exhausted = false;
 			job_free(c->job);
 			continue;

@@ -34,6 +34,7 @@ filter_read(struct db *db, const json_t *args, unsigned states, int64_t now)
 		.queue = get_str(args, "queue"),
 		.name = get_str(args, "name"),
 		.tag = get_str(args, "tag"),
+		.group = get_str(args, "group"),
 		.parent = get_int(args, "parent", 0),
 		.since = parse_moment(get_str(args, "since"), now, INT64_MIN),
 		.until = parse_moment(get_str(args, "until"), now, INT64_MAX),

@@ -11,15 +11,15 @@
 #define UNFINISHED (STATE_BIT(JOB_COMPLETED) - 1)
 
 struct filter {
-	const char *states, *queue, *name, *tag;
+	const char *states, *queue, *name, *tag, *group;
 	int64_t since, until;
 	int64_t parent; /* or 0 */
 };
 
-/* $3 to $9 of a statement with {{filter}}. */
+/* $3 to $10 of a statement with {{filter}}. */
 #define FILTER_CELLS(f) \
 	TEXT((f).states), TEXT((f).queue), TEXT((f).name), TEXT((f).tag), INT((f).since), \
-	    INT((f).until), INT((f).parent)
+	    INT((f).until), INT((f).parent), TEXT((f).group)
 
 /* Only jobs in one of these states can match.  "2h" is two hours before now. */
 struct filter filter_read(struct db *db, const json_t *args, unsigned states, int64_t now);

@@ -48,6 +48,19 @@ was_just_held(const struct finish *f)
 	return f->job.state == JOB_PAUSED && f->job.error;
 }
 
+static bool
+has_no_retry_code(struct finish *f)
+{
+	const json_t *code;
+	size_t i;
+
+	json_array_foreach (json_object_get(job_spec(&f->job), "no_retry_on"), i, code)
+		if (f->result->exit_code.is_set &&
+		    json_integer_value(code) == f->result->exit_code.value)
+			return true;
+	return false;
+}
+
 static void
 choose_next_state(struct db *db, struct finish *f)
 {
@@ -59,6 +72,10 @@ choose_next_state(struct db *db, struct finish *f)
 		end.chance = g_random_double();
 		end.error = db_printf(
 		    db, "%.*s", ERROR_MAX, end.error ? end.error : outcome_names[end.outcome]);
+	}
+	if (end.outcome == OUTCOME_FAILED && has_no_retry_code(f)) {
+		end.outcome = OUTCOME_UNRECOVERABLE;
+		end.error = db_printf(db, "%s; not run again, because of --no-retry-on", end.error);
 	}
 	set_resume_time(db, &f->job, &end);
 	f->outcome = transition(&f->job, &policy, &end, db->now);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "supervisord/jobs/children.h"
+#include "supervisord/jobs/expiry.h"
 #include "supervisord/jobs/move.h"
 #include "supervisord/jobs/revive.h"
 #include "supervisord/jobs/transition.h"
@@ -116,6 +117,7 @@ static const struct action {
 	[FOLLOWUP_TIME_OUT] = { time_out_jobs, "jobs_read_for_update_no_spec", true },
 	[FOLLOWUP_CANCEL] = { cancel_children, "jobs_read_for_update_no_spec" },
 	[FOLLOWUP_REVIVE] = { revive_jobs, "jobs_read_for_update" },
+	[FOLLOWUP_EXPIRE] = { expiry_cancel, "jobs_read_for_update", true },
 };
 
 /* Those of the page's followups whose jobs could not be locked, but do exist, are left again. */

@@ -28,23 +28,29 @@ resolve_new_dependencies(struct db *db, const struct new_job *row)
 		jobs_move(db, &job, 1);
 }
 
+static void
+set_state(const struct cell *column, void *rows)
+{
+	struct new_job *row = g_hash_table_lookup(rows, &column[0].n);
+
+	row->state = text_index(job_state_names, column[1].p);
+}
+
 /* A job that was stored as blocked may have got its lock since, or found its parents finished. */
 static void
 reread_blocked_states(struct db *db, struct admission **list, size_t n)
 {
 	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
+	g_autoptr(GHashTable) rows = g_hash_table_new(g_int64_hash, g_int64_equal);
 
-	for (size_t i = 0; i < n; i++)
-		if (is_new_and_blocked(&list[i]->row))
-			g_array_append_val(ids, list[i]->row.id);
-	if (ids->len == 0)
-		return;
-	/* The rows come in the order of their ids, which is the order of the list. */
-	g_autoptr(json_t) states = db_rows(db, "jobs_states", ARGS(IDS(ids->data, ids->len)));
-	for (size_t i = 0, k = 0; i < n && k < json_array_size(states); i++)
-		if (is_new_and_blocked(&list[i]->row))
-			list[i]->row.state = text_index(
-			    job_state_names, get_str(json_array_get(states, k++), "state"));
+	for (size_t i = 0; i < n; i++) {
+		if (!is_new_and_blocked(&list[i]->row))
+			continue;
+		g_array_append_val(ids, list[i]->row.id);
+		g_hash_table_insert(rows, &list[i]->row.id, &list[i]->row);
+	}
+	if (ids->len > 0)
+		db_each(db, "jobs_states", ARGS(IDS(ids->data, ids->len)), set_state, rows);
 }
 
 static void
@@ -217,7 +223,7 @@ admission_answer(struct db *db, const struct admission *a, GError **err)
 
 	json_object_set_new_nocheck(answer, "id", row->id ? json_integer(row->id) : json_null());
 	set_str(answer, "state", job_state_names[row->state]);
-	set_bool(answer, "coalesced", admission_met_limit(row));
+	set_bool(answer, "coalesced", admission_is_coalesced(a));
 	set_bool(answer, "duplicate", row->result == ADMIT_DUPLICATE);
 	if (row->result == ADMIT_OK && !row->after && get_str(a->spec, "after_tag"))
 		json_object_set_new(answer, "warning",

@@ -8,6 +8,7 @@
 #include "supervisord/jobs/declaration.h"
 #include "supervisord/jobs/limits.h"
 #include "supervisord/jobs/pause.h"
+#include "supervisord/jobs/roster.h"
 #include "supervisord/methods/methods.h"
 #include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
@@ -131,6 +132,17 @@ change_limits(struct queue_limits *limits, const json_t *args)
 		limits->group_rate = rate_from_text(get_str(args, "group_rate"));
 }
 
+/* A host of release 0.1 would start jobs without a group, which the limits hold for too. */
+bool
+queue_may_be_set(struct db *db, const json_t *args, GError **err)
+{
+	struct queue_limits asked = { 0 };
+
+	change_limits(&asked, args);
+	return !limits_are_for_groups(&asked) ||
+	    roster_check_upgraded(db, "a limit for each group", err);
+}
+
 json_t *
 queue_set(struct db *db, const json_t *args, const struct peer *who)
 {
@@ -156,7 +168,8 @@ queue_set_would_change(struct db *db, const json_t *args)
 static void
 run_set(struct db *db, struct op *op)
 {
-	if (declarations_release(db, "queue", get_str(op->req->args, "queue"), &op->error))
+	if (queue_may_be_set(db, op->req->args, &op->error) &&
+	    declarations_release(db, "queue", get_str(op->req->args, "queue"), &op->error))
 		op->result = queue_set(db, op->req->args, op->req->peer);
 }
 

@@ -3,6 +3,9 @@
 
 #include "supervisord/store/db.h"
 
+/* Fails if a host that is alive would not keep these limits. */
+bool queue_may_be_set(struct db *db, const json_t *args, GError **err);
+
 /* args are the request's keys.  who may be NULL.  Returns the reply. */
 json_t *queue_set(struct db *db, const json_t *args, const struct peer *who);
 

@@ -112,7 +112,8 @@ post_submit(struct request *req)
 		return;
 	}
 	s->admission.row.dry_run = dry_run;
-	s->op.cheap = new_job_is_unconditional(&s->admission.row) && !s->admission.lock;
+	s->op.cheap = new_job_is_unconditional(&s->admission.row) && !s->admission.lock &&
+	    !s->admission.debounce_key;
 	op_post(&s->op);
 	/* So that one commit both stores the job and claims it. */
 	claim_request();

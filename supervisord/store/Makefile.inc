@@ -28,6 +28,7 @@ drover_supervisord_SOURCES += \
 	supervisord/store/sqlite/sqlite.c supervisord/store/sqlite/sqlite.h
 
 SQL_FILES += \
+	supervisord/store/debounce.sql \
 	supervisord/store/declarations.sql \
 	supervisord/store/groups.sql \
 	supervisord/store/jobs.sql \
@@ -38,6 +39,7 @@ SQL_FILES += \
 	supervisord/store/workflows.sql \
 	supervisord/store/postgres/admit.sql \
 	supervisord/store/postgres/check.sql \
+	supervisord/store/postgres/debounce.sql \
 	supervisord/store/postgres/dialect.sql \
 	supervisord/store/postgres/groups.sql \
 	supervisord/store/postgres/released.sql \

@@ -17,6 +17,7 @@ enum followup_action {
 	FOLLOWUP_TIME_OUT, /* its await or gate has had its time */
 	FOLLOWUP_CANCEL,   /* its parent was cancelled */
 	FOLLOWUP_REVIVE,   /* retry --dependents has chosen it */
+	FOLLOWUP_EXPIRE,   /* it has had the time of --expires */
 	FOLLOWUP_ACTIONS
 };
 

@@ -14,8 +14,9 @@ enum admit_result {
 	ADMIT_MAX_WAITING,
 	ADMIT_MAX_PENDING,
 	ADMIT_LOCK_IN_USE,
-	ADMIT_BUSY,    /* another transaction is deciding about the same key or limit; try again */
-	ADMIT_REFUSED, /* by jobs/, before the store was asked */
+	ADMIT_BUSY, /* another transaction is deciding about the same key or limit; try again */
+	ADMIT_DEBOUNCED, /* see jobs/debounce.h */
+	ADMIT_REFUSED,	 /* by jobs/, before the store was asked */
 };
 
 struct new_job {

@@ -75,6 +75,7 @@ ALTER TABLE attempt ADD COLUMN cpu_ms {{bigint}};
 ALTER TABLE attempt ADD COLUMN peak_memory {{bigint}};
 ALTER TABLE attempt ADD COLUMN run_as text;
 {{group_tables}}
+{{debounce_tables}}
 
 -- When, by whom, until when and why a queue was paused.  Hosts of 0.1.0 leave these as they are.
 ALTER TABLE queue ADD COLUMN paused_at {{bigint}};

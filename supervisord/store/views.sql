@@ -1,11 +1,12 @@
 -- Reading jobs in order to show, list and count them.
 
 -- A request's filter: $3 is the states between commas, $4 the queue, $5 the name, $6 a tag, $7 and
--- $8 the range of creation times, and $9 the parent.
+-- $8 the range of creation times, $9 the parent, and $10 the group.
 -- name: filter
 ($3 IS NULL OR $3 LIKE '%,' || job.state || ',%') AND ($4 IS NULL OR job.queue = $4)
 AND ($5 IS NULL OR job.name = $5) AND ($6 IS NULL OR {{has_tag_6}})
 AND job.created_at >= $7 AND job.created_at < $8 AND ($9 = 0 OR job.parent_id = $9)
+AND ($10 IS NULL OR job.group_key = $10)
 
 -- name: shown_job
 SELECT {{job_columns_whole}}, job.submitter, attempt.exit_code, attempt.result, attempt.run_as,
@@ -26,10 +27,10 @@ SELECT id FROM job WHERE id <= $1 ORDER BY id DESC LIMIT 1
 SELECT id, {{bytes}}(spec) + coalesce({{bytes}}(error), 0) + coalesce(
 	(SELECT {{bytes}}(result) FROM attempt WHERE job_id = id AND number = job.attempt), 0)
 FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}}
-ORDER BY id DESC LIMIT $10
+ORDER BY id DESC LIMIT $11
 
 -- name: filter_oldest
-SELECT id, {{bytes}}(spec) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} ORDER BY id LIMIT $10
+SELECT id, {{bytes}}(spec) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} ORDER BY id LIMIT $11
 
 -- name: filter_counts
 SELECT state, count(*), max(id) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} GROUP BY state

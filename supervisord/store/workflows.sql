@@ -240,7 +240,8 @@ DELETE FROM followup WHERE id {{in_ids}}
 SELECT due_at FROM followup ORDER BY due_at, id LIMIT 1
 
 -- name: followups_pending
-SELECT 1 FROM followup WHERE job_id {{in_ids}} AND action <> {{FOLLOWUP_TIME_OUT}} LIMIT 1
+SELECT 1 FROM followup WHERE job_id {{in_ids}}
+	AND action NOT IN ({{FOLLOWUP_TIME_OUT}}, {{FOLLOWUP_EXPIRE}}) LIMIT 1
 
 -- name: timeouts_forget
 DELETE FROM followup WHERE id {{in_rows}}

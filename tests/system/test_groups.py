@@ -215,3 +215,34 @@ def test_a_locked_row_holds_up_nothing(drover, database):
     connection.rollback()
     assert run(worker, 1) == [first]
     wait_until(lambda: drover.state(first) == "completed")
+
+
+@pytest.mark.all_stores
+def test_the_filter_and_the_file(drover):
+    drover.configure("[queue q]\ngroup_max_running = 2\ngroup_rate = 5/1m\n"
+                     "[task t]\ngroup = a\nqueue = q\n")
+    drover.start()
+    a, b, none = drover.submit("t"), drover.submit("t", "--group", "b"), drover.submit("u")
+    assert [(job["id"], job["group"]) for job in drover.jobs("--group", "a")] == [(a, "a")]
+    drover.ctl("cancel", "--group", "b")
+    drover.ctl("wait", "--group", "b", "--timeout", "10s", code=1)
+    assert [drover.state(job) for job in (a, b, none)] == ["waiting", "cancelled", "waiting"]
+    assert "max 2 a group, 5/1m a group" in drover.ctl("queue", "list").stdout
+    drover.configure("")
+    drover.ctl("reload")
+    assert "a group" not in drover.ctl("queue", "list").stdout
+
+
+@pytest.mark.postgres
+def test_limits_are_refused_beside_a_host_that_would_ignore_them(drover, database):
+    drover.start()
+    database.sql("INSERT INTO drover.node (id, host, pid, version, lease_ms, heartbeat_at, "
+                 "expires_at, workers) VALUES ('x', 'elder', 1, '0.1.0', 1, 1, 1e15, '[]')")
+    for limit in ("--group-rate", "1/1s"), ("--group-max-running", 1):
+        assert "host elder runs 0.1.0" in drover.refused("wrong_state", "queue", "set", "q", *limit)
+    drover.ctl("queue", "set", "q", "--group-rate", "none", "--max-running", 1)
+    drover.configure("[queue r]\ngroup_max_running = 2\n")
+    assert "host elder runs 0.1.0" in drover.ctl("reload").stderr
+    database.sql("UPDATE drover.node SET pid = 0 WHERE id = 'x'")
+    drover.ctl("reload")
+    assert "max 2 a group" in drover.ctl("queue", "list").stdout

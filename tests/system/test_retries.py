@@ -191,3 +191,19 @@ def test_on_failure_runs_a_task_from_the_file_without_secrets(drover, scratch):
     assert drover.jobs("--name", "alert")[0]["priority"] == -5
     assert json.loads((scratch / "alert").read_text())["id"] == job
     assert "hunter2" not in (scratch / "alert").read_text()
+
+
+@pytest.mark.all_stores
+def test_no_retry_on(drover):
+    drover.configure("[task t]\ncommand = exit 7\nno_retry_on = 2, 7\n")
+    drover.start("--allow-shell-jobs")
+    options = "--no-retry-on", "2,3", "--no-retry-on", 9, "--backoff-delay", "1ms", "--shell"
+    final = [drover.submit("t"), drover.submit(*options, "exit 3")]
+    other = drover.submit(*options, "exit 4")
+    for job in final:
+        assert drover.wait_state(job, "dead")["error"].endswith("because of --no-retry-on")
+        assert drover.outcomes(job) == ["unrecoverable"]
+    assert drover.wait_state(other, "dead")["no_retry_on"] == [2, 3, 9]
+    assert drover.outcomes(other) == ["failed"] * 3
+    for bad in "0", "2,", "2;3", "256":
+        assert "--no-retry-on" in drover.refused("invalid", "submit", "t", "--no-retry-on", bad)

@@ -92,6 +92,15 @@ CREATE OR REPLACE FUNCTION has_too_many_values(j jsonb) RETURNS boolean LANGUAGE
 			+ count_of(j, 'strict $.** ? (@.type() == "object").*.type()') > {{JOB_VALUES_MAX}}
 $$;
 
+-- Counting is slow, and needless in a job that is too short to hold so many.
+CREATE OR REPLACE FUNCTION is_too_large(j jsonb) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+	size bigint := octet_length(j::text);
+BEGIN
+	IF size <= least({{JOB_VALUES_MAX}}, 2 * {{JOB_CONTAINERS_MAX}}) THEN RETURN false; END IF;
+	RETURN size > {{JOB_BYTES_MAX}} OR has_too_many_values(j);
+END $$;
+
 -- Returns the URL's host, without the brackets of an IPv6 address, or NULL if it has no valid
 -- host and port.
 CREATE OR REPLACE FUNCTION url_host(url text) RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
@@ -182,11 +191,8 @@ DECLARE
 	given record;
 	f jsonb;
 	refused jsonb;
-	size bigint := octet_length(j::text);
 BEGIN
-	-- Counting is slow, and needless in a job that is too short to hold so many.
-	IF size > {{JOB_BYTES_MAX}}
-	OR (size > least({{JOB_VALUES_MAX}}, 2 * {{JOB_CONTAINERS_MAX}}) AND has_too_many_values(j)) THEN
+	IF is_too_large(j) THEN
 		RETURN refusal('too_large', format('the job is over %s MiB, or has too many values; '
 			'put its data in a file', {{JOB_BYTES_MAX}} >> 20));
 	END IF;

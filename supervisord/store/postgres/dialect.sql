@@ -7,6 +7,10 @@
 -- name: in_ids
 = ANY ($1)
 
+-- The same for a JSON array of names.
+-- name: in_names
+= ANY (ARRAY(SELECT json_array_elements_text($1::json)))
+
 -- Around a subquery whose rows are each to be looked up in an index.  A plan for IN that was made
 -- while the tables were small may scan the outer table instead.
 -- name: in_rows

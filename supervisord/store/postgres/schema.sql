@@ -38,6 +38,7 @@ INSERT INTO schema_state VALUES (2, '', '');
 -- name: routines
 {{admit_routines}}
 {{check_routines}}
+{{debounce_routines}}
 {{submit_routines}}
 {{workflow_routines}}
 

@@ -34,6 +34,9 @@ DECLARE
 	_now bigint := extract(epoch FROM clock_timestamp()) * 1000;
 	_run_at bigint;
 	_lock text;
+	_queue text;
+	_debounce text;
+	answer jsonb;
 	task text;
 	defaults jsonb;
 	refused jsonb;
@@ -60,18 +63,27 @@ BEGIN
 		IF refused IS NOT NULL THEN RETURN refused; END IF;
 	END IF;
 
+	IF job ->> 'debounce_key' IS NOT NULL AND NOT j ? 'debounce_ms' THEN
+		RETURN refusal('invalid', 'debounce_key: needs debounce_ms');
+	ELSIF j ? 'debounce_ms' AND NOT j ?| '{debounce_key,name,task}' THEN
+		RETURN refusal('invalid', 'debounce_ms: needs name or debounce_key');
+	END IF;
+
+	_queue := coalesce(j ->> 'queue', job_option('queue') ->> 'default');
 	_lock := coalesce(j ->> 'lock', regexp_replace(j ->> 'lock_path', '(?<=.)/$', ''));
 	IF current_setting('transaction_isolation') <> 'read committed'
-	AND (j ?| '{max_waiting,max_pending,idempotency_key}' OR _lock IS NOT NULL) THEN
+	AND (j ?| '{max_waiting,max_pending,idempotency_key,debounce_ms}' OR _lock IS NOT NULL) THEN
 		RETURN refusal('invalid', 'limits, keys and locks are exact only in READ COMMITTED; '
 			'begin the transaction with that isolation level');
 	END IF;
-	IF (j ?| '{max_waiting,max_pending}' OR (_lock IS NOT NULL AND j ->> 'on_conflict' = 'reject'))
+	IF (j ?| '{max_waiting,max_pending,debounce_ms}'
+		OR (_lock IS NOT NULL AND j ->> 'on_conflict' = 'reject'))
 	AND has_many_locks() AND current_setting('drover.locks')::integer % 500 < 2 THEN
 		-- Names that take turns are counted again and again, so the real number decides.
 		IF (SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid()) >= 5000 THEN
 			RETURN refusal('too_large', 'one transaction can submit under at most 5000 names '
-				'with a limit and locks with on_conflict reject; commit, and go on in another');
+				'with a limit, debounce keys and locks with on_conflict reject; commit, and go on '
+				'in another');
 		END IF;
 	END IF;
 	IF j ? 'after_tag' THEN
@@ -91,13 +103,19 @@ BEGIN
 		FROM node WHERE {{runs_old_release}} AND expires_at > _now LIMIT 1;
 		IF FOUND THEN RETURN refused; END IF;
 	END IF;
-	_run_at := _now + coalesce((j ->> 'delay_ms')::bigint, 0);
+	_run_at := _now + coalesce(j -> 'delay_ms', j -> 'debounce_ms', '0')::bigint;
 	IF j ? 'at' THEN
 		BEGIN
 			_run_at := extract(epoch FROM (j ->> 'at')::timestamptz) * 1000;
 		EXCEPTION WHEN data_exception THEN
 			RETURN refusal('invalid', 'at: there is no such time');
 		END;
+	END IF;
+
+	IF j ? 'debounce_ms' THEN
+		_debounce := debounce_key(j, _queue);
+		answer := debounce(_debounce, j, ({{clock_read}}));
+		IF answer IS NOT NULL THEN RETURN answer; END IF;
 	END IF;
 
 	-- These locks keep the parents from being deleted before a supervisor has seen this job.
@@ -107,7 +125,7 @@ BEGIN
 		FOR KEY SHARE;
 	END IF;
 
-	SELECT * INTO a FROM admit(job_name(j), coalesce(j ->> 'queue', job_option('queue') ->> 'default'),
+	SELECT * INTO a FROM admit(job_name(j), _queue,
 		coalesce(nullif(j ->> 'host', 'any'), ''),
 		CASE WHEN j ?| {{NEEDS_NEW_WORKER}} THEN {{NEED_NEW_WORKER}}
 			WHEN j ?| {{JOB_FIELD_SINCE_0_2}} THEN {{NEED_NEW_SUPERVISOR}} ELSE '' END ||
@@ -122,6 +140,14 @@ BEGIN
 		(j - {{JOB_FIELD_IS_COLUMN}})::text, _now, nullif(j -> 'after', '[]'),
 		coalesce((j ->> 'max_waiting')::bigint, 0), coalesce((j ->> 'max_pending')::bigint, 0),
 		_lock IS NOT NULL AND j @> '{"on_conflict": "reject"}', false);
+	IF a.verdict = {{ADMIT_OK}} AND _debounce IS NOT NULL THEN
+		INSERT INTO debounce VALUES (_debounce, a.id, 0) {{debounce_merge}};
+	END IF;
+	IF a.verdict = {{ADMIT_OK}} AND j ? 'expires_ms' THEN
+		INSERT INTO followup (job_id, attempt, action, due_at)
+		VALUES (a.id, 0, {{FOLLOWUP_EXPIRE}}, _now + (j ->> 'expires_ms')::bigint);
+		PERFORM pg_notify('drover', ({{NEWS_HOUSEKEEPING}})::text);
+	END IF;
 
 	RETURN CASE
 	WHEN a.verdict = {{ADMIT_NO_PARENT}} THEN

@@ -4,6 +4,9 @@
 -- name: in_ids
 IN (SELECT value FROM json_each($1))
 
+-- name: in_names
+{{in_ids}}
+
 -- Around a subquery whose rows are each to be looked up in an index.
 -- name: in_rows
 IN (
