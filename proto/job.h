@@ -77,6 +77,8 @@ enum job_field_flag {
 	/* It changes how a task runs, so a submit cannot give it to one that has a user. */
 	JOB_FIELD_HOW_IT_RUNS = FIELD_FIRST_OWN_FLAG << 16,
 	JOB_FIELD_TREE_LIMIT = FIELD_FIRST_OWN_FLAG << 17, /* only a keeper can enforce it */
+	/* It touches no other job, so a job of another user may give it to a child. */
+	JOB_FIELD_SELF_CONTAINED = FIELD_FIRST_OWN_FLAG << 18,
 
 	/* The exclusive groups: a job has at most one option from each. */
 	JOB_FIELD_GROUP_ACTION = FIELD_FIRST_OWN_FLAG << 9, /* what it runs */

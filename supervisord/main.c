@@ -15,7 +15,6 @@
 #include "lib/os/pidfile.h"
 #include "lib/os/proc.h"
 #include "lib/os/spawn.h"
-#include "lib/os/user.h"
 #include "proto/files/dir.h"
 #include "proto/settings.h"
 #include "supervisord/base/log.h"
@@ -196,9 +195,8 @@ run(char **argv)
 		reset_descriptors(supervisor.detached = get_bool(own, "detached"));
 	supervisor.program = own_path(argv[0]);
 	supervisor.dir = dir_choose(get_str(own, "dir"), get_bool(own, "system"));
-	if (parsed)
-		users_keep_root(get_bool(own, "check_config"));
-	if (!parsed || !check_kernel(&err) || !become_owner_of(supervisor.dir, &err) ||
+	if (!parsed || !check_kernel(&err) ||
+	    !users_leave_root(get_str(own, "become"), get_bool(own, "check_config"), &err) ||
 	    !settings_load(&current_config, supervisor.dir, supervisor.flags, &err)) {
 		log_error("%s", err->message);
 		return EXIT_SETTINGS;

@@ -7,6 +7,8 @@
 static const struct field own_fields[] = {
 	{ "dir", FIELD_PATH, "DIR", "the directory to serve" },
 	{ "system", FIELD_BOOL, NULL, "serve the system's directory" },
+	{ "become", FIELD_NAME, "USER",
+	    "if root, become this user instead of the directory's owner" },
 	{ "check_config", FIELD_BOOL, NULL, "check the settings, and exit" },
 	{ "detached", FIELD_BOOL, NULL, "log to drover.log, and report the start on descriptor 3" },
 	{ "version", FIELD_BOOL, NULL, "print the version" },

@@ -11,6 +11,7 @@
 
 #include "lib/base/error.h"
 #include "lib/os/socket.h"
+#include "lib/os/user.h"
 #include "proto/files/dir.h"
 #include "proto/launch.h"
 #include "supervisord/base/state.h"
@@ -55,32 +56,47 @@ wait_to_become_launcher(int link, int supervisor_pidfd, char *file, uid_t owner)
 	_exit(1);
 }
 
-void
-users_keep_root(bool only_checking)
+static void
+fork_waiting_child(uid_t our_next_uid)
 {
-	if (geteuid() != 0 || (supervisor.restarted && launcher_is_running(supervisor.dir)))
-		return;
-	may_start_launcher = true;
-
 	g_autofree char *file = config_path(supervisor.dir, supervisor.flags);
-	struct stat dir = { 0 };
 	int ends[2];
 
-	if (only_checking || access(file, F_OK) < 0 ||
+	if (access(file, F_OK) < 0 ||
 	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
 		return;
-	stat(supervisor.dir, &dir);
 
 	int pidfd = (int)syscall(SYS_pidfd_open, getpid(), 0);
 
 	waiting_child = fork();
 	if (waiting_child == 0) {
 		close(ends[0]);
-		wait_to_become_launcher(ends[1], pidfd, file, dir.st_uid);
+		wait_to_become_launcher(ends[1], pidfd, file, our_next_uid);
 	}
 	close(pidfd);
 	close(ends[1]);
 	link_to_child = ends[0];
+}
+
+bool
+users_leave_root(const char *user, bool only_checking, GError **err)
+{
+	struct account account = { 0 };
+	struct stat dir = { 0 };
+
+	if (geteuid() != 0)
+		return true;
+	if (user && !account_find(user, &account, err))
+		return false;
+	stat(supervisor.dir, &dir);
+	may_start_launcher = !supervisor.restarted || !launcher_is_running(supervisor.dir);
+	if (may_start_launcher && !only_checking)
+		fork_waiting_child(user ? account.uid : dir.st_uid);
+
+	bool left = user ? become_user(&account, err) : become_owner_of(supervisor.dir, err);
+
+	account_clear(&account);
+	return left;
 }
 
 bool

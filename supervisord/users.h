@@ -4,10 +4,11 @@
 #include "supervisord/config/config.h"
 
 /*
- * Call it before leaving root.  It forks a process that keeps root and does nothing, until
- * users_start() makes it the launcher or lets it go.
+ * If we are root, becomes this user or, if it is NULL, the owner of the directory.  First it forks
+ * a process that keeps root and does nothing, until users_start() makes it the launcher or lets it
+ * go.
  */
-void users_keep_root(bool only_checking);
+bool users_leave_root(const char *user, bool only_checking, GError **err);
 
 /* Whether the settings' users can be served.  It blocks, and may run on any thread. */
 bool users_check_settings(const struct config *config, const char *dir, GError **err);

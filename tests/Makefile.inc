@@ -47,3 +47,4 @@ check-local: $(SYSTEM_TESTS)
 include tests/fuzz/Makefile.inc
 include tests/chaos/Makefile.inc
 include tests/release/Makefile.inc
+include tests/vm/Makefile.inc

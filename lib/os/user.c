@@ -13,6 +13,18 @@
 /* A group's entry holds every member's name.  Little of this is ever touched. */
 #define ENTRY_ROOM (1 << 20)
 
+static void
+finish_change(const char *name, const char *home)
+{
+	/* Changing the user makes root the owner of /proc/self, and this undoes that. */
+	prctl(PR_SET_DUMPABLE, 1);
+	g_setenv("HOME", home, true);
+	if (name) {
+		g_setenv("USER", name, true);
+		g_setenv("LOGNAME", name, true);
+	}
+}
+
 bool
 become_owner_of(const char *dir, GError **err)
 {
@@ -28,13 +40,7 @@ become_owner_of(const char *dir, GError **err)
 	    setgid(group) != 0 || setuid(st.st_uid) != 0)
 		return fail(err, ERR_FORBIDDEN, "cannot become user %u, who owns %s: %s", st.st_uid,
 		    dir, g_strerror(errno));
-	/* Changing the user makes root the owner of /proc/self, and this undoes that. */
-	prctl(PR_SET_DUMPABLE, 1);
-	g_setenv("HOME", user ? user->pw_dir : "/", true);
-	if (user) {
-		g_setenv("USER", user->pw_name, true);
-		g_setenv("LOGNAME", user->pw_name, true);
-	}
+	finish_change(user ? user->pw_name : NULL, user ? user->pw_dir : "/");
 	return true;
 }
 
@@ -94,4 +100,14 @@ account_become(const struct account *account)
 {
 	return initgroups(account->name, account->gid) == 0 && setgid(account->gid) == 0 &&
 	    setuid(account->uid) == 0;
+}
+
+bool
+become_user(const struct account *account, GError **err)
+{
+	if (!account_become(account))
+		return fail(
+		    err, ERR_FORBIDDEN, "cannot become %s: %s", account->name, g_strerror(errno));
+	finish_change(account->name, account->home);
+	return true;
 }

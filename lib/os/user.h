@@ -24,5 +24,8 @@ void account_clear(struct account *account);
 /* Leaves root for good, and takes the account's groups.  Returns false with errno set. */
 bool account_become(const struct account *account);
 
+/* The same for a program that goes on running: it also gets their HOME, USER and LOGNAME. */
+bool become_user(const struct account *account, GError **err);
+
 /* A group by name or number.  It asks the name service. */
 bool group_find(const char *name, gid_t *gid);

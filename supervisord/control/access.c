@@ -3,10 +3,12 @@
 #include <inttypes.h>
 
 #include "lib/base/error.h"
+#include "proto/job.h"
 #include "supervisord/dispatch/attempts.h"
 #include "supervisord/dispatch/recovery.h"
 #include "supervisord/dispatch/results.h"
 #include "supervisord/dispatch/secret.h"
+#include "supervisord/jobs/run_as.h"
 
 /* The worker of a pool with a user that the peer is, or was started by; or NULL. */
 static const struct process *
@@ -38,6 +40,42 @@ check_own_attempt(const struct peer *peer, const json_t *args, const char *secre
 		peer->user);
 }
 
+static bool
+is_task_of_same_user(const struct attempt *parent, const char *task)
+{
+	const char *user = parent->run_as ?
+	    parent->run_as :
+	    task_user(local_host(), need_of_lane(&parent->job->lane).task);
+
+	if (!task || !user)
+		return false;
+	if (task_user(local_host(), task))
+		return g_str_equal(task_user(local_host(), task), user);
+	return parent->run_as && parent->worker &&
+	    g_strv_contains((const char *const *)parent->worker->info->tasks, task);
+}
+
+static bool
+check_child(const json_t *spec, GError **err)
+{
+	struct attempt_id parent = report_attempt_id(spec);
+
+	if (!is_task_of_same_user(attempt_find(parent.job, parent.number), job_task(spec)))
+		return fail(err, ERR_FORBIDDEN,
+		    "the children of a job with a user must be tasks of the same user");
+	for (const struct field *f = job_fields; f->key; f++) {
+		if ((f->flags & JOB_FIELD_SELF_CONTAINED) || !json_object_get(spec, f->key))
+			continue;
+
+		g_autofree char *option = field_option(f);
+
+		return fail(err, ERR_FORBIDDEN,
+		    "a job with a user cannot give its child --%s; set that in the child's [task]",
+		    option);
+	}
+	return true;
+}
+
 bool
 access_check(
     const char *method, unsigned flags, const struct peer *peer, json_t *args, GError **err)
@@ -50,8 +88,10 @@ access_check(
 		return true;
 	if ((flags & METHOD_WORKER) && worker_of(peer))
 		return true;
-	if (flags & METHOD_ATTEMPT)
+	if ((flags & METHOD_ATTEMPT) && !(flags & METHOD_CHILD))
 		return check_own_attempt(peer, args, secret, err);
+	if ((flags & METHOD_CHILD) && get_str(args, "child"))
+		return check_own_attempt(peer, args, secret, err) && check_child(args, err);
 	if (flags & METHOD_OWNER)
 		return fail(err, ERR_FORBIDDEN,
 		    "%s is only for the supervisor's user and root, and you are %s; use sudo",

@@ -7,6 +7,7 @@
  *  - A worker of a pool with a user, known by its pid and its uid, may call METHOD_WORKER.
  *  - METHOD_ATTEMPT is for the attempt that the keys "id" and "attempt" name.  The caller must send
  *    that attempt's secret, or be the worker that holds it, or one of that worker's processes.
+ *  - Its children must be tasks of the same user, with no option that touches other jobs.
  */
 #pragma once
 
@@ -17,6 +18,8 @@ enum {
 	METHOD_OWNER = 1 << 0,	 /* only for the supervisor's user and root */
 	METHOD_WORKER = 1 << 8,	 /* also for the workers of a pool with a user */
 	METHOD_ATTEMPT = 1 << 9, /* also for a job of another user, about its own attempt */
+	METHOD_CHILD =
+	    1 << 10, /* with METHOD_ATTEMPT: it makes a job, which must be such a child */
 };
 
 /* Takes the key "secret" out of the arguments. */

@@ -46,7 +46,8 @@ on_reload(struct request *req)
 /* The table is searched in order, so the busiest methods come first. */
 static const struct method methods[] = {
 	{ "job.done", method_job_done, NULL, METHOD_OWNER | METHOD_WORKER },
-	{ "submit", method_submit, FIELD_TABLES(job_fields, child_fields, dry_run_fields) },
+	{ "submit", method_submit, FIELD_TABLES(job_fields, child_fields, dry_run_fields),
+	    METHOD_ATTEMPT | METHOD_CHILD },
 	{ "worker.heartbeat", method_worker_heartbeat, NULL, METHOD_OWNER | METHOD_WORKER },
 	{ "job.output", method_job_output, FIELD_TABLES(attempt_fields, job_output_fields),
 	    METHOD_OWNER | METHOD_ATTEMPT },

@@ -189,6 +189,37 @@ def test_a_job_can_act_only_for_itself(site, drover):
 
 
 @pytest.mark.root
+def test_its_children_are_tasks_of_the_same_user(site, drover):
+    site.start(sh_task("web") + sh_task("other", "nobody") + "[task plain]\ncommand = id\n",
+               "--allow-shell-jobs")
+    refused = ["other", "plain", "noop", "-- id", "web --on-failure plain", "web --lock x",
+               "web --env A=1", "web --after 1"]
+    job = drover.add("web", params="\n".join([
+        "set -e; droverctl progress 1/2; droverctl sleep nap 10ms; droverctl await go",
+        "droverctl submit --child all web --priority 1 --params '\"id -un\"' >/dev/null",
+        "echo '{\"name\": \"web\", \"params\": \"true\"}' |",
+        "    droverctl submit --child all --batch - >/dev/null",
+        "droverctl join all >/dev/null; set +e",
+        *(f"droverctl submit --child no {each} 2>/dev/null; echo $?" for each in refused)]))
+    drover.ctl("send", job, "go", "sent\n")
+    drover.wait_state(job, "completed")
+    assert drover.ctl("logs", job).stdout.split() == ["sent"] + ["4"] * len(refused)
+    assert [(each["run_as"], each["parent"]) for each in drover.jobs()] == [
+        ("www-data", job), ("www-data", job), ("www-data", None)]
+
+
+@pytest.mark.root
+def test_become_decides_the_supervisors_user(site, drover):
+    site.write(sh_task("web"))
+    os.chown(drover.dir, 0, 0)
+    assert "cannot write" in drover.run(
+        programs.program("drover-supervisord"), "--become", "daemon", code=3).stderr
+    drover.dir.chmod(0o777)
+    assert set(psutil.Process(drover.supervisord("--become", "daemon").pid).uids()) == {OWNER.pw_uid}
+    assert site.output("web", "id -un") == "www-data\n"
+
+
+@pytest.mark.root
 def test_the_socket_group_keeps_its_rights(site, drover):
     site.start("socket_group = daemon\n" + sh_task("web"))
     member = as_user(NOBODY) | dict(extra_groups=[OWNER.pw_gid])
@@ -403,6 +434,13 @@ def test_a_pool_with_a_user_gets_only_handlers_jobs(site, drover):
     job = drover.add("sh", params="id -un; droverctl status 2>/dev/null || echo refused")
     done = drover.wait_state(job, "completed")
     assert (done["result"], done["run_as"]) == ("www-data\nrefused\n", "www-data")
+
+    job = drover.add("sh", params=f"export DROVER_JOB_ID={job + 1} DROVER_ATTEMPT=1; "
+                                  "droverctl submit --child all own 2>&1; "
+                                  "droverctl submit --child all sh --params '\"true\"'")
+    refusal, job = drover.wait_state(job, "completed")["result"].splitlines()
+    assert "same user" in refusal
+    job = drover.wait_state(int(job), "completed")["id"]
 
     # It is adopted after a restart, and its own job can still record a step.
     job = drover.add("sh", params=f"cd {site.shared}; echo $$ >pid; "
