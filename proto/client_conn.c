@@ -116,14 +116,6 @@ client_conn_close(struct client_conn *conn)
 	g_free(conn);
 }
 
-bool
-request_fits(const GString *out, size_t start, GError **err)
-{
-	struct scan scan = { 0 };
-
-	return scan_value(&scan, (const uint8_t *)out->str + start, out->len - start, err) > 0;
-}
-
 /* A job of another user must prove which attempt it is.  Returns NULL if there is no need. */
 static json_t *
 with_secret(const json_t *args)
@@ -136,17 +128,25 @@ with_secret(const json_t *args)
 	return copy;
 }
 
+bool
+request_pack(GString *out, uint32_t id, const char *method, const json_t *args, GError **err)
+{
+	g_autoptr(json_t) proven = with_secret(args);
+	size_t start = out->len;
+	struct scan scan = { 0 };
+
+	wire_request(out, id, method, proven ? proven : args);
+	if (scan_value(&scan, (const uint8_t *)out->str + start, out->len - start, err) > 0)
+		return true;
+	g_string_truncate(out, start);
+	return false;
+}
+
 uint32_t
 client_conn_request(struct client_conn *conn, const char *method, const json_t *args, GError **err)
 {
-	size_t start = conn->out->len;
-	g_autoptr(json_t) proven = with_secret(args);
-
-	wire_request(conn->out, ++conn->last_id, method, proven ? proven : args);
-	if (!request_fits(conn->out, start, err)) {
-		g_string_truncate(conn->out, start);
+	if (!request_pack(conn->out, ++conn->last_id, method, args, err))
 		return 0;
-	}
 	conn->active_at = steady_now();
 	return conn->last_id;
 }

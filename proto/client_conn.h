@@ -33,8 +33,8 @@ void client_conn_close(struct client_conn *conn);
 uint32_t client_conn_request(
     struct client_conn *conn, const char *method, const json_t *args, GError **err);
 
-/* Checks that the message at offset start of out is within the protocol's limits. */
-bool request_fits(const GString *out, size_t start, GError **err);
+/* Appends a request to out, unless it is beyond the protocol's limits. */
+bool request_pack(GString *out, uint32_t id, const char *method, const json_t *args, GError **err);
 
 /*
  * Sends what is queued and waits for a message.  Returns 1 when one has arrived, 0 when the

@@ -64,8 +64,6 @@ spec_of_json(const char *line, json_t *defaults, GError **err)
 static bool
 pack_spec(struct batch *batch, json_t *spec, json_t *child, bool dry_run, GError **err)
 {
-	size_t start = batch->packed->len;
-
 	if (!fields_check(FIELD_TABLES(job_fields, dry_run_fields), spec, err) ||
 	    !job_check(spec, err))
 		return false;
@@ -75,8 +73,7 @@ pack_spec(struct batch *batch, json_t *spec, json_t *child, bool dry_run, GError
 	json_object_update(spec, child);
 	if (json_object_size(child) > 0)
 		set_int(child, "request", get_int(child, "request", 0) + 1);
-	wire_request(batch->packed, batch->entries->len + 1, "submit", spec);
-	return request_fits(batch->packed, start, err);
+	return request_pack(batch->packed, batch->entries->len + 1, "submit", spec, err);
 }
 
 static bool

@@ -18,8 +18,7 @@ enum {
 	METHOD_OWNER = 1 << 0,	 /* only for the supervisor's user and root */
 	METHOD_WORKER = 1 << 8,	 /* also for the workers of a pool with a user */
 	METHOD_ATTEMPT = 1 << 9, /* also for a job of another user, about its own attempt */
-	METHOD_CHILD =
-	    1 << 10, /* with METHOD_ATTEMPT: it makes a job, which must be such a child */
+	METHOD_CHILD = 1 << 10,	 /* with METHOD_ATTEMPT: only to make that attempt's child */
 };
 
 /* Takes the key "secret" out of the arguments. */
