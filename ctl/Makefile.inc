@@ -1,7 +1,15 @@
 bin_PROGRAMS += droverctl
 droverctl_LDADD = libproto.a libbase.a $(CTL_LIBS)
 
+SUPERVISOR_CONF_SOURCES = \
+	ctl/import/python_ini.c ctl/import/python_ini.h \
+	ctl/import/supervisor_conf.c ctl/import/supervisor_conf.h \
+	ctl/import/supervisor_program.c ctl/import/supervisor_program.h \
+	ctl/import/supervisor_section.c ctl/import/supervisor_section.h \
+	ctl/import/supervisor_text.c ctl/import/supervisor_text.h
+
 droverctl_SOURCES = \
+	$(SUPERVISOR_CONF_SOURCES) \
 	ctl/commands.c ctl/commands.h \
 	ctl/import/crontab_advice.c ctl/import/crontab_advice.h \
 	ctl/import/crontab_print.c ctl/import/crontab_print.h \
@@ -27,6 +35,7 @@ droverctl_SOURCES = \
 	ctl/cmd/schedule_import.c \
 	ctl/cmd/schedule_show.c \
 	ctl/cmd/service.c \
+	ctl/cmd/service_import.c \
 	ctl/cmd/service_logs.c \
 	ctl/cmd/send.c \
 	ctl/cmd/smoke.c \

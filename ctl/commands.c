@@ -5,6 +5,7 @@ extern const struct command cmd_start, cmd_status, cmd_stop, cmd_restart, cmd_re
 extern const struct command cmd_backup, cmd_restore;
 extern const struct command cmd_service_list, cmd_service_start, cmd_service_stop;
 extern const struct command cmd_service_restart, cmd_service_signal, cmd_service_logs;
+extern const struct command cmd_service_import;
 extern const struct command cmd_submit, cmd_list, cmd_get, cmd_logs, cmd_failures, cmd_wait;
 extern const struct command cmd_cancel, cmd_retry, cmd_edit, cmd_delete, cmd_prune;
 extern const struct command cmd_step, cmd_gate, cmd_approve, cmd_reject;
@@ -25,7 +26,7 @@ const struct command *const all_commands[] = {
 
 	/* Services */
 	&cmd_service_list, &cmd_service_start, &cmd_service_stop, &cmd_service_restart,
-	&cmd_service_signal, &cmd_service_logs,
+	&cmd_service_signal, &cmd_service_logs, &cmd_service_import,
 
 	/* Jobs */
 	&cmd_submit, &cmd_list, &cmd_get, &cmd_logs, &cmd_failures, &cmd_wait,

@@ -14,6 +14,7 @@ libbase_a_SOURCES = \
 	lib/cron/zone.c lib/cron/zone.h \
 	lib/os/cgroup.c lib/os/cgroup.h \
 	lib/os/fd_limit.c lib/os/fd_limit.h \
+	lib/os/include.c lib/os/include.h \
 	lib/os/kill_loop.c lib/os/kill_loop.h \
 	lib/os/library.c lib/os/library.h \
 	lib/os/pidfile.c lib/os/pidfile.h \

@@ -241,7 +241,7 @@ static bool
 check_name(const char *name, GError **err)
 {
 	return (g_ascii_isalnum(*name) && strlen(name) <= SERVICE_NAME_MAX &&
-		   name[strspn(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.@:+-")] == '\0') ||
+		   name[strspn(name, SERVICE_NAME_CHARS)] == '\0') ||
 	    fail(err, ERR_INVALID,
 		"a service's name is up to %d letters, digits and _.@:+-, and starts with a letter "
 		"or a digit",

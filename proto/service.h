@@ -7,6 +7,7 @@
 #include "proto/limits.h"
 
 #define SERVICE_NAME_MAX 64
+#define SERVICE_NAME_CHARS G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_.@:+-"
 #define SERVICE_INSTANCES_MAX 1000
 
 enum {

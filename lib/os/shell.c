@@ -15,27 +15,38 @@ static const char *const builtins[] = { ":", "[", "cd", "echo", "exit", "export"
 	"kill", "printf", "pwd", "read", "readonly", "set", "shift", "test", "times", "true",
 	"type", "ulimit", "umask", "unset", "wait", NULL };
 
-/* Returns the end of the word at s: a blank, an operator or the end, outside quotes and $(...). */
+/* What closes the quote or substitution that starts at s, when inside is the innermost open one. */
+static char
+closer_of(const char *s, char inside)
+{
+	if (inside == '\'' || inside == '`')
+		return '\0';
+	if (*s == '$' && (s[1] == '(' || s[1] == '{'))
+		return s[1] == '(' ? ')' : '}';
+	if (*s == '(' && inside == ')')
+		return ')';
+	return *s == '`' || (inside != '"' && strchr("'\"", *s)) ? *s : '\0';
+}
+
+/* Returns the end of the word at s: a blank, an operator or the end, outside all that nests. */
 static const char *
 end_of_word(const char *s)
 {
-	char quote = '\0';
+	g_autoptr(GString) closers = g_string_new(NULL);
 
-	for (int depth = 0; *s; s++) {
-		if (*s == '\\' && quote != '\'' && s[1]) {
+	for (; *s; s++) {
+		char inside = closers->str[MAX(closers->len, 1) - 1], closer = closer_of(s, inside);
+
+		if (s[1] &&
+		    ((*s == '\\' && inside != '\'') ||
+			(!inside && strchr("<>", *s) && s[1] == '&'))) {
 			s++;
-		} else if (quote) {
-			quote = *s == quote ? '\0' : quote;
-		} else if (strchr("'\"`", *s)) {
-			quote = *s;
-		} else if (strchr("<>", *s) && s[1] == '&') {
-			s++;
-		} else if (*s == '$' && s[1] == '(') {
-			depth++;
-			s++;
-		} else if (depth > 0) {
-			depth += (*s == '(') - (*s == ')');
-		} else if (strchr(" \t\n;&|()", *s)) {
+		} else if (*s == inside) {
+			g_string_truncate(closers, closers->len - 1);
+		} else if (closer) {
+			g_string_append_c(closers, closer);
+			s += *s == '$';
+		} else if (!inside && strchr(" \t\n;&|()", *s)) {
 			break;
 		}
 	}

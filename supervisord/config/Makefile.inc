@@ -2,7 +2,6 @@
 CONFIG_FILE_SOURCES = \
 	supervisord/config/alert.c supervisord/config/alert.h \
 	supervisord/config/file.c supervisord/config/file.h \
-	supervisord/config/include.c supervisord/config/include.h \
 	supervisord/config/ini.c supervisord/config/ini.h \
 	supervisord/config/pool.c supervisord/config/pool.h \
 	supervisord/config/queue.c supervisord/config/queue.h \

@@ -3,10 +3,10 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "lib/os/include.h"
 #include "proto/settings.h"
 #include "supervisord/config/alert.h"
 #include "supervisord/config/file.h"
-#include "supervisord/config/include.h"
 #include "supervisord/config/ini.h"
 #include "supervisord/config/pool.h"
 #include "supervisord/config/queue.h"

@@ -1,14 +1,15 @@
 # make fuzz [FUZZ_SECONDS=600] [FUZZERS=tests/fuzz/cron]
 # libFuzzer needs clang, so the programs are made in a build directory of their own.
 FUZZERS = tests/fuzz/request tests/fuzz/config tests/fuzz/cron tests/fuzz/crontab \
-	tests/fuzz/duration
+	tests/fuzz/duration tests/fuzz/supervisor_conf
 FUZZ_SECONDS = 600
 FUZZ_CFLAGS = -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 
 EXTRA_PROGRAMS = tests/fuzz/request tests/fuzz/config tests/fuzz/cron tests/fuzz/crontab \
-	tests/fuzz/duration
+	tests/fuzz/duration tests/fuzz/supervisor_conf
 tests_fuzz_config_SOURCES = tests/fuzz/config.c $(CONFIG_FILE_SOURCES)
 tests_fuzz_crontab_SOURCES = tests/fuzz/crontab.c ctl/import/crontab.c
+tests_fuzz_supervisor_conf_SOURCES = tests/fuzz/supervisor_conf.c $(SUPERVISOR_CONF_SOURCES)
 EXTRA_DIST += tests/fuzz/corpus tests/fuzz/fuzz.h tests/fuzz/run
 
 fuzz/Makefile:

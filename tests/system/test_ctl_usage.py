@@ -124,7 +124,8 @@ def test_it_links_no_slow_library(drover):
 
 def test_the_examples_in_the_help_get_as_far_as_the_socket(drover, commands, scratch):
     (scratch / "jobs.jsonl").write_text('{"name": "noop"}\n')
-    acts_alone = ("start", "restart", "audit", "gate", "progress", "schedule import")
+    acts_alone = ("start", "restart", "audit", "gate", "progress", "schedule import",
+                  "service import")
     examples = [example for command in commands if command["name"] not in acts_alone
                 for example in command["example"].splitlines()
                 if not re.search(r"[|$>]|--dir|--system", example)]

@@ -40,6 +40,14 @@ def test_a_nightly_backup_with_an_alert(drover, scratch):
     assert (alert["name"], alert["state"], alert["attempts_made"]) == ("nightly", "dead", 2)
 
 
+def test_from_supervisor(drover, scratch):
+    [text] = re.findall(r"(?s)```ini\n(.*?)```", RECIPES["From Supervisor"])
+    (scratch / "app.conf").write_text(text)
+    drover.configure("")
+    said = follow(drover, "From Supervisor")
+    assert all(f"mailer[{n}] stdout: mailer {n} is up\n" in said for n in (0, 1))
+
+
 def test_an_approval(drover):
     said = follow(drover, "An approval")
     assert "Ship 1.4.2?" in said

@@ -7,6 +7,7 @@
 static const char *const commands[] = {
 	"^gunicorn app:app",
 	"  ^app --name 'a; b' \"c | d\" e\\&f $(x | y) `z; z` 2>&1 >log # and; more",
+	"^app \"$(echo \"a; b\")\" ${A:-c; d} $((1 + (2))) \"it's `e \"f; g\"`\"",
 	"A=1 B='x y' ^app",
 	"^app;",
 	"cd /srv/app && ^app",

@@ -4,7 +4,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/error.h"
-#include "supervisord/config/include.h"
+#include "lib/os/include.h"
 
 /* glob() gives its callback no argument of ours. */
 static _Thread_local GError **search_error;
