@@ -1,6 +1,6 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -include config.h -I$(srcdir) \
 	$(GLIB_CFLAGS) $(JANSSON_CFLAGS) $(MSGPACK_CFLAGS) $(EVENT_CFLAGS) \
-	$(SQLITE_CFLAGS) $(PQ_CFLAGS) $(CURL_CFLAGS)
+	$(SQLITE_CFLAGS) $(PQ_CFLAGS) $(CURL_CFLAGS) $(SSL_CFLAGS)
 AM_CFLAGS = -std=c11 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wformat-security -Wno-unused-parameter -Wno-missing-field-initializers $(WERROR) \
 	$(HARDEN_CFLAGS)
@@ -19,6 +19,7 @@ include proto/Makefile.inc
 include supervisord/Makefile.inc
 include workerd/Makefile.inc
 include serviced/Makefile.inc
+include gateway/Makefile.inc
 include ctl/Makefile.inc
 include examples/Makefile.inc
 include man/Makefile.inc

@@ -47,6 +47,7 @@ droverctl_SOURCES = \
 	ctl/cmd/stop.c \
 	ctl/cmd/submit.c \
 	ctl/cmd/suspend.c \
+	ctl/cmd/token.c \
 	ctl/cmd/top.c \
 	ctl/cmd/wait.c \
 	ctl/cmd/why.c \

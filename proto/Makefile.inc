@@ -24,6 +24,7 @@ libproto_a_SOURCES = \
 	proto/service.c proto/service.h \
 	proto/service_link.c proto/service_link.h \
 	proto/settings.c proto/settings.h \
+	proto/token.c proto/token.h \
 	proto/wire.c proto/wire.h \
 	proto/files/audit_history.c proto/files/audit_history.h \
 	proto/files/auditlog.c proto/files/auditlog.h \

@@ -12,6 +12,7 @@ const struct field filter_fields[] = {
 	    .choices = job_state_names },
 	{ "queue", FIELD_NAME, "QUEUE", "only jobs of this queue" },
 	{ "name", FIELD_NAME, "NAME", "only jobs of this name" },
+	{ "task", FIELD_NAME, "TASK", "only jobs of this task" },
 	{ "tag", FIELD_NAME, "TAG", "only jobs with this tag" },
 	{ "group", FIELD_NAME, "KEY", "only jobs of this group" },
 	{ "parent", FIELD_INT, "ID", "only the children of this job", NUMBER },

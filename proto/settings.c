@@ -31,6 +31,13 @@ const struct field host_settings[] = {
 	{ "log_files", FIELD_INT, "N", "how many rotated logs to keep", .max = 1000,
 	    .preset = "10" },
 	{ "metrics_listen", FIELD_NAME, "[ADDR:]PORT", "serve Prometheus metrics over HTTP" },
+	{ "http_listen", FIELD_NAME, "[ADDR:]PORT", "serve the API and webhooks, to tokens" },
+	{ "rpc_listen", FIELD_NAME, "[ADDR:]PORT",
+	    "serve remote clients and workers, with tokens" },
+	{ "tls_cert", FIELD_PATH, "FILE", "the certificate for those two, in PEM" },
+	{ "tls_key", FIELD_PATH, "FILE", "its key" },
+	{ "plain_text", FIELD_BOOL, NULL, "let them leave this host without TLS" },
+	{ "public_url", FIELD_NAME, "URL", "the address of http_listen behind a proxy" },
 	{ 0 },
 };
 

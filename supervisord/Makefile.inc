@@ -21,6 +21,7 @@ SQL_FILES =
 
 include supervisord/control/Makefile.inc
 include supervisord/declared/Makefile.inc
+include supervisord/remote/Makefile.inc
 include supervisord/methods/Makefile.inc
 include supervisord/backup/Makefile.inc
 include supervisord/diagnosis/Makefile.inc

@@ -1,4 +1,7 @@
 #include "supervisord/reload.h"
+
+#include <signal.h>
+
 #include "proto/launch.h"
 #include "supervisord/alert/alert.h"
 #include "supervisord/audit/audit.h"
@@ -6,6 +9,7 @@
 #include "supervisord/base/state.h"
 #include "supervisord/base/thread.h"
 #include "supervisord/changes.h"
+#include "supervisord/config/gateway.h"
 #include "supervisord/control/directory.h"
 #include "supervisord/control/exporter.h"
 #include "supervisord/declared/declared.h"
@@ -66,6 +70,8 @@ put_in_force(struct config *fresh, GError **err)
 	launcher_reload(supervisor.dir);
 	pools_configure(&current_config);
 	services_configure(&current_config);
+	/* It then reads its certificate again. */
+	services_signal(GATEWAY_SERVICE, SIGHUP);
 	queue_reconfigure(&q);
 	alerts_reconfigure(current_config.parsed);
 	config_clear(&old);

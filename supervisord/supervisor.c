@@ -30,6 +30,7 @@
 #include "supervisord/pool/orphans.h"
 #include "supervisord/pool/pools.h"
 #include "supervisord/reload.h"
+#include "supervisord/remote/auth.h"
 #include "supervisord/restart.h"
 #include "supervisord/service/services.h"
 #include "supervisord/stop.h"
@@ -184,8 +185,10 @@ close_down(void)
 	stop_close();
 	services_close();
 	alerts_close();
+	auth_close();
 	connections_close(restarting);
 	queue_close();
+	auth_free();
 	alerts_free();
 	watchdog_free();
 	if (restarting)
@@ -216,6 +219,7 @@ start_parts(const char *workerd, GError **err)
 	if (!queue_start(supervisor.base, &q, err))
 		return false;
 	alerts_start();
+	auth_start(supervisor.base);
 	return true;
 }
 

@@ -80,6 +80,7 @@ offer_stored(struct completion *c, enum operand kind)
 		[OPERAND_JOB] = { "list", "jobs", "id" },
 		[OPERAND_JOB_NAME] = { "list", "jobs", "name" },
 		[OPERAND_ALERT] = { "alert.list", "alerts", "name" },
+		[OPERAND_TOKEN] = { "token.list", "tokens", "name" },
 		[OPERAND_QUEUE] = { "queue.list", "queues", "queue" },
 		[OPERAND_SCHEDULE] = { "schedule.list", "schedules", "name" },
 		[OPERAND_SERVICE] = { "service.list", "services", "name" },

@@ -16,6 +16,8 @@ static const struct {
 	[ERR_QUEUE_FULL] = { "queue_full", 4 },
 	[ERR_WRONG_STATE] = { "wrong_state", 4 },
 	[ERR_FORBIDDEN] = { "forbidden", 4 },
+	[ERR_UNAUTHORIZED] = { "unauthorized", 4 },
+	[ERR_RATE_LIMITED] = { "rate_limited", 4 },
 	[ERR_TIMEOUT] = { "timeout", 5 },
 	[ERR_OUTCOME_UNKNOWN] = { "outcome_unknown", 5 },
 };

@@ -20,6 +20,8 @@ enum error_code {
 	ERR_TIMEOUT,
 	ERR_OUTCOME_UNKNOWN,
 	ERR_NOT_READY,
+	ERR_UNAUTHORIZED,
+	ERR_RATE_LIMITED,
 };
 
 #define DROVER_ERROR drover_error_quark()

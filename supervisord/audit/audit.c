@@ -10,6 +10,7 @@
 #include "supervisord/audit/audit.h"
 #include "supervisord/base/log.h"
 #include "supervisord/base/thread.h"
+#include "supervisord/base/token.h"
 
 /* The lines of one batch all have the same time, so they all belong in one week's files. */
 struct audit_lines {
@@ -108,7 +109,12 @@ audit_add(struct audit_lines *lines, enum audit_stream stream, const char *event
 	g_string_append_c(out, '"');
 	text_append(out, common_fields->str, common_fields->len);
 	append_fields(out, fields);
-	if (who)
+	if (who && who->address)
+		append_fields(out,
+		    A_FIELDS(A_NULL("uid"), A_STR("user", who->user), A_NULL("login_uid"),
+			A_NULL("pid"), A_STR("token", who->token ? who->token->name : NULL),
+			A_STR("address", who->address)));
+	else if (who)
 		append_fields(out,
 		    A_FIELDS(A_INT("uid", who->uid), A_STR("user", who->user),
 			A_INT_IF(who->login_uid >= 0, "login_uid", who->login_uid),

@@ -19,7 +19,7 @@ static const char *const left_out[] = {
 /* clang-format on */
 
 /* Settings that a store with no jobs may have, and that a restore should not lose. */
-static const char *const merged[] = { "queue", "schedule", NULL };
+static const char *const merged[] = { "queue", "schedule", "token", NULL };
 
 /* As the statement catalog names them. */
 static const char *const type_names[] = { "other", "integer", "text", "blob", NULL };

@@ -113,6 +113,7 @@ take_over(struct db *db, const json_t *header, bool resume, const char *user)
 	    "paused_schedules", schedules, "other_hosts", hosts, "backup_host",
 	    json_object_get(header, "host"), "backup_time", json_object_get(header, "time"));
 
+	json_object_set_new(result, "revoked_tokens", json_array());
 	db_exec(db, "tally_clear", NULL);
 	db_exec(db, "tally_recount", NULL);
 	set_int(result, "jobs", db_int(db, "tally_total", NULL, 0));
@@ -124,6 +125,8 @@ take_over(struct db *db, const json_t *header, bool resume, const char *user)
 	if (!resume) {
 		pause_queues(db, user, queues);
 		db_each(db, "schedules_pause_all", NULL, add_name, schedules);
+		db_each(db, "tokens_delete_all", NULL, add_name,
+		    json_object_get(result, "revoked_tokens"));
 	}
 	store_note_restored(db, get_str(header, "store_id"));
 	/* As after a new connection, what the loop remembers of the store no longer holds. */

@@ -8,4 +8,5 @@ drover_supervisord_SOURCES += \
 	supervisord/base/request.c supervisord/base/request.h \
 	supervisord/base/single_flight.h \
 	supervisord/base/state.c supervisord/base/state.h \
+	supervisord/base/token.c supervisord/base/token.h \
 	supervisord/base/thread.c supervisord/base/thread.h

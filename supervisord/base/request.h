@@ -17,6 +17,10 @@ struct peer {
 	bool in_group; /* it is a member of the socket's group */
 	bool gone;     /* it has disconnected */
 
+	/* For a client from the network, which has no uid and no pid; otherwise NULL. */
+	char *address;
+	struct token *token; /* NULL too until one is accepted */
+
 	void (*notify)(struct peer *peer, const char *method, const json_t *map);
 	void (*hang_up)(struct peer *peer);  /* takes effect later in this turn of the loop */
 	void (*on_gone)(struct peer *peer);  /* set by whoever keeps the pointer; drop it there */

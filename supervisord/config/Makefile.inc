@@ -13,4 +13,5 @@ CONFIG_FILE_SOURCES = \
 	supervisord/config/user.c supervisord/config/user.h
 
 drover_supervisord_SOURCES += $(CONFIG_FILE_SOURCES) \
+	supervisord/config/gateway.c supervisord/config/gateway.h \
 	supervisord/config/config.c supervisord/config/config.h

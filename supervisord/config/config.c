@@ -10,6 +10,7 @@
 #include "supervisord/base/log.h"
 #include "supervisord/config/config.h"
 #include "supervisord/config/file.h"
+#include "supervisord/config/gateway.h"
 #include "supervisord/config/pool.h"
 #include "supervisord/config/service.h"
 #include "supervisord/config/user.h"
@@ -46,7 +47,8 @@ read_file(const char *dir, json_t *settings, GError **err)
 static void
 fill_defaults(json_t *settings)
 {
-	static const char *const optional[] = { "on_failure", "socket_group", "metrics_listen" };
+	static const char *const optional[] = { "on_failure", "socket_group", "metrics_listen",
+		"http_listen", "rpc_listen" };
 
 	fields_fill(host_settings, settings);
 	fields_fill(pool_settings, settings);
@@ -115,6 +117,7 @@ read_settings(struct config *config)
 	config->host_name = get_str(map, "host_name");
 	config->on_failure = get_str(map, "on_failure");
 	config->metrics_listen = get_str(map, "metrics_listen");
+	config->rpc_listen = get_str(map, "rpc_listen");
 	config->lease = get_int(map, "lease_ms", 0);
 	config->drain = get_int(map, "drain_ms", 0);
 	config->kill_grace = get_int(map, "kill_grace_ms", 0);
@@ -212,6 +215,21 @@ read_pools(struct config *config)
 }
 
 static bool
+add_gateway(struct config *config, const char *dir, GError **err)
+{
+	const struct section *rival =
+	    section_find(config->parsed, &service_section, GATEWAY_SERVICE);
+	const char *bad_key;
+
+	if (rival)
+		return section_fail(rival, NULL, err, "that name is Drover's own; choose another");
+	if (gateway_service_add(config->services, config->shown, dir, &bad_key, err))
+		return true;
+	g_prefix_error(err, "%s: ", bad_key);
+	return config_blame(config, bad_key, err);
+}
+
+static bool
 load(struct config *config, const char *dir, GError **err)
 {
 	g_autofree char *warning = NULL;
@@ -234,7 +252,9 @@ load(struct config *config, const char *dir, GError **err)
 	read_pools(config);
 	config->names_users = users_first(config->parsed) != NULL;
 	config->tasks = config_file_tasks(config->parsed);
-	if (!(config->services = service_sections_read(config->parsed, err)))
+	if (!(config->services = service_sections_read(config->parsed, err)) ||
+	    !(config->webhook_secrets = config_read_webhook_secrets(config->parsed, err)) ||
+	    !add_gateway(config, dir, err))
 		return false;
 	return check_settings(config, err);
 }
@@ -266,6 +286,7 @@ config_clear(struct config *config)
 	g_clear_pointer(&config->pools, g_ptr_array_unref);
 	g_clear_pointer(&config->services, g_ptr_array_unref);
 	json_decref(config->tasks);
+	json_decref(config->webhook_secrets);
 	g_clear_pointer(&config->parsed, config_file_free);
 	*config = (struct config){ 0 };
 }

@@ -41,7 +41,7 @@ struct config {
 
 	const char *file;     /* the main one, if it exists */
 	const char *database; /* NULL for SQLite */
-	const char *host_name, *on_failure, *metrics_listen;
+	const char *host_name, *on_failure, *metrics_listen, *rpc_listen;
 	int64_t lease, drain, kill_grace;
 	int64_t default_timeout, retention; /* 0 for none */
 	gid_t socket_group;		    /* NO_GROUP if there is none */
@@ -54,9 +54,10 @@ struct config {
 	/* The default pool's, which have a value even if no-worker leaves that pool out. */
 	int64_t concurrency, max_crashes, heartbeat_timeout;
 
-	GPtrArray *services; /* of struct service_config */
-	GPtrArray *pools;    /* of struct pool_config; empty with no-worker */
-	json_t *tasks;	     /* {NAME: its command, and the spec that its jobs start from} */
+	GPtrArray *services;	 /* of struct service_config */
+	GPtrArray *pools;	 /* of struct pool_config; empty with no-worker */
+	json_t *webhook_secrets; /* by task */
+	json_t *tasks;		 /* {NAME: its command, and the spec that its jobs start from} */
 };
 
 #define NO_GROUP ((gid_t) - 1)

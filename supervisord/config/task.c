@@ -7,6 +7,7 @@
 static const struct field task_fields[] = {
 	{ "shared", FIELD_BOOL, NULL,
 	    "its defaults apply to submits from every host, and from SQL" },
+	{ "webhook_secret_file", FIELD_PATH, "FILE", "the secret that signs its webhooks" },
 	{ 0 },
 };
 

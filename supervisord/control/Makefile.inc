@@ -10,5 +10,7 @@ drover_supervisord_SOURCES += \
 	supervisord/control/identity.c supervisord/control/identity.h \
 	supervisord/control/listener.c supervisord/control/listener.h \
 	supervisord/control/load.c supervisord/control/load.h \
+	supervisord/control/method.h \
+	supervisord/control/openapi.c supervisord/control/openapi.h \
 	supervisord/control/methods.c supervisord/control/methods.h \
 	supervisord/control/outbox.c supervisord/control/outbox.h

@@ -56,6 +56,9 @@ call_start(struct caller *caller, struct message *msg)
 
 	if (waits && !load_may_wait(&caller->load, msg->size))
 		fail(&err, ERR_TOO_LARGE, "too many requests are waiting; wait for one at a time");
+	else if (m && (m->flags & METHOD_FIRST) && caller->has_called)
+		fail(&err, ERR_WRONG_STATE, "%s must be a connection's first request", m->name);
+	caller->has_called = true;
 	if (!m || err) {
 		caller->reply(caller, msg->id, NULL, err);
 		return;
@@ -75,5 +78,8 @@ call_start(struct caller *caller, struct message *msg)
 		log_debug("%s from pid %d, of %zu bytes", m->name, caller->peer.pid, msg->size);
 	if (g_str_equal(m->name, "wait"))
 		call->for_jobs = client_wait_begin(&call->request);
-	m->handle(&call->request);
+	if (caller->peer.address)
+		rights_call(&call->request, m->remote.subject, m->handle);
+	else
+		m->handle(&call->request);
 }

@@ -8,6 +8,7 @@
 struct caller {
 	struct peer peer; /* first, so that a peer can be cast to its caller */
 	struct load load;
+	bool has_called;
 
 	/* Called once for each request, which by then has left the load. */
 	void (*reply)(

@@ -19,10 +19,12 @@
 #include "supervisord/base/log.h"
 #include "supervisord/base/state.h"
 #include "supervisord/base/thread.h"
+#include "supervisord/base/token.h"
 #include "supervisord/control/connection.h"
 #include "supervisord/control/eviction.h"
 #include "supervisord/control/handover.h"
 #include "supervisord/control/identity.h"
+#include "supervisord/remote/auth.h"
 
 #define CLIENT_WEIGHT_MAX (16 * MIB)   /* past this, a client is not read */
 #define CLIENT_UNSENT_MAX MIB	       /* or past this */
@@ -106,6 +108,8 @@ connection_free(struct connection *c)
 {
 	dequeue(&needs_update, &c->needs_update);
 	g_free(c->caller.peer.user);
+	g_free(c->caller.peer.address);
+	g_clear_pointer(&c->caller.peer.token, token_unref);
 	g_free(c);
 }
 
@@ -208,6 +212,7 @@ disconnect(struct connection *c)
 	eviction_remove(c);
 	dequeue(&throttled, &c->throttled);
 	c->caller.peer.gone = true;
+	auth_forget_peer(&c->caller.peer);
 	if (c->caller.peer.on_gone)
 		c->caller.peer.on_gone(&c->caller.peer);
 	update_soon(c);
@@ -408,8 +413,9 @@ connections_close(bool hand_over)
 
 	while ((c = eviction_longest_idle())) {
 		flush(c);
-		if (hand_over && !c->caller.peer.worker && !c->bad_stream && !c->must_close &&
-		    c->caller.load.requests == 0)
+		/* The next supervisor would take a remote client for the gateway's own user. */
+		if (hand_over && !c->caller.peer.worker && !c->caller.peer.address &&
+		    !c->bad_stream && !c->must_close && c->caller.load.requests == 0)
 			add_to_handover(c);
 		disconnect(c);
 	}

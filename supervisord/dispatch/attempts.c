@@ -48,6 +48,7 @@ attempt_free(void *p)
 	job_progress_free(a->progress);
 	g_free(a->reason);
 	g_free(a->run_as);
+	g_free(a->holder);
 	g_free(a);
 }
 
@@ -182,6 +183,9 @@ attempt_attach(struct attempt *a, struct worker *w)
 	a->process = w->process;
 	g_free(a->run_as);
 	a->run_as = g_strdup(pool_user(w->process));
+	g_free(a->holder);
+	a->holder = g_strdup(w->peer->user);
+	a->unseen = !pool_pid(w->process);
 	a->stop_by = 0;
 	w->busy[a->slot]++;
 	if (a->stopping)
@@ -396,6 +400,9 @@ attempts_lose_worker(struct worker *w)
 		if (a->worker != w)
 			continue;
 		detach(a, ATTEMPT_DETACHED);
+		/* The entry of a process without a pid ends with its connection. */
+		if (a->unseen)
+			a->process = NULL;
 		a->lost_at = MAX(a->lost_at, w->leased_until + KILL_TIME);
 		check_at(a->lost_at);
 	}
@@ -484,7 +491,7 @@ check_deadlines(struct attempt *a, GList *all, int64_t now)
 		on_stop_ignored(a, all);
 	if (a->phase != ATTEMPT_DETACHED)
 		return;
-	if (!a->process && pool_missing() == 0)
+	if (!a->process && !a->unseen && pool_missing() == 0)
 		impose_outcome(
 		    a, OUTCOME_STALLED, "it was running when its supervisor and its worker died");
 	else if (is_due(a->lost_at, now))

@@ -32,7 +32,9 @@ struct attempt {
 	enum slot_kind slot;	 /* that it has there */
 	struct process *process; /* its worker's; NULL if that is dead, or has not been back yet */
 	char *run_as;		 /* the user of its worker's pool, or NULL */
-	int64_t evict_after;	 /* how long it may run, if its worker ignores its timeout */
+	char *holder; /* the user of the last worker that held it, if this supervisor knows */
+	bool unseen;  /* that worker may be remote, so only its lease can tell that it has gone */
+	int64_t evict_after; /* how long it may run, if its worker ignores its timeout */
 
 	/* Steady times, or 0. */
 	int64_t began, evict_at;

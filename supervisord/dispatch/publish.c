@@ -5,11 +5,15 @@
 #include "supervisord/dispatch/unserved.h"
 #include "supervisord/jobs/run_as.h"
 
-/* A handler cannot stand in for a task with a user, nor a user's handler for any of the file's. */
+/*
+ * A handler cannot stand in for a task with a user.  A restricted one, which is another user's or
+ * remote, cannot stand in for any task that the file runs.
+ */
 static bool
-may_handle(const char *task, bool has_user)
+may_handle(const char *task, bool is_restricted)
 {
-	return has_user ? task_is_for_handler(local_host(), task) : !task_user(local_host(), task);
+	return is_restricted ? task_is_for_handler(local_host(), task) :
+			       !task_user(local_host(), task);
 }
 
 static bool
@@ -21,14 +25,14 @@ is_too_old_for(const struct worker_info *info, const json_t *task)
 
 /* A worker can also run each task of the file that is of its kinds, if it knows the options. */
 static struct worker_info *
-add_file_tasks(struct worker_info info, bool has_user)
+add_file_tasks(struct worker_info info, bool is_restricted)
 {
 	g_autoptr(GPtrArray) tasks = g_ptr_array_new();
 	const char *name;
 	json_t *task;
 
 	for (char **own = info.tasks; *own; own++)
-		if (may_handle(*own, has_user))
+		if (may_handle(*own, is_restricted))
 			g_ptr_array_add(tasks, *own);
 	json_object_foreach (local_host()->tasks, name, task)
 		if ((info.kinds & task_kind(task)) && !is_too_old_for(&info, task) &&
@@ -53,7 +57,7 @@ worker_describe(struct worker *w)
 		info.allow_shell_jobs = false;
 	}
 	worker_info_unref(w->info);
-	w->info = add_file_tasks(info, pool_user(w->process) != NULL);
+	w->info = add_file_tasks(info, pool_user(w->process) || w->peer->address);
 }
 
 static bool

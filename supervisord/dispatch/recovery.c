@@ -1,10 +1,12 @@
 #include "supervisord/dispatch/recovery.h"
 
 #include "lib/base/clock.h"
+#include "supervisord/config/config.h"
 #include "supervisord/dispatch/attempts.h"
 #include "supervisord/dispatch/claim_request.h"
 #include "supervisord/dispatch/housekeeping.h"
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/run_as.h"
 #include "supervisord/pool/pool.h"
 #include "supervisord/store/cell.h"
 #include "supervisord/store/op.h"
@@ -48,6 +50,14 @@ run_recovery(struct db *db, struct op *op)
 	op->result = db_row(db, "store_id", NULL);
 }
 
+static bool
+may_run_remotely(const struct job *job)
+{
+	struct need need = need_of_lane(&job->lane);
+
+	return current_config.rpc_listen && remote_worker_may_run(local_host(), &need);
+}
+
 /* Makes sure that there is an attempt for a job that runs here.  It may take over *job. */
 static struct attempt *
 adopt_running_job(struct job **job, int64_t now)
@@ -58,6 +68,7 @@ adopt_running_job(struct job **job, int64_t now)
 	if (!a) {
 		a = attempt_new((*job)->id, (*job)->attempt);
 		a->lost_at = steady_now() + MAX(local_host()->lease, pool_missing_lease());
+		a->unseen = may_run_remotely(*job);
 	}
 	if (!a->job && a->phase != ATTEMPT_ENDED)
 		attempt_set_job(a, g_steal_pointer(job), age);

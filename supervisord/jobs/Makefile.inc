@@ -41,6 +41,7 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/submit.c supervisord/jobs/submit.h \
 	supervisord/jobs/task_defaults.c supervisord/jobs/task_defaults.h \
 	supervisord/jobs/suspension.c supervisord/jobs/suspension.h \
+	supervisord/jobs/token_bounds.c supervisord/jobs/token_bounds.h \
 	supervisord/jobs/transition.c supervisord/jobs/transition.h \
 	supervisord/jobs/turns.c supervisord/jobs/turns.h \
 	supervisord/jobs/view.c supervisord/jobs/view.h \

@@ -10,6 +10,7 @@
 #include "supervisord/jobs/lock_path.h"
 #include "supervisord/jobs/run_as.h"
 #include "supervisord/jobs/task_defaults.h"
+#include "supervisord/jobs/token_bounds.h"
 #include "supervisord/jobs/transition.h"
 #include "supervisord/store/spec.h"
 #include "supervisord/store/store.h"
@@ -104,8 +105,12 @@ set_debounce_key(struct admission *a, const json_t *given, GError **err)
 		return fail(err, ERR_INVALID,
 		    "--debounce needs a NAME or --debounce-key, to know "
 		    "which jobs are the same");
-	a->debounce_key = key ? g_strconcat("key ", key, NULL) :
-				g_strdup_printf("%zu %s %s", strlen(queue), queue, a->row.name);
+
+	g_autofree char *shared = key ?
+	    g_strconcat("key ", key, NULL) :
+	    g_strdup_printf("%zu %s %s", strlen(queue), queue, a->row.name);
+
+	a->debounce_key = token_own_key(a->who ? a->who->token : NULL, shared);
 	a->number = next_number();
 	return true;
 }
@@ -149,7 +154,7 @@ fill_row(struct admission *a, bool is_request)
 		.run_at_is_fixed = get_str(spec, "at") != NULL,
 		.lock = a->lock,
 		.group = get_str(spec, "group"),
-		.key = get_str(spec, "idempotency_key"),
+		.key = a->key,
 		.schedule = get_str(spec, "schedule"),
 		.user = a->who ? a->who->user : NULL,
 		.spec_text = a->spec_text,
@@ -165,6 +170,7 @@ admission_init(struct admission *a, const json_t *spec, const struct peer *who, 
 {
 	g_autoptr(local_host_t) local = local_host_ref();
 	const char *task = job_task(spec);
+	const struct token *token = who ? who->token : NULL;
 
 	*a = (struct admission){ .spec = json_copy((json_t *)spec), .who = who };
 	if (task &&
@@ -175,8 +181,10 @@ admission_init(struct admission *a, const json_t *spec, const struct peer *who, 
 		return false;
 	if (task)
 		add_task_defaults(a->spec, local, task);
-	if (!job_check(a->spec, err) || !set_lock(a, err))
+	if (!job_check(a->spec, err) ||
+	    (token && !token_check_new_job(token, local, spec, a->spec, err)) || !set_lock(a, err))
 		return false;
+	a->key = token_own_key(token, get_str(a->spec, "idempotency_key"));
 	if (!value_is_text(json_object_get(a->spec, "params")))
 		return fail(
 		    err, ERR_INVALID, "params: a string is not UTF-8; encode bytes, in base64 say");
@@ -206,6 +214,7 @@ admission_clear(struct admission *a)
 	g_free(a->need_text);
 	g_free(a->lock);
 	g_free(a->debounce_key);
+	g_free(a->key);
 	g_free(a->spec_text);
 	free(a->after);
 	child_request_free(a->child);

@@ -9,12 +9,12 @@ struct admission {
 	struct new_job row; /* afterwards it also has the result, the id and the state */
 	json_t *spec;	    /* with the task's and this host's defaults */
 	struct need need;
-	const struct peer *who;			    /* or NULL, if no client asked */
-	char *need_text, *lock, *spec_text, *after; /* the row points to these */
-	struct child_request *child;		    /* or NULL */
-	GError *refusal;			    /* why the row's result is ADMIT_REFUSED */
-	char *debounce_key;			    /* NULL without --debounce */
-	int64_t number; /* with --debounce: see admission_came_before() */
+	const struct peer *who;				  /* or NULL, if no client asked */
+	char *need_text, *lock, *key, *spec_text, *after; /* the row points to these */
+	struct child_request *child;			  /* or NULL */
+	GError *refusal;    /* why the row's result is ADMIT_REFUSED */
+	char *debounce_key; /* NULL without --debounce */
+	int64_t number;	    /* with --debounce: see admission_came_before() */
 };
 
 /*

@@ -55,3 +55,9 @@ run_as_check_spec(local_host_t *local, const char *task, const json_t *spec, GEr
 	}
 	return true;
 }
+
+bool
+remote_worker_may_run(local_host_t *local, const struct need *need)
+{
+	return !need->shell_jobs && task_is_for_handler(local, need->task);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supervisord/jobs/local_host.h"
+#include "supervisord/jobs/need.h"
 
 /* The user of this task, or NULL.  The task may be NULL. */
 const char *task_user(local_host_t *local, const char *task);
@@ -15,3 +16,6 @@ bool run_as_keeps_default(
 
 /* Refuses a spec that would change how a task with a user runs. */
 bool run_as_check_spec(local_host_t *local, const char *task, const json_t *spec, GError **err);
+
+/* Only jobs for handlers go to the network. */
+bool remote_worker_may_run(local_host_t *local, const struct need *need);

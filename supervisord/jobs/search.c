@@ -4,6 +4,7 @@
 
 #include "lib/base/text.h"
 #include "supervisord/jobs/cause.h"
+#include "supervisord/jobs/need.h"
 #include "supervisord/store/spec.h"
 
 #define SEARCH_ROWS 1000 /* the LIMIT of the statements */
@@ -13,6 +14,7 @@ struct candidate {
 	struct match match;
 	const char *spec; /* NULL if it is large */
 	struct failure failure;
+	const char *need;
 };
 
 struct reading {
@@ -23,7 +25,8 @@ struct reading {
 bool
 search_is_needed(const json_t *args)
 {
-	return get_str(args, "error") || json_array_size(json_object_get(args, "where")) > 0;
+	return get_str(args, "task") || get_str(args, "error") ||
+	    json_array_size(json_object_get(args, "where")) > 0;
 }
 
 /* Follows keys and array positions, with dots between them. */
@@ -98,7 +101,11 @@ read_spec(struct db *db, const struct candidate *c)
 static bool
 inspect(struct db *db, const json_t *args, bool wants_cause, struct candidate *c)
 {
-	const char *error = get_str(args, "error");
+	const char *task = get_str(args, "task"), *error = get_str(args, "error");
+
+	if (task && g_strcmp0(need_of_lane(&(struct lane){ .need = c->need }).task, task) != 0)
+		return false;
+
 	g_autoptr(json_t) spec = read_spec(db, c);
 
 	if (!params_match(json_object_get(spec, "params"), json_object_get(args, "where")))
@@ -120,6 +127,7 @@ add_candidate(const struct cell *column, void *arg)
 		.spec = db_copy_text(r->db, &column[3]),
 		.failure = { db_copy_text(r->db, &column[4]), column[5].n != 0,
 		    tail ? db_keep(r->db, g_memdup2(column[6].p, tail), g_free) : NULL, tail },
+		.need = db_copy_text(r->db, &column[7]),
 	};
 
 	g_array_append_val(r->candidates, c);

@@ -4,6 +4,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "supervisord/base/token.h"
 #include "supervisord/jobs/admit.h"
 #include "supervisord/jobs/child_submit.h"
 #include "supervisord/jobs/coverage.h"
@@ -189,6 +190,20 @@ admission_set_warning(struct db *db, const struct admission *a, const struct ros
 		set_str(answer, "warning", text->str);
 }
 
+/* A restricted token must not learn of another's job, nor take it for its own. */
+static bool
+met_limit_of_others(struct db *db, const struct admission *a)
+{
+	const struct token *t = a->who ? a->who->token : NULL;
+
+	if (!t || token_is_unrestricted(t) || !admission_met_limit(&a->row))
+		return false;
+
+	g_autoptr(json_t) job = db_row(db, "jobs_bounds", ARGS(IDS(&a->row.id, 1)));
+
+	return !str_is(job, "submitter", t->user);
+}
+
 bool
 admission_is_accepted(struct db *db, const struct admission *a, GError **err)
 {
@@ -202,6 +217,10 @@ admission_is_accepted(struct db *db, const struct admission *a, GError **err)
 		    "--after: there is no job %" PRId64 "; submit that one first", row->id);
 	if (row->result == ADMIT_LOCK_IN_USE)
 		return fail_lock_in_use(db, row->lock, row->id, err);
+	if (met_limit_of_others(db, a))
+		return fail(err, ERR_QUEUE_FULL,
+		    "others' jobs named %s have reached the limit in queue %s; submit it later",
+		    row->name, row->lane.queue);
 	if (admission_met_limit(row) && !admission_is_coalesced(a))
 		return fail(err, ERR_QUEUE_FULL,
 		    "%s has reached --max-%s %" PRId64 " in queue %s (the newest is job %" PRId64

@@ -71,7 +71,7 @@ renew_lease(struct worker *w)
 	struct worker_lease lease = worker_renew_lease(w);
 
 	return json_pack("{sI sI sb}", "lease_ms", (json_int_t)lease.length, "heartbeat_ms",
-	    (json_int_t)lease.interval, "lease_pauses", !store_is_shared());
+	    (json_int_t)lease.interval, "lease_pauses", !store_is_shared() && !w->peer->address);
 }
 
 void
@@ -83,7 +83,7 @@ method_worker_hello(struct request *req)
 	struct process *launched = pool_find_launched(req->peer->pid, req->peer->uid);
 
 	/* It may have exited since it was let in, and must not then pass for a worker of ours. */
-	if (hello && !launched && !peer_is_owner(req->peer))
+	if (hello && !launched && !peer_is_owner(req->peer) && !req->peer->token)
 		fail(&err, ERR_FORBIDDEN, "this process is not a worker of any pool");
 	if (err || !attempts_may_adopt(running, &err)) {
 		g_clear_pointer(&hello, worker_info_unref);
@@ -128,7 +128,8 @@ method_worker_heartbeat(struct request *req)
 void
 method_worker_draining(struct request *req)
 {
-	pool_retire(req->peer->pid);
+	if (req->peer->pid)
+		pool_retire(req->peer->pid);
 	struct worker *w = require_worker(req);
 
 	if (!w)

@@ -6,6 +6,7 @@
 #include "lib/base/timer.h"
 #include "supervisord/base/state.h"
 #include "supervisord/base/thread.h"
+#include "supervisord/config/gateway.h"
 #include "supervisord/config/service.h"
 #include "supervisord/service/instance.h"
 #include "supervisord/service/operation.h"
@@ -194,6 +195,18 @@ needs_sockets(const struct service_config *c)
 					     s->command == OPERATOR_STARTED;
 }
 
+static bool
+blame_listen(const struct config *config, const struct service_config *c, GError **err)
+{
+	bool http_failed = get_str(config->shown, "http_listen") &&
+	    !g_hash_table_contains(held_sockets, c->listen->pdata[0]);
+
+	if (strcmp(c->name, GATEWAY_SERVICE) == 0)
+		return config_blame(config, http_failed ? "http_listen" : "rpc_listen", err);
+	return section_blame(
+	    section_find(config->parsed, &service_section, c->name), "listen", err);
+}
+
 bool
 services_prepare(const struct config *config, GError **err)
 {
@@ -202,8 +215,7 @@ services_prepare(const struct config *config, GError **err)
 	services_wake();
 	EACH (c, config->services)
 		if (needs_sockets(c) && !sockets_bind(c, err))
-			return section_blame(
-			    section_find(config->parsed, &service_section, c->name), "listen", err);
+			return blame_listen(config, c, err);
 	return true;
 }
 
@@ -334,4 +346,18 @@ services_free(void)
 	service_table_free();
 	deadline_clear(&next_pass);
 	g_clear_pointer(&held_sockets, g_hash_table_unref);
+}
+
+void
+services_signal(const char *name, int sig)
+{
+	const struct service *s = service_find(name);
+	const struct service_instance *in;
+
+	if (!s)
+		return;
+	EACH (in, s->instances) {
+		if (in->stage == STAGE_READY)
+			keeper_signal(in->keeper, sig);
+	}
 }

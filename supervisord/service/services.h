@@ -69,6 +69,9 @@ void services_wake(void);
  */
 int64_t services_stop(void (*done)(void));
 
+/* To the instances that are ready, if there is such a service. */
+void services_signal(const char *name, int sig);
+
 bool services_has_keeper(pid_t pid);
 
 /* Answers the requests that are waiting.  services_free() leaves the processes as they are. */

@@ -35,6 +35,7 @@ SQL_FILES += \
 	supervisord/store/queues.sql \
 	supervisord/store/schedules.sql \
 	supervisord/store/shell_permits.sql \
+	supervisord/store/tokens.sql \
 	supervisord/store/views.sql \
 	supervisord/store/workflows.sql \
 	supervisord/store/postgres/admit.sql \

@@ -42,7 +42,7 @@ SELECT job.id, job.state,
 	CASE WHEN {{bytes}}(job.spec) <= 8192 THEN job.spec END, job.error,
 	CASE WHEN coalesce(a.exit_code, a.signal, a.http_status) IS NULL THEN 0 ELSE 1 END,
 	CASE WHEN job.error IS NULL THEN NULL WHEN length(a.stderr) <= 8192 THEN a.stderr
-		ELSE substr(a.stderr, length(a.stderr) - 8191) END
+		ELSE substr(a.stderr, length(a.stderr) - 8191) END, job.need
 FROM job LEFT JOIN attempt AS a ON a.job_id = job.id AND a.number = job.attempt
 WHERE job.id BETWEEN $1 AND $2 AND {{filter}}
 

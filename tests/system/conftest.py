@@ -27,6 +27,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Clock, Drover, Postgres, Proxy, Stall, processes, programs  # noqa: E402
+from harness.gateway import Gateway  # noqa: E402
 from harness.inbox import Mailbox, Webhook  # noqa: E402
 from harness.postgres import PgBouncer  # noqa: E402
 from harness.services import Services  # noqa: E402
@@ -181,6 +182,12 @@ def drover(hosts):
 def services(drover):
     """A harness.services.Services for the `drover` fixture."""
     return Services(drover)
+
+
+@pytest.fixture
+def gateway(drover):
+    """A harness.gateway.Gateway for the `drover` fixture, not yet started."""
+    return Gateway(drover)
 
 
 @pytest.fixture

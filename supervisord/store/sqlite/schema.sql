@@ -4,5 +4,6 @@
 {{alert_tables}}
 {{declaration_tables}}
 {{format_2_tables}}
+{{token_tables}}
 {{workflow_tables}}
 {{shell_permit_table}}

@@ -21,26 +21,32 @@ def pack(value):
     return msgpack.packb(value, unicode_errors="surrogateescape")
 
 
+def connect(directory):
+    sock = socket.socket(socket.AF_UNIX)
+    fd = os.open(directory, os.O_PATH)
+    try:
+        sock.connect(f"/proc/self/fd/{fd}/drover.sock")  # for a path of any length
+    except OSError:
+        sock.close()
+        raise
+    finally:
+        os.close(fd)
+    return sock
+
+
 class Client:
     """call() for ordinary use; send() and reply() to pipeline; sock and receive() for raw bytes.
 
     A closed connection raises EOFError (or ConnectionError), and silence TimeoutError.
     """
 
-    def __init__(self, directory, timeout=PATIENCE):
-        self.sock = socket.socket(socket.AF_UNIX)
+    def __init__(self, where, timeout=PATIENCE):
+        """where is a supervisor's directory, or a socket that is connected."""
+        self.sock = where if isinstance(where, socket.socket) else connect(where)
         self.notifications = collections.deque()
         self._unpacker = msgpack.Unpacker()
         self._ids = itertools.count(1)
         self._replies = {}
-        fd = os.open(directory, os.O_PATH)
-        try:
-            self.sock.connect(f"/proc/self/fd/{fd}/drover.sock")  # for a path of any length
-        except OSError:
-            self.sock.close()
-            raise
-        finally:
-            os.close(fd)
         self.sock.settimeout(timeout)
 
     def __enter__(self):

@@ -1,0 +1,14 @@
+bin_PROGRAMS += drover-gateway
+drover_gateway_LDADD = $(PROTO_LIBS) $(EVSSL_LIBS) $(EVHTTP_LIBS) $(SSL_LIBS)
+
+drover_gateway_SOURCES = \
+	gateway/api.c gateway/api.h \
+	gateway/gateway.c gateway/gateway.h \
+	gateway/http.c gateway/http.h \
+	gateway/main.c \
+	gateway/peer.c gateway/peer.h \
+	gateway/relay.c gateway/relay.h \
+	gateway/reply.c gateway/reply.h \
+	gateway/throttle.c gateway/throttle.h \
+	gateway/tls.c gateway/tls.h \
+	gateway/upstream.c gateway/upstream.h

@@ -1,0 +1,13 @@
+/* Making and comparing tokens and signatures. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Returns "drover_NAME_" and 256 random bits; or NULL if the kernel has none to give. */
+char *token_text_new(const char *name);
+char *token_text_name(const char *text); /* or NULL if it is no token */
+char *token_text_hash(const char *text);
+
+/* It takes the same time wherever the two differ. */
+bool secrets_are_equal(const char *given, const char *right);
