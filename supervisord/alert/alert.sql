@@ -78,6 +78,11 @@ DELETE FROM alert_problem WHERE NOT EXISTS (SELECT 1 FROM alert_subscription AS 
 DELETE FROM outbox WHERE (alert = '' AND node <> $1 AND created_at < $2)
 	OR (alert <> '' AND alert NOT IN (SELECT alert FROM alert_subscription))
 
+-- Has the schedules that were late at some time looked at now, in case they still are.
+-- name: late_schedules_recheck
+UPDATE schedule SET due_at = $1 WHERE name IN (SELECT name FROM schedule
+	WHERE alarmed_for <> 0 AND due_at > $1 {{skip_locked}})
+
 -- Adds the event $1 for the alerts that ask for $4, unless they also ask for $5.
 -- name: event_add
 INSERT INTO alert_event (alert, event, topic, notice)

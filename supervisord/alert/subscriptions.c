@@ -57,6 +57,9 @@ subscriptions_write(struct db *db, const GPtrArray *alerts)
 				    ARGS(TEXT(alert_event_names[event]), TEXT(alert->name),
 					TEXT(node), INT(db->now + LIFETIME)));
 	}
+	/* A schedule may have become late before there was an alert for that. */
+	if (alerts->len > 0 && db_exec(db, "late_schedules_recheck", ARGS(INT(db->now))))
+		db->news |= NEWS_SCHEDULES;
 	db_send(db, "unwanted_events_forget", NULL);
 	db_send(db, "unwanted_problems_forget", NULL);
 	db_send(db, "unwanted_messages_forget", ARGS(TEXT(node), INT(db->now - LIFETIME)));

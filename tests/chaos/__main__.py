@@ -113,7 +113,8 @@ class Run:
         counts = self.settle()
         still_failing = self.doctor.last_word()
         left = [line for line in self.cluster.strangers() if "drover" not in Path(line[0]).name
-                and line[0] != "/proc/self/exe" and line != services.PROCESS]
+                and line[0] != "/proc/self/exe" and line != services.PROCESS
+                and "/alert." not in line[-1]]
         for host in self.cluster.hosts:
             host.shut_down()
         left += self.cluster.strangers()

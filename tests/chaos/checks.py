@@ -3,6 +3,8 @@
 import bisect
 import collections
 import itertools
+import json
+import re
 from datetime import datetime
 
 from clients import CAP
@@ -224,6 +226,23 @@ def services_run_alone_and_undisturbed(e):
             yield f"{service}[{instance}] on {host} ran beside itself {len(notes)} times"
         elif service == "steady" and len(notes) > ends + 1:
             yield f"{service}[{instance}] on {host} started {len(notes)} times, for {ends} stops"
+
+
+@check
+def alerts_name_each_stoppage_and_count_each_death(e):
+    for fault in e.faults:
+        if "cause" in fault and not any(0 <= at - fault["began"] <= LIMIT and fault["cause"] in text
+                                        for at, text in e.alerts):
+            yield f"no alert named the cause of {fault}"
+    texts = [text for _, text in e.alerts]
+    texts += [json.loads(row.message)["text"] for row in e.unsent_messages]
+    told = sum(row.event == "job_dead" for row in e.unsent_events)
+    for text in texts:
+        if found := re.match(r"(\d+) more jobs are dead|job \d+ \(.*\) is dead", text):
+            told += int(found[1] or 1)
+    dead = sum(job.state == "dead" for job in e.jobs.values())
+    if told < dead:
+        yield f"{dead} jobs are dead, and alerts account for {told}"
 
 
 @check

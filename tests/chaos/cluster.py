@@ -34,6 +34,10 @@ drain = 200ms
 [pool bulk]
 concurrency = 200
 queue = bulk
+
+[alert chaos]
+command = exec dd status=none of={{records}}/alert.$$
+gather = 100ms
 """
 # For "busy", which services.py harasses, and for "steady", to which nothing is ever done.
 SERVICE = """
@@ -54,7 +58,7 @@ class Host(Drover):
         self.disk = Disk(self.dir, "700")
         self.stall = Stall(scratch / f"stall-{name}")
         self.env.update(self.stall.env)
-        self.configure(CONFIG + "".join(
+        self.configure(CONFIG.format(records=cluster.records) + "".join(
             SERVICE.format(name=service, script=Path(__file__).with_name("service.sh"),
                            records=cluster.records, host=name) for service in ("steady", "busy")))
         self.supervisor = None
@@ -130,6 +134,10 @@ class Cluster:
         self._sql(f"INSERT INTO refused VALUES ('{name}')")
         yield
         self._sql("DELETE FROM refused")
+
+    def alerts(self):
+        """The (time, text) of each that has been delivered."""
+        return [(path.stat().st_mtime, path.read_text()) for path in self.records.glob("alert.*")]
 
     def revive_postgres(self):
         """A full disk can end it, at once or a little later."""

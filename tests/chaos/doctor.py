@@ -33,6 +33,11 @@ class Doctor:
             if any(wanted(failures) for _, failures in self.log[seen:]):
                 return
 
+    def wait_for_alert(self, cause, since):
+        while time.time() < since + LIMIT + 5 and not self.over.wait(0.1):
+            if any(at >= since and cause in text for at, text in self.cluster.alerts()):
+                return
+
     def last_word(self):
         """What still fails on any host, once there has been time to recover."""
         deadline = time.monotonic() + LIMIT

@@ -12,6 +12,8 @@ TABLES = dict(
     "finished_at, spec",
     attempt="job_id, number, host, outcome, started_at, finished_at, stdout",
     lock="lock_key, job_id",
+    alert_event="event",
+    outbox="message",
     run="schedule, tick, job_id, skipped, last_tick",
 )
 
@@ -57,6 +59,9 @@ class Evidence:
                               lambda attempt: attempt.job_id)
         self.locks = read_table(cluster, "lock")
         self.runs = read_table(cluster, "run")
+        self.alerts = cluster.alerts()
+        self.unsent_events = read_table(cluster, "alert_event")
+        self.unsent_messages = read_table(cluster, "outbox")
         self.audit = {host.name: read_audit(host) for host in cluster.hosts}
         self.journal = [Note(int(job), int(attempt), what) for job, attempt, what in
                         map(str.split, (cluster.records / "journal").read_text().splitlines())]

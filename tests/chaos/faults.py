@@ -202,7 +202,7 @@ def fill_postgres_disk(cluster, chance):
 # With their weights.
 OF_ANY_HOST = {kill_keeper: 6, kill_worker: 5, kill_worker_and_keepers: 2, stop_keeper: 1,
                stop_worker: 1, stop_supervisor: 2, kill_supervisor: 3, kill_host: 1,
-               stop_and_start: 1, restart: 2, reload: 2, fill_disk: 1}
+               stop_and_start: 1, restart: 2, reload: 2, fill_disk: 1, remove_files: 1}
 # Other hosts could take over the jobs before the next start, which the promises do not cover.
 OF_A_LONE_HOST = {kill_all_but_jobs: 2, fill_disk: 2, slow_disk: 2, hang_disk: 1,
                   refuse_statement: 2}
@@ -243,13 +243,14 @@ class Saboteur:
             self.log.append(dict(fault=fault.__name__, host=host, began=began, ended=time.time()))
 
     def stop_all_work(self, chance, times, doctor):
-        """Each lasts for longer than doctor may take, unless doctor names its cause sooner."""
+        """Each lasts for longer than doctor may take, unless it and an alert name the cause."""
         deck = chance.sample(stoppages(self.cluster), 3)
         for name, hold, cause in itertools.islice(itertools.cycle(deck), times):
             doctor.wait_for(lambda failures: not failures)
             began = time.time()
             with hold():
                 doctor.wait_for(lambda failures: cause in failures)
+                doctor.wait_for_alert(cause, began)
             self.log.append(dict(fault=name, host=None, began=began, ended=time.time(),
                                  cause=cause))
 

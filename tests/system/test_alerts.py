@@ -89,6 +89,18 @@ def test_a_late_schedule_is_told_though_every_slot_is_hung(drover, webhook, latc
         ("schedule_late", None), ("recovered", "schedule_late")]
 
 
+def test_a_schedule_that_was_late_before_the_alert_was_added_is_told(drover, clock, webhook):
+    drover.env.update(clock.env)
+    drover.start()
+    drover.ctl("schedule", "set", "rare", "0 0 29 2 *", "--task", "noop", "--expect-success", "26h")
+    clock.step(27 * 3600)
+    drover.wait_audit(event="health_error", schedule="rare")
+    drover.configure(alert(webhook))
+    assert "[alert ops]" in drover.ctl("reload", "--dry-run").stdout
+    drover.ctl("reload")
+    assert "No run of it is on record" in webhook.wait(event="schedule_late")["text"]
+
+
 @pytest.mark.postgres
 def test_while_the_store_is_away_each_host_sends_its_own(hosts, database, proxy, webhook):
     link = proxy(database)
