@@ -21,6 +21,7 @@ include workerd/Makefile.inc
 include serviced/Makefile.inc
 include gateway/Makefile.inc
 include ctl/Makefile.inc
+include clients/python/Makefile.inc
 include examples/Makefile.inc
 include man/Makefile.inc
 include tests/Makefile.inc

@@ -1,2 +1,2 @@
 pyexamplesdir = $(docdir)/examples
-dist_pyexamples_DATA = examples/drover.py
+dist_pyexamples_DATA = examples/worker.py

@@ -1,13 +1,14 @@
-"""examples/drover.py as a client, and as a supervised pool.  See also test_worker_protocol.py."""
+"""Programs that were written against release 0.1's examples/drover.py, on the Python package."""
 
-import importlib.util
+import importlib
 import sys
 
 import pytest
 
 from harness import kill, programs, stays, wait_gone
 
-EXAMPLE = programs.SOURCE / "examples/drover.py"
+PACKAGE = programs.SOURCE / "clients/python"
+EXAMPLE = programs.SOURCE / "examples/worker.py"
 TASKS = """
 import os, subprocess, drover
 worker = drover.Worker()
@@ -24,18 +25,15 @@ worker.run()
 
 @pytest.fixture
 def example(monkeypatch):
-    spec = importlib.util.spec_from_file_location("drover_example", EXAMPLE)
-    module = importlib.util.module_from_spec(spec)
-    monkeypatch.setitem(sys.modules, spec.name, module)
+    monkeypatch.syspath_prepend(PACKAGE)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    spec.loader.exec_module(module)
-    return module
+    return importlib.import_module("drover")
 
 
 @pytest.fixture
 def pool(drover, scratch):
     (scratch / "tasks.py").write_text(TASKS)
-    drover.env["PYTHONPATH"] = str(EXAMPLE.parent)
+    drover.env["PYTHONPATH"] = str(PACKAGE)
     drover.configure(f"[supervisor]\nworkers = 0\n[pool python]\nconcurrency = 2\n"
                      f"command = {sys.executable} -B {scratch}/tasks.py\n")
     return drover
@@ -43,7 +41,8 @@ def pool(drover, scratch):
 
 @pytest.mark.all_stores
 def test_the_client_and_the_sample_tasks(drover, example):
-    drover.configure(f"[pool python]\ncommand = {sys.executable} {EXAMPLE}\n")
+    drover.env["PYTHONPATH"] = str(PACKAGE)
+    drover.configure(f"[pool python]\ncommand = {sys.executable} -B {EXAMPLE}\n")
     with example.Client(str(drover.start().dir)) as client:
         job = client.wait(client.submit("add", {"a": 1, "b": 2}, tags=["sum"]))
         assert (job["state"], job["result"], job["tags"]) == ("completed", 3, ["sum"])

@@ -421,7 +421,7 @@ def test_a_job_goes_on_through_a_restart_and_a_crash(site, drover):
 
 @pytest.mark.root
 def test_a_pool_with_a_user_gets_only_handlers_jobs(site, drover):
-    shutil.copy(programs.SOURCE / "examples/drover.py", site.etc)
+    shutil.copytree(programs.SOURCE / "clients/python/drover", site.etc / "drover")
     (site.etc / "handlers.py").write_text(HANDLERS)
     site.start(f"workers = 0\n[pool python]\nuser = www-data\nrestart_delay = 10ms\n"
                f"command = {sys.executable} -B {site.etc}/handlers.py\n"

@@ -49,7 +49,7 @@ class Supervisor:
             for _, number, method, (body,) in self.unpacker:
                 if method == wanted:
                     return number, body
-                assert method == "worker.heartbeat", body
+                assert method in ("worker.heartbeat", "job.output"), body
                 self.send(1, number, None, self.lease)
             data = self.peer.recv(1 << 16)
             assert data, "the worker hung up"
@@ -88,7 +88,7 @@ def worker(request, drover, supervisor):
         child.run = lambda script, **keys: supervisor.run(shell=script, **keys)
     else:
         child = drover.spawn(sys.executable, "-Bc", PYTHON_WORKER, stderr=None,
-                             env={"PYTHONPATH": str(programs.SOURCE / "examples")})
+                             env={"PYTHONPATH": str(programs.SOURCE / "clients/python")})
         child.run = lambda script, **keys: supervisor.run(task="sh", params=script, **keys)
     return child
 
