@@ -33,6 +33,13 @@ usual_meaning(field_tables tables, char letter)
 	return NULL;
 }
 
+/* As in tail -n20. */
+static bool
+has_attached_number(const char *word)
+{
+	return word[1] && word[1] != '-' && word[2] && !word[2 + strspn(word + 2, G_CSET_DIGITS)];
+}
+
 const struct field *
 flag_find(const struct flag_syntax *syntax, const char *word, GError **err)
 {
@@ -43,7 +50,7 @@ flag_find(const struct flag_syntax *syntax, const char *word, GError **err)
 
 	if (name[1] == '-')
 		f = field_by_option(syntax->tables, name + 2, &nearest);
-	else if (strlen(name) == 2)
+	else if (strlen(name) == 2 || has_attached_number(word))
 		f = find_by_letter(syntax->tables, name[1]);
 	else if (field_by_option(syntax->tables, name + 1, &nearest))
 		nearest = g_strdup(name + 1); /* a long option, typed with one dash */
@@ -80,6 +87,8 @@ flag_read(const struct flag_syntax *syntax, char ***words, struct flag *flag, GE
 		return false;
 	if (equals)
 		flag->value = equals + 1;
+	else if (has_attached_number(**words))
+		flag->value = **words + 2;
 	else if (flag->field->type != FIELD_BOOL && can_be_value(syntax, (*words)[1]))
 		flag->value = *++*words;
 	return true;

@@ -162,9 +162,9 @@ on_loaded(struct config *fresh, const GError *error, void *arg)
 
 	g_autoptr(json_t) reply = new_reply(fresh, is_dry_run(req));
 
-	if (is_dry_run(req)) {
+	if (is_dry_run(req) && services_try_ports(fresh, &err)) {
 		req->answer(req, g_steal_pointer(&reply), NULL);
-	} else if (put_in_force(fresh, &err)) {
+	} else if (!is_dry_run(req) && put_in_force(fresh, &err)) {
 		struct pending_reply pending = { req, json_incref(reply) };
 
 		log_reloaded(req, reply);

@@ -5,6 +5,7 @@
 #include "ctl/import/supervisor_text.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
+#include "lib/os/shell.h"
 #include "proto/service.h"
 
 #define NO_LOG "/dev/null"
@@ -47,12 +48,6 @@ fits_a_line(const char *value)
 {
 	return !strpbrk(value, "\t\n" PROCESS_NUM_MARKS) &&
 	    !g_regex_match_simple("^[ '\"#;]| [#;]| $", value, 0, 0);
-}
-
-static bool
-is_shell_name(const char *name)
-{
-	return g_regex_match_simple("^[A-Za-z_][A-Za-z_0-9]*$", name, 0, 0);
 }
 
 static const char *
@@ -107,7 +102,7 @@ convert_variables(struct conversion *c, json_t *vars, GString *command)
 	json_object_foreach (vars, name, value) {
 		g_autofree char *pair = g_strconcat(name, "=", json_string_value(value), NULL);
 
-		if (is_shell_name(name) && fits_a_line(json_string_value(value)))
+		if (shell_is_assignment(pair) && fits_a_line(json_string_value(value)))
 			json_array_append_new(lines, value_str(pair));
 		else
 			append_word(c, others, " ", pair);

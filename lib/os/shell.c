@@ -1,7 +1,6 @@
 #include "lib/os/shell.h"
 
 #include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 
 #include "lib/base/text.h"
@@ -53,12 +52,12 @@ end_of_word(const char *s)
 	return s;
 }
 
-static bool
-is_assignment(const char *word)
+bool
+shell_is_assignment(const char *word)
 {
 	size_t name = strspn(word, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
 
-	return name > 0 && word[name] == '=';
+	return name > 0 && !g_ascii_isdigit(*word) && word[name] == '=';
 }
 
 static bool
@@ -87,7 +86,7 @@ find_last_program(const char *command)
 		if (separated)
 			program = NULL;
 		separated = false;
-		if (!program && !is_assignment(s))
+		if (!program && !shell_is_assignment(s))
 			program = s;
 		if (end == s || (program == s && is_among(needs_shell, s)))
 			return NULL;

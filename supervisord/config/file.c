@@ -4,6 +4,7 @@
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/os/include.h"
+#include "lib/os/shell.h"
 #include "proto/settings.h"
 #include "supervisord/config/alert.h"
 #include "supervisord/config/file.h"
@@ -111,7 +112,7 @@ check_no_quotes_or_comment(const struct field *f, const char *value, GError **er
 
 /* A variable may really hold quotes or a #, so this only warns.  The value may be a secret. */
 static void
-warn_of_quotes_or_comment(struct config_file *file, const char *place, const char *assignment)
+warn_of_odd_variable(struct config_file *file, const char *place, const char *assignment)
 {
 	const char *equals = strchr(assignment, '=');
 	const char *warning = NULL;
@@ -122,6 +123,9 @@ warn_of_quotes_or_comment(struct config_file *file, const char *place, const cha
 		warning = "keeps its quotes; remove them, unless the program should see them";
 	else if (has_comment(equals))
 		warning = "keeps what looks like a comment; a comment needs a line of its own";
+	else if (!shell_is_assignment(assignment))
+		warning =
+		    "is a name that /bin/sh may drop; write env NAME=VALUE before the program";
 	if (warning)
 		g_ptr_array_add(file->warnings,
 		    g_strdup_printf("%s: env: %.*s %s", place, (int)(equals - assignment),
@@ -191,7 +195,7 @@ on_entry(void *arg, int line, const char *key, const char *value, GError **err)
 		return false;
 	}
 	if (f->type == FIELD_ENV)
-		warn_of_quotes_or_comment(src->file, place, value);
+		warn_of_odd_variable(src->file, place, value);
 	if (!earlier)
 		set_str(s->places, f->key, place);
 	return true;

@@ -207,16 +207,30 @@ blame_listen(const struct config *config, const struct service_config *c, GError
 	    section_find(config->parsed, &service_section, c->name), "listen", err);
 }
 
-bool
-services_prepare(const struct config *config, GError **err)
+/* The next pass closes those that turn out not to be wanted. */
+static bool
+bind_needed(const struct config *config, bool (*bind)(const struct service_config *, GError **),
+    GError **err)
 {
 	const struct service_config *c;
 
 	services_wake();
 	EACH (c, config->services)
-		if (needs_sockets(c) && !sockets_bind(c, err))
+		if (needs_sockets(c) && !bind(c, err))
 			return blame_listen(config, c, err);
 	return true;
+}
+
+bool
+services_prepare(const struct config *config, GError **err)
+{
+	return bind_needed(config, sockets_bind, err);
+}
+
+bool
+services_try_ports(const struct config *config, GError **err)
+{
+	return bind_needed(config, sockets_bind_ports, err);
 }
 
 static void
@@ -303,7 +317,6 @@ services_on_health_change(service_health_fn *callback)
 	report_health = callback;
 	EACH (s, services)
 		s->reported_health = HEALTH_UNKNOWN;
-	services_wake();
 	services_wake();
 }
 

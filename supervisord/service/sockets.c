@@ -89,6 +89,19 @@ sockets_bind(const struct service_config *config, GError **err)
 	return true;
 }
 
+bool
+sockets_bind_ports(const struct service_config *config, GError **err)
+{
+	for (guint i = 0; i < config->listen->len; i++) {
+		const char *address = config->listen->pdata[i];
+
+		if (*address != '/' && socket_table_get(held_sockets, address) < 0 &&
+		    !bind_and_hold(address, err))
+			return false;
+	}
+	return true;
+}
+
 GHashTable *
 sockets_of(const struct service_config *config, GError **err)
 {

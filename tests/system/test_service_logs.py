@@ -37,7 +37,7 @@ log = {scratch}/new/folder/both.log
     first, second, *_ = drover.lines("service", "logs", "a")
     assert first == dict(time=first["time"], service="a", instance=0, stream="stdout", text="out")
     assert (second["stream"], second["text"]) == ("stderr", "err")
-    printed = drover.ctl("service", "logs", "a", "-n", "3", text=False).stdout
+    printed = drover.ctl("service", "logs", "a", "-n3", text=False).stdout
     assert re.sub(rb"(?m)^\S+Z a\[0\] stdout: ", b"", printed) == b"a\xff\x1bb\n\nno end\n"
     assert texts(drover, "a", "--since", second["time"], "-n", "9")[0] == "err"
     assert texts(drover, "a", "-n", "0") == texts(drover, "a", "--since", "0s") == []

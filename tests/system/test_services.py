@@ -218,6 +218,11 @@ def test_a_reload_restarts_only_what_runs_differently(drover, services):
     services.configure(section("same", "env = B=2", "env = A=1", "stop_timeout = 3s") +
                        section("env", "env = A=1") + section("fewer") + section("new") +
                        section("held", "env = A=1"))
+    assert drover.ctl("reload", "--dry-run").stdout.splitlines() == [
+        "would add [service new]", "would change [service same]: stop_timeout",
+        "would change [service fewer]: instances", "would change [service held]: env",
+        "would restart [service env]: env", "would remove [service gone]"]
+    assert {name: services.pids(name) for name in services.states()} == before
     drover.ctl("reload")
     drover.call("service.wait", all=True)
     wait_until(lambda: "gone" not in services.states())
@@ -286,6 +291,10 @@ def test_bad_sections_name_their_line_and_change_nothing(drover, services):
             services.configure(good.replace("600", "601") + f"[service b]\ncommand = x\n{line}\n")
             message = drover.refused("invalid", "reload")
             assert "drover.conf:8: " in message and says in message, message
+            if ".sock" not in line:
+                assert drover.refused("invalid", "reload", "--dry-run") in message
+        services.configure(good + f"listen = {spare}\nenv = a.b=1\n")
+        assert "drover.conf:7: env: a.b is a name" in drover.ctl("reload", "--dry-run").stderr
         assert services.states() == {"a": "running"} and services.pids("a") == [pid]
         socket.create_server(("127.0.0.1", spare)).close()
 
