@@ -152,7 +152,7 @@ def test_the_manual_has_every_command_and_option(drover):
         "job": flags(sections["JOB OPTIONS"]),
         "settings": flags(page("drover-supervisord.8")),
     }
-    entries = re.split(r"^\.It Cm ", sections["COMMANDS"], flags=re.M)[1:]
+    entries = re.split(r"^\.It (?:Xo\n\.)?Cm ", sections["COMMANDS"], flags=re.M)[1:]
 
     assert {option["option"] for option in table["options"]} <= flags(sections["DESCRIPTION"])
     for command in table["commands"]:
