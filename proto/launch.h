@@ -12,7 +12,7 @@
  *     GO                           -->
  *     SIGNAL, SIGNAL_ALL           -->		at any time
  *     the end of the connection    -->		kills the whole tree
- *                                  <-- reply	all its processes are gone
+ *                                  <-- reply	all its processes are gone, or left running
  */
 #pragma once
 
@@ -49,6 +49,7 @@ struct launch_reply {
 	struct usage usage;
 	char subject[PATH_MAX]; /* the user of a run; the file, for LAUNCHER_TEST */
 	char error[2048];	/* why nothing ran; otherwise empty */
+	int32_t left_running;	/* it ended by itself, and its section has leave_running */
 };
 
 /* A run, as its caller sees it.  A process has one at a time. */

@@ -355,8 +355,12 @@ run_job(const struct job_run *job)
 	output_open(&r.output, self.dir, job);
 	wait_for_job(&r);
 	lease_expect_wakeup(0);
-	if (job->run_as)
+	if (job->run_as) {
 		result = child_end_launched(&r.child);
+		/* Then a stop came too late, and has ended nothing. */
+		if (r.child.launched->report.left_running)
+			r.stopping = false;
+	}
 	self.retired = retire_if_needed(&r);
 	if (!job->run_as && !self.retired)
 		kill_remaining_processes(&r);

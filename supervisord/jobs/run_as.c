@@ -53,6 +53,11 @@ run_as_check_spec(local_host_t *local, const char *task, const json_t *spec, GEr
 		    "submit it without --%s",
 		    task, user, option);
 	}
+	/* job_check() cannot see this, since the spec gets none of those keys from the task. */
+	if (user && get_bool(find_task(local, task), "leave_running") &&
+	    job_find_field(spec, JOB_FIELD_GROUP_LOCK))
+		return fail(err, ERR_INVALID,
+		    "the task %s has leave_running, which does not go with a lock", task);
 	return true;
 }
 

@@ -263,7 +263,7 @@ main(int argc, char **argv)
 	if (strcmp(mode, "--pool") == 0)
 		return stand_in_for_worker(argv[2], argv[3], argv[4]);
 	if (strcmp(mode, "--serve") != 0 && strcmp(mode, "--test") != 0) {
-		fputs(LAUNCHER_NAME " is started by the supervisor; see drover-supervisord(8)\n",
+		fputs(LAUNCHER_NAME " is started by the supervisor; see drover-launcher(8)\n",
 		    stderr);
 		return 2;
 	}

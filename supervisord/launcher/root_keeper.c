@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -10,6 +11,7 @@
 
 #include "lib/os/proctree.h"
 #include "lib/os/socket.h"
+#include "proto/files/keeper_record.h"
 
 struct run {
 	int connection;
@@ -106,13 +108,17 @@ watch(struct run *run)
 }
 
 static void
-end_run(struct run *run)
+end_run(struct run *run, bool may_leave_running)
 {
 	if (!run->first_exited) {
 		proctree_signal_group(run->reply.pid, SIGKILL);
 		run->reply.status = W_EXITCODE(0, SIGKILL);
 	}
-	proctree_kill_and_reap();
+	run->reply.left_running = may_leave_running && run->first_exited && !run->stopping;
+	if (run->reply.left_running)
+		prctl(PR_SET_NAME, RETIRED_KEEPER_NAME);
+	else
+		proctree_kill_and_reap();
 	run->reply.usage = proctree_take_usage();
 	recv(run->link, run->reply.error, sizeof run->reply.error - 1, MSG_DONTWAIT);
 }
@@ -126,11 +132,14 @@ root_keeper_run(int connection, const struct run_plan *plan)
 	if (setsid() > 0 && proctree_contain() && fork_first_process(&run, plan)) {
 		send_reply(connection, &run.reply);
 		watch(&run);
-		end_run(&run);
+		end_run(&run, get_bool(plan->section, "leave_running"));
 	} else {
 		run.reply.temporary = true;
 		g_snprintf(run.reply.error, sizeof run.reply.error, "cannot start a process: %s",
 		    g_strerror(errno));
 	}
 	send_reply(connection, &run.reply);
+	/* What was left running is spared for as long as it is below us. */
+	while (run.reply.left_running && waitpid(-1, NULL, __WALL) > 0)
+		continue;
 }

@@ -234,7 +234,8 @@ def test_the_socket_group_keeps_its_rights(site, drover):
 def test_no_client_chooses_the_user_or_how_its_task_runs(site, drover, database):
     site.start(sh_task("web"), "--allow-shell-jobs")
     for option in ("--env=A=1", "--cwd=/", "--env-file=/etc/hostname", "--nice=5", "--cpus=1",
-                   "--max-memory=1G", "--total-memory=1G", "--max-cpu-time=1m"):
+                   "--max-memory=1G", "--total-memory=1G", "--max-cpu-time=1m", "--max-processes=9",
+                   "--leave-running", "--mail-to=root", "--mail-on=failure"):
         assert option.split("=")[0] in drover.refused("forbidden", "submit", "web", option)
     drover.refused("forbidden", "schedule", "set", "s", "@daily", "--task", "web", "--env", "A=1")
     for key in "user", "run_as":
@@ -380,6 +381,27 @@ def test_its_whole_tree_is_ended(site, drover):
     drover.wait_state(job, "cancelled")
     assert drover.ctl("logs", job).stdout == "bye\n"
     assert "cannot enter /root/x as www-data" in drover.wait_state(drover.add("lost"), "dead")["error"]
+
+
+@pytest.mark.root
+def test_the_file_may_let_it_leave_processes_running(site, drover):
+    site.start(sh_task("web", more=f"cwd = {site.shared}\nleave_running = yes"))
+    assert site.output("web", "(until [ -e go ]; do sleep 0.05; done; seq 99999 && echo 1 >done) & "
+                              "echo $! >left; id -un") == "www-data\n"
+    job = drover.add("web", params="sleep 600 & echo $! >cancelled; wait")
+    pid, = site.pids("cancelled")
+    drover.ctl("cancel", job)
+    drover.wait_state(job, "cancelled")
+    assert not alive(pid)
+    assert "leave_running" in drover.refused("invalid", "submit", "web", "--lock", "k")
+
+    kill(*drover.worker_pids())
+    site.output("web", "true")
+    drover.stop()
+    assert alive(*site.pids("left"))
+    (site.shared / "go").touch()
+    site.pids("done")
+    wait_until(lambda: not site.root_processes() and not drover.processes())
 
 
 @pytest.mark.root
