@@ -76,7 +76,7 @@ call_start(struct caller *caller, struct message *msg)
 	load_add(&caller->load, call->weight, waits);
 	if (!g_str_equal(m->name, "worker.heartbeat"))
 		log_debug("%s from pid %d, of %zu bytes", m->name, caller->peer.pid, msg->size);
-	if (g_str_equal(m->name, "wait"))
+	if (m->flags & METHOD_AWAITS_JOBS)
 		call->for_jobs = client_wait_begin(&call->request);
 	if (caller->peer.address)
 		rights_call(&call->request, m->remote.subject, m->handle);

@@ -1,7 +1,7 @@
 /*
- * A waiter is a running job with a "wait" request in flight, known by the DROVER_JOB_ID of the
- * process that sent it.  Each unfinished job that it waits for has an obstacle: one running job
- * that must end first, or a number of places, any one of which would do.
+ * A waiter is a running job with a "wait" or "logs.wait" request in flight, known by the
+ * DROVER_JOB_ID of the process that sent it.  Each unfinished job that it waits for has an
+ * obstacle: one running job that must end first, or a number of places, any one of which would do.
  *
  * All waiters are taken to be stuck at first.  One is released if none of its obstacles consists
  * only of stuck waiters, and that is repeated until nothing changes.  Those that remain can be

@@ -128,6 +128,73 @@ may_add(struct db *db, const struct job *parent, const char *name, struct child_
 	return roster_check_upgraded(db, "--child", err);
 }
 
+/* Of the job and those above it, the ones that are unfinished.  The transaction owns the array. */
+static const GPtrArray *
+read_ancestors(struct db *db, int64_t id)
+{
+	GPtrArray *jobs = db_keep(db, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
+
+	for (struct job *job; id && (job = job_read(db, id)); id = job->parent)
+		if (!state_is_final(job->state))
+			g_ptr_array_add(jobs, job);
+	return jobs;
+}
+
+/* The option by which the child would wait for the job to finish, or NULL. */
+static const char *
+option_that_waits_for(const struct admission *a, struct job *job)
+{
+	const char *tag = get_str(a->spec, "after_tag");
+	const json_t *id;
+	size_t i;
+
+	if (a->lock && g_strcmp0(a->lock, job->lock) == 0)
+		return get_str(a->spec, "lock_path") ? "--lock-path" : "--lock";
+	json_array_foreach (json_object_get(a->spec, "after"), i, id)
+		if (json_integer_value(id) == job->id)
+			return "--after";
+	return tag && list_has(json_object_get(job_spec(job), "tags"), tag) ? "--after-tag" : NULL;
+}
+
+static bool
+check_no_cycle(const struct admission *a, const GPtrArray *ancestors, GError **err)
+{
+	for (guint i = 0; i < ancestors->len; i++) {
+		struct job *job = ancestors->pdata[i];
+		const char *option = option_that_waits_for(a, job);
+
+		if (option)
+			return fail(err, ERR_INVALID,
+			    "with this %s the child could not start until job %" PRId64
+			    ", its %s, has finished, so a join would wait for ever; leave out %s "
+			    "or "
+			    "--child",
+			    option, job->id, i == 0 ? "parent" : "ancestor", option);
+	}
+	return true;
+}
+
+/* Refuses the children that would wait for a job above them, and takes them out of the list. */
+static void
+refuse_cycles(struct db *db, int64_t parent, GPtrArray *list)
+{
+	const GPtrArray *ancestors = NULL;
+
+	for (guint i = list->len; i-- > 0;) {
+		struct admission *a = list->pdata[i];
+		g_autoptr(GError) err = NULL;
+
+		if (!a->lock && !a->row.after && !get_str(a->spec, "after_tag"))
+			continue;
+		if (!ancestors)
+			ancestors = read_ancestors(db, parent);
+		if (check_no_cycle(a, ancestors, &err))
+			continue;
+		admission_refuse(a, err);
+		g_ptr_array_remove_index(list, i);
+	}
+}
+
 /* A key or a limit may have answered with some other job, for which a join would not wait. */
 static void
 refuse_stand_ins(struct db *db, int64_t set, const GPtrArray *list)
@@ -217,6 +284,7 @@ children_submit(struct db *db, struct admission **list, size_t n, submit_fn *sub
 	GPtrArray *unsent = match(db, set.id, all, true), *new = match(db, set.id, unsent, false);
 
 	write_children(db, set.id, unsent, ADMIT_DUPLICATE);
+	refuse_cycles(db, parent->id, new);
 	if (new->len > 0)
 		add_children(db, parent, set, new, submit);
 }

@@ -5,7 +5,7 @@
 #include "lib/base/clock.h"
 #include "supervisord/jobs/filter.h"
 
-/* A client that follows a job asks again and again, and still counts as waiting in between. */
+/* A client that shows progress asks again and again, and still counts as waiting in between. */
 #define LINGER SECOND
 #define LINGER_IDS_MAX 1000 /* nothing else bounds the memory of those */
 
@@ -43,9 +43,13 @@ drop_expired(void)
 struct client_wait *
 client_wait_begin(const struct request *req)
 {
+	int64_t id = get_int(req->args, "id", 0);
 	GArray *ids = NULL;
 
-	if (!filter_ids(req->args, &ids, NULL))
+	/* In "logs.wait", the state is the one last seen, and no filter. */
+	if (g_str_equal(req->method, "logs.wait"))
+		ids = g_array_append_val(g_array_new(false, false, sizeof id), id);
+	else if (!filter_ids(req->args, &ids, NULL))
 		return NULL;
 
 	struct entry *e = g_new(struct entry, 1);

@@ -129,6 +129,30 @@ def test_every_option_has_a_case(cases, fields):
     assert len(fields) > 30 and set(fields) == set(valid_values(cases))
 
 
+def sql_errors(connection, jobs):
+    """Each job is undone before the next, all in one statement."""
+    cursor = connection.cursor()
+    cursor.execute("""CREATE FUNCTION pg_temp.error_of(job jsonb) RETURNS text LANGUAGE plpgsql AS $$
+        DECLARE code text;
+        BEGIN code := drover.submit(job) #>> '{error,code}'; RAISE SQLSTATE 'UNDO0';
+        EXCEPTION WHEN SQLSTATE 'UNDO0' THEN RETURN code; END $$""")
+    cursor.execute("SELECT pg_temp.error_of(job) FROM jsonb_array_elements(%s) job",
+                   [json.dumps(jobs)])
+    return [code for code, in cursor.fetchall()]
+
+
+def socket_errors(client, jobs):
+    errors = []
+    for start in range(0, len(jobs), 200):
+        for number in [client.send("submit", **job, dry_run=True) for job in jobs[start:start + 200]]:
+            try:
+                client.reply(number)
+                errors.append(None)
+            except RpcError as error:
+                errors.append(error.code)
+    return errors
+
+
 @pytest.mark.postgres
 def test_both_refuse_the_same_values_and_the_same_pairs(database, client, cases, fields):
     """The pairs try every flag of every option against the others."""
@@ -136,21 +160,13 @@ def test_both_refuse_the_same_values_and_the_same_pairs(database, client, cases,
     values = [-21, -1, 0, 1, 20, 1 << 20, 1 << 31, 1 << 62, 0.5, 2.0, True, "", "/", "x" * 256,
               "reject", "fixed", "2999-01-01T00:00:00Z", ["A: b"], [""], [0], {"A": "b"}, {"A": 1},
               None]
-
-    def socket_error(job):
-        return by_socket(client, job | {"dry_run": True}).get("error")
-
     jobs = [base | {a: valid[a], b: valid[b]} for a, b in itertools.combinations(fields, 2)
             for base in ({}, {"name": "n"})]
     for key in fields:
-        base = {"url": valid["url"]} if socket_error({"name": "n", key: valid[key]}) else {}
+        [needs_url] = socket_errors(client, [{"name": "n", key: valid[key]}])
+        base = {"url": valid["url"]} if needs_url else {}
         # Only the socket takes one value for a list; a case says so.
         jobs += [base | {"name": "n", key: [value] if isinstance(valid[key], list)
                          and not isinstance(value, list) else value} for value in values]
-    differences = []
-    for job in jobs:
-        sql_error = by_sql(app, job).get("error")
-        app.rollback()
-        if sql_error != socket_error(job):
-            differences.append((job, sql_error, socket_error(job)))
-    assert differences == []
+    answers = zip(jobs, sql_errors(app, jobs), socket_errors(client, jobs), strict=True)
+    assert [(job, sql, socket) for job, sql, socket in answers if sql != socket] == []

@@ -95,6 +95,18 @@ def test_children_nest_32_deep_and_are_cancelled_to_the_bottom(drover, worker):
     assert f"its parent, job {jobs[-2]}" in drover.get(jobs[-1])["error"]
 
 
+def test_a_child_that_would_wait_for_a_job_above_it_is_refused(drover, worker, scratch):
+    top = drover.add("flow", lock="l", tags=["t"])
+    middle = add_child(worker, worker.take(), "flow", lock_path=str(scratch))
+    run = worker.take()
+    for job, keys in [(top, dict(lock="l")), (top, dict(after=[top])), (top, dict(after_tag="t")),
+                      (middle, dict(lock_path=str(scratch))), (middle, dict(after=[middle]))]:
+        assert f"until job {job}, its" in refusal(add_child, worker, run, **keys).message
+    first = add_child(worker, run, lock="other")
+    add_child(worker, run, lock="other", after=[first])
+    assert len(drover.jobs("--parent", middle)) == 2
+
+
 def test_a_join_is_replayed_until_retry_forgets_it(drover, worker):
     job = drover.add("flow", max_attempts=1)
     run = worker.take()

@@ -124,7 +124,7 @@ def test_from_forgets_a_step_and_all_after_it(drover, scratch):
     drover.ctl("send", job, "e")
     drover.ctl("send", job, "unasked")
     drover.wait_state(job, "dead")
-    assert "droverctl get" in drover.refused("not_found", "retry", job, "--from", "z")
+    assert f" get {job}" in drover.refused("not_found", "retry", job, "--from", "z")
     drover.refused("invalid", "retry", job, "--from", "b", "--fresh")
     drover.ctl("retry", job, "--from", "d")
     drover.wait_state(job, "dead")
