@@ -68,6 +68,8 @@ class Run:
             self.actor(self.clients.submit_in_sql)
         self.actor(self.clients.cancel_some)
         self.actor(self.clients.keep_answering_gates)
+        for _ in range(2):
+            self.actor(self.clients.keep_sending_events)
         self.saboteur.stop_all_work(self.chance(), self.options.stoppages, self.doctor)
         for host in self.cluster.hosts:
             self.actor(self.saboteur.harass_host, host)
@@ -94,6 +96,7 @@ class Run:
         fewest, fewest_at = None, None
         while True:
             self.clients.answer_gates(chance)
+            self.clients.send_events(chance)
             counts = sum((collections.Counter(queue["jobs"])
                           for queue in ask(host, "queue.list").get("queues", [])),
                          collections.Counter())
@@ -146,6 +149,8 @@ def describe(e):
     print("  ticks:", tally("fired" if run.job_id else "skipped" for run in e.runs))
     print("  submits:", tally(s["answer"].get("error", "answered") for s in e.submits.values()))
     print("  orders:", tally(order["method"] for order in e.orders))
+    print("  flows:", tally(job.state for job in e.jobs.values() if job.name == "flow"))
+    print("  events:", tally(event["answer"].get("error", "taken") for event in e.events))
     print("  faults:", tally(fault["fault"] for fault in e.faults))
 
 
@@ -155,7 +160,8 @@ def keep(scratch, run):
     shutil.copytree(scratch, kept, dirs_exist_ok=True, symlinks=True,
                     ignore=shutil.ignore_patterns("*.sock", ".s.PGSQL.*", "ballast", "job.*"))
     (kept / "ledger.json").write_text(json.dumps(
-        dict(faults=run.saboteur.log, orders=run.clients.orders, submits=run.clients.submits)))
+        dict(faults=run.saboteur.log, orders=run.clients.orders, submits=run.clients.submits,
+             events=run.clients.events)))
     return kept
 
 

@@ -4,16 +4,18 @@ import bisect
 import collections
 import itertools
 import json
+import math
 import re
 from datetime import datetime
 
-from clients import CAP
-from cluster import RATE, REFUSAL
+from clients import CAP, NAP
+from cluster import GROUP_RATE, RATE, REFUSAL
 from doctor import LIMIT
 from evidence import group
 
 FINAL = ("completed", "dead", "cancelled")
 REFUSALS = ("store_unavailable", "queue_full", "lock_in_use")
+CLOCK_ERROR = 20  # ms between a client's time and the store's
 CHECKS = []
 
 
@@ -26,11 +28,20 @@ def is_new(answer):
     return "id" in answer and not answer["duplicate"] and not answer["coalesced"]
 
 
+def is_debounced(submit):
+    return "debounce_ms" in submit["request"]
+
+
+def may_have_worked(answer):
+    return answer.get("error") in (None, "outcome_unknown")
+
+
 @check
 def acknowledged_jobs_are_stored(e):
     for token, submit in e.submits.items():
         answer = submit["answer"]
-        if is_new(answer) and e.specs.get(answer["id"], {}).get("params") != token:
+        if is_new(answer) and not is_debounced(submit) \
+                and e.specs.get(answer["id"], {}).get("params") != token:
             yield f"submit {token} was acknowledged as job {answer['id']}, which is lost"
         elif "id" in answer and (answer["id"] not in e.jobs
                                  or e.jobs[answer["id"]].name != submit["request"]["name"]):
@@ -42,10 +53,11 @@ def acknowledged_jobs_are_stored(e):
 
 @check
 def nothing_else_is_stored(e):
-    submitted = (job.id for job in e.jobs.values() if not job.schedule)
+    submitted = (job.id for job in e.jobs.values() if not job.schedule and not job.parent_id)
     for token, jobs in group(submitted, lambda job: e.specs[job].get("params")).items():
         answer = e.submits[token]["answer"]
-        if len(jobs) > 1 or not (is_new(answer) or answer.get("error") == "outcome_unknown"):
+        stands = is_new(answer) or is_debounced(e.submits[token]) and answer.get("id") == jobs[0]
+        if len(jobs) > 1 or not (stands or answer.get("error") == "outcome_unknown"):
             yield f"submit {token} was answered {answer}, yet made jobs {jobs}"
 
 
@@ -60,6 +72,7 @@ def may_end_as(e, job):
             or spec.get("at_most_once") and outcomes)
     return job.state == "cancelled" and "succeeded" not in outcomes and (
         e.may_have("cancel", job.id) or e.may_have("reject", job.id)
+        or e.may_have("cancel", job.parent_id) or "expires_ms" in spec and not outcomes
         or any(e.jobs[parent].state != "completed" or e.may_have("retry", parent)
                for parent in spec.get("after", [])))
 
@@ -121,6 +134,13 @@ def at_most_once_is_at_most_once(e):
             yield f"job {job} started {starts} times"
 
 
+def over_the_rate(e, jobs, rate):
+    starts = sorted(attempt.started_at for job in jobs for attempt in e.attempts[job.id])
+    for first, last in zip(starts, starts[rate:]):
+        if last - first < 1000:
+            yield f"{rate + 1} {jobs[0].name} jobs started from {first} to {last}"
+
+
 @check
 def limits_are_exact(e):
     """--max-running is witnessed by the jobs themselves: see nothing_overlaps."""
@@ -134,13 +154,94 @@ def limits_are_exact(e):
             yield f"{len(same)} jobs named {name} were let in"
     for token, submit in e.submits.items():
         full = submit["answer"].get("coalesced") or submit["answer"].get("error") == "queue_full"
-        if full and len(held[submit["request"]["name"]]) < CAP:
+        if full and not is_debounced(submit) and len(held[submit["request"]["name"]]) < CAP:
             yield f"submit {token} was turned away though there was room"
-    starts = sorted(a.started_at for job in jobs if job.queue == "rated"
-                    for a in e.attempts[job.id])
-    for first, last in zip(starts, starts[RATE:]):
-        if last - first < 1000:
-            yield f"{RATE + 1} rated jobs started from {first} to {last}"
+    yield from over_the_rate(e, [job for job in jobs if job.queue == "rated"], RATE)
+
+
+@check
+def groups_keep_their_rates_and_deadlines(e):
+    """--group-max-running is witnessed by the jobs too."""
+    paced = [job for job in e.jobs.values() if job.queue == "paced"]
+    for same in group(paced, lambda job: job.group_key).values():
+        yield from over_the_rate(e, same, GROUP_RATE)
+    for job in paced:
+        deadline = job.created_at + e.specs[job.id].get("expires_ms", math.inf)
+        if any(attempt.started_at > deadline for attempt in e.attempts[job.id][:1]):
+            yield f"job {job.id} started after it had expired"
+
+
+@check
+def debouncing_is_exact(e):
+    held = (job for job in e.jobs.values()
+            if job.queue == "held" and "debounce_ms" in e.specs[job.id])
+    for name, same in group(held, lambda job: job.name).items():
+        if len(same) > 1:
+            yield f"{len(same)} jobs named {name} waited together"
+    for token, submit in e.submits.items():
+        if not is_debounced(submit) or "id" not in submit["answer"]:
+            continue
+        job = submit["answer"]["id"]
+        kept = e.specs[job]["params"]
+        if e.submits[kept].get("answered_at", math.inf) < submit["at"]:
+            yield f"job {job} has the params of submit {kept}, though {token} came later"
+        due = submit["at"] * 1000 + submit["request"]["debounce_ms"] - CLOCK_ERROR
+        if e.attempts[job][0].started_at < due:
+            yield f"job {job} started too soon after submit {token}"
+
+
+def flows(e):
+    return [job for job in e.jobs.values() if job.name == "flow"]
+
+
+def noted(e, job, name):
+    """The values of its notes NAME=VALUE."""
+    return {note.what.split("=")[1] for note in e.notes[job.id] if note.what.startswith(name + "=")}
+
+
+def first_to_note(e, job, prefix):
+    """That attempt, or None."""
+    return next((e.attempts[job.id][note.attempt - 1] for note in e.notes[job.id]
+                 if note.what.startswith(prefix)), None)
+
+
+@check
+def each_child_exists_once_and_is_joined(e):
+    families = group(sorted(e.jobs.values()), lambda job: job.parent_id)
+    for job in flows(e):
+        children, joined = families[job.id], noted(e, job, "joined")
+        made = collections.Counter(e.specs[child.id]["params"] for child in children)
+        wanted = collections.Counter([1, 2, 2])
+        if made - wanted or joined and made != wanted:
+            yield f"job {job.id} has children with the params {list(made.elements())}"
+        if joined - {",".join(str(child.id) for child in children)}:
+            yield f"job {job.id} joined {joined}, and has the children {children}"
+        attempt = first_to_note(e, job, "joined")
+        if attempt and any(child.finished_at > attempt.finished_at for child in children):
+            yield f"job {job.id} went on before its children had finished"
+
+
+@check
+def no_sleep_is_cut_short(e):
+    """One that never ended would have left its job stuck."""
+    for job in flows(e):
+        before, after = first_to_note(e, job, "joined"), first_to_note(e, job, "slept")
+        if after and after.started_at < before.started_at + NAP:
+            yield f"job {job.id} woke early, in attempt {after.number}"
+
+
+@check
+def the_first_event_is_received_and_no_other(e):
+    sent = group(e.events, lambda event: (event["id"], event["name"]))
+    for job, name in itertools.product(flows(e), ["maybe", "sure"]):
+        events, received = sent[job.id, name], noted(e, job, name)
+        taken = {event["value"] for event in events if "error" not in event["answer"]}
+        possible = taken or {event["value"] for event in events if may_have_worked(event["answer"])}
+        if name == "maybe" and not taken:
+            possible.add("")  # the timeout
+        if len(taken) > 1 or len(received) > 1 or received - possible \
+                or job.state == "completed" and not received:
+            yield f"job {job.id} received {received} as {name}, and was sent {events}"
 
 
 @check

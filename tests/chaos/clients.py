@@ -14,7 +14,9 @@ from harness import Client, RpcError
 
 JOB = str(Path(__file__).with_name("job.sh").resolve())
 CAP = 3  # --max-waiting and --max-pending in the queue "held", which is paused until the end
+NAP = 500  # ms that a flow sleeps in job.sh
 LARGE = "x" * 1_000_000
+UNFINISHED = ["waiting", "delayed", "blocked", "running"]  # and not at a gate
 UNKNOWN = dict(error="outcome_unknown")
 NOOP = dict(task="noop", max_stalled=1000)
 
@@ -31,8 +33,9 @@ def ask(host, method, /, **keys):
 
 class Clients:
     """
-    submits  {token: {request, host, at, answer}}; the token is also the job's params
+    submits  {token: {request, host, at, answer, answered_at}}; the token is also the job's params
     orders   [{method, id, answer}] for each cancel, retry, approve and reject
+    events   [{id, name, value, answer}] for each send
     """
 
     def __init__(self, cluster, over):
@@ -40,6 +43,7 @@ class Clients:
         self.over = over
         self.submits = {}
         self.orders = []
+        self.events = []
         self.acknowledged = 0
         self._tokens = itertools.count(1)
         self._recent = collections.deque(maxlen=20)
@@ -51,7 +55,8 @@ class Clients:
         return self.submits[token], request | dict(params=token)
 
     def _command(self, name, work="sleep", seconds=0.02, **keys):
-        argv = ["/bin/sh", JOB, str(self.cluster.records), keys.get("lock", ""),
+        """A group of the queue "fair" runs one job at a time, so the job treats it as a lock."""
+        argv = ["/bin/sh", JOB, str(self.cluster.records), keys.get("lock", keys.get("group", "")),
                 "2" if keys.get("queue") == "limited" else "", work, str(seconds)]
         return dict(name=name, argv=argv, host="any", max_stalled=1000, backoff_delay_ms=50) | keys
 
@@ -60,6 +65,7 @@ class Clients:
         second, lock = int(time.time()), f"k{chance.randrange(3)}"
         work = chance.choice(["sleep", "scatter", "flaky"])
         place, recent = chance.random(), list(self._recent)
+        group = f"g{chance.randrange(3)}"
         parents = recent[int(place * len(recent)):][:2]
         weighted = [
             (4, self._command("plain", work)),
@@ -74,6 +80,13 @@ class Clients:
             (3, self._command("dependent", after=parents, **{"lock": lock} if place < 0.3 else {})),
             (1, self._command("delayed", delay_ms=500)),
             (0.3, self._command("large", stdin=LARGE)),
+            (4, self._command("fair", work, 0.1, queue="fair", group=group)),
+            (2, self._command("flow", "flow", queue="flows", max_attempts=1000,
+                              **{"lock": "flow"} if place < 0.2 else {})),
+            (3, NOOP | dict(name="paced", queue="paced", group=group,
+                            **{"expires_ms": 300} if place < 0.3 else {})),
+            (2, NOOP | dict(name="debounced", debounce_key=group, debounce_ms=200)),
+            (3, NOOP | dict(name=f"debounced{second}", queue="held", debounce_ms=200)),
             (2, NOOP | dict(name="rated", queue="rated")),
             (4, NOOP | dict(name="keyed", idempotency_key=f"key{second}")),
             (4, NOOP | dict(name=f"capped{second // 3}", queue="held", max_waiting=CAP)),
@@ -100,6 +113,7 @@ class Clients:
                 entry = entries.pop(number)
                 entry["answer"] = dict(error=error["code"], message=error["message"]) if error \
                     else result
+                entry["answered_at"] = time.time()
                 if error or result["duplicate"] or result["coalesced"]:
                     continue
                 self.acknowledged += 1
@@ -110,11 +124,20 @@ class Clients:
         def has_room(request):
             queue = request.get("queue", "default")
             state = "blocked" if request.keys() & {"lock", "after"} else "waiting"
+            if queue == "flows":
+                return sum(backlog[queue, state] for state in UNFINISHED) < 6
             return queue == "held" or backlog[queue, state] < 10
 
         while not self.over.wait(chance.uniform(0, 1)):
             backlog = self._backlog(host)
             self._pipeline(host, filter(has_room, [self._choose(chance) for _ in range(15)]))
+
+    def _ask_sql(self, call, *args):
+        try:
+            said = self.cluster.database.value(f"SELECT drover.{call}", *args)
+        except psycopg2.Error:
+            return UNKNOWN
+        return dict(error=said["error"]["code"]) if "error" in said else said
 
     def submit_in_sql(self, chance):
         """As an application does, in contention with the supervisors."""
@@ -122,9 +145,8 @@ class Clients:
             request = self._choose(chance)
             if "task" in request and request["name"] != "rated":
                 entry, keys = self._enter(request, None)
-                with contextlib.suppress(psycopg2.Error):
-                    said = self.cluster.database.value("SELECT drover.submit(%s)", json.dumps(keys))
-                    entry["answer"] = dict(error=said["error"]["code"]) if "error" in said else said
+                entry["answer"] = self._ask_sql("submit(%s)", json.dumps(keys))
+                entry["answered_at"] = time.time()
 
     def submit_bulk(self, chance, host, wanted):
         """wanted() is how many there should be by now."""
@@ -166,3 +188,19 @@ class Clients:
     def keep_answering_gates(self, chance):
         while not self.over.wait(0.5):
             self.answer_gates(chance)
+
+    def send_events(self, chance):
+        """At random, so that some come early, some twice, and some too late."""
+        host = chance.choice(self.cluster.hosts)
+        for job in ask(host, "list", queue="flows", state=UNFINISHED).get("jobs", []):
+            if not (name := chance.choice(["sure", "sure", "maybe", None, None])):
+                continue
+            keys = dict(id=job["id"], name=name, value=str(next(self._tokens)))
+            in_sql = self.cluster.database and chance.random() < 0.3
+            answer = self._ask_sql("send(%s, %s, %s)", *keys.values()) if in_sql else \
+                ask(host, "send", **keys)
+            self.events.append(keys | dict(answer=answer))
+
+    def keep_sending_events(self, chance):
+        while not self.over.wait(chance.uniform(0, 1.5)):
+            self.send_events(chance)

@@ -13,6 +13,7 @@ from harness import Drover, Postgres, Proxy, Stall, processes, wait_until
 
 LEASE = 3  # seconds
 RATE = 5  # starts a second in the queue "rated"
+GROUP_RATE = 2  # the same for each group of the queue "paced"
 REFUSAL = "refused by a trigger"
 REFUSABLE = dict(starts=("UPDATE ON job", "new.state = 'running'"),
                  results=("INSERT ON attempt", "true"),
@@ -23,7 +24,7 @@ CONFIG = f"""
 allow_shell_jobs = yes
 workers = 2
 concurrency = 6
-queue = default,limited,rated,held
+queue = default,limited,rated,held,fair,paced,flows
 lease = {LEASE}s
 heartbeat_timeout = 2s
 restart_delay = 50ms
@@ -104,6 +105,8 @@ class Cluster:
         self._install_triggers()
         first.call("queue.set", queue="limited", max_running=2)
         first.call("queue.set", queue="rated", rate=f"{RATE}/1s")
+        first.call("queue.set", queue="fair", group_max_running=1)
+        first.call("queue.set", queue="paced", group_rate=f"{GROUP_RATE}/1s")
         first.call("queue.pause", queue="held")
         for name, overlap, catch_up in [("tick-all", "allow", "all"), ("tick-skip", "skip", "none"),
                                         ("tick-queue", "queue", "latest")]:

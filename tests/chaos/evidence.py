@@ -9,7 +9,7 @@ import services
 
 TABLES = dict(
     job="id, name, queue, state, attempt, lock_key, idem_key, schedule, run_at, created_at, "
-    "finished_at, spec",
+    "finished_at, spec, parent_id, group_key",
     attempt="job_id, number, host, outcome, started_at, finished_at, stdout",
     lock="lock_key, job_id",
     alert_event="event",
@@ -50,6 +50,7 @@ def group(items, key):
 class Evidence:
     def __init__(self, cluster, clients, faults, counts, left, doctor, still_failing):
         self.submits, self.orders, self.faults = clients.submits, clients.orders, faults
+        self.events = clients.events
         self.counts = counts  # what status said at the end
         self.left = left  # processes, after all had finished and after the stop
         self.doctor, self.still_failing = doctor, still_failing

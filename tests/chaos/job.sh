@@ -9,6 +9,26 @@ note() {
 	echo "$me $1" >>"$records/journal"
 }
 
+# A wait's status is 125 if Drover failed, and otherwise its answer.
+answered() {
+	[ "$1" != 125 ] || exit 1
+}
+
+flow() {
+	printf '{"name": "noop", "max_stalled": 1000, "params": %s}\n' 1 2 2 |
+		droverctl submit --child all --batch - >/dev/null || exit
+	children=$(droverctl join all)
+	answered $?
+	note "joined=$(echo "$children" | sed 's/.*"id": *\([0-9]*\).*/\1/' | paste -sd,)"
+	droverctl sleep nap 500ms || exit
+	note slept
+	value=$(droverctl await maybe --timeout 300ms)
+	answered $?
+	note "maybe=$value"
+	value=$(droverctl await sure) || exit
+	note "sure=$value"
+}
+
 exec 7>>"$records/job.$DROVER_JOB_ID"
 flock -n 7 || note overlapped-itself
 if [ -n "$lock" ]; then
@@ -26,6 +46,7 @@ case $work in
 scatter) (setsid sh -c 'trap "" TERM; exec sleep 3600' &) ;;
 flaky) [ "$DROVER_ATTEMPT" -gt 1 ] || exit 1 ;;
 fail) exit 1 ;;
+flow) flow ;;
 gate)
 	droverctl step first -- sh -c "echo $me in-step >>'$records/journal'" || exit
 	note past-step
