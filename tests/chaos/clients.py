@@ -81,7 +81,7 @@ class Clients:
             (1, self._command("delayed", delay_ms=500)),
             (0.3, self._command("large", stdin=LARGE)),
             (4, self._command("fair", work, 0.1, queue="fair", group=group)),
-            (2, self._command("flow", "flow", queue="flows", max_attempts=1000,
+            (3, self._command("flow", "flow", queue="flows", max_attempts=1000,
                               **{"lock": "flow"} if place < 0.2 else {})),
             (3, NOOP | dict(name="paced", queue="paced", group=group,
                             **{"expires_ms": 300} if place < 0.3 else {})),
@@ -125,7 +125,7 @@ class Clients:
             queue = request.get("queue", "default")
             state = "blocked" if request.keys() & {"lock", "after"} else "waiting"
             if queue == "flows":
-                return sum(backlog[queue, state] for state in UNFINISHED) < 6
+                return sum(backlog[queue, state] for state in UNFINISHED) < 10
             return queue == "held" or backlog[queue, state] < 10
 
         while not self.over.wait(chance.uniform(0, 1)):

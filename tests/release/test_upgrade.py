@@ -14,6 +14,7 @@ import pytest
 
 from harness import (Drover, alive, in_parallel, kill, parse_time, programs, wait_gone,
                      wait_until)
+from harness.workflows import me, refusal, suspend
 
 RELEASE = Path(os.environ["RELEASE_BUILD"])
 FLAGS = "--allow-shell-jobs", "--concurrency", 2
@@ -165,6 +166,29 @@ def test_locks_and_limits_hold_across_them(old, new, exclusive, keys):
     jobs = sum(in_parallel(submit, [old, new]), [])
     new.ctl("wait", "--all")
     assert sorted(exclusive.starts()) == sorted(jobs)
+
+
+@on_postgres
+def test_the_old_host_gets_no_job_that_it_would_ignore_part_of(old, hosts):
+    new = hosts("new").start("--no-worker")
+    worker = new.fake_worker(tasks=["flow"], kinds=[])
+    sleeper = new.add("flow")
+    run = worker.take()
+    assert "host old" in refusal(worker.call, "submit", **me(run), child="s", name="noop").message
+    suspend(worker, run, "await", name="e")
+    worker.close()
+    assert "host old" in new.refused("wrong_state", "queue", "set", "q", "--group-max-running", 1)
+
+    old_worker = old.fake_worker(tasks=["flow"], kinds=[], slots=10)
+    kept = [sleeper] + [new.add("flow", **keys) for keys in (
+        dict(group="g"), dict(expires_ms=3_600_000), dict(hold_on_failure=True))]
+    new.ctl("send", sleeper, "e")
+    debounced = new.add("flow", debounce_ms=3_600_000, params=1)
+    assert new.add("flow", debounce_ms=1, params=2) == debounced
+    assert old_worker.take().items() >= dict(id=debounced, params=2).items()
+    assert [new.state(job) for job in kept] == ["waiting"] * 4
+    worker = new.fake_worker(tasks=["flow"], kinds=[], slots=10)
+    assert sorted(worker.take()["id"] for _ in kept) == kept
 
 
 @on_postgres

@@ -136,7 +136,9 @@ def test_the_examples_in_the_help_get_as_far_as_the_socket(drover, commands, scr
 
 
 def page(name):
-    return (SOURCE / "man" / name).read_text().replace("\\-", "-")
+    """An item whose head goes on over several lines, between Xo and Xc, is put on one."""
+    text = (SOURCE / "man" / name).read_text().replace("\\-", "-")
+    return re.sub(r" Xo(\n.*?)\n\.Xc", lambda head: head[1].replace("\n.", " "), text, flags=re.S)
 
 
 def flags(text):
