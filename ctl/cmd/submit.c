@@ -93,6 +93,11 @@ warn_of_likely_mistakes(const json_t *spec)
 		print_warning(
 		    "the words after \"--\" are a program and its arguments, and no shell "
 		    "reads them; for a command line, use --shell COMMAND");
+	if (get_int(spec, "delay_ms", get_int(spec, "debounce_ms", 0)) >=
+	    get_int(spec, "expires_ms", INT64_MAX))
+		print_warning(
+		    "--expires counts from the submit, so the job will be cancelled before "
+		    "it is due; make it longer than the delay");
 	/* Inside a job, standard input is that job's params. */
 	if (!g_getenv("DROVER_JOB_ID") && !json_object_get(spec, "params") &&
 	    (program || get_str(spec, "shell")) && has_input())

@@ -24,6 +24,8 @@ def test_a_job_that_has_not_started_is_cancelled(drover):
             "cancelled because it expired: it had not started within 300ms"
     drover.wait_state(dependant, "cancelled")
     assert drover.why(patient)["message"].startswith("it expires in 59m")
+    assert "before it is due" in drover.ctl(
+        "submit", "noop", "--delay", "1h", "--expires", "1m", "--dry-run").stderr
 
     # The deadline is for the first start only, and a retry has none.
     drover.wait_state(drover.add("unserved", expires_ms=1000), "cancelled")
