@@ -259,7 +259,7 @@ answer(struct blocking *c)
 		fail(&error, ERR_NOT_RUNNING, "the supervisor is stopping or restarting");
 	}
 	g_queue_unlink(&unanswered, &c->unanswered_link);
-	event_free(c->timer);
+	g_clear_pointer(&c->timer, event_free);
 	c->type->done(c->arg, error);
 	blocking_release(c);
 }
@@ -270,7 +270,10 @@ on_time_limit(evutil_socket_t fd, short what, void *arg)
 	answer(arg);
 }
 
-/* Those without a timer are blocking_wait()'s, and their own threads collect them. */
+/*
+ * One without a timer is blocking_wait()'s, which its own thread collects, or is being answered by
+ * a done() that has called blocking_settle().
+ */
 static struct blocking *
 first_to_answer(void)
 {

@@ -54,6 +54,15 @@ def test_a_slow_lock_path_keeps_order_and_ticks(drover, stall, mount):
         wait_until(lambda: drover.jobs("--name", "tick", "--state", "completed"))
 
 
+def test_a_restart_while_a_call_hangs(drover, stall, mount):
+    pid, client = drover.start().pid, drover.client()
+    with stall.hold("paths", under=mount):
+        client.send("submit", name="noop", lock_path=str(mount))
+        drover.ctl("restart")
+    drover.wait_state(drover.add(), "completed")
+    assert drover.pid == pid
+
+
 def test_a_hanging_name_service(drover, stall):
     drover.env.update(stall.env)
     with stall.hold("names"):
