@@ -18,7 +18,7 @@ CRONTAB = r"""# Each line records what it sees, under its name.
 @reboot {see} defaults
 @reboot echo to-the-owner
    MAILTO = ops@example.org
-GREETING="  two  words "
+GREETING="  two  words"
 SINGLE='a "b"'
 LITERAL=$HOME/bin # no comment
 EMPTY=""
