@@ -6,8 +6,11 @@
 #include "lib/cron/cron.h"
 #include "lib/cron/zone.h"
 
-/* The year 2030.  An expression with no tick after it never fires under today's zone rules. */
-#define SOME_FUTURE_TIME (INT64_C(1893456000) * SECOND)
+/*
+ * The year 2032, a leap year, which keeps the search short.  An expression with no tick after it
+ * never fires under today's zone rules.
+ */
+#define SOME_FUTURE_TIME (INT64_C(1956528000) * SECOND)
 
 static const char *const months[] = { "january", "february", "march", "april", "may", "june",
 	"july", "august", "september", "october", "november", "december", NULL };

@@ -31,8 +31,11 @@ next_offset_change(const struct cron *cron, int64_t after, int64_t until)
 
 	if (interval_at(cron, until) == interval)
 		return CRON_NEVER;
-	while (until - after > 1) {
-		int64_t middle = after + (until - after) / 2;
+	/* A zone changes at a whole second. */
+	after -= after % SECOND;
+	until -= until % SECOND;
+	while (until - after > SECOND) {
+		int64_t middle = after + (until - after) / SECOND / 2 * SECOND;
 
 		if (interval_at(cron, middle) == interval)
 			after = middle;
@@ -60,22 +63,31 @@ field_matches(const struct cron *cron, enum cron_field field, int64_t value)
 
 /* As in cron(8), if both the day and the weekday are restricted, either may match. */
 static bool
-day_matches(const struct cron *cron, int64_t local)
+day_matches(const struct cron *cron, const GDate *date)
+{
+	bool day = field_matches(cron, CRON_DAY, g_date_get_day(date)) ||
+	    (field_matches(cron, CRON_DAY, CRON_LAST_DAY) && g_date_is_last_of_month(date));
+	bool weekday = field_matches(cron, CRON_WEEKDAY, g_date_get_weekday(date) % 7);
+
+	if (cron->starred[CRON_DAY] || cron->starred[CRON_WEEKDAY])
+		return day && weekday;
+	return day || weekday;
+}
+
+/* Returns 0 if this day matches.  A month that cannot is passed over at once. */
+static int
+days_to_skip(const struct cron *cron, int64_t local)
 {
 	GDate date;
 
 	g_date_clear(&date, 1);
 	g_date_set_julian(&date, EPOCH_JULIAN + local / DAY);
-	if (!field_matches(cron, CRON_MONTH, g_date_get_month(&date)))
-		return false;
 
-	bool day = field_matches(cron, CRON_DAY, g_date_get_day(&date)) ||
-	    (field_matches(cron, CRON_DAY, CRON_LAST_DAY) && g_date_is_last_of_month(&date));
-	bool weekday = field_matches(cron, CRON_WEEKDAY, g_date_get_weekday(&date) % 7);
+	GDateMonth month = g_date_get_month(&date);
 
-	if (cron->starred[CRON_DAY] || cron->starred[CRON_WEEKDAY])
-		return day && weekday;
-	return day || weekday;
+	if (field_matches(cron, CRON_MONTH, month))
+		return !day_matches(cron, &date);
+	return g_date_get_days_in_month(month, g_date_get_year(&date)) - g_date_get_day(&date) + 1;
 }
 
 /* Returns the first local time, from this one on, that matches the expression. */
@@ -84,8 +96,10 @@ next_match(const struct cron *cron, int64_t local, int64_t limit)
 {
 	local = (MAX(local, 0) + MINUTE - 1) / MINUTE * MINUTE;
 	while (local <= limit) {
-		if (!day_matches(cron, local))
-			local += DAY - local % DAY;
+		int days = days_to_skip(cron, local);
+
+		if (days > 0)
+			local += days * DAY - local % DAY;
 		else if (!field_matches(cron, CRON_HOUR, local % DAY / HOUR))
 			local += HOUR - local % HOUR;
 		else if (!field_matches(cron, CRON_MINUTE, local % HOUR / MINUTE))

@@ -15,7 +15,8 @@
 
 #define SKIPS_WARN 2
 #define LATE_WARN MINUTE
-#define PAGE 20 /* small, since a job can hold megabytes */
+#define PAGE 500
+#define PAGE_BYTES (1 << 20)
 
 struct findings {
 	enum status status;
@@ -130,11 +131,13 @@ static void
 check_all_pages(struct inspection *in)
 {
 	g_autofree char *cursor = g_strdup("");
-	size_t count = PAGE;
+	/* GLib reads a zone's file again unless somebody still holds the zone. */
+	g_autoptr(GHashTable) zones =
+	    g_hash_table_new_full(NULL, NULL, (GDestroyNotify)g_time_zone_unref, NULL);
 
-	while (count == PAGE) {
-		g_autoptr(json_t) rows =
-		    db_rows(in->db, "schedules_page", ARGS(TEXT(cursor), INT(PAGE)));
+	for (size_t count = 1; count > 0;) {
+		g_autoptr(json_t) rows = db_rows(
+		    in->db, "schedules_page", ARGS(TEXT(cursor), INT(PAGE), INT(PAGE_BYTES)));
 
 		count = json_array_size(rows);
 		for (size_t i = 0; i < count; i++) {
@@ -142,6 +145,8 @@ check_all_pages(struct inspection *in)
 			    schedule_from_row(in->db, json_array_get(rows, i));
 
 			check_schedule(in, s);
+			if (s->cron != NULL)
+				g_hash_table_add(zones, g_time_zone_ref(s->cron->zone));
 			g_free(cursor);
 			cursor = g_strdup(s->name);
 		}

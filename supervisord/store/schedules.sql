@@ -28,8 +28,15 @@ ORDER BY due_at LIMIT $2 {{skip_locked}}
 -- name: schedules_next_due
 SELECT due_at FROM schedule WHERE due_at IS NOT NULL AND due_at > $1 ORDER BY due_at LIMIT 1
 
+-- Up to $2 schedules.  Since a job can hold megabytes, it ends with the one that passes $3 bytes.
 -- name: schedules_page
-{{schedule_rows}} WHERE name > $1 ORDER BY name LIMIT $2
+{{schedule_rows}} WHERE name > $1 AND name <= (
+	SELECT max(name) FROM (
+		SELECT name, sum(size) OVER (ORDER BY name) - size AS earlier FROM (
+			SELECT name, {{bytes}}(job) AS size FROM schedule
+			WHERE name > $1 ORDER BY name LIMIT $2) AS sizes
+	) AS sums WHERE earlier < CAST($3 AS bigint))
+ORDER BY name
 
 -- name: schedule_names
 SELECT name FROM schedule WHERE name > $1 ORDER BY name LIMIT $2

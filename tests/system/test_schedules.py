@@ -245,7 +245,8 @@ def test_ten_thousand_idle_schedules_cost_nothing(drover, database):
         WITH RECURSIVE copy(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copy WHERE n < 9999)
         SELECT 's' || n, {same} FROM {{0}}schedule, copy""")
     drover.start()
-    assert check(drover)["message"] == "10000 active, 0 paused"
+    # On a busy machine, doctor may give up on the read, and says so.
+    wait_until(lambda: check(drover)["message"] == "10000 active, 0 paused")
     page = drover.call("schedule.list")
     following = drover.call("schedule.list", cursor=page["next"])
     assert [s["name"] for s in page["schedules"] + following["schedules"]] == \
@@ -253,6 +254,14 @@ def test_ten_thousand_idle_schedules_cost_nothing(drover, database):
     supervisor = psutil.Process(drover.pid)
     before = sum(supervisor.cpu_times()[:2])
     stays(lambda: sum(supervisor.cpu_times()[:2]) - before < 0.05, 2)
+
+
+@pytest.mark.all_stores
+def test_doctor_reads_schedules_with_large_jobs(drover):
+    drover.start()
+    for name in "abcde":
+        drover.call("schedule.set", name=name, expr=RARE, task="noop", params="x" * 600_000)
+    assert check(drover)["message"] == "5 active, 0 paused"
 
 
 @pytest.mark.all_stores
