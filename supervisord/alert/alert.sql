@@ -3,9 +3,9 @@
 -- name: alert_tables
 -- The events that each node's [alert] sections ask for.  A node renews its rows while it runs.
 CREATE TABLE alert_subscription (
-	event text NOT NULL,
-	alert text NOT NULL,
-	node text NOT NULL,
+	event {{key_text}} NOT NULL,
+	alert {{key_text}} NOT NULL,
+	node {{key_text}} NOT NULL,
 	expires_at {{bigint}} NOT NULL,
 	PRIMARY KEY (event, alert, node)
 );
@@ -13,17 +13,17 @@ CREATE TABLE alert_subscription (
 -- Events that are not yet in a message.  The notice is JSON: see notice.h.
 CREATE TABLE alert_event (
 	id {{serial_key}},
-	alert text NOT NULL,
-	event text NOT NULL,
-	topic text NOT NULL,
+	alert {{key_text}} NOT NULL,
+	event {{key_text}} NOT NULL,
+	topic {{key_text}} NOT NULL,
 	notice text NOT NULL
 );
 CREATE INDEX alert_event_order ON alert_event (alert, event, id);
 
 -- When an alert last had a message for an event, and may have the next.  See gather.c.
 CREATE TABLE alert_stream (
-	alert text NOT NULL,
-	event text NOT NULL,
+	alert {{key_text}} NOT NULL,
+	event {{key_text}} NOT NULL,
 	sent_at {{bigint}} NOT NULL,
 	quiet_until {{bigint}} NOT NULL,
 	streak {{bigint}} NOT NULL,
@@ -32,9 +32,9 @@ CREATE TABLE alert_stream (
 
 -- States that have not recovered, and the nodes that see each.  The node is '' if all do.
 CREATE TABLE alert_problem (
-	topic text NOT NULL,
-	node text NOT NULL,
-	event text NOT NULL,
+	topic {{key_text}} NOT NULL,
+	node {{key_text}} NOT NULL,
+	event {{key_text}} NOT NULL,
 	since {{bigint}} NOT NULL,
 	PRIMARY KEY (topic, node)
 );
@@ -42,9 +42,9 @@ CREATE TABLE alert_problem (
 -- Messages to deliver.  A job's mail has an address and an alert of '', and its node sends it.
 CREATE TABLE outbox (
 	id {{serial_key}},
-	alert text NOT NULL,
+	alert {{key_text}} NOT NULL,
 	address text,
-	node text NOT NULL,
+	node {{key_text}} NOT NULL,
 	-- It tells of a state, and must not overtake another that does.
 	in_order {{bigint}} NOT NULL,
 	created_at {{bigint}} NOT NULL,

@@ -22,6 +22,21 @@ WHERE need LIKE $2 AND state <> 'completed' AND substr(spec, 1, 12) <> '{"http_k
 -- name: boot_schedules_adopt
 UPDATE schedule SET boot_node = $1 WHERE boot_node IS NOT NULL AND (boot_node = $2 OR boot_host = $3)
 
+-- A node of the backup may have the id of one here, since every SQLite store's is the same.  So
+-- while it loads, this store's own declarations have a + before their node.
+-- name: restored_declarations_clear
+DELETE FROM declaration WHERE is_restored = 1
+
+-- name: own_declarations_mark
+UPDATE declaration SET node = '+' || node
+
+-- name: loaded_declarations_mark
+UPDATE declaration SET node = 'restored ' || node, is_restored = 1
+WHERE is_restored = 0 AND node NOT LIKE '+%'
+
+-- name: own_declarations_unmark
+UPDATE declaration SET node = substr(node, 2) WHERE node LIKE '+%'
+
 -- name: hosts_awaited
 SELECT DISTINCT host FROM tally
 WHERE host <> '' AND host <> $1 AND state NOT IN ('completed', 'dead', 'cancelled') ORDER BY host

@@ -9,7 +9,7 @@ static const char *const left_out[] = {
 	/* These describe the store, and the header has what is needed of them. */
 	"meta", "schema_state",
 	/* These describe the supervisors that use it now. */
-	"node", "batch", "declaration",
+	"node", "batch",
 	/* A restore counts the jobs. */
 	"tally",
 	/* Alerts about another store's past would be sent again, or never end. */
@@ -19,7 +19,7 @@ static const char *const left_out[] = {
 /* clang-format on */
 
 /* Settings that a store with no jobs may have, and that a restore should not lose. */
-static const char *const merged[] = { "queue", "schedule", "token", NULL };
+static const char *const merged[] = { "queue", "schedule", "declaration", "token", NULL };
 
 /* As the statement catalog names them. */
 static const char *const type_names[] = { "other", "integer", "text", "blob", NULL };

@@ -46,6 +46,18 @@ lock_empty_store(struct db *db, GError **err)
 	    local_host_for(db)->ctl);
 }
 
+/* What the files here declare holds.  The rest stays as the backup's hosts declared it. */
+static void
+load_beside_own_declarations(struct db *db, struct archive *archive)
+{
+	db_exec(db, "restored_declarations_clear", NULL);
+	db_exec(db, "own_declarations_mark", NULL);
+	load_tables(db, archive);
+	db_exec(db, "loaded_declarations_mark", NULL);
+	db_exec(db, "own_declarations_unmark", NULL);
+	db_exec(db, "restored_declarations_give_way", NULL);
+}
+
 /*
  * The store that was backed up may have given out more ids, which this one will give out again.  So
  * this one keeps its own identity, and restored HTTP jobs keep the keys that they had there.
@@ -147,7 +159,7 @@ restore_store(struct db *db, int fd, bool resume, const char *user, GError **err
 	g_autoptr(json_t) header = read_header(&archive);
 
 	if (!archive.error && lock_empty_store(db, &archive.error))
-		load_tables(db, &archive);
+		load_beside_own_declarations(db, &archive);
 	if (!archive.error)
 		result = take_over(db, header, resume, user);
 	*err = g_steal_pointer(&archive.error);

@@ -95,7 +95,10 @@ add_sections(GPtrArray *items, const struct config_file *file, const struct decl
 	}
 }
 
-/* A directory that is made anew, as in a container, is a new node.  It succeeds the old one. */
+/*
+ * A directory that is made anew, as in a container or for a restore, is a new node.  It succeeds
+ * the old one.
+ */
 static void
 inherit_declarations(struct db *db, local_host_t *local)
 {
@@ -109,6 +112,7 @@ inherit_declarations(struct db *db, local_host_t *local)
 			continue;
 		db_exec(db, "declarations_inherit", ARGS(TEXT(node), TEXT(local->node)));
 		db_exec(db, "declarations_drop_node", ARGS(TEXT(node)));
+		db_exec(db, "restored_declarations_give_way", NULL);
 	}
 }
 
@@ -169,8 +173,7 @@ plan(struct db *db, struct sync *sync, local_host_t *local)
 {
 	g_ptr_array_set_size(sync->todo, 0);
 	g_ptr_array_set_size(sync->dropped, 0);
-	if (db->shared)
-		inherit_declarations(db, local);
+	inherit_declarations(db, local);
 	for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
 		plan_kind(db, sync, kinds[i], local);
 }
@@ -204,6 +207,9 @@ declare(struct db *db, struct sync *sync, const struct item *item, local_host_t 
 		version = own->version;
 	if (all->len == 0 && kind->exists && kind->exists(db, item->name))
 		add_warning(sync, item, "was set by a command; %s has taken it over", item->path);
+	if (all->len > 0)
+		db_exec(db, "restored_declarations_delete",
+		    ARGS(TEXT(kind->section->word), TEXT(item->name)));
 	db_exec(db, "declaration_write",
 	    ARGS(TEXT(kind->section->word), TEXT(item->name), TEXT(local->node), TEXT(local->host),
 		TEXT(db_printf(db, "%s", local->dir)), TEXT(item->path), TEXT(item->digest),

@@ -16,9 +16,11 @@ warn_of_no_host(struct inspection *in, const struct declaration *holder)
 	g_autofree char *name = text_shell_word(holder->name);
 
 	check_add(in->check, STATUS_WARN,
-	    "%s does not run: it is declared in %s on host %s, which is not running; start that, "
-	    "or: %s schedule remove %s",
-	    holder->name, holder->path, holder->host, in->ctl, name);
+	    "%s does not run: it is declared in %s on host %s, %s, or: %s schedule remove %s",
+	    holder->name, holder->path, holder->host,
+	    holder->is_restored ? "according to the backup; add it to a file here and reload" :
+				  "which is not running; start that",
+	    in->ctl, name);
 }
 
 /* Takes the declarations of one name, of which the first holds. */
@@ -49,9 +51,6 @@ check_name(struct inspection *in, const struct declaration *holder, const struct
 void
 check_declarations(struct check *c, struct db *db, const char *kind)
 {
-	if (!db->shared)
-		return;
-
 	local_host_t *local = local_host_for(db);
 	const GArray *rows =
 	    declarations_query(db, "declarations_to_check", ARGS(TEXT(kind), TEXT(local->node)));

@@ -24,6 +24,7 @@ add_row(const struct cell *column, void *arg)
 		.has_command = column[6].n != 0,
 		.version = column[7].n,
 		.applied_at = column[8].null ? 0 : column[8].n,
+		.is_restored = column[9].n != 0,
 	};
 
 	g_array_append_val(r->rows, d);

@@ -12,6 +12,7 @@ struct declaration {
 	const char *name, *node, *host, *path, *digest, *definition;
 	bool has_command;
 	int64_t version, applied_at;
+	bool is_restored; /* it came with a backup, and gives way to any file that has the name */
 };
 
 /* An array of them that belongs to the transaction.  The statement gives {{declaration_rows}}. */

@@ -2,9 +2,9 @@
 
 -- name: declaration_tables
 CREATE TABLE declaration (
-	kind text NOT NULL, -- schedule, queue or task
-	name text NOT NULL,
-	node text NOT NULL,
+	kind {{key_text}} NOT NULL, -- schedule, queue or task
+	name {{key_text}} NOT NULL,
+	node {{key_text}} NOT NULL,
 	host text NOT NULL,
 	dir text NOT NULL,
 	path text NOT NULL, -- of the file
@@ -13,11 +13,12 @@ CREATE TABLE declaration (
 	has_command {{bigint}} NOT NULL, -- a schedule runs a command or a URL from the file
 	version {{bigint}} NOT NULL, -- of the rows with one kind and name, the highest holds
 	applied_at {{bigint}}, -- when this row's definition was put into effect, if it still is
+	is_restored {{bigint}} NOT NULL DEFAULT 0, -- its node is one of the store that was backed up
 	PRIMARY KEY (kind, name, node)
 );
 
 -- name: declaration_rows
-SELECT name, node, host, path, digest, definition, has_command, version, applied_at
+SELECT name, node, host, path, digest, definition, has_command, version, applied_at, is_restored
 FROM declaration
 
 -- name: declarations_of_name
@@ -25,7 +26,7 @@ FROM declaration
 
 -- The names that need a look from doctor: their hosts differ, or this node is not among them.
 -- name: declarations_to_check
-SELECT name, node, host, path, digest, '', has_command, version, applied_at
+SELECT name, node, host, path, digest, '', has_command, version, applied_at, is_restored
 FROM declaration WHERE kind = $1 AND name IN (
 	SELECT name FROM declaration WHERE kind = $1 GROUP BY name
 	HAVING min(digest) <> max(digest) OR max(CASE WHEN node = $2 THEN 1 ELSE 0 END) = 0)
@@ -38,12 +39,21 @@ ORDER BY name, version DESC
 SELECT DISTINCT node FROM declaration WHERE node <> $1 AND host = $2 AND dir = $3
 
 -- name: declarations_inherit
-UPDATE declaration SET node = $2, applied_at = NULL WHERE node = $1 AND NOT EXISTS (
+UPDATE declaration SET node = $2, applied_at = NULL, is_restored = 0
+WHERE node = $1 AND NOT EXISTS (
 	SELECT 1 FROM declaration AS own
 	WHERE own.kind = declaration.kind AND own.name = declaration.name AND own.node = $2)
 
 -- name: declarations_drop_node
 DELETE FROM declaration WHERE node = $1
+
+-- name: restored_declarations_give_way
+DELETE FROM declaration WHERE is_restored = 1 AND EXISTS (
+	SELECT 1 FROM declaration AS other
+	WHERE other.kind = declaration.kind AND other.name = declaration.name AND other.is_restored = 0)
+
+-- name: restored_declarations_delete
+DELETE FROM declaration WHERE kind = $1 AND name = $2 AND is_restored = 1
 
 -- name: declaration_write
 INSERT INTO declaration (kind, name, node, host, dir, path, digest, definition, has_command, version)

@@ -2,8 +2,8 @@
 
 -- name: shell_permit_table
 CREATE TABLE shell_permit (
-	host text NOT NULL, -- '' for all
-	queue text NOT NULL, -- '' for all
+	host {{key_text}} NOT NULL, -- '' for all
+	queue {{key_text}} NOT NULL, -- '' for all
 	last_job {{bigint}}, -- null while it is open
 	PRIMARY KEY (host, queue)
 );

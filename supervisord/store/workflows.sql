@@ -17,7 +17,7 @@ CREATE INDEX dependency_failed ON dependency (child) WHERE failed = 1;
 CREATE TABLE child_set (
 	id {{bigint}} PRIMARY KEY,
 	parent {{bigint}} NOT NULL,
-	name text NOT NULL,
+	name {{key_text}} NOT NULL,
 	-- How many steps the parent had recorded when it began the set, and the step it was in.
 	position {{bigint}} NOT NULL,
 	step text,

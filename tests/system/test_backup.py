@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import json
 import os
+import shutil
 import sqlite3
 import struct
 import threading
@@ -19,6 +20,16 @@ MAGIC = b"Drover backup 1\n"
 # What a backup leaves out.  backup/catalog.c says why.
 LEFT_OUT = {"meta", "schema_state", "node", "batch", "tally",
             "alert_subscription", "alert_stream", "alert_event", "alert_problem", "outbox"}
+
+DECLARED = """[schedule nightly]
+when = 0 0 29 2 *
+command = echo declared
+[queue mail]
+max_running = 2
+[task resize]
+shared = yes
+max_attempts = 9
+"""
 
 
 @pytest.fixture
@@ -80,6 +91,7 @@ def rows(host, tables):
 
 def fill(host):
     """Leaves jobs in every state but running, with all that belongs to them."""
+    host.configure(DECLARED)
     host.start("--allow-shell-jobs")
     done = host.submit("--idempotency-key", "once", "--", "printf", b"a\xff\\0b")
     dead = host.submit("--max-attempts", 1, "--shell", "echo oops >&2; exit 3")
@@ -94,6 +106,15 @@ def fill(host):
     host.ctl("queue", "set", "it's", "--rate", "5/1h", "--max-running", 2)
     host.ctl("schedule", "set", "yearly", "@yearly", "--", "true")
     host.wait_state(host.call("schedule.run", name="yearly")["id"], "completed")
+    host.ctl("queue", "set", "rated", "--rate", "5/1h", "--group-rate", "5/1h")
+    host.ctl("queue", "pause", "idle", "--for", "1h", "-m", "why")
+    host.wait_state(host.add(queue="rated", group="g"), "completed")
+    host.wait_state(host.add(after=[dead], expires_ms=10**9), "cancelled")
+    host.add("debounced", debounce_ms=10**9)
+    flow = host.submit("--shell", "droverctl submit --child set -- true; droverctl join set; "
+                       "droverctl progress 1/2; droverctl await event --timeout 1h")
+    wait_until(lambda: host.get(flow).get("progress"))
+    host.wait_state(flow, "blocked")
     gone = host.add()
     host.wait_state(gone, "completed")
     host.ctl("delete", gone)
@@ -112,7 +133,10 @@ def test_every_row_survives_a_round_through_both_stores(site, scratch):
         assert file.stat().st_mode & 0o777 == 0o600
         target = site(kind).start("--allow-shell-jobs")
         assert target.json("restore", file, "--resume")["jobs"] == len(jobs)
-        assert rows(target, tables_in(file)) == rows(first, tables_in(file))
+        tables = tables_in(file)
+        tables["declaration"] = sorted(set(tables["declaration"]) - {"node", "is_restored"})
+        assert rows(target, tables) == rows(first, tables)
+        assert {name for name, found in rows(target, tables).items() if not found} == {"recheck"}
         assert [target.get(job["id"]) for job in target.jobs()] == jobs
         assert target.status()["jobs"] == first.status()["jobs"]
         assert source.audit(event="backed_up") and target.audit(event="restored")
@@ -142,6 +166,43 @@ def test_the_two_schemas_differ_only_where_a_backup_expects_it(site, scratch):
         host.ctl("backup", "file")
         assert {(table, column) for table, columns in tables_in(scratch / "file").items()
                 for column in columns} == {(table, column) for table, column, _ in in_pg}
+
+
+@pytest.mark.all_stores
+def test_after_a_restore_the_file_decides_what_it_declared(site, store):
+    kind = "sqlite" if store == "sqlite" else "postgres"
+
+    def deploy(host, text):
+        host.configure(text)
+        assert host.json("reload")["warnings"] == []
+
+    def schedules(host):
+        return {s["name"]: (s["expr"], s["paused"]) for s in host.lines("schedule", "list")}
+
+    source = site("sqlite").start()
+    deploy(source, DECLARED + "[schedule old]\nwhen = @yearly\ncommand = true\n")
+    source.ctl("backup", "file")
+    changed = DECLARED.replace("0 0 29", "1 0 29")
+
+    elsewhere = site(kind).start()
+    deploy(elsewhere, changed)
+    elsewhere.ctl("restore", "file")
+    wait_until(lambda: schedules(elsewhere) == {"nightly": ("1 0 29 2 *", True),
+                                                "old": ("@yearly", True)})
+    assert "old does not run" in elsewhere.check("schedules")["message"]
+    deploy(elsewhere, "[schedule old]\nwhen = @yearly\ncommand = true\n")
+    assert schedules(elsewhere) == {"old": ("@yearly", True)}
+    deploy(elsewhere, "")
+    assert schedules(elsewhere) == {} and sql(elsewhere, "SELECT * FROM declaration") == []
+
+    # The same host and directory, with a new store, and a file that has dropped one since.
+    source.stop()
+    shutil.rmtree(source.dir)
+    source.configure(changed)
+    source.start(env={"DROVER_DATABASE": site(kind).env.get("DROVER_DATABASE")})
+    source.ctl("restore", "file", "--resume")
+    wait_until(lambda: schedules(source) == {"nightly": ("1 0 29 2 *", False)})
+    source.wait_state(source.call("schedule.run", name="nightly")["id"], "completed")
 
 
 @contextlib.contextmanager

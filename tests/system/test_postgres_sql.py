@@ -147,3 +147,13 @@ def test_a_job_that_arrives_during_a_claim_does_not_start_before_it_was_made(dro
     submit(database.connect(autocommit=True), name="second", task="noop")
     assert [worker.take()["name"] for _ in range(2)] == ["first", "second"]
     assert database.sql("SELECT started_at >= created_at FROM drover.jobs") == [(True,), (True,)]
+
+
+def test_indexed_text_has_one_collation(drover, database):
+    """PostgreSQL cannot use an index to match a column that has another collation."""
+    drover.start()
+    assert database.sql("""
+        SELECT indexrelid::regclass::text FROM pg_index JOIN pg_class ON oid = indrelid
+        WHERE relnamespace = 'drover'::regnamespace
+            AND (SELECT oid FROM pg_collation WHERE collname = 'default') = ANY (indcollation)
+        """) == []
