@@ -3,7 +3,7 @@
 -- name: token_tables
 -- The token itself is not stored.  tasks and queues are JSON arrays, empty for all.
 CREATE TABLE token (
-	name text PRIMARY KEY,
+	name {{key_text}} PRIMARY KEY,
 	hash text NOT NULL,
 	role text NOT NULL,
 	tasks text NOT NULL,

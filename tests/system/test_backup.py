@@ -110,6 +110,7 @@ def fill(host):
     host.ctl("queue", "pause", "idle", "--for", "1h", "-m", "why")
     host.wait_state(host.add(queue="rated", group="g"), "completed")
     host.wait_state(host.add(after=[dead], expires_ms=10**9), "cancelled")
+    host.ctl("token", "create", "shop", "--role", "read")
     host.add("debounced", debounce_ms=10**9)
     flow = host.submit("--shell", "droverctl submit --child set -- true; droverctl join set; "
                        "droverctl progress 1/2; droverctl await event --timeout 1h")

@@ -289,15 +289,6 @@ START_TEST(the_hosts_zone_has_a_name)
 }
 END_TEST
 
-static int64_t
-at(const char *text)
-{
-	int64_t ms = 0;
-
-	ck_assert(time_parse(text, &ms, NULL));
-	return ms;
-}
-
 START_TEST(l_is_the_last_day_of_the_month)
 {
 	g_autoptr(cron_t) cron = cron_parse("0 0 15,l * *", "UTC", NULL);

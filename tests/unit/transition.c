@@ -12,9 +12,14 @@ any_policy(GRand *rand)
 {
 	static const int64_t delays[] = { 0, 1, SECOND, HOUR - 1, DAY, DURATION_MAX };
 
-	return (struct retry_policy){ g_rand_int_range(rand, 1, 6), g_rand_int_range(rand, 1, 6),
-		g_rand_int_range(rand, 0, 5) == 0, g_rand_boolean(rand),
-		delays[g_rand_int_range(rand, 0, G_N_ELEMENTS(delays))], g_rand_double(rand) };
+	return (struct retry_policy){
+		.max_attempts = g_rand_int_range(rand, 1, 6),
+		.max_stalled = g_rand_int_range(rand, 1, 6),
+		.at_most_once = g_rand_int_range(rand, 0, 5) == 0,
+		.fixed = g_rand_boolean(rand),
+		.delay = delays[g_rand_int_range(rand, 0, G_N_ELEMENTS(delays))],
+		.jitter = g_rand_double(rand),
+	};
 }
 
 static struct ending
@@ -24,7 +29,8 @@ any_ending(GRand *rand)
 	enum outcome outcome = g_rand_int_range(rand, 0, OUTCOME_EVICTED + 1);
 
 	return (struct ending){ outcome, outcome != OUTCOME_INTERRUPTED || g_rand_boolean(rand),
-		waits[g_rand_int_range(rand, 0, G_N_ELEMENTS(waits))], "why", g_rand_double(rand) };
+		waits[g_rand_int_range(rand, 0, G_N_ELEMENTS(waits))], 0, "why",
+		g_rand_double(rand) };
 }
 
 static enum outcome
