@@ -30,6 +30,7 @@ from harness import Clock, Drover, Postgres, Proxy, Stall, processes, programs  
 from harness.gateway import Gateway  # noqa: E402
 from harness.inbox import Mailbox, Webhook  # noqa: E402
 from harness.postgres import PgBouncer  # noqa: E402
+from harness.python_app import PythonApp  # noqa: E402
 from harness.services import Services  # noqa: E402
 from harness.workloads import Exclusive, Latch  # noqa: E402
 
@@ -188,6 +189,12 @@ def services(drover):
 def gateway(drover):
     """A harness.gateway.Gateway for the `drover` fixture, not yet started."""
     return Gateway(drover)
+
+
+@pytest.fixture
+def python(drover):
+    """A harness.python_app.PythonApp for the `drover` fixture."""
+    return PythonApp(drover)
 
 
 @pytest.fixture

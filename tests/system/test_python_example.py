@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from harness import kill, programs, stays, wait_gone
+from harness.python_app import PACKAGE
 
-PACKAGE = programs.SOURCE / "clients/python"
 EXAMPLE = programs.SOURCE / "examples/worker.py"
 TASKS = """
 import os, subprocess, drover
@@ -31,17 +31,15 @@ def example(monkeypatch):
 
 
 @pytest.fixture
-def pool(drover, scratch):
+def pool(drover, python, scratch):
     (scratch / "tasks.py").write_text(TASKS)
-    drover.env["PYTHONPATH"] = str(PACKAGE)
     drover.configure(f"[supervisor]\nworkers = 0\n[pool python]\nconcurrency = 2\n"
                      f"command = {sys.executable} -B {scratch}/tasks.py\n")
     return drover
 
 
 @pytest.mark.all_stores
-def test_the_client_and_the_sample_tasks(drover, example):
-    drover.env["PYTHONPATH"] = str(PACKAGE)
+def test_the_client_and_the_sample_tasks(drover, python, example):
     drover.configure(f"[pool python]\ncommand = {sys.executable} -B {EXAMPLE}\n")
     with example.Client(str(drover.start().dir)) as client:
         job = client.wait(client.submit("add", {"a": 1, "b": 2}, tags=["sum"]))

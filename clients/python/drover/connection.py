@@ -72,8 +72,7 @@ class Connection:
         except (ValueError, msgpack.UnpackException):
             messages = [None]
         if not all(isinstance(message, list) and len(message) >= 3 for message in messages):
-            raise ConnectionError("the peer does not speak Drover's protocol; check that the port "
-                                  "is that of rpc_listen, and use drovers:// for TLS")
+            raise ConnectionError("the peer does not speak Drover's protocol")
         return messages
 
     def call(self, method: str, keys: Map) -> Any:
@@ -106,7 +105,6 @@ def closed_on_error(stream: socket.socket) -> Iterator[socket.socket]:
 class LocalAddress:
     def __init__(self, directory: str) -> None:
         self.directory = os.path.abspath(directory)
-        self.name = self.directory
         self.environment = {"DROVER_DIR": self.directory}
 
     def connect(self) -> Connection:
@@ -145,6 +143,16 @@ class RemoteAddress:
         self._token, self._ca_file = token.strip(), ca_file
 
     def connect(self) -> Connection:
+        try:
+            return self._connect()
+        except UntrustedServer:
+            raise
+        except OSError as error:
+            raise ConnectionError(f"cannot reach {self.name}: {error.strerror or error}; check "
+                                  "that the port is that of rpc_listen, and that the address has "
+                                  "drovers:// for TLS and drover:// otherwise") from None
+
+    def _connect(self) -> Connection:
         stream = socket.create_connection((self._host, self._port), NETWORK_TIMEOUT)
         with closed_on_error(stream):
             stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)

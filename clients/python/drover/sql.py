@@ -14,6 +14,8 @@ SUBMIT = "SELECT drover.submit({}::text::jsonb)::text AS answer"
 
 
 def submit(conn: Any, spec: Map) -> int:
+    if hasattr(conn, "__aenter__") or hasattr(conn, "fetchrow"):
+        raise TypeError("conn is async; use `await task.asubmit(params, conn=conn)`")
     if hasattr(conn, "get_bind"):  # SQLAlchemy's Session
         conn = conn.connection()
     if hasattr(conn, "exec_driver_sql"):  # and its Connection
@@ -38,8 +40,6 @@ async def asubmit(conn: Any, spec: Map) -> int:
 
 def check_driver(conn: Any) -> None:
     kind = f"{type(conn).__module__}.{type(conn).__name__}"
-    if hasattr(conn, "fetchrow") or hasattr(conn, "__aenter__"):
-        raise TypeError(f"a {kind} is async; use `await task.asubmit(params, conn=conn)`")
     if (not hasattr(conn, "cursor") or kind.startswith("sqlite3.")
             or getattr(conn, "vendor", "postgresql") != "postgresql"):
         raise TypeError(f"conn, a {kind}, is no connection to PostgreSQL; leave it out, and submit "

@@ -173,6 +173,7 @@ class Database:
         self.name = name
         self.url = (bouncer or server).url(name)
         self.socket = f"{(bouncer or server).dir}/.s.PGSQL.{PORT}"
+        self.django_settings = dict(NAME=name, USER="drover", HOST=str(server.dir), PORT=PORT)
         self._connections = []
 
     def __enter__(self):

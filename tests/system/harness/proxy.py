@@ -15,19 +15,22 @@ def hang_up(*sockets):
 
 
 class Proxy:
-    """`url` reaches the Database through it.
+    """`url` reaches the Database through it.  Given a port of loopback, `port` reaches that.
 
     connections  how many it has accepted
     delay        seconds that data takes each way
     rate         bytes a second that pass each way, over all connections; None for no limit
     """
 
-    def __init__(self, database):
-        self._upstream = database.socket
+    def __init__(self, target):
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
-        self.url = (f"postgresql://drover@127.0.0.1:{self.port}/{database.name}"
-                    "?sslmode=disable&gssencmode=disable")
+        if isinstance(target, int):
+            self._family, self._upstream = socket.AF_INET, ("127.0.0.1", target)
+        else:
+            self._family, self._upstream = socket.AF_UNIX, target.socket
+            self.url = (f"postgresql://drover@127.0.0.1:{self.port}/{target.name}"
+                        "?sslmode=disable&gssencmode=disable")
         self._flowing = threading.Event()
         self._flowing.set()
         self.connections = 0
@@ -75,7 +78,7 @@ class Proxy:
                 client = self._listener.accept()[0]
                 self.connections += 1
                 client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                server = socket.socket(socket.AF_UNIX)
+                server = socket.socket(self._family)
                 self._sockets += [client, server]
                 if self._refusing or server.connect_ex(self._upstream):
                     hang_up(client)

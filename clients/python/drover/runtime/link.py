@@ -130,7 +130,7 @@ class Link:
             raise Error("invalid", str(cause))
         if str(cause) != self._complaint:
             self._complaint = str(cause)
-            say(f"waiting for a supervisor at {self._address.name}: {cause}")
+            say(f"waiting for a supervisor: {cause}")
         self.due = now() + (RATE_LIMIT_DELAY if code == "rate_limited" else RECONNECT_DELAY)
 
     def _on_readable(self) -> None:
