@@ -1,5 +1,6 @@
 EXTRA_DIST += tests/bench/bench.py tests/bench/measure_drover.py tests/bench/measure_peers.py \
 	tests/bench/measure_services.py tests/bench/peers.js tests/bench/testbed.py
+EXTRA_DIST += tests/bench/measure_python.py
 
 # make bench BENCH_FLAGS='--rounds 5 noop latency'
 BENCH_FLAGS =

@@ -13,11 +13,13 @@ from pathlib import Path
 
 import measure_drover
 import measure_peers
+import measure_python
 import measure_services
 from testbed import Testbed
 
 STORES = ("sqlite", "postgres")
 MANY, COMMANDS, MILLION = 100_000, 5000, 1_000_000
+HANDLERS = 10_000
 
 
 def noop(testbed):
@@ -34,6 +36,12 @@ def commands(testbed):
     yield "sqlite, 16 slots", measure_drover.command_rate(testbed, "sqlite", COMMANDS, 16)
     yield "graphile-worker", measure_peers.drain_rate(testbed, "graphile", "command", COMMANDS, 2)
     yield "postgres", measure_drover.command_rate(testbed, "postgres", COMMANDS)
+
+
+def python(testbed):
+    yield "Celery", measure_python.celery_rate(testbed, HANDLERS)
+    for store in STORES:
+        yield store, measure_python.drover_rate(testbed, store, HANDLERS)
 
 
 def latency(testbed):
@@ -121,6 +129,8 @@ ROWS = {
     commands: [Row("Drain 5,000 commands", "sqlite", "/s", ["xargs"], ">=", 1.2),
                Row("Drain 5,000 commands", "sqlite, 16 slots", "/s", ["xargs -P16"], ">=", None),
                Row("Drain 5,000 commands", "postgres", "/s", QUEUES[1:], ">=", 1.3)],
+    python: [Row("Drain 10,000 Python jobs", "sqlite", "/s", ["Celery"], ">=", 5),
+             Row("Drain 10,000 Python jobs", "postgres", "/s", ["Celery"], ">=", None)],
     latency: [Row("Submit to start", "sqlite", " ms", QUEUES[1:], "<=", 0.25),
               Row("Submit to start", "sqlite", " ms", ["a lone commit"], "<=", None),
               Row("Submit to start", "postgres", " ms", QUEUES[1:], "<=", 0.5)],
