@@ -22,6 +22,7 @@ include serviced/Makefile.inc
 include gateway/Makefile.inc
 include ctl/Makefile.inc
 include clients/python/Makefile.inc
+include clients/node/Makefile.inc
 include examples/Makefile.inc
 include man/Makefile.inc
 include tests/Makefile.inc

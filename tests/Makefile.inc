@@ -33,10 +33,10 @@ PYTEST_FLAGS =
 check-unit:
 	$(MAKE) $(AM_MAKEFLAGS) check SYSTEM_TESTS=
 
-check-system: all
+check-system: all node
 	$(srcdir)/build-aux/system-tests . $(PYTEST_FLAGS)
 
-check-large: all
+check-large: all node
 	$(srcdir)/build-aux/system-tests . --large -n 1 $(PYTEST_FLAGS)
 
 SYSTEM_TESTS = check-system

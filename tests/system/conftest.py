@@ -27,6 +27,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Clock, Drover, Postgres, Proxy, Stall, processes, programs  # noqa: E402
+from harness.fake_supervisor import FakeSupervisor  # noqa: E402
 from harness.gateway import Gateway  # noqa: E402
 from harness.inbox import Mailbox, Webhook  # noqa: E402
 from harness.postgres import PgBouncer  # noqa: E402
@@ -177,6 +178,14 @@ def hosts(scratch, database):
 def drover(hosts):
     """A harness.Drover, not yet started, under the machine's own host name."""
     return hosts(None)
+
+
+@pytest.fixture
+def supervisor(drover):
+    """A harness.fake_supervisor.FakeSupervisor, which listens in the `drover` fixture's place."""
+    made = FakeSupervisor(drover)
+    yield made
+    made.close()
 
 
 @pytest.fixture
