@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import RpcError, program, wait_until
+from harness import RpcError, kill, program, wait_until
+from harness.services import QUICK, Services
 
 
 @pytest.fixture
@@ -72,3 +73,23 @@ def test_running_jobs_outlast_a_lease_on_a_full_disk(small, scratch):
     (small.dir / "ballast").unlink()
     small.wait_state(job, "completed")
     assert small.outcomes(job) == ["succeeded"]
+
+
+def test_a_service_that_fills_it_keeps_no_other_down(small):
+    services = Services(small)
+    small.configure(f"[service flood]\ncommand = yes\nlog_size = none\nautostart = no\n{QUICK}"
+                    f"[service quiet]\ncommand = echo up; exec sleep 600\n{QUICK}")
+    small.call("reload")
+    pid = services.wait_new_pid("quiet", None)
+    small.call("service.start", names=["flood"])
+    wait_until(lambda: "service flood is being lost" in str(small.call("doctor")))
+    assert services.pids("quiet") == [pid]
+
+    kill(pid)
+    services.wait_new_pid("quiet", pid)
+    small.call("service.restart", names=["quiet"])
+    small.call("service.stop", names=["flood"])
+    (small.dir / "logs/flood.log").unlink()
+    small.call("service.restart", names=["quiet"])
+    wait_until(lambda: services.output("quiet")[-1:] == ["up"])
+    wait_until(lambda: not small.failures())
