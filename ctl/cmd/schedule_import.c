@@ -17,6 +17,7 @@
 
 static const struct field format_fields[] = {
 	{ "system_format", FIELD_BOOL, NULL, "a user's name follows the time, as in /etc/crontab" },
+	{ "user", FIELD_NAME, "USER", "whose crontab it is, if its lines do not say" },
 	{ "as", FIELD_NAME, "NAME", "what later imports know it by, in place of its path" },
 	{ "print", FIELD_BOOL, NULL, "change nothing, and print it as sections for drover.conf" },
 	{ 0 },
@@ -60,8 +61,14 @@ set_sources(json_t *args, const char *path, const char *as)
 }
 
 static json_t *
-read_crontab(const char *path, bool system_format, GError **err)
+read_crontab(const char *path, bool system_format, const char *user, GError **err)
 {
+	if (system_format && user != NULL) {
+		fail(err, ERR_INVALID,
+		    "--user does not go with --system-format, where each line names its user");
+		return NULL;
+	}
+
 	const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
 	g_auto(GStrv) lines = text_read_lines(path, err);
 	g_autoptr(json_t) warnings = json_array();
@@ -73,6 +80,8 @@ read_crontab(const char *path, bool system_format, GError **err)
 		print_warning("%s", json_string_value(json_array_get(warnings, i)));
 	if (!system_format)
 		crontab_warn_of_users(name, entries);
+	for (size_t i = 0; user != NULL && i < json_array_size(entries); i++)
+		set_str(json_array_get(entries, i), "user", user);
 	crontab_mail_owners(name, lines, entries);
 	return entries;
 }
@@ -158,7 +167,8 @@ run_import(struct ctl *ctl, GError **err)
 {
 	bool system_format = get_bool(ctl->options, "system_format");
 	g_autoptr(json_t) args = ctl_options_in(ctl, dry_run_fields);
-	json_t *entries = read_crontab(ctl_operand(ctl, 0), system_format, err);
+	json_t *entries =
+	    read_crontab(ctl_operand(ctl, 0), system_format, get_str(ctl->options, "user"), err);
 
 	if (entries == NULL)
 		return false;
@@ -182,7 +192,7 @@ const struct command cmd_schedule_import = {
 	.name = "schedule import",
 	.group = GROUP_SCHEDULES,
 	.summary = "turn a crontab into schedules",
-	.usage = "FILE|- [--system-format] [--as NAME] [--dry-run|--print]",
+	.usage = "FILE|- [--system-format|--user USER] [--as NAME] [--dry-run|--print]",
 	.details =
 	    "They behave as under cron: on this host, with no catch-up and no timeout, free to "
 	    "overlap and to leave processes running, never waiting for a slot, and with their "

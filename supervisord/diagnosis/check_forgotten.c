@@ -82,6 +82,28 @@ check_gates(struct check *c, const struct snapshot *s)
 }
 
 void
+note_planned_pauses(struct check *c, const struct snapshot *s)
+{
+	int found = 0;
+
+	for (GTreeNode *n = g_tree_node_first(s->limits);
+	    n && c->status == STATUS_OK && found < FINDINGS_MAX; n = g_tree_node_next(n)) {
+		const struct queue_limits *limits = g_tree_node_value(n);
+
+		if (!limits->paused)
+			continue;
+
+		struct pause pause = pause_read(s->db, limits->queue);
+
+		if (!pause.message && !pause.until)
+			continue;
+		found++;
+		check_add(c, STATUS_OK, "%s",
+		    explain_lane(s, &(struct lane){ limits->queue, "", "" }).message);
+	}
+}
+
+void
 check_forgotten(struct check *c, const struct snapshot *s)
 {
 	check_paused_queues(c, s);

@@ -18,4 +18,7 @@ void check_queue_health(struct check *c, const struct snapshot *s, int64_t waiti
 void check_outbox(struct check *c, struct db *db); /* adds no line if all is well */
 void check_declarations(struct check *c, struct db *db, const char *kind); /* nor does this */
 void check_forgotten(struct check *c, const struct snapshot *s); /* adds no line if all is well */
+
+/* Names the pauses that have a reason or an end, unless the check has something worse to say. */
+void note_planned_pauses(struct check *c, const struct snapshot *s);
 void check_schedules(struct check *c, struct db *db);

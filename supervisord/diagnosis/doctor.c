@@ -79,6 +79,7 @@ read_queue(struct db *db, const json_t *args, GError **err)
 	check_forgotten(&found->checks[CHECK_QUEUE_HEALTH], &s);
 	check_queue_health(
 	    &found->checks[CHECK_QUEUE_HEALTH], &s, get_int(args, "waiting_threshold", 0));
+	note_planned_pauses(&found->checks[CHECK_QUEUE_HEALTH], &s);
 	return found;
 }
 

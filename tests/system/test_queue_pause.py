@@ -32,7 +32,9 @@ def test_why_and_doctor_say_who_when_and_why(drover):
     at = drover.call("queue.list")["queues"][0]["paused_at"]
     user = pwd.getpwuid(os.getuid()).pw_name
     job = drover.add()
-    for message in drover.why(job)["message"], drover.ctl("why").stdout:
+    health = drover.check("queue_health")
+    assert health["status"] == "ok"
+    for message in drover.why(job)["message"], drover.ctl("why").stdout, health["message"]:
         assert f"by {user} since {at} (disk swap\\x1b[2J), and resumes in" in message
 
     drover.call("queue.pause", queue="default", for_ms=500)

@@ -14,6 +14,7 @@ from harness.inbox import Mailbox
 
 pytestmark = [pytest.mark.large, pytest.mark.root]
 
+# No value ends in a blank: Debian's cron drops that even inside quotes, against its crontab(5).
 CRONTAB = r"""# Each line records what it sees, under its name.
 @reboot {see} defaults
 @reboot echo to-the-owner

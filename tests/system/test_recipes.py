@@ -1,6 +1,6 @@
 """The commands of docs/recipes.md and the SQL of drover(7), taken from those files."""
 
-import json
+import getpass
 import re
 import tarfile
 import urllib.request
@@ -8,11 +8,26 @@ import urllib.request
 import psycopg2
 import pytest
 
+from harness import descendants, wait_gone, wait_until
 from harness.programs import SOURCE
 from harness.services import free_port
 
 SECTIONS = re.split(r"(?m)^## (.*)\n", (SOURCE / "docs/recipes.md").read_text())
 RECIPES = dict(zip(SECTIONS[1::2], SECTIONS[2::2]))
+
+SUPERVISORD_CONF = """[supervisord]
+logfile = %(here)s/log
+pidfile = %(here)s/pid
+childlogdir = %(here)s
+[unix_http_server]
+file = %(here)s/sock
+[supervisorctl]
+serverurl = unix://%(here)s/sock
+[rpcinterface:supervisor]
+supervisor.rpcinterface_factory = supervisor.rpcinterface:make_main_rpcinterface
+[include]
+files = conf.d/*.conf
+"""
 
 
 def follow(drover, title, **env):
@@ -32,20 +47,37 @@ def test_from_cron_and_flock(drover, scratch):
     assert (job["state"], job["lock_path"]) == ("completed", str(scratch / "site"))
 
 
-def test_a_nightly_backup_with_an_alert(drover, scratch):
+def test_a_nightly_backup_with_an_alert(drover, scratch, mailbox):
+    mailbox.serve(drover)
     assert "it failed, as it should" in follow(drover, "A nightly backup with an alert")
     with tarfile.open(scratch / "backup.tar.gz") as backup:
         assert backup.getnames() == ["data"]
-    alert = json.loads((scratch / "alerts").read_text())
-    assert (alert["name"], alert["state"], alert["attempts_made"]) == ("nightly", "dead", 2)
+    [mail] = mailbox.wait()
+    assert "(nightly) is dead" in mail["Subject"] and "No such file" in mail.get_content()
 
 
-def test_from_supervisor(drover, scratch):
-    [text] = re.findall(r"(?s)```ini\n(.*?)```", RECIPES["From Supervisor"])
-    (scratch / "app.conf").write_text(text)
-    drover.configure("")
-    said = follow(drover, "From Supervisor")
+def test_a_server_off_cron_and_supervisor(drover, scratch, mailbox):
+    title = "A server off cron and Supervisor"
+    programs, crontab = re.findall(r"(?s)```(?:ini|crontab)\n(.*?)```", RECIPES[title])
+    for name, text in {"supervisor/supervisord.conf": SUPERVISORD_CONF,
+                       "supervisor/conf.d/app.conf": programs,
+                       "cron.d/app": crontab.replace("you", getpass.getuser())}.items():
+        (scratch / name).parent.mkdir(parents=True, exist_ok=True)
+        (scratch / name).write_text(text)
+    old = drover.spawn("supervisord", "--nodaemon", "--silent", "-c", "supervisor/supervisord.conf")
+    wait_until(lambda: len(descendants(old.pid)) >= 2)
+    old_mailers = descendants(old.pid)
+
+    said = follow(mailbox.serve(drover), title)
+    wait_gone(*old_mailers)
+    old.terminate()
+    old.wait()
     assert all(f"mailer[{n}] stdout: mailer {n} is up\n" in said for n in (0, 1))
+    assert [schedule["expr"] for schedule in drover.lines("schedule", "list")] == ["30 2 * * *"]
+    mails = mailbox.wait(2)
+    assert [mail["To"] for mail in mails] == ["ops@example.org"] * 2
+    assert any(re.fullmatch(r"report for \w+day\n", mail.get_content()) for mail in mails)
+    assert (scratch / "drover.bak").stat().st_size > 0
 
 
 def test_an_approval(drover):

@@ -83,6 +83,7 @@ def test_a_member_operates_jobs_and_no_more(shared):
         uid=MEMBER.pw_uid, user="bin").items()
 
     for command in (["stop"], ["restart"], ["reload"], ["audit"], ["submit", "--", "id"],
+                    ["backup", "/dev/null"], ["restore", "/etc/passwd"], ["alert", "test", "ops"],
                     ["submit", "who", "--env", "LD_PRELOAD=x"], ["submit", "who", "--cwd", "/tmp"]):
         shared.refused("forbidden", *command, **member)
     for method in "worker.hello", "worker.heartbeat", "worker.draining", "job.done":

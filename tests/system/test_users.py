@@ -3,6 +3,7 @@
 import json
 import os
 import pwd
+import re
 import shutil
 import signal
 import socket
@@ -149,6 +150,33 @@ def test_a_schedule_has_its_own_user_or_its_tasks(site, drover):
         assert drover.ctl("logs", job["id"]).stdout.split() == expected.split()
     drover.ctl("submit", "schedule:own", "--env", "A=1", code=None)
     assert not drover.jobs("--name", "schedule:own")
+
+
+@pytest.mark.root
+def test_printed_crontab_lines_run_as_their_users(site, drover, mailbox):
+    def printed(*args, crontab):
+        return drover.ctl("schedule", "import", "--print", *args, "-", input=crontab).stdout
+
+    mailbox.serve(drover)
+    show = "echo $(id -un) $LOGNAME $PATH $(cat)"
+    text = printed("--system-format", crontab=(
+        f"@yearly root {show}\n@yearly daemon {show}\n@yearly www-data {show}%its input\n"))
+    text += printed("--user", "nobody", crontab=(
+        f"@yearly {show}; (until [ -e {site.shared}/go ]; do sleep 0.1; done; "
+        f"id -un >{site.shared}/later) &\n"))
+    assert re.findall("user = (.*)", text) == ["root", "www-data", "nobody"]
+    site.start(text)
+    for name in re.findall(r"\[schedule (.*)\]", text):
+        drover.wait_state(drover.call("schedule.run", name=name)["id"], "completed")
+    assert {str(mail["To"]): mail.get_content() for mail in mailbox.wait(4)} == {
+        user: f"{user} {user} /usr/bin:/bin{' its input' * (user == 'www-data')}\n"
+        for user in ("root", "daemon", "www-data", "nobody")}
+    (site.shared / "go").touch()
+    wait_until(lambda: (site.shared / "later").exists() and (site.shared / "later").read_text())
+
+    assert "--print" in drover.refused("invalid", "schedule", "import", "--user", "nobody", "-",
+                                       input="@yearly true\n")
+    drover.refused("invalid", "schedule", "import", "--user", "a", "--system-format", "-", input="")
 
 
 @pytest.mark.root
