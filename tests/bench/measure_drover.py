@@ -71,7 +71,7 @@ def past_full_group_rate(testbed, store, count):
     limit = MANY_SLOTS[1]
     with testbed.drover(store, *MANY_SLOTS) as drover:
         drover.call("queue.set", queue="default", group_max_running=limit)
-        drover.fake_worker(slots=limit, tasks=["endless"], kinds=[])
+        worker = drover.fake_worker(slots=limit, tasks=["endless"], kinds=[])
         load(drover, limit, dict(name="endless", group="full"))
         wait_until(lambda: drover.call("status")["jobs"]["running"] == limit)
         drover.call("queue.pause", queue="default")
@@ -80,6 +80,8 @@ def past_full_group_rate(testbed, store, count):
         testbed.settle()
         took = seconds(run)
         assert drover.call("status")["jobs"]["waiting"] == count
+        drover.call("queue.pause", queue="default")
+        worker.succeed_together([worker.take() for _ in range(limit)])  # or the stop would wait
         return count / took
 
 

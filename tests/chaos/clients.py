@@ -193,7 +193,8 @@ class Clients:
         """At random, so that some come early, some twice, and some too late."""
         host = chance.choice(self.cluster.hosts)
         for job in ask(host, "list", queue="flows", state=UNFINISHED).get("jobs", []):
-            if not (name := chance.choice(["sure", "sure", "maybe", None, None])):
+            maybe = "maybe" if job["state"] == "blocked" else None  # near its timeout, or past it
+            if not (name := chance.choice(["sure", maybe, maybe, None])):
                 continue
             keys = dict(id=job["id"], name=name, value=str(next(self._tokens)))
             in_sql = self.cluster.database and chance.random() < 0.3
