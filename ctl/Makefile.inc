@@ -50,6 +50,7 @@ droverctl_SOURCES = \
 	ctl/cmd/token.c \
 	ctl/cmd/top.c \
 	ctl/cmd/wait.c \
+	ctl/cmd/web.c \
 	ctl/cmd/why.c \
 	ctl/common/batch_read.c ctl/common/batch_read.h \
 	ctl/common/batch_send.c ctl/common/batch_send.h \

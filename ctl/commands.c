@@ -3,7 +3,7 @@
 /* clang-format off */
 extern const struct command cmd_start, cmd_status, cmd_stop, cmd_restart, cmd_reload, cmd_audit;
 extern const struct command cmd_backup, cmd_restore;
-extern const struct command cmd_token_create, cmd_token_list, cmd_token_revoke;
+extern const struct command cmd_token_create, cmd_token_list, cmd_token_revoke, cmd_web;
 extern const struct command cmd_service_list, cmd_service_start, cmd_service_stop;
 extern const struct command cmd_service_restart, cmd_service_signal, cmd_service_logs;
 extern const struct command cmd_service_import;
@@ -23,7 +23,7 @@ extern const struct command cmd_help, cmd_version, cmd_complete;
 const struct command *const all_commands[] = {
 	/* The supervisor */
 	&cmd_start, &cmd_status, &cmd_stop, &cmd_restart, &cmd_reload,
-	&cmd_backup, &cmd_restore, &cmd_token_create, &cmd_token_list, &cmd_token_revoke,
+	&cmd_backup, &cmd_restore, &cmd_token_create, &cmd_token_list, &cmd_token_revoke, &cmd_web,
 
 	/* Services */
 	&cmd_service_list, &cmd_service_start, &cmd_service_stop, &cmd_service_restart,

@@ -1,40 +1,17 @@
 #include "gateway/api.h"
 
-#include <event2/buffer.h>
 #include <string.h>
 
+#include "gateway/request.h"
 #include "lib/base/error.h"
 
 #define SIGNATURE_HEADER "X-Hub-Signature-256"
-
-static const char *
-header(struct evhttp_request *req, const char *name)
-{
-	return evhttp_find_header(evhttp_request_get_input_headers(req), name);
-}
-
-static const char *
-path_of(struct evhttp_request *req)
-{
-	const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(req));
-
-	return path ? path : "";
-}
-
-static const char *
-body_of(struct evhttp_request *req, size_t *length)
-{
-	struct evbuffer *body = evhttp_request_get_input_buffer(req);
-
-	*length = evbuffer_get_length(body);
-	return *length > 0 ? (const char *)evbuffer_pullup(body, -1) : "";
-}
 
 const char *
 api_token(struct evhttp_request *req)
 {
 	static const char scheme[] = "Bearer ";
-	const char *value = header(req, "Authorization");
+	const char *value = request_header(req, "Authorization");
 
 	if (!value || g_ascii_strncasecmp(value, scheme, strlen(scheme)) != 0)
 		return NULL;
@@ -44,7 +21,8 @@ api_token(struct evhttp_request *req)
 bool
 api_is_signed_hook(struct evhttp_request *req)
 {
-	return g_str_has_prefix(path_of(req), "/hooks/") && header(req, SIGNATURE_HEADER);
+	return g_str_has_prefix(request_path(req), "/hooks/") &&
+	    request_header(req, SIGNATURE_HEADER);
 }
 
 static bool
@@ -58,13 +36,14 @@ static bool
 read_method(struct evhttp_request *req, const char *name, struct api_call *call, GError **err)
 {
 	size_t length;
-	const char *body = body_of(req, &length);
+	const char *body = request_body(req, &length);
 	json_error_t error;
 
-	/* These need a connection that lasts. */
-	if (strcmp(name, "auth") == 0 || g_str_has_prefix(name, "worker."))
-		return fail(
-		    err, ERR_FORBIDDEN, "%s is not offered over HTTP; use rpc_listen", name);
+	/* These need a connection that lasts, or would show a cookie to scripts. */
+	if (strcmp(name, "auth") == 0 || g_str_has_prefix(name, "worker.") ||
+	    g_str_has_prefix(name, "session."))
+		return fail(err, ERR_FORBIDDEN,
+		    "%s is not offered under /api/; see drover-gateway(8)", name);
 	call->method = g_strdup(name);
 	call->args = length == 0 ?
 	    json_object() :
@@ -81,12 +60,12 @@ static bool
 read_hook(struct evhttp_request *req, const char *task, struct api_call *call, GError **err)
 {
 	size_t length;
-	const char *body = body_of(req, &length);
+	const char *body = request_body(req, &length);
 
 	*call = (struct api_call){ g_strdup("hook"), json_object() };
 	set_str(call->args, "task", task);
-	set_str(call->args, "signature", header(req, SIGNATURE_HEADER));
-	set_str(call->args, "idempotency_key", header(req, "Idempotency-Key"));
+	set_str(call->args, "signature", request_header(req, SIGNATURE_HEADER));
+	set_str(call->args, "idempotency_key", request_header(req, "Idempotency-Key"));
 	json_object_set_new(call->args, "body", value_bytes(body, length));
 	return true;
 }
@@ -106,7 +85,7 @@ static const struct route {
 bool
 api_read_call(struct evhttp_request *req, struct api_call *call, GError **err)
 {
-	g_autofree char *path = g_uri_unescape_string(path_of(req), NULL);
+	g_autofree char *path = g_uri_unescape_string(request_path(req), NULL);
 
 	for (size_t i = 0; path && i < G_N_ELEMENTS(routes); i++) {
 		const struct route *r = &routes[i];

@@ -4,10 +4,13 @@
 #include <event2/event.h>
 #include <event2/listener.h>
 #include <glib.h>
+#include <stdbool.h>
 
 struct gateway {
 	struct event_base *base;
-	const char *dir; /* the supervisor's */
+	const char *dir;	/* the supervisor's */
+	const char *public_url; /* or NULL */
+	bool has_tls;
 };
 
 extern struct gateway gateway;

@@ -3,9 +3,12 @@
 #include <event2/http.h>
 
 #include "gateway/api.h"
+#include "gateway/browser.h"
 #include "gateway/gateway.h"
+#include "gateway/page.h"
 #include "gateway/peer.h"
 #include "gateway/reply.h"
+#include "gateway/request.h"
 #include "gateway/throttle.h"
 #include "gateway/tls.h"
 #include "gateway/upstream.h"
@@ -20,6 +23,7 @@
 struct exchange {
 	struct evhttp_request *req;
 	struct upstream *upstream;
+	json_t *sign_in;     /* the keys for session.open, if that is the request */
 	GError *refusal;     /* to be sent after a delay */
 	struct event *timer; /* for that delay, or to see whether the client is still there */
 	GList link;
@@ -47,6 +51,7 @@ answer(struct exchange *x, const json_t *result, const GError *error)
 		reply_json(x->req, HTTP_OK, result);
 	g_queue_unlink(&exchanges, &x->link);
 	g_clear_pointer(&x->upstream, upstream_free);
+	json_decref(x->sign_in);
 	g_clear_error(&x->refusal);
 	event_free(x->timer);
 	g_free(x);
@@ -105,27 +110,105 @@ on_authenticated(const json_t *result, const GError *error, void *exchange)
 }
 
 static void
-on_request(struct evhttp_request *req, void *arg)
+on_session_opened(const json_t *result, const GError *error, void *exchange)
+{
+	struct exchange *x = exchange;
+	g_autoptr(json_t) session = json_deep_copy(result);
+
+	if (!error)
+		browser_set_cookie(x->req, session);
+	on_answered(session, error, x);
+}
+
+static void
+on_sign_in_authenticated(const json_t *result, const GError *error, void *exchange)
+{
+	struct exchange *x = exchange;
+
+	if (error)
+		on_answered(NULL, error, x);
+	else
+		upstream_call(x->upstream, "session.open", x->sign_in, on_session_opened);
+}
+
+static bool
+is_for_session(struct evhttp_request *req, enum evhttp_cmd_type verb)
+{
+	return evhttp_request_get_command(req) == verb &&
+	    g_str_equal(request_path(req), "/session");
+}
+
+/* Returns the keys for "auth", or NULL. */
+static json_t *
+read_credentials(struct exchange *x, GError **err)
+{
+	json_t *credentials = NULL;
+
+	if (is_for_session(x->req, EVHTTP_REQ_POST)) {
+		if (!(x->sign_in = browser_read_sign_in(x->req, err)))
+			return NULL;
+		credentials = json_pack("{sO*}", "token", json_object_get(x->sign_in, "token"));
+		json_object_del(x->sign_in, "token");
+	} else if (api_token(x->req)) {
+		credentials = json_pack("{so}", "token", value_str(api_token(x->req)));
+	} else if (api_is_signed_hook(x->req)) {
+		credentials = json_object();
+	} else if (!(credentials = browser_session(x->req))) {
+		fail(err, ERR_UNAUTHORIZED,
+		    "send the header \"Authorization: Bearer TOKEN\"; \"droverctl token create\" "
+		    "makes a token");
+	}
+	return credentials;
+}
+
+static void
+ask_supervisor(struct evhttp_request *req, struct peer *peer)
 {
 	struct exchange *x = g_new(struct exchange, 1);
+	g_autoptr(GError) error = NULL;
 
 	*x = (struct exchange){ req, .link.data = x };
 	x->timer = evtimer_new(gateway.base, on_timer, x);
 	g_queue_push_tail_link(&exchanges, &x->link);
 
-	struct peer *peer = peer_of(x);
-	g_autoptr(GError) error = NULL;
+	json_t *credentials = read_credentials(x, &error);
 
-	if (!peer || (!api_token(req) && !api_is_signed_hook(req))) {
-		fail(&error, ERR_UNAUTHORIZED,
-		    "send the header \"Authorization: Bearer TOKEN\"; \"droverctl token create\" "
-		    "makes a token");
+	if (!credentials) {
 		answer(x, NULL, error);
 		return;
 	}
 	peer_set_busy(peer);
 	timer_set(x->timer, SECOND);
-	x->upstream = upstream_open(api_token(req), peer->address, on_authenticated, x);
+	x->upstream = upstream_open(credentials, peer->address,
+	    x->sign_in ? on_sign_in_authenticated : on_authenticated, x);
+}
+
+/* A browser adds neither a token nor a signature by itself, so those may come from any site. */
+static bool
+check_site(struct evhttp_request *req, GError **err)
+{
+	bool is_program = api_token(req) || api_is_signed_hook(req);
+
+	return (is_program && !g_str_equal(request_path(req), "/session")) ||
+	    browser_check_site(req, err);
+}
+
+static void
+on_request(struct evhttp_request *req, void *arg)
+{
+	struct peer *peer = g_hash_table_lookup(peers, evhttp_request_get_connection(req));
+	g_autoptr(GError) error = NULL;
+	g_autoptr(json_t) nothing = json_object();
+
+	peer_set_idle(peer);
+	if (!check_site(req, &error)) {
+		reply_error(req, error);
+	} else if (is_for_session(req, EVHTTP_REQ_DELETE)) {
+		browser_clear_cookie(req);
+		reply_json(req, HTTP_OK, nothing);
+	} else if (evhttp_request_get_command(req) != EVHTTP_REQ_GET || !page_serve(req)) {
+		ask_supervisor(req, peer);
+	}
 }
 
 static void

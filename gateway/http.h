@@ -1,7 +1,8 @@
 /*
- * http_listen.  Every request goes one way: the supervisor judges its token, then it is routed and
- * its body is parsed, then the supervisor judges and runs the call.  So no route can forget the
- * check, and a stranger's body is never parsed.
+ * http_listen.  Every request but those for the dashboard's files goes one way: the supervisor
+ * checks its token or session, then it is routed and its body is parsed, then the supervisor checks
+ * and runs the call.  So no route can forget the check, and of a stranger's body only a sign-in's
+ * few bytes are parsed.
  */
 #pragma once
 

@@ -25,6 +25,7 @@ static const struct field option_fields[] = {
 	{ "rpc_fd", FIELD_INT, "FD", "serve the msgpack protocol on this one", .max = 1023 },
 	{ "tls_cert", FIELD_PATH, "FILE", "the certificate and its chain" },
 	{ "tls_key", FIELD_PATH, "FILE", "its key" },
+	{ "public_url", FIELD_NAME, "URL", "its address behind a proxy" },
 	{ "help", FIELD_BOOL, NULL, "print this" },
 	{ "version", FIELD_BOOL, NULL, "print the version" },
 	{ 0 },
@@ -96,6 +97,8 @@ main(int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 	gateway.dir = get_str(options, "dir");
+	gateway.public_url = get_str(options, "public_url");
+	gateway.has_tls = get_str(options, "tls_cert");
 	if (get_bool(options, "help") || !gateway.dir) {
 		puts("The supervisor runs drover-gateway when http_listen or rpc_listen is set.\n");
 		flags_help(FIELD_TABLES(option_fields));

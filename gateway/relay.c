@@ -186,8 +186,9 @@ on_first_bytes(struct bufferevent *bev, void *relay)
 	if (error)
 		refuse(r, error);
 	else
-		r->authenticating = upstream_open(
-		    get_str(msg.body, "token"), r->peer->address, on_auth_answered, r);
+		r->authenticating =
+		    upstream_open(json_pack("{sO}", "token", json_object_get(msg.body, "token")),
+			r->peer->address, on_auth_answered, r);
 	message_clear(&msg);
 }
 

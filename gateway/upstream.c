@@ -89,11 +89,11 @@ send_request(struct upstream *u, const char *method, const json_t *args, upstrea
 }
 
 struct upstream *
-upstream_open(const char *token, const char *address, upstream_fn *done, void *arg)
+upstream_open(json_t *credentials, const char *address, upstream_fn *done, void *arg)
 {
 	struct upstream *u = g_new0(struct upstream, 1);
 	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	g_autoptr(json_t) args = json_object();
+	g_autoptr(json_t) args = credentials;
 
 	if (fd < 0 || dir_connect(fd, gateway.dir) != 0)
 		fail(&u->error, ERR_NOT_RUNNING,
@@ -105,7 +105,6 @@ upstream_open(const char *token, const char *address, upstream_fn *done, void *a
 	if (!u->error)
 		bufferevent_enable(u->bev, EV_READ);
 	timer_set(u->timer, AUTH_TIMEOUT);
-	set_str(args, "token", token);
 	set_str(args, "address", address);
 	send_request(u, "auth", args, done);
 	return u;

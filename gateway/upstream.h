@@ -13,9 +13,9 @@ struct upstream;
 /* Gets a result or an error, and may free the upstream. */
 typedef void upstream_fn(const json_t *result, const GError *error, void *arg);
 
-/* token may be NULL, for a signed webhook.  done is called later, never from here. */
+/* Takes over credentials, the keys of "auth".  done is called later, never from here. */
 struct upstream *upstream_open(
-    const char *token, const char *address, upstream_fn *done, void *arg);
+    json_t *credentials, const char *address, upstream_fn *done, void *arg);
 void upstream_free(struct upstream *u);
 
 /* One at a time, once the token has been accepted. */

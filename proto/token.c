@@ -20,7 +20,10 @@ const struct field token_create_fields[] = {
 };
 
 const struct field auth_fields[] = {
-	{ "token", FIELD_BYTES, "TOKEN", "without one, only a signed hook can follow" },
+	{ "token", FIELD_BYTES, "TOKEN",
+	    "without one, only a signed hook or a sign-in can follow" },
+	{ "session", FIELD_BYTES, "KEY", "or a browser's session", .max = 1024 },
+	{ "cookie", FIELD_BYTES, "TEXT", "and its cookie", .max = 1024 },
 	{ "address", FIELD_NAME, "ADDRESS", "where the client is, for the audit log" },
 	{ 0 },
 };
@@ -30,5 +33,16 @@ const struct field hook_fields[] = {
 	{ "body", FIELD_BYTES, "TEXT", "its params: JSON, or else text", .max = PARAMS_MAX },
 	{ "signature", FIELD_BYTES, "sha256=HEX", "of the body, in place of a token" },
 	{ "idempotency_key", FIELD_NAME, "KEY", "with a token: add no job if one has this key" },
+	{ 0 },
+};
+
+const struct field web_fields[] = {
+	{ "read_only", FIELD_BOOL, NULL, "the browser may only look" },
+	{ "stop", FIELD_BOOL, NULL, "close the port that this opened, and end all sessions" },
+	{ 0 },
+};
+
+const struct field session_fields[] = {
+	{ "code", FIELD_BYTES, "CODE", "from a link, in place of a token", .max = 1024 },
 	{ 0 },
 };

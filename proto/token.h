@@ -3,6 +3,7 @@
 
 #include "proto/field.h"
 
+#define GATEWAY_SERVICE "drover-gateway"
 #define TOKEN_NAME_MAX 64
 
 enum role {
@@ -17,3 +18,5 @@ extern const struct field token_name_fields[];
 extern const struct field token_create_fields[];
 extern const struct field auth_fields[];
 extern const struct field hook_fields[];
+extern const struct field web_fields[];
+extern const struct field session_fields[];

@@ -13,7 +13,8 @@ drover_supervisord_SOURCES = \
 	supervisord/stop.c supervisord/stop.h \
 	supervisord/supervisor.c supervisord/supervisor.h \
 	supervisord/users.c supervisord/users.h \
-	supervisord/vanished.c supervisord/vanished.h
+	supervisord/vanished.c supervisord/vanished.h \
+	supervisord/web.c supervisord/web.h
 
 EXTRA_DIST += supervisord/init
 

@@ -16,6 +16,7 @@
 #include "supervisord/pool/pools.h"
 #include "supervisord/service/services.h"
 #include "supervisord/settings.h"
+#include "supervisord/web.h"
 
 struct queue_config
 queue_config(const struct config *config)
@@ -55,7 +56,7 @@ apply_listen_settings(const struct config *config, GError **err)
 static bool
 put_in_force(struct config *fresh, GError **err)
 {
-	if (!services_prepare(fresh, err) || !apply_listen_settings(fresh, err)) {
+	if (!web_prepare_services(fresh, err) || !apply_listen_settings(fresh, err)) {
 		apply_listen_settings(&current_config, NULL);
 		return false;
 	}
@@ -159,6 +160,8 @@ on_loaded(struct config *fresh, const GError *error, void *arg)
 		refuse_reload(req, error ? error : err);
 		return;
 	}
+
+	web_add_port(fresh);
 
 	g_autoptr(json_t) reply = new_reply(fresh, is_dry_run(req));
 

@@ -31,12 +31,14 @@
 #include "supervisord/pool/pools.h"
 #include "supervisord/reload.h"
 #include "supervisord/remote/auth.h"
+#include "supervisord/remote/session.h"
 #include "supervisord/restart.h"
 #include "supervisord/service/services.h"
 #include "supervisord/stop.h"
 #include "supervisord/supervisor.h"
 #include "supervisord/users.h"
 #include "supervisord/vanished.h"
+#include "supervisord/web.h"
 
 static void
 on_max_crashes(void)
@@ -156,8 +158,10 @@ run_loop(void)
 	cron_start(base);
 	watchdog_start();
 	health_watch_start();
-	methods_init(&(struct lifecycle_methods){
-	    .stop = supervisor_stop, .restart = supervisor_restart, .reload = supervisor_reload });
+	methods_init(&(struct lifecycle_methods){ .stop = supervisor_stop,
+	    .restart = supervisor_restart,
+	    .reload = supervisor_reload,
+	    .web = supervisor_web });
 	connections_init(base);
 	listener_start(base, supervisor.socket_fd);
 	connections_resume();
@@ -189,10 +193,12 @@ close_down(void)
 	connections_close(restarting);
 	queue_close();
 	auth_free();
+	sessions_free();
 	alerts_free();
 	watchdog_free();
 	if (restarting)
 		return RUN_AGAIN;
+	web_forget_port();
 	log_info("stopped");
 	audit(AUDIT_SUPERVISOR, "stopped", NULL, A_FIELDS(A_INT("exit_code", status)));
 	return status;
@@ -207,7 +213,7 @@ start_parts(const char *workerd, GError **err)
 	services_init(on_essential_ended);
 	orphans_exempt_if(is_keeper_or_courier);
 	if (!users_start(&current_config, err) || !apply_listen_settings(&current_config, err) ||
-	    !services_prepare(&current_config, err)) {
+	    !web_prepare_services(&current_config, err)) {
 		/* After a restart jobs may be running, and exiting would abandon them. */
 		if (!supervisor.restarted)
 			return false;

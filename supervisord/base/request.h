@@ -20,6 +20,7 @@ struct peer {
 	/* For a client from the network, which has no uid and no pid; otherwise NULL. */
 	char *address;
 	struct token *token; /* NULL too until one is accepted */
+	bool by_session;     /* a browser has shown a session, which stands for that token */
 
 	void (*notify)(struct peer *peer, const char *method, const json_t *map);
 	void (*hang_up)(struct peer *peer);  /* takes effect later in this turn of the loop */

@@ -39,6 +39,21 @@ token_from_row(const json_t *row)
 }
 
 struct token *
+token_for_link(const char *user, enum role role)
+{
+	struct token *t = g_atomic_rc_box_new(struct token);
+
+	*t = (struct token){
+		.name = g_strconcat("web:", user, NULL),
+		.user = g_strconcat("web:", user, NULL),
+		.role = role,
+		.tasks = g_new0(char *, 1),
+		.queues = g_new0(char *, 1),
+	};
+	return t;
+}
+
+struct token *
 token_ref(struct token *t)
 {
 	return g_atomic_rc_box_acquire(t);

@@ -17,8 +17,15 @@ struct token {
 
 /* Takes a row of the statement "tokens". */
 struct token *token_from_row(const json_t *row);
+
+/* For a browser that this user has signed in.  It is not stored, and has no hash. */
+struct token *token_for_link(const char *user, enum role role);
+
 struct token *token_ref(struct token *t);
 void token_unref(struct token *t);
+
+typedef struct token token_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(token_t, token_unref)
 
 bool token_is_bounded(const struct token *t);
 

@@ -6,6 +6,7 @@
 #include "lib/os/socket.h"
 #include "lib/os/user.h"
 #include "proto/files/dir.h"
+#include "proto/service.h"
 #include "proto/settings.h"
 #include "supervisord/base/log.h"
 #include "supervisord/config/config.h"
@@ -117,6 +118,7 @@ read_settings(struct config *config)
 	config->host_name = get_str(map, "host_name");
 	config->on_failure = get_str(map, "on_failure");
 	config->metrics_listen = get_str(map, "metrics_listen");
+	config->http_listen = get_str(map, "http_listen");
 	config->rpc_listen = get_str(map, "rpc_listen");
 	config->lease = get_int(map, "lease_ms", 0);
 	config->drain = get_int(map, "drain_ms", 0);
@@ -223,8 +225,9 @@ add_gateway(struct config *config, const char *dir, GError **err)
 
 	if (rival)
 		return section_fail(rival, NULL, err, "that name is Drover's own; choose another");
-	if (gateway_service_add(config->services, config->shown, dir, &bad_key, err))
-		return true;
+	if (gateway_settings_check(config->shown, &bad_key, err))
+		return gateway_service_add(
+		    config->services, config->shown, config->http_listen, dir, err);
 	g_prefix_error(err, "%s: ", bad_key);
 	return config_blame(config, bad_key, err);
 }
@@ -313,4 +316,13 @@ config_keep_fixed(struct config *fresh, const struct config *running)
 	}
 	read_settings(fresh);
 	return differing;
+}
+
+struct service_config *
+config_find_service(const struct config *config, const char *name)
+{
+	for (guint i = 0; i < config->services->len; i++)
+		if (g_str_equal(((struct service_config *)config->services->pdata[i])->name, name))
+			return config->services->pdata[i];
+	return NULL;
 }

@@ -41,7 +41,7 @@ struct config {
 
 	const char *file;     /* the main one, if it exists */
 	const char *database; /* NULL for SQLite */
-	const char *host_name, *on_failure, *metrics_listen, *rpc_listen;
+	const char *host_name, *on_failure, *metrics_listen, *http_listen, *rpc_listen;
 	int64_t lease, drain, kill_grace;
 	int64_t default_timeout, retention; /* 0 for none */
 	gid_t socket_group;		    /* NO_GROUP if there is none */
@@ -84,3 +84,6 @@ json_t *config_keep_fixed(struct config *fresh, const struct config *running);
 
 /* Where metrics-listen points, for freeaddrinfo().  No name server is asked. */
 struct addrinfo *config_address(const char *text, GError **err);
+
+/* Returns NULL if there is none.  The gateway is a service too, but has no section. */
+struct service_config *config_find_service(const struct config *config, const char *name);

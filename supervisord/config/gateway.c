@@ -14,11 +14,6 @@
 
 #define FIRST_PASSED_FD 3
 
-static const struct {
-	const char *key, *option;
-} listeners[] = { { "http_listen", "--http-fd" }, { "rpc_listen", "--rpc-fd" } },
-  tls_files[] = { { "tls_cert", "--tls-cert" }, { "tls_key", "--tls-key" } };
-
 static bool
 is_loopback(const struct sockaddr *address)
 {
@@ -29,12 +24,13 @@ is_loopback(const struct sockaddr *address)
 }
 
 static bool
-check_address(const json_t *settings, const char *text, GError **err)
+check_address(const json_t *settings, const char *key, GError **err)
 {
-	struct addrinfo *address = socket_address(text, err);
+	const char *text = get_str(settings, key);
+	struct addrinfo *address = text ? socket_address(text, err) : NULL;
 
 	if (!address)
-		return false;
+		return !text;
 
 	bool is_private = is_loopback(address->ai_addr);
 
@@ -45,53 +41,58 @@ check_address(const json_t *settings, const char *text, GError **err)
 		"network that you trust, plain_text = yes");
 }
 
+static bool
+check_tls_file(const json_t *settings, const char *key, const char *other, GError **err)
+{
+	const char *path = get_str(settings, key);
+
+	if (!path)
+		return true;
+	if (!get_str(settings, other))
+		return fail(err, ERR_INVALID, "it needs %s too", other);
+	return access(path, R_OK) == 0 ||
+	    fail(err, ERR_INVALID, "%s: %s; the supervisor's user must be able to read it", path,
+		g_strerror(errno));
+}
+
+static bool
+check_public_url(const char *url, GError **err)
+{
+	const char *scheme = url ? g_uri_peek_scheme(url) : NULL;
+
+	return !url ||
+	    (scheme && (g_str_equal(scheme, "http") || g_str_equal(scheme, "https")) &&
+		g_uri_split_network(url, G_URI_FLAGS_NONE, NULL, NULL, NULL, NULL)) ||
+	    fail(err, ERR_INVALID, "write it as https://HOST[:PORT][/PATH]");
+}
+
+bool
+gateway_settings_check(const json_t *settings, const char **key, GError **err)
+{
+	return check_address(settings, *key = "http_listen", err) &&
+	    check_address(settings, *key = "rpc_listen", err) &&
+	    check_tls_file(settings, *key = "tls_cert", "tls_key", err) &&
+	    check_tls_file(settings, *key = "tls_key", "tls_cert", err) &&
+	    check_public_url(get_str(settings, *key = "public_url"), err);
+}
+
 static void
-add_word(GString *command, const char *text)
+add_option(GString *command, const char *option, const char *value)
 {
-	g_autofree char *word = text_shell_word(text);
+	g_autofree char *word = value ? text_shell_word(value) : NULL;
 
-	g_string_append_printf(command, "%s%s", command->len > 0 ? " " : "", word);
+	if (word)
+		g_string_append_printf(command, " %s %s", option, word);
 }
 
-static bool
-add_listeners(
-    const json_t *settings, GString *command, json_t *listen, const char **key, GError **err)
+static void
+add_listener(GString *command, json_t *listen, const char *option, const char *address)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(listeners); i++) {
-		const char *address = get_str(settings, listeners[i].key);
-
-		if (!address)
-			continue;
-		*key = listeners[i].key;
-		if (!check_address(settings, address, err))
-			return false;
-		g_string_append_printf(command, " %s %zu", listeners[i].option,
-		    FIRST_PASSED_FD + json_array_size(listen));
-		json_array_append_new(listen, value_str(address));
-	}
-	return true;
-}
-
-static bool
-add_tls_files(const json_t *settings, GString *command, const char **key, GError **err)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(tls_files); i++) {
-		const char *path = get_str(settings, tls_files[i].key),
-			   *other = tls_files[1 - i].key;
-
-		if (!path)
-			continue;
-		*key = tls_files[i].key;
-		if (!get_str(settings, other))
-			return fail(err, ERR_INVALID, "it needs %s too", other);
-		if (access(path, R_OK) != 0)
-			return fail(err, ERR_INVALID,
-			    "%s: %s; the supervisor's user must be able to read it", path,
-			    g_strerror(errno));
-		add_word(command, tls_files[i].option);
-		add_word(command, path);
-	}
-	return true;
+	if (!address)
+		return;
+	g_string_append_printf(
+	    command, " %s %zu", option, FIRST_PASSED_FD + json_array_size(listen));
+	json_array_append_new(listen, value_str(address));
 }
 
 /* The version is among its variables so that an upgrade restarts it. */
@@ -106,28 +107,27 @@ new_section(const char *command, json_t *listen)
 }
 
 bool
-gateway_service_add(GPtrArray *services, const json_t *settings, const char *dir,
-    const char **bad_key, GError **err)
+gateway_service_add(GPtrArray *services, const json_t *settings, const char *http_listen,
+    const char *dir, GError **err)
 {
 	g_autofree char *programs = dir_of_programs();
 	g_autofree char *program = g_build_filename(programs, "drover-gateway", NULL);
-	g_autoptr(GString) command = g_string_new(NULL);
+	g_autofree char *word = text_shell_word(program);
+	g_autoptr(GString) command = g_string_new(word);
 	g_autoptr(json_t) listen = json_array();
-	const char *service_key;
+	const char *key;
 
-	add_word(command, program);
-	add_word(command, "--dir");
-	add_word(command, dir);
-	if (!add_listeners(settings, command, listen, bad_key, err))
-		return false;
+	add_listener(command, listen, "--http-fd", http_listen);
+	add_listener(command, listen, "--rpc-fd", get_str(settings, "rpc_listen"));
 	if (json_array_size(listen) == 0)
 		return true;
-	if (!add_tls_files(settings, command, bad_key, err))
-		return false;
+	add_option(command, "--dir", dir);
+	add_option(command, "--tls-cert", get_str(settings, "tls_cert"));
+	add_option(command, "--tls-key", get_str(settings, "tls_key"));
+	add_option(command, "--public-url", get_str(settings, "public_url"));
 
 	g_autoptr(json_t) section = new_section(command->str, listen);
-	struct service_config *service =
-	    service_config_new(GATEWAY_SERVICE, section, &service_key, err);
+	struct service_config *service = service_config_new(GATEWAY_SERVICE, section, &key, err);
 
 	if (service)
 		g_ptr_array_add(services, service);

@@ -46,6 +46,12 @@ on_reload(struct request *req)
 	lifecycle.reload(req);
 }
 
+static void
+on_web(struct request *req)
+{
+	lifecycle.web(req);
+}
+
 static method_fn method_openapi;
 
 /* The table is searched in order, so the busiest methods come first. */
@@ -190,6 +196,9 @@ static const struct method methods[] = {
 	    .remote = { FOR_SIGNED | FOR_SUBMIT | FOR_OPERATE, ABOUT_NEW_JOB } },
 	{ "openapi", method_openapi, NO_FIELDS, METHOD_BULKY,
 	    .remote = { FOR_ANY_ROLE, ABOUT_NOTHING } },
+	{ "web", on_web, FIELD_TABLES(web_fields) },
+	{ "session.open", method_session_open, FIELD_TABLES(session_fields),
+	    .remote = { FOR_SIGNED | FOR_READERS, ABOUT_NOTHING } },
 	{ "token.create", method_token_create, FIELD_TABLES(token_name_fields, token_create_fields),
 	    METHOD_OWNER },
 	{ "token.list", method_token_list, NO_FIELDS, METHOD_OWNER | METHOD_BULKY },

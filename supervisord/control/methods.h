@@ -5,7 +5,7 @@
 
 /* The methods that act on the supervisor as a whole, and so are implemented above control/. */
 struct lifecycle_methods {
-	method_fn *stop, *restart, *reload;
+	method_fn *stop, *restart, *reload, *web;
 };
 
 void methods_init(const struct lifecycle_methods *given);

@@ -91,7 +91,7 @@ add_path(json_t *paths, const struct method *m)
 {
 	g_autofree char *path = g_strconcat("/api/", m->name, NULL);
 
-	if (!(m->remote.roles & FOR_SIGNED)) {
+	if (!g_str_equal(m->name, "hook")) {
 		json_object_set_new(paths, path,
 		    operation(m, json_content("Its keys.", request_schema(m->fields))));
 		return;

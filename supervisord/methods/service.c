@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/os/signal_name.h"
+#include "proto/token.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/base/state.h"
 #include "supervisord/service/operation.h"
@@ -23,7 +24,7 @@ find_targets(const json_t *args, GPtrArray *targets, GError **err)
 	if (get_bool(args, "all") == (json_array_size(names) > 0))
 		return fail(err, ERR_INVALID, "name some services or give --all, but not both");
 	EACH (s, services)
-		if (get_bool(args, "all") && s->config)
+		if (get_bool(args, "all") && s->config && !g_str_equal(s->name, GATEWAY_SERVICE))
 			g_ptr_array_add(targets, s);
 	for (size_t i = 0; i < json_array_size(names); i++) {
 		if (!(s = service_find_named(json_string_value(json_array_get(names, i)), err)))

@@ -9,6 +9,7 @@
 #include "supervisord/base/token.h"
 #include "supervisord/remote/methods.h"
 #include "supervisord/remote/secret_text.h"
+#include "supervisord/remote/session.h"
 #include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
 
@@ -55,15 +56,20 @@ has_expired(const struct token *t)
 	return t->expires_at && t->expires_at <= steady_now() + clock_offset;
 }
 
+/* Returns a new reference, or NULL. */
 static struct token *
 find_token(const struct request *req)
 {
+	if (req->peer->by_session)
+		return session_token(
+		    get_str(req->args, "session"), get_str(req->args, "cookie"), tokens);
+
 	const char *text = get_str(req->args, "token");
 	g_autofree char *name = strlen(text) <= TOKEN_BYTES_MAX ? token_text_name(text) : NULL;
 	g_autofree char *hash = name ? token_text_hash(text) : NULL;
 	struct token *t = name ? g_hash_table_lookup(tokens, name) : NULL;
 
-	return t && secrets_are_equal(hash, t->hash) ? t : NULL;
+	return t && secrets_are_equal(hash, t->hash) ? token_ref(t) : NULL;
 }
 
 static void
@@ -73,23 +79,31 @@ read_in(int64_t ms)
 		deadline_no_later_than(&next_read, MAX(steady_now() + ms, tried_at + READ_GAP));
 }
 
+static const char *
+why_refused(const struct peer *peer, const struct token *t)
+{
+	if (peer->by_session)
+		return "the session has ended; sign in again";
+	return t ? "the token has expired; ask for a new one" :
+		   "the token is wrong, or has been revoked";
+}
+
 static void
 admit_peer(struct request *req, struct token *t)
 {
 	struct peer *peer = req->peer;
 
 	if (!t || has_expired(t)) {
-		auth_refuse(req,
-		    t ? "the token has expired; ask for a new one" :
-			"the token is wrong, or has been revoked");
+		auth_refuse(req, why_refused(peer, t));
 		return;
 	}
 	peer->token = token_ref(t);
 	g_free(peer->user);
 	peer->user = g_strdup(t->user);
-	if (!peer->gone)
+	if (*t->hash && !peer->gone) {
 		g_hash_table_add(peers, peer);
-	read_in(FRESH_FOR);
+		read_in(FRESH_FOR);
+	}
 	req->answer(req, json_pack("{ss ss}", "name", t->name, "role", role_names[t->role]), NULL);
 }
 
@@ -142,7 +156,7 @@ reading_done(struct op *op)
 		replace_tokens(r);
 	g_hash_table_foreach_remove(peers, dismiss_if_invalid, NULL);
 	for (struct request *req; (req = g_queue_pop_head(&r->requests));) {
-		struct token *t = find_token(req);
+		g_autoptr(token_t) t = find_token(req);
 
 		if (outdated && next_read.timer)
 			g_queue_push_tail(&waiting, req);
@@ -182,19 +196,28 @@ method_auth(struct request *req)
 	peer->in_group = false;
 	g_free(peer->user);
 	peer->user = g_strdup("anonymous");
-	if (!get_str(req->args, "token")) {
+	peer->by_session = get_str(req->args, "session");
+	if (!get_str(req->args, "token") && !peer->by_session) {
 		req->answer(req, json_object(), NULL);
 		return;
 	}
 
-	struct token *t = find_token(req);
+	g_autoptr(token_t) t = find_token(req);
 
-	if (t && (steady_now() - read_at < 2 * FRESH_FOR || store_error())) {
+	if (t && (!*t->hash || steady_now() - read_at < 2 * FRESH_FOR || store_error())) {
 		admit_peer(req, t);
 		return;
 	}
 	g_queue_push_tail(&waiting, req);
 	read_in(0);
+}
+
+void
+method_session_open(struct request *req)
+{
+	if (!session_open(req))
+		auth_refuse(
+		    req, "the link has been used, or is too old; run \"droverctl web\" again");
 }
 
 void

@@ -13,7 +13,7 @@ enum {
 	FOR_SUBMIT = 1 << ROLE_SUBMIT,
 	FOR_WORK = 1 << ROLE_WORK,
 	FOR_OPERATE = 1 << ROLE_OPERATE,
-	FOR_SIGNED = 1 << 8, /* no token: the method checks a signature itself */
+	FOR_SIGNED = 1 << 8, /* no token: the method checks a signature or a code itself */
 	FOR_READERS = FOR_READ | FOR_OPERATE,
 	FOR_ANY_ROLE = FOR_READERS | FOR_SUBMIT | FOR_WORK,
 };

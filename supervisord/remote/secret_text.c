@@ -1,5 +1,6 @@
 #include "supervisord/remote/secret_text.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/random.h>
 
@@ -7,17 +8,21 @@
 #define RANDOM_BYTES 32
 
 char *
-token_text_new(const char *name)
+secret_new(void)
 {
 	unsigned char bytes[RANDOM_BYTES];
 
-	if (getrandom(bytes, sizeof bytes, GRND_NONBLOCK) != sizeof bytes)
-		return NULL;
+	if (getentropy(bytes, sizeof bytes) != 0)
+		g_error("the kernel gives no random numbers: %s", g_strerror(errno));
+	return g_compute_checksum_for_data(G_CHECKSUM_SHA256, bytes, sizeof bytes);
+}
 
-	g_autofree char *digits =
-	    g_compute_checksum_for_data(G_CHECKSUM_SHA256, bytes, sizeof bytes);
+char *
+token_text_new(const char *name)
+{
+	g_autofree char *secret = secret_new();
 
-	return g_strconcat(PREFIX, name, "_", digits, NULL);
+	return g_strconcat(PREFIX, name, "_", secret, NULL);
 }
 
 char *

@@ -4,8 +4,9 @@
 #include <glib.h>
 #include <stdbool.h>
 
-/* Returns "drover_NAME_" and 256 random bits; or NULL if the kernel has none to give. */
-char *token_text_new(const char *name);
+char *secret_new(void); /* 256 random bits, in hexadecimal */
+
+char *token_text_new(const char *name);	 /* "drover_NAME_" and such a secret */
 char *token_text_name(const char *text); /* or NULL if it is no token */
 char *token_text_hash(const char *text);
 

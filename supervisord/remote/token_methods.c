@@ -56,11 +56,9 @@ run_create(struct db *db, struct op *op)
 	const char *queues = names_text(db, json_object_get(args, "queues"));
 	bool shell = get_bool(args, "allow_shell_jobs");
 	int64_t life = get_int(args, "expires_ms", 0), expires_at = life ? db->now + life : 0;
-	g_autofree char *text = token_text_new(name), *hash = text ? token_text_hash(text) : NULL;
+	g_autofree char *text = token_text_new(name), *hash = token_text_hash(text);
 
-	if (!text)
-		fail(&op->error, ERR_INTERNAL, "the kernel has no random numbers yet; try again");
-	if (!text || !check_new_token(db, args, &op->error))
+	if (!check_new_token(db, args, &op->error))
 		return;
 	if (!db_int(db, "token_add",
 		ARGS(TEXT(name), TEXT(hash), TEXT(role), TEXT(tasks), TEXT(queues), INT(shell),

@@ -198,13 +198,19 @@ needs_sockets(const struct service_config *c)
 static bool
 blame_listen(const struct config *config, const struct service_config *c, GError **err)
 {
-	bool http_failed = get_str(config->shown, "http_listen") &&
-	    !g_hash_table_contains(held_sockets, c->listen->pdata[0]);
+	bool http_failed =
+	    config->http_listen && !g_hash_table_contains(held_sockets, c->listen->pdata[0]);
 
 	if (strcmp(c->name, GATEWAY_SERVICE) == 0)
 		return config_blame(config, http_failed ? "http_listen" : "rpc_listen", err);
 	return section_blame(
 	    section_find(config->parsed, &service_section, c->name), "listen", err);
+}
+
+bool
+service_prepare(const struct service_config *c, GError **err)
+{
+	return !needs_sockets(c) || sockets_bind(c, err);
 }
 
 /* The next pass closes those that turn out not to be wanted. */
@@ -266,7 +272,7 @@ services_configure(const struct config *config)
 	struct service *s;
 
 	EACH (s, services)
-		if (!section_find(config->parsed, &service_section, s->name))
+		if (!config_find_service(config, s->name))
 			s->config = NULL;
 	EACH (c, config->services) {
 		s = service_get(c->name);
@@ -295,7 +301,7 @@ services_compare(const struct config *fresh)
 			g_ptr_array_add(changes.changed, c->name);
 	}
 	EACH (s, services)
-		if (s->config && !section_find(fresh->parsed, &service_section, s->name))
+		if (s->config && !config_find_service(fresh, s->name))
 			g_ptr_array_add(changes.removed, s->name);
 	return changes;
 }

@@ -36,6 +36,7 @@ void services_init(void (*on_essential_ended)(const char *service, bool failed))
 /* Binds the sockets that the settings need.  If they are not put in force, these close again. */
 bool services_prepare(const struct config *config, GError **err);
 bool services_try_ports(const struct config *config, GError **err); /* that, for a dry run */
+bool service_prepare(const struct service_config *c, GError **err); /* services_prepare() for one */
 
 /*
  * Starts, restarts and stops services to fit, from the loop's next turn on.  They borrow from

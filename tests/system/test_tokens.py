@@ -18,12 +18,13 @@ command = true
 
 LOOK = """status get list failures logs logs.wait wait queue.list schedule.list schedule.get
     schedule.runs schedule.next service.list service.wait service.logs why hosts locks stats doctor
-    alert.list metrics openapi"""
+    alert.list metrics openapi session.open"""
 IN_A_JOB = "step step.done gate progress sleep await join"
 CHANGE = """submit hook cancel retry edit delete prune send approve reject queue.pause queue.resume
     queue.set schedule.set schedule.pause schedule.resume schedule.run schedule.remove
     schedule.import service.start service.stop service.restart service.signal"""
 WORKER = "worker.hello worker.heartbeat worker.draining"
+NOT_UNDER_API = {*WORKER.split(), "session.open"}
 OPEN_TO = {
     "read": LOOK,
     "submit": "submit hook get logs logs.wait wait cancel send openapi",
@@ -73,7 +74,7 @@ def test_each_role_reaches_its_methods_and_no_others(drover, gateway):
         over_rpc = gateway.client(token).call
         expected = set(expected.split())
         assert {m for m in methods if is_let_through(over_rpc, m)} == expected
-        assert {m for m in methods if is_let_through(over_http, m)} == expected - set(WORKER.split())
+        assert {m for m in methods if is_let_through(over_http, m)} == expected - NOT_UNDER_API
 
 
 @pytest.mark.parametrize("revoked", [False, True], ids=["none", "revoked"])
@@ -101,7 +102,7 @@ def test_a_connection_that_failed_auth_has_no_local_rights(drover):
     for keys in ({}, {"token": "drover_x_wrong"}):
         client = drover.client()
         client.send("auth", **keys)
-        assert [m for m in all_methods() if is_let_through(client.call, m)] == ["hook"]
+        assert {m for m in all_methods() if is_let_through(client.call, m)} == {"hook", "session.open"}
 
 
 @pytest.mark.all_stores

@@ -1,0 +1,7 @@
+#include "gateway/page.h"
+
+bool
+page_serve(struct evhttp_request *req)
+{
+	return false;
+}
