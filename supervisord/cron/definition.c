@@ -96,7 +96,7 @@ write_row(struct db *db, const struct definition *d)
 	bool at_boot = d->cron->kind == CRON_REBOOT;
 	const char *node = d->declaration != NULL ? d->declaration->node : local->node;
 	const char *host = d->declaration != NULL ? d->declaration->host : local->host;
-	const char *user = d->who != NULL ? d->who->user : d->declaration->path;
+	const char *user = d->declaration != NULL ? d->declaration->path : d->who->user;
 	g_autofree char *spec = template_encode(&d->job);
 	g_autofree char *from_host = spec_encode(d->job.from_host);
 

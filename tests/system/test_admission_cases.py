@@ -132,7 +132,8 @@ def test_every_option_has_a_case(cases, fields):
 def sql_errors(connection, jobs):
     """Each job is undone before the next, all in one statement."""
     cursor = connection.cursor()
-    cursor.execute("""CREATE FUNCTION pg_temp.error_of(job jsonb) RETURNS text LANGUAGE plpgsql AS $$
+    cursor.execute("""
+        CREATE FUNCTION pg_temp.error_of(job jsonb) RETURNS text LANGUAGE plpgsql AS $$
         DECLARE code text;
         BEGIN code := drover.submit(job) #>> '{error,code}'; RAISE SQLSTATE 'UNDO0';
         EXCEPTION WHEN SQLSTATE 'UNDO0' THEN RETURN code; END $$""")
@@ -144,7 +145,8 @@ def sql_errors(connection, jobs):
 def socket_errors(client, jobs):
     errors = []
     for start in range(0, len(jobs), 200):
-        for number in [client.send("submit", **job, dry_run=True) for job in jobs[start:start + 200]]:
+        batch = jobs[start:start + 200]
+        for number in [client.send("submit", **job, dry_run=True) for job in batch]:
             try:
                 client.reply(number)
                 errors.append(None)

@@ -295,7 +295,7 @@ stable_after = 1s
 
 
 def test_a_service_that_is_down_is_told_once_and_recovers_across_a_restart(drover, scratch,
-                                                                            webhook):
+                                                                           webhook):
     service = f"""[service web]
 command = test -e {scratch}/fixed && exec sleep 100; echo no such table >&2; exit 7
 restart_delay = 20ms

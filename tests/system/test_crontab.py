@@ -222,5 +222,5 @@ def test_printed_sections_do_what_the_import_does(drover, scratch):
         assert output(drover, pair[0]) == output(drover, pair[1]) != ""
 
     system = f"@daily {getpass.getuser()} one\n@daily stranger two\n"
-    text = drover.json("schedule", "import", "--system-format", "--print", "-", input=system)["text"]
-    assert re.findall("user = .*", text) == ["user = stranger"]
+    made = drover.json("schedule", "import", "--system-format", "--print", "-", input=system)
+    assert re.findall("user = .*", made["text"]) == ["user = stranger"]

@@ -1,4 +1,4 @@
-"""Schedules, queues and shared tasks that are kept in the configuration, on one host and on many."""
+"""Schedules, queues and shared tasks in the configuration, on one host and on many."""
 
 import http.server
 import json
@@ -19,7 +19,8 @@ DEPLOYS = [
      "old.conf": "[schedule sweep]\nwhen = @daily\ntask = noop\n"
                  "[schedule added]\nwhen = @weekly\ntask = noop\n[queue bulk]\nmax_running = 1\n"},
     {"app.conf": "[queue mail]\nrate = 5/1s\n"
-                 "[schedule report]\nexpect_success = 26h\ncommand = echo two\nwhen = 30 7 * * *\n"},
+                 "[schedule report]\nexpect_success = 26h\ncommand = echo two\n"
+                 "when = 30 7 * * *\n"},
 ]
 STORED = [
     ({"report": "0 6 * * *", "sweep": "@daily"}, {"mail": (2, "100/1m")}),
@@ -211,7 +212,8 @@ def test_a_shared_task_gives_defaults_to_every_host_and_to_sql(hosts, database):
 
 
 def test_a_task_with_nothing_to_run_gives_defaults_to_a_handler(drover):
-    drover.configure("[task resize]\nmax_attempts = 7\n[schedule s]\nwhen = @daily\ntask = resize\n")
+    drover.configure("[task resize]\nmax_attempts = 7\n"
+                     "[schedule s]\nwhen = @daily\ntask = resize\n")
     drover.start()
     jobs = [drover.add("resize"), drover.call("schedule.run", name="s")["id"]]
     assert "has no command or url" in str(drover.why(jobs[0]))

@@ -20,7 +20,8 @@ def test_a_timed_pause_ends_by_itself_also_across_a_restart(drover):
     assert drover.wait_state(job, "completed")["started_at"] >= paused["paused_until"]
     [queue] = drover.call("queue.list")["queues"]
     assert (queue["paused"], queue["max_running"]) == (False, 5)
-    assert [(line["paused"], line.get("until")) for line in drover.audit(event="queue_changed")] == [
+    changes = drover.audit(event="queue_changed")
+    assert [(line["paused"], line.get("until")) for line in changes] == [
         (False, None), (True, paused["paused_until"]), (False, None)]
 
 

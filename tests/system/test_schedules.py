@@ -269,7 +269,8 @@ def test_jitter_is_fixed_by_the_name_and_never_doubles_a_tick(drover):
     drover.start()
 
     def define(name, **keys):
-        return drover.call("schedule.set", name=name, expr="0 0 1 1 *", tz="UTC", task="noop", **keys)
+        return drover.call("schedule.set", name=name, expr="0 0 1 1 *", tz="UTC", task="noop",
+                           **keys)
 
     plain = parse_time(define("s0")["next_at"])
     delays = [parse_time(define(f"s{i}", jitter_ms=3600_000)["next_at"]) - plain for i in range(8)]
