@@ -17,6 +17,7 @@
 #include "lib/base/clock.h"
 
 #define PAGE_MIN 16
+#define SAMPLE_ABOVE 256 /* fewer rows cost less than another round trip */
 #define SKIPPED_MAX 2000 /* groups in one claim */
 #define FULL_GROUPS_MAX \
 	200 /* after a search that met more and found too little, the lane rests \
@@ -276,15 +277,42 @@ search_priority(struct search *s, struct candidate *oldest, guint n, bool is_com
 	s->wanted -= s->jobs;
 }
 
+static bool
+rows_are_of_one_full_group(const struct search *s)
+{
+	const struct candidate *rows = (struct candidate *)s->rows->data;
+
+	for (guint i = 0; i < s->rows->len; i++)
+		if (rows[i].group != rows[0].group || rows[i].group->allowance.jobs > 0)
+			return false;
+	return true;
+}
+
+/*
+ * Returns how many rows it asked for.  If a few show that a full group's backlog is at the front,
+ * more would only be more of the same.
+ */
+static int64_t
+read_oldest(struct search *s)
+{
+	int64_t limit = with_avoided(s->wanted);
+
+	if (limit > SAMPLE_ABOVE && groups_have_limits(s->groups)) {
+		read_rows(s, "lane_oldest", ARGS(LANE_CELLS(s), INT(PAGE_MIN)));
+		if (s->rows->len < PAGE_MIN || rows_are_of_one_full_group(s))
+			return PAGE_MIN;
+	}
+	read_rows(s, "lane_oldest", ARGS(LANE_CELLS(s), INT(limit)));
+	return limit;
+}
+
 /* Searches the priorities of the oldest jobs from this place on.  Returns false if that was all. */
 static bool
 search_from(struct search *s, struct lane_place *from, struct head *head)
 {
-	int64_t limit = with_avoided(s->wanted);
-
 	s->from = *from;
-	read_rows(s, "lane_oldest", ARGS(LANE_CELLS(s), INT(limit)));
 
+	int64_t limit = read_oldest(s);
 	g_autoptr(GArray) rows = g_array_copy(s->rows);
 	struct candidate *oldest = (struct candidate *)rows->data;
 

@@ -31,6 +31,12 @@ groups_new(struct db *db, const char *queue, const struct queue_limits *limits)
 	return db_keep(db, groups, groups_free);
 }
 
+bool
+groups_have_limits(const struct queue_groups *groups)
+{
+	return groups->limits;
+}
+
 static struct job_group *
 find_or_add(struct queue_groups *groups, const char *name)
 {

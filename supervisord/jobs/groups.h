@@ -20,6 +20,8 @@ struct job_group {
 struct queue_groups *groups_new(
     struct db *db, const char *queue, const struct queue_limits *limits);
 
+bool groups_have_limits(const struct queue_groups *groups);
+
 /* This runs no statement, so a row_fn may call it. */
 struct job_group *groups_get(struct queue_groups *groups, const char *name);
 

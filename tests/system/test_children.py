@@ -218,8 +218,9 @@ def test_10000_children_survive_kills(drover, scratch):
 
 @pytest.mark.large
 @pytest.mark.time_limit(900)
-@pytest.mark.parametrize("count", [1000, 10_000])
-def test_the_cost_of_a_fan_out(drover, scratch, count):
-    began = time.monotonic()
-    cpu = fan_out_through_kills(drover, scratch, count, kills=0, pause=0)
-    print(f"{count} children: {time.monotonic() - began:.1f} s, {cpu:.2f} s of the supervisor's CPU")
+def test_the_cost_of_a_fan_out_is_linear(drover, scratch):
+    few = fan_out_through_kills(drover, scratch, 1000, kills=0, pause=0)
+    drover.stop()
+    many = fan_out_through_kills(drover, scratch, 10_000, kills=0, pause=0)
+    print(f"The supervisor's CPU seconds: {few:.2f} for 1,000 children, {many:.2f} for 10,000")
+    assert many < 20 * few

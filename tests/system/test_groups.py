@@ -115,14 +115,15 @@ def test_queues_keep_their_order_by_age(drover):
 
 
 @pytest.mark.all_stores
-def test_a_full_group_holds_up_no_other(drover):
+@pytest.mark.parametrize("slots", [8, 300])
+def test_a_full_group_holds_up_no_other(drover, slots):
     drover.start()
     assert drover.ctl("queue", "set", "default", "--group-max-running", 2).stdout == \
         "queue default: active, max 2 a group\n"
     full = list(add_groups(drover, ["full"] * 100))
     none = list(add_groups(drover, [None] * 3))
     low = list(add_groups(drover, ["full", "low"], priority=5))
-    worker = worker_of(drover, 8)
+    worker = worker_of(drover, slots)
     running = {job["id"]: job for job in (worker.take() for _ in range(5))}
     assert set(running) == {*full[:2], *none[:2], low[1]}
     for job, words in (full[50], "group full is"), (none[2], "without --group is"):
@@ -134,6 +135,9 @@ def test_a_full_group_holds_up_no_other(drover):
     assert not worker.pending()
     worker.done(running[full[1]])
     assert worker.take()["id"] == full[2]
+    other, = add_groups(drover, ["other"])
+    assert worker.take()["id"] == other
+    worker.done(running[low[1]])
     drover.ctl("queue", "set", "default", "--group-max-running", "none")
     assert {worker.take()["id"] for _ in range(3)} == {none[2], full[3], full[4]}
 
