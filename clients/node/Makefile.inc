@@ -10,7 +10,8 @@ node:
 lint-node: node
 	@echo "  LINT     node"
 	@cd node-package && npm run --silent lint && npx biome ci --error-on-warnings \
-	    --config-path=. $(abs_srcdir)/tests/system/workers/*.js
+	    --config-path=. $(abs_srcdir)/tests/system/workers/*.js \
+	    $(abs_srcdir)/tests/bench/node_worker.js
 
 mostlyclean-local:
 	rm -rf node-package node-app

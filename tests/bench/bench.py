@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import measure_drover
+import measure_node
 import measure_peers
 import measure_python
 import measure_services
@@ -36,6 +37,14 @@ def commands(testbed):
     yield "sqlite, 16 slots", measure_drover.command_rate(testbed, "sqlite", COMMANDS, 16)
     yield "graphile-worker", measure_peers.drain_rate(testbed, "graphile", "command", COMMANDS, 2)
     yield "postgres", measure_drover.command_rate(testbed, "postgres", COMMANDS)
+
+
+def node(testbed):
+    yield "pg-boss", measure_peers.drain_rate(testbed, "boss", "noop", MANY, 1)
+    yield "graphile-worker", measure_peers.drain_rate(testbed, "graphile", "noop", MANY, 2)
+    for store in STORES:
+        yield store, measure_node.drover_rate(testbed, store, MANY, 48)
+        yield f"{store}, 4,000 slots", measure_node.drover_rate(testbed, store, MANY, 4000)
 
 
 def python(testbed):
@@ -129,6 +138,9 @@ ROWS = {
     commands: [Row("Drain 5,000 commands", "sqlite", "/s", ["xargs"], ">=", 1.2),
                Row("Drain 5,000 commands", "sqlite, 16 slots", "/s", ["xargs -P16"], ">=", None),
                Row("Drain 5,000 commands", "postgres", "/s", QUEUES[1:], ">=", 1.3)],
+    node: [Row("Drain 100,000 Node jobs", figure, "/s", QUEUES, ">=", target)
+           for figure, target in [("sqlite", 1.2), ("sqlite, 4,000 slots", None),
+                                  ("postgres", 1), ("postgres, 4,000 slots", None)]],
     python: [Row("Drain 10,000 Python jobs", "sqlite", "/s", ["Celery"], ">=", 5),
              Row("Drain 10,000 Python jobs", "postgres", "/s", ["Celery"], ">=", None)],
     latency: [Row("Submit to start", "sqlite", " ms", QUEUES[1:], "<=", 0.25),
