@@ -229,6 +229,14 @@ def test_waits_cost_no_attempt_and_no_process(app):
         """) == [{"count": 1}, {"jobs": 1, "pid": pid}, False, None, [*range(150), "dead"]]
 
 
+def test_an_attempt_ends_only_when_its_steps_have(app):
+    start(app)
+    assert result(app, """
+        await Promise.all([job.step('slow', async () => { warm.jobs++; await delay(200) }),
+                           job.step('flaky', () => job.attempt > 1 || null.x)]);
+        return warm.jobs""", max_attempts=2, backoff_delay_ms=1) == 1
+
+
 def test_a_step_outlasts_a_restart_of_the_supervisor(app, scratch):
     start(app)
     job = app.add("eval", **ONCE, params="""

@@ -45,11 +45,10 @@ export class Client {
   constructor(private readonly options: ConnectOptions = {}) {}
 
   private async connect(): Promise<Connection> {
-    const address = addressOf(this.options);
-    const connection = await Connection.open(address);
-    connection.onClose = () => {
+    const connection = await Connection.open(addressOf(this.options));
+    connection.whenClosed(() => {
       this.connecting = undefined;
-    };
+    });
     return connection;
   }
 

@@ -121,9 +121,9 @@ export type OnReply = (error: DroverError | undefined, result: unknown) => void;
 export class Connection {
   isOpen = true;
   onNotification: (method: string, keys: Keys) => void = () => {};
-  /** Called before the requests that are left fail with outcome_unknown. */
-  onClose: (cause: string) => void = () => {};
+  private onClose: (cause: string) => void = () => {};
   private readonly waiting = new Map<number, OnReply>();
+  private readonly unsent: Uint8Array[] = [];
   private lastId = 0;
 
   static async open(address: Address): Promise<Connection> {
@@ -172,17 +172,20 @@ export class Connection {
     const bytes = encodeRequest(this.lastId, method, keys);
     this.waiting.set(this.lastId, onReply);
     // The requests of one turn of the event loop share a write, and so often a commit.
-    if (!this.socket.writableCorked) {
-      this.socket.cork();
-      process.nextTick(() => this.socket.uncork());
-    }
-    this.socket.write(bytes);
+    if (this.unsent.push(bytes) > 1) return;
+    process.nextTick(() => this.socket.write(Buffer.concat(this.unsent.splice(0))));
   }
 
   call(method: string, keys: Keys): Promise<unknown> {
     return new Promise((resolve, reject) => {
       this.request(method, keys, (error, result) => (error ? reject(error) : resolve(result)));
     });
+  }
+
+  /** `listener` is called before the requests that are left fail; at once, if that is past. */
+  whenClosed(listener: (cause: string) => void): void {
+    this.onClose = listener;
+    if (!this.isOpen) listener("the other side closed it");
   }
 
   close(cause: string): void {

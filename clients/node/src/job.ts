@@ -30,6 +30,8 @@ export interface Runner {
   readonly directory?: string;
   /** Calls a method for this attempt. */
   call(method: string, keys: Keys): Promise<Keys>;
+  /** Keeps the attempt from ending before this has, as it would if Promise.all() rejected. */
+  include(work: Promise<unknown>): void;
   /** Settles how the attempt ends, whatever its handler does from now on. */
   suspend(report: Keys, reason: Suspended): void;
 }
@@ -91,14 +93,20 @@ export class Job<Params = unknown> {
   }
 
   /** Runs `work` unless an earlier attempt finished it. Either way, gives its value as JSON has it. */
-  async step<Value>(name: string, work: () => Value | Promise<Value>): Promise<Value> {
+  step<Value>(name: string, work: () => Value | Promise<Value>): Promise<Value> {
+    const step = this.#step(name, work) as Promise<Value>;
+    this.#runner.include(step);
+    return step;
+  }
+
+  async #step(name: string, work: () => unknown): Promise<unknown> {
     const earlier = await this.#call("step", { name });
-    if (earlier.done)
-      return (earlier.stdout ? JSON.parse(String(earlier.stdout)) : undefined) as Value;
+    if (earlier.done) return earlier.stdout ? JSON.parse(String(earlier.stdout)) : undefined;
     const value = plain(await currentStep.run(name, work), `the value of step ${name}`);
-    // Work that was finished is recorded even if the signal came meanwhile.
+    // Work that caught a Suspended is not finished. After any other stop, what is finished counts.
+    if (this.signal.reason instanceof Suspended) throw this.signal.reason;
     await this.#runner.call("step.done", { name, stdout: JSON.stringify(value) ?? "" });
-    return value as Value;
+    return value;
   }
 
   async progress({ done, total, message }: Progress): Promise<void> {

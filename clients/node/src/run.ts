@@ -15,6 +15,7 @@ export function errorLine(error: unknown): string {
 export abstract class Run implements Runner {
   private controller?: AbortController;
   private suspension?: Keys;
+  private unfinished?: Set<Promise<unknown>>;
 
   constructor(
     readonly order: Order,
@@ -37,6 +38,13 @@ export abstract class Run implements Runner {
     this.controller.abort(reason);
   }
 
+  include(work: Promise<unknown>): void {
+    const forget = () => this.unfinished?.delete(work);
+    this.unfinished ??= new Set();
+    this.unfinished.add(work);
+    work.then(forget, forget);
+  }
+
   suspend(report: Keys, reason: Suspended): void {
     this.suspension ??= report;
     this.abort(reason);
@@ -52,6 +60,8 @@ export abstract class Run implements Runner {
       this.onError(error);
       const outcome = error instanceof Unrecoverable ? "unrecoverable" : "failed";
       return { outcome, error: errorLine(error) };
+    } finally {
+      while (this.unfinished?.size) await Promise.allSettled(this.unfinished);
     }
   }
 }

@@ -51,7 +51,7 @@ export class Attempt {
 
   /** Called once, when nothing of it runs any more. */
   finish(report: Keys): void {
-    const result: Keys = { ...this.key, ...(this.ending ?? report) };
+    const result: Keys = Object.assign({}, this.key, this.ending ?? report);
     if (this.startedAt === undefined) result.started = false;
     else result.duration_ms = Math.round(now() - this.startedAt);
     const outputs = Object.values(this.outputs);

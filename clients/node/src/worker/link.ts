@@ -53,12 +53,13 @@ export class Link {
     const connection = this.connection;
     let refusal: DroverError | undefined;
     connection.onNotification = (method, keys) => this.events.onNotification(method, keys);
-    connection.onClose = (cause) => {
+    connection.whenClosed((cause) => {
       this.connection = undefined;
       this.isAccepted = false;
       this.events.onLost();
       this.retry(refusal ?? { code: "not_running", message: `the connection ended: ${cause}` });
-    };
+    });
+    if (!connection.isOpen) return;
     this.events.onConnect((error) => {
       refusal = error;
       if (error) connection.close(error.message);
