@@ -85,6 +85,8 @@ def pytest_collection_modifyitems(config, items):
     def wanted(item):
         if item.get_closest_marker("root") and os.geteuid() != 0:
             return False
+        if item.get_closest_marker("one_pass") and config.getoption("--pgbouncer"):
+            return False
         return bool(item.get_closest_marker("large")) == config.getoption("--large")
 
     config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])

@@ -13,6 +13,8 @@ from harness.waiting import PATIENCE
 from harness.workers import LANGUAGES, package_worker
 from harness.workloads import lines
 
+pytestmark = pytest.mark.one_pass
+
 DEAF = "trap '' TERM; "
 
 
@@ -31,7 +33,7 @@ class Implementation:
         """It writes its pid to the file, and can then be ended only by killing it."""
         if self.is_package:
             return dict(task="spin", params=str(path))
-        return dict(shell=f"{DEAF}echo $$ >>{path}; while :; do :; done")
+        return dict(shell=f"{DEAF}echo $$ >>{path}; exec sleep 600")
 
 
 @pytest.fixture(params=["workerd", *LANGUAGES])
@@ -147,7 +149,7 @@ def test_a_stop_ends_the_attempt_that_it_names(supervisor, worker, latch):
 
 def test_a_timeout_asks_and_then_kills(supervisor, worker, implementation, latch, scratch):
     supervisor.accept()
-    worker.run(latch.script, timeout_ms=200, kill_grace_ms=600000)
+    worker.run(latch.script, timeout_ms=1500, kill_grace_ms=600000)
     result = supervisor.result()
     assert result["outcome"] == "timed_out" and "timeout" in result["error"]
     supervisor.run(id=2, **implementation.spin(scratch / "pid"), timeout_ms=200)

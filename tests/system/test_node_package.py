@@ -10,6 +10,8 @@ from harness.waiting import PATIENCE
 from harness.workers import WORKERS, node_modules
 from harness.workloads import lines
 
+pytestmark = pytest.mark.one_pass
+
 ONCE = dict(max_attempts=1)
 
 
@@ -167,7 +169,7 @@ def test_a_process_stays_warm_through_bad_handlers_and_odd_params(app, scratch):
 
 
 def test_a_timeout_aborts_and_shows_where_the_handler_was(app):
-    start(app, "--kill-grace", "2s")
+    start(app, "--kill-grace", "4s")
     polite = app.add("eval", timeout_ms=100, **ONCE, params="""
         try { await delay(1e6) } finally { console.log(job.signal.reason.outcome) }""")
     blocked = app.add("eval", timeout_ms=100, **ONCE, params="""

@@ -19,7 +19,7 @@ def package_worker(language):
     """The command line of the conformance suite's worker, and the variables that it needs.
 
     Its task `sh` runs its params in a shell.  `spin` adds its pid to the file that its params
-    name, and then never yields.
+    name, and then blocks for ever, whatever it is told.
     """
     if language == "node":
         return ["node", WORKERS / "conformance.js"], {"NODE_PATH": str(node_modules())}

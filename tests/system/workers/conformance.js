@@ -11,7 +11,7 @@ worker.task("sh", (job) => {
 
 worker.task("spin", (job) => {
   appendFileSync(job.params, `${process.pid}\n`);
-  for (;;);
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
 });
 
 worker.run();

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import subprocess
+import time
 
 import drover
 
@@ -20,8 +21,7 @@ def spin(job):
         print(os.getpid(), file=pids)
     while True:
         with contextlib.suppress(BaseException):
-            while True:
-                os.getpid()
+            time.sleep(600)
 
 
 worker.run()
