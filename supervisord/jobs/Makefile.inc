@@ -6,7 +6,7 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/child_submit.c supervisord/jobs/child_submit.h \
 	supervisord/jobs/children.c supervisord/jobs/children.h \
 	supervisord/jobs/cause.c supervisord/jobs/cause.h \
-	supervisord/jobs/claim.c supervisord/jobs/claim.h \
+	supervisord/jobs/claim.c supervisord/jobs/claim.h supervisord/jobs/claim_op.h \
 	supervisord/jobs/claim_plan.c supervisord/jobs/claim_plan.h \
 	supervisord/jobs/client_waits.c supervisord/jobs/client_waits.h \
 	supervisord/jobs/coverage.c supervisord/jobs/coverage.h \

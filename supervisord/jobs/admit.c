@@ -3,9 +3,9 @@
 #include "lib/base/clock.h"
 #include "supervisord/jobs/announce.h"
 #include "supervisord/jobs/debounce.h"
-#include "supervisord/jobs/expiry.h"
 #include "supervisord/jobs/lock.h"
 #include "supervisord/jobs/transition.h"
+#include "supervisord/store/followup.h"
 
 static void
 set_first_state(struct admission *a, int64_t now)
@@ -91,7 +91,8 @@ store_jobs(struct db *db, const GPtrArray *list)
 			continue;
 		job_announce(db, &row->lane, row->state, row->priority, row->id);
 		if (a->need.new_supervisor && json_object_get(a->spec, "expires_ms"))
-			expiry_add(db, row->id, get_int(a->spec, "expires_ms", 0));
+			followup_add(db, (struct followup){ row->id, .action = FOLLOWUP_EXPIRE },
+			    db->now + get_int(a->spec, "expires_ms", 0));
 	}
 	debounce_record(db, list);
 	assign_locks(db, rows, list->len);

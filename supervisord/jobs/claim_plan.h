@@ -1,7 +1,7 @@
 /* The first half of a claim: which lanes it reads, and how the slots are divided among them. */
 #pragma once
 
-#include "supervisord/jobs/claim.h"
+#include "supervisord/jobs/claim_op.h"
 #include "supervisord/jobs/group_search.h"
 #include "supervisord/jobs/local_host.h"
 
@@ -47,8 +47,7 @@ struct round {
 /* Finds the lanes that some offer serves, and takes the locks of their queues that have limits. */
 void claim_open_lanes(struct round *r, const GPtrArray *heads);
 
-/* Sets each lane's quota and chosen jobs by a trial run on their places in line.  It locks no job.
- */
+/* Sets each lane's quota and chosen jobs by a trial run on their places.  It locks no job. */
 void claim_plan(struct round *r);
 
 /* Returns false if no offer has a slot for the job, or a limit forbids it. */

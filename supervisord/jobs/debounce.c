@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "supervisord/jobs/announce.h"
 #include "supervisord/jobs/lock.h"
-#include "supervisord/jobs/move.h"
 #include "supervisord/store/spec.h"
 
 /* What the store has under a key. */
@@ -179,7 +179,12 @@ postpone_jobs(struct db *db, GHashTable *holders)
 			g_ptr_array_add(locks, (char *)h->job->lock);
 	}
 	if (jobs->len > 0)
-		jobs_move(db, (struct job **)jobs->pdata, jobs->len);
+		jobs_write(db, (struct job **)jobs->pdata, jobs->len);
+	for (guint i = 0; i < jobs->len; i++) {
+		const struct job *job = jobs->pdata[i];
+
+		job_announce(db, &job->lane, job->state, job->priority, job->turn);
+	}
 	for (guint i = 0; i < locks->len; i++)
 		lock_assign(db, locks->pdata[i]);
 }

@@ -8,12 +8,6 @@
 #include "supervisord/jobs/transition.h"
 #include "supervisord/store/followup.h"
 
-void
-expiry_add(struct db *db, int64_t job, int64_t duration)
-{
-	followup_add(db, (struct followup){ job, .action = FOLLOWUP_EXPIRE }, db->now + duration);
-}
-
 /* It spares most claims a statement.  A large spec has not been read yet, and is empty. */
 static bool
 may_expire(const struct job *job)

@@ -1,15 +1,12 @@
 /*
- * --expires.  A job's deadline is a followup, which cancels the job.  That may come late, so a
- * claim looks too, and leaves such a job alone.
+ * --expires.  A job's deadline is a followup, added at admission, which cancels the job.  That may
+ * come late, so a claim looks too, and leaves such a job alone.
  */
 #pragma once
 
 #include "supervisord/store/job.h"
 
-void expiry_add(struct db *db, int64_t job, int64_t duration);
-
-/* Of jobs that a claim has locked, the set of those that must not start; the transaction owns it.
- */
+/* Of jobs that a claim has locked, the set that must not start.  The transaction owns it. */
 GHashTable *expiry_find_overdue(struct db *db, const GPtrArray *jobs);
 
 /* These are starting, and need their deadlines no more. */

@@ -25,8 +25,9 @@ def submit(request, drover, database):
 
 
 def both_ways(test):
-    return pytest.mark.parametrize("store, submit", [
-        ("sqlite", "socket"), ("postgres", "socket"), ("postgres", "sql")], indirect=["submit"])(test)
+    return pytest.mark.parametrize("store, submit", [("sqlite", "socket"), ("postgres", "socket"),
+                                                     ("postgres", "sql")],
+                                   indirect=["submit"])(test)
 
 
 @both_ways
@@ -105,7 +106,8 @@ def test_it_is_exact_when_hosts_and_sql_race(hosts, database):
         def submit_all(caller):
             answers = []
             for n in range(40):
-                job = dict(debounce_key=f"k{n % keys}", params=[callers.index(caller), n], **options)
+                job = dict(debounce_key=f"k{n % keys}", params=[callers.index(caller), n],
+                           **options)
                 answer = caller.call("submit", **job) if isinstance(caller, Client) \
                     else by_sql(caller, **job)
                 answers.append(answer | job)

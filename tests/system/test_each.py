@@ -4,8 +4,11 @@ import os
 
 import pytest
 
-ODD = ["two words", " padded ", "it's", '"quoted"', "-rf", "--queue=other", "--", "{}", "$(touch x)",
-       "a; touch x", "back\\slash", "*", "é", os.fsdecode(b"\xff")]
+ODD = [
+    "two words", " padded ", "it's", '"quoted"', "-rf", "--queue=other", "--", "{}", "$(touch x)",
+    "a; touch x", "back\\slash", "*", "é",
+    os.fsdecode(b"\xff")
+]
 
 
 def test_a_line_is_only_ever_an_argument(drover, scratch):
@@ -13,7 +16,8 @@ def test_a_line_is_only_ever_an_argument(drover, scratch):
     program = ["--", "sh", "-c", 'printf "%s|%s" "$1" "$2"', "sh", "{}", "<{}{}>"]
     for flags, items, text in [([], ODD, "\ufeff" + "\r\n\r\n".join(ODD)),
                                (["-0"], ["a\nb", " ", "c\r"], "a\nb\0 \0\0c\r")]:
-        jobs = drover.ctl("submit", "odd", "--each", "-", *flags, *program, input=text).stdout.split()
+        jobs = drover.ctl("submit", "odd", "--each", "-", *flags, *program,
+                          input=text).stdout.split()
         drover.ctl("wait", *jobs)
         assert [drover.ctl("logs", job, text=False).stdout for job in jobs] == [
             os.fsencode(f"{item}|<{item}{item}>") for item in items]

@@ -1,4 +1,4 @@
-"""Finding jobs by what went wrong and by their params: failures, --error, --where, logs and wait."""
+"""Finding jobs by their errors and their params: failures, --error, --where, logs and wait."""
 
 import shlex
 

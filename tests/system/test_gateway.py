@@ -72,14 +72,18 @@ def test_errors_have_their_statuses(drover, gateway):
         ("POST", "/api/submit", "[]", 400, "invalid"),
         ("POST", "/api/submit", '{"name": "a", "name": "b"}', 400, "invalid"),
         ("POST", "/api/submit", "[" * 100_000, 400, "invalid"),
-        ("POST", "/api/submit", '{"name": "a", "params": ' + "[" * 40 + "]" * 40 + "}", 413, "too_large"),
+        ("POST", "/api/submit", '{"name": "a", "params": ' + "[" * 40 + "]" * 40 + "}", 413,
+         "too_large"),
         ("POST", "/api/stop", "", 403, "forbidden"),
         ("POST", "/api/get", '{"id": 99}', 404, "not_found"),
         ("POST", "/api/%ff%0d%0a", "", 404, "unknown_method"),
         ("POST", "/api/status%00", "", 404, "not_found"),
         ("GET", "/api/status", None, 404, "not_found"),
         ("POST", "/api/approve", f'{{"id": {job}}}', 409, "wrong_state"),
-        ("POST", "/api/submit", json.dumps({"name": "a", "params": "x" * (2 << 20)}), 413, "too_large"),
+        ("POST", "/api/submit", json.dumps({
+            "name": "a",
+            "params": "x" * (2 << 20)
+        }), 413, "too_large"),
         ("POST", "/api/wait", f'{{"id": {job}, "timeout_ms": 1}}', 504, "timeout"),
     ]:
         got, reply = gateway.request(verb, path, body, token)
@@ -88,7 +92,8 @@ def test_errors_have_their_statuses(drover, gateway):
 
 def test_the_description_comes_from_the_method_table(gateway):
     gateway.start("public_url = https://jobs.example/drover")
-    status, described = gateway.request("GET", "/api/openapi.json", token=gateway.token("t", "read"))
+    status, described = gateway.request("GET", "/api/openapi.json",
+                                        token=gateway.token("t", "read"))
     assert status == 200 and described["servers"] == [{"url": "https://jobs.example/drover"}]
     submit = described["paths"]["/api/submit"]["post"]
     keys = submit["requestBody"]["content"]["application/json"]["schema"]["properties"]
@@ -110,12 +115,13 @@ def test_a_signed_hook_makes_one_job_and_a_wrong_signature_none(drover, gateway,
     def deliver(attempt):
         return gateway.request("POST", *attempt[:2], headers=attempt[2])
 
-    refused = in_parallel(deliver, [("/hooks/deploy", body, {}),
-                                    ("/hooks/deploy", body, signed(b"guess", body)),
-                                    ("/hooks/deploy", body + b" ", signed(b"s3cret", body)),
-                                    ("/hooks/other", body, signed(b"s3cret", body)),
-                                    ("/hooks/other", body, signed(b"", body)),
-                                    ("/api/submit", b'{"name": "deploy"}', signed(b"s3cret", body))])
+    refused = in_parallel(deliver,
+                          [("/hooks/deploy", body, {}),
+                           ("/hooks/deploy", body, signed(b"guess", body)),
+                           ("/hooks/deploy", body + b" ", signed(b"s3cret", body)),
+                           ("/hooks/other", body, signed(b"s3cret", body)),
+                           ("/hooks/other", body, signed(b"", body)),
+                           ("/api/submit", b'{"name": "deploy"}', signed(b"s3cret", body))])
     assert {status for status, _ in refused} == {401}
     assert drover.jobs() == []
 
@@ -140,7 +146,8 @@ def test_a_hook_with_a_token_repeats_safely_by_its_key(drover, gateway):
     assert drover.get(job)["params"] == "to=ann"
 
 
-def test_a_reload_takes_up_a_renewed_certificate_and_ends_no_connection(drover, gateway, services, scratch):
+def test_a_reload_takes_up_a_renewed_certificate_and_ends_no_connection(
+        drover, gateway, services, scratch):
     gateway.start(make_certificate(scratch))
     gateway.trust(scratch / "cert.pem")
     token = gateway.token("t", "read")
@@ -166,7 +173,8 @@ def test_wrong_tokens_are_slowed_and_audited_and_a_right_one_is_not(drover, gate
     gateway.start()
     token = gateway.token("t", "read")
     guess = token[:-1] + "x"
-    statuses = in_parallel(lambda _: gateway.request("POST", "/api/status", token=guess)[0], range(15))
+    statuses = in_parallel(lambda _: gateway.request("POST", "/api/status", token=guess)[0],
+                           range(15))
     assert sorted(statuses) == [401] * 10 + [429] * 5
     assert gateway.post(token, "status")
     assert drover.wait_audit("supervisor", event="auth_failed")[0]["address"] == "127.0.0.1"
@@ -176,7 +184,8 @@ def test_wrong_tokens_are_slowed_and_audited_and_a_right_one_is_not(drover, gate
 def test_what_is_too_large_is_refused(gateway):
     gateway.start()
     token = gateway.token("t", "submit")
-    assert gateway.request("POST", "/api/submit", token=token, headers={"X": "x" * 20_000})[0] in (400, 413)
+    assert gateway.request("POST", "/api/submit", token=token,
+                           headers={"X": "x" * 20_000})[0] in (400, 413)
     assert gateway.request("POST", "/api/submit", b" " * (5 << 20), token)[0] == 413
     with Client(gateway.connect(gateway.rpc_port)) as client:
         client.send("auth", token="x" * 2000)

@@ -28,7 +28,8 @@ def exclusive(scratch):
             f"(setsid sleep 600 &); (env -i sleep 600 &); echo up; exec sleep 600\n{QUICK}")
 
 
-def test_it_keeps_its_pid_and_its_lines_through_restart_upgrade_and_crash(drover, services, scratch):
+def test_it_keeps_its_pid_and_its_lines_through_restart_upgrade_and_crash(
+        drover, services, scratch):
     def install():
         for name in ("drover-supervisord", "drover-serviced"):
             shutil.copy(program(name), scratch / "new")
@@ -99,7 +100,8 @@ def test_what_happened_with_no_supervisor_is_made_good(drover, services, scratch
     assert "TWICE" not in services.output("one")
 
 
-def test_the_end_of_its_keeper_or_its_main_process_ends_all_its_processes(drover, services, scratch):
+def test_the_end_of_its_keeper_or_its_main_process_ends_all_its_processes(
+        drover, services, scratch):
     services.start(exclusive(scratch))
     pid = None
     for runs, (victim, signum) in enumerate(

@@ -59,7 +59,8 @@ def test_a_link_opens_a_port_and_signs_in_once(drover):
     assert browser.status() == 401
     reply = browser.sign_in(code=code)
     assert reply.body.keys() == {"key", "name", "role", "expires_at"}
-    assert {"HttpOnly", "SameSite=Strict", "Max-Age=43200"} <= set(reply.headers["Set-Cookie"].split("; "))
+    assert {"HttpOnly", "SameSite=Strict", "Max-Age=43200"} <= set(
+        reply.headers["Set-Cookie"].split("; "))
     assert Browser(browser.port).sign_in(code=code).status == 401
 
     assert browser.status("submit", {"name": "mail"}) == 200
@@ -112,8 +113,11 @@ def test_other_names_and_sites_are_refused(drover, gateway):
     ]:
         assert browser.status(Host=host, Origin=origin) == status, (host, origin)
     assert browser.request("GET", "/", Host="rebound.example").status == 403
-    assert browser.request("POST", "/session", {"code": "x"}, Origin="http://other.example").status == 403
-    assert gateway.request("POST", "/api/status", None, gateway.token("t", "read"), {"Host": "app"})[0] == 200
+    assert browser.request("POST", "/session", {
+        "code": "x"
+    }, Origin="http://other.example").status == 403
+    assert gateway.request("POST", "/api/status", None, gateway.token("t", "read"),
+                           {"Host": "app"})[0] == 200
 
 
 def test_a_tokens_session_ends_with_it(drover, gateway):

@@ -102,7 +102,9 @@ def test_a_connection_that_failed_auth_has_no_local_rights(drover):
     for keys in ({}, {"token": "drover_x_wrong"}):
         client = drover.client()
         client.send("auth", **keys)
-        assert {m for m in all_methods() if is_let_through(client.call, m)} == {"hook", "session.open"}
+        assert {m
+                for m in all_methods()
+                if is_let_through(client.call, m)} == {"hook", "session.open"}
 
 
 @pytest.mark.all_stores
@@ -119,7 +121,8 @@ def test_only_the_hash_is_kept_and_the_audit_log_names_the_token(drover, gateway
     kept = f"{drover.sql('SELECT * FROM token')} {drover.audit()} {drover.log()} {listed}"
     assert token.rpartition("_")[2] not in kept
 
-    assert "revoke it first" in drover.refused("wrong_state", "token", "create", "shop", "--role", "read")
+    assert "revoke it first" in drover.refused("wrong_state", "token", "create", "shop", "--role",
+                                               "read")
     assert "letters" in drover.refused("invalid", "token", "create", "a:b", "--role", "read")
     drover.refused("not_found", "token", "revoke", "other")
 

@@ -243,7 +243,8 @@ def test_become_decides_the_supervisors_user(site, drover):
     assert "cannot write" in drover.run(
         programs.program("drover-supervisord"), "--become", "daemon", code=3).stderr
     drover.dir.chmod(0o777)
-    assert set(psutil.Process(drover.supervisord("--become", "daemon").pid).uids()) == {OWNER.pw_uid}
+    assert set(psutil.Process(drover.supervisord("--become",
+                                                 "daemon").pid).uids()) == {OWNER.pw_uid}
     assert site.output("web", "id -un") == "www-data\n"
 
 
@@ -269,7 +270,8 @@ def test_no_client_chooses_the_user_or_how_its_task_runs(site, drover, database)
     for key in "user", "run_as":
         line = json.dumps({"argv": ["id"], key: "www-data"})
         drover.ctl("submit", "--batch", "-", input=line, code=2)
-    assert drover.ctl("submit", "--follow", "web", "--cwd=/", "--", "id", "-un").stdout == "daemon\n"
+    assert drover.ctl("submit", "--follow", "web", "--cwd=/", "--", "id",
+                      "-un").stdout == "daemon\n"
 
     # A handler cannot take the task's place.
     drover.ctl("restart", "--queue", "default")
@@ -408,7 +410,8 @@ def test_its_whole_tree_is_ended(site, drover):
     drover.ctl("cancel", job)
     drover.wait_state(job, "cancelled")
     assert drover.ctl("logs", job).stdout == "bye\n"
-    assert "cannot enter /root/x as www-data" in drover.wait_state(drover.add("lost"), "dead")["error"]
+    assert "cannot enter /root/x as www-data" in drover.wait_state(drover.add("lost"),
+                                                                   "dead")["error"]
 
 
 @pytest.mark.root
@@ -502,7 +505,8 @@ def test_a_pool_with_a_user_gets_only_handlers_jobs(site, drover):
     (site.shared / "go").touch()
     assert drover.wait_state(job, "completed")["result"] == "stepped\n"
 
-    job = drover.add("sh", params=f"cd {site.shared}; [ -e hung ] || {{ echo $$ >hung; sleep 600; }}")
+    job = drover.add("sh",
+                     params=f"cd {site.shared}; [ -e hung ] || {{ echo $$ >hung; sleep 600; }}")
     hung, = site.pids("hung")
     for worker in drover.status()["workers"]:
         if worker["pool"] == "python":

@@ -41,5 +41,6 @@ def test_a_job_that_is_given_back_keeps_its_wait_and_cannot_spin(drover):
     job = drover.add()
     for _ in range(6):
         worker.done(worker.take(), "interrupted")
-    fifth, sixth = (parse_time(attempt["started_at"]) for attempt in drover.get(job)["attempts"][4:6])
+    fifth, sixth = (parse_time(attempt["started_at"])
+                    for attempt in drover.get(job)["attempts"][4:6])
     assert sixth - fifth >= 0.999

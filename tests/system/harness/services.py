@@ -27,7 +27,10 @@ class Services:
         self.drover.start()
 
     def states(self):
-        return {each["name"]: each["state"] for each in self.drover.call("service.list")["services"]}
+        return {
+            each["name"]: each["state"]
+            for each in self.drover.call("service.list")["services"]
+        }
 
     def instances(self, name):
         listed = self.drover.call("service.list")["services"]
