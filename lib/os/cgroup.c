@@ -21,7 +21,8 @@
 #define MOVE_ROUNDS 10
 
 #define HOW_TO_DELEGATE \
-	"run Drover in a systemd unit with Delegate=yes, as the package does, or start it with " \
+	"run Drover in a systemd unit with Delegate=yes (with the package: systemctl restart " \
+	"drover), or start it with " \
 	"\"systemd-run --user --scope -p Delegate=yes droverctl start\""
 
 struct cgroup {
