@@ -145,7 +145,10 @@ launched_start(struct launched *run, const char *dir, const struct launch_reques
 	if (request->op != LAUNCH_CHECK)
 		write_record(run);
 	if (cgroup && !cgroup_add(cgroup, run->report.pid)) {
-		fail(err, ERR_INVALID, "cannot put it in its cgroup: %s", g_strerror(errno));
+		fail(err, ERR_INVALID,
+		    "cannot put it in its cgroup: %s; what has both a user and limits needs a "
+		    "worker that the supervisor started",
+		    g_strerror(errno));
 		launched_end(run);
 		return false;
 	}

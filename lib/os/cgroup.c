@@ -115,14 +115,6 @@ find_top(void)
 	return top && was_delegated(top) ? g_steal_pointer(&top) : NULL;
 }
 
-bool
-cgroup_is_delegated(void)
-{
-	g_autofree char *top = find_top();
-
-	return top != NULL;
-}
-
 /* One at a time, because a cgroup may have been given only some. */
 static void
 enable_controllers(const char *top)

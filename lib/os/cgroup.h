@@ -28,9 +28,6 @@ bool tree_limits_are_set(const struct tree_limits *limits);
  */
 void cgroup_adopt(void);
 
-/* Whether this process is in main/ of a delegated cgroup. */
-bool cgroup_is_delegated(void);
-
 /* A process has one of these at a time. */
 struct cgroup;
 

@@ -63,6 +63,10 @@ check_child(const json_t *spec, GError **err)
 	if (!is_task_of_same_user(attempt_find(parent.job, parent.number), job_task(spec)))
 		return fail(err, ERR_FORBIDDEN,
 		    "the children of a job with a user must be tasks of the same user");
+	/* Limits go by name, so another name would reach other jobs. */
+	if (get_str(spec, "name") && !str_is(spec, "name", job_task(spec)))
+		return fail(err, ERR_FORBIDDEN,
+		    "a job with a user cannot give its child another name than its task's");
 	for (const struct field *f = job_fields; f->key; f++) {
 		if ((f->flags & JOB_FIELD_SELF_CONTAINED) || !json_object_get(spec, f->key))
 			continue;

@@ -197,16 +197,21 @@ def test_a_job_can_act_only_for_itself(site, drover):
         return f'{sys.executable} {site.shared}/call.py {method} "{text}"'
 
     secret = "$DROVER_JOB_SECRET"
+    own_only = ["step", "step.done", "gate", "progress", "sleep", "await", "join", "job.output"]
     answers = site.output("web", "\n".join([
         call("step", id="OWN", attempt=1, name="s", secret=secret),
         call("step", id="OWN", attempt=1, name="s"),
-        call("gate", id=other, attempt=1, name="g", secret=secret),
+        call("step", id="OWN", attempt=2, name="s", secret=secret),
+        *(call(method, id=other, attempt=1, name="g", secret=secret) for method in own_only),
+        call("submit", id=other, attempt=1, child="c", name="web", secret=secret),
+        call("submit", id="OWN", attempt=1, name="web", secret=secret),
+        call("approve", id="OWN", attempt=1, secret=secret),
         call("cancel", ids=[other], id="OWN", attempt=1, secret=secret),
         call("logs", id=1),
         call("submit", name="web"),
         call("worker.hello", version=1, slots=1, kinds=["command"]),
     ])).split()
-    assert answers == ["ok"] + ["forbidden"] * 6
+    assert answers == ["ok"] + ["forbidden"] * (9 + len(own_only))
     assert drover.state(other) == "running"
 
     kept = site.output("web", "echo $DROVER_JOB_ID $DROVER_JOB_SECRET").split()
@@ -217,11 +222,12 @@ def test_a_job_can_act_only_for_itself(site, drover):
 
 
 @pytest.mark.root
+@pytest.mark.all_stores
 def test_its_children_are_tasks_of_the_same_user(site, drover):
     site.start(sh_task("web") + sh_task("other", "nobody") + "[task plain]\ncommand = id\n",
                "--allow-shell-jobs")
     refused = ["other", "plain", "noop", "-- id", "web --on-failure plain", "web --lock x",
-               "web --env A=1", "web --after 1"]
+               "web --env A=1", "web --after 1", "nightly --task web"]
     job = drover.add("web", params="\n".join([
         "set -e; droverctl progress 1/2; droverctl sleep nap 10ms; droverctl await go",
         "droverctl submit --child all web --priority 1 --params '\"id -un\"' >/dev/null",
