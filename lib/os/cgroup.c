@@ -15,6 +15,7 @@
 #define MOUNT "/sys/fs/cgroup"
 #define MAIN "main"
 #define TREE_PREFIX "tree-"
+#define DELEGATE_ATTRIBUTE "user.delegate"
 #define LIMITS_ATTRIBUTE "user.drover.limits"
 #define CPU_PERIOD_US 100000
 #define CPU_QUOTA_MIN_US 1000 /* the kernel takes no less */
@@ -101,7 +102,7 @@ was_delegated(const char *path)
 {
 	char value;
 
-	return getxattr(path, "user.delegate", &value, 1) == 1 && value == '1';
+	return getxattr(path, DELEGATE_ATTRIBUTE, &value, 1) == 1 && value == '1';
 }
 
 /* The delegated cgroup, if we are in its main/. */
@@ -183,8 +184,8 @@ cgroup_remove_abandoned(void)
 }
 
 /*
- * systemd cannot start a process in a cgroup whose controllers are on, so the unit turns them off
- * after a crash.  That erases the limits, but not the attribute.
+ * systemd cannot start a process in a cgroup whose controllers are on, so it turns them off after a
+ * crash.  That erases the limits, but not the attribute.
  */
 static void
 restore_limits(const char *top, const char *path, pid_t owner)
@@ -209,22 +210,51 @@ is_ours(pid_t pid)
 	return p.parent == getpid() || pid == getppid();
 }
 
+/* The pids in a cgroup, or NULL if there is a stranger among them. */
+static char **
+list_if_all_ours(const char *path)
+{
+	g_autofree char *text = read_file(path, "cgroup.procs");
+	g_auto(GStrv) pids = g_strsplit(text ? g_strstrip(text) : "", "\n", -1);
+
+	for (char **pid = pids; *pid; pid++)
+		if (!is_ours((pid_t)strtol(*pid, NULL, 10)))
+			return NULL;
+	return g_steal_pointer(&pids);
+}
+
 /* Returns whether it moved any. */
 static bool
 move_to_main(const char *top)
 {
-	g_autofree char *text = read_file(top, "cgroup.procs");
+	g_auto(GStrv) pids = list_if_all_ours(top);
 	g_autofree char *leaf = g_build_filename(top, MAIN, NULL);
-	g_auto(GStrv) pids = g_strsplit(text ? g_strstrip(text) : "", "\n", -1);
 	bool moved = false;
 
-	for (char **pid = pids; *pid; pid++)
-		if (!is_ours((pid_t)strtol(*pid, NULL, 10)))
-			return false;
+	if (!pids)
+		return false;
 	mkdir(leaf, 0755);
 	for (char **pid = pids; *pid; pid++)
 		moved |= write_file(leaf, "cgroup.procs", "%s", *pid);
 	return moved;
+}
+
+/* A user's own systemd does not set the attribute, so we ask it, and set that in its place. */
+static void
+ask_systemd_of_user(const char *own)
+{
+	if (!strstr(own, "/user@") || g_str_has_suffix(own, "/" MAIN))
+		return;
+
+	g_auto(GStrv) pids = list_if_all_ours(own);
+	g_autofree char *unit = g_path_get_basename(own), *said = NULL;
+	char *argv[] = { "systemctl", "--user", "show", "--property=Delegate", "--", unit, NULL };
+
+	if (pids &&
+	    g_spawn_sync(NULL, argv, NULL, G_SPAWN_SEARCH_PATH | G_SPAWN_STDERR_TO_DEV_NULL, NULL,
+		NULL, &said, NULL, NULL, NULL) &&
+	    g_str_equal(said, "Delegate=yes\n"))
+		setxattr(own, DELEGATE_ATTRIBUTE, "1", 1, 0);
 }
 
 void
@@ -232,6 +262,8 @@ cgroup_adopt(void)
 {
 	g_autofree char *own = own_cgroup();
 
+	if (own)
+		ask_systemd_of_user(own);
 	/* After an upgrade in place there are jobs to move, and they may fork meanwhile. */
 	for (int i = 0; i < MOVE_ROUNDS && own && was_delegated(own) && move_to_main(own); i++)
 		continue;

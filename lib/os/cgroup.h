@@ -1,9 +1,9 @@
 /*
  * Limits on a whole tree of processes, through cgroup v2.
  *
- * Only a cgroup that was delegated is ever written: one with the attribute user.delegate, which
- * systemd sets for Delegate=yes.  A cgroup whose children have limits may hold no process itself,
- * so it is laid out as:
+ * Only a cgroup that was delegated is ever written: that of a unit with Delegate=yes, or another
+ * with the attribute user.delegate.  A cgroup whose children have limits may hold no process
+ * itself, so it is laid out as:
  *
  *   main/       all of our processes that have no limits
  *   tree-PID/   a tree with limits, where PID is the process that looks after it
