@@ -263,7 +263,7 @@ def test_programs_that_are_hard_to_run_again(drover, python, how):
 
 
 def test_a_remote_worker_ends_its_job_when_the_link_is_cut(app, gateway, proxy, scratch):
-    gateway.start("workers = 0\nlease = 3s\n" + make_certificate(scratch))
+    gateway.start("workers = 0\nlease = 3s\nheartbeat_timeout = 3s\n" + make_certificate(scratch))
     link = proxy(gateway.rpc_port)
     env = {"DROVER_SERVER": f"drovers://127.0.0.1:{link.port}", "DROVER_DIR": "/nowhere",
            "DROVER_TOKEN": gateway.token("w", "work"), "DROVER_CA_FILE": "cert.pem"}
