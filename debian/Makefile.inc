@@ -1,5 +1,5 @@
 EXTRA_DIST += debian/changelog debian/control debian/copyright debian/rules debian/source/format \
-	debian/drover.dirs debian/drover.docs debian/drover.install \
+	debian/drover.dirs debian/drover.docs debian/drover.install debian/python3-drover.docs \
 	debian/drover.postinst debian/drover.postrm debian/drover.prerm \
 	build-aux/check-install build-aux/fresh-debian build-aux/try-installed build-aux/try-package
 
