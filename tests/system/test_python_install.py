@@ -20,7 +20,7 @@ DATABASES = dict(default=dict(ENGINE="django.db.backends.postgresql", CONN_MAX_A
 @pytest.mark.parametrize("source", ["checkout", "git"])
 def test_pip_installs_it(drover, scratch, source):
     """From a copy, since pip builds in the directory that it is given."""
-    shutil.copytree(PACKAGE, scratch / "clients/python")
+    shutil.copytree(PACKAGE, scratch / "clients/python", ignore=shutil.ignore_patterns("build"))
     if source == "git":
         drover.run("sh", "-ec", "git init -q; git add clients; "
                    "git -c user.name=t -c user.email=t@example.org commit -qm t")

@@ -247,10 +247,11 @@ def test_a_program_that_cannot_load_takes_no_job(drover, python):
 SMALL = "import drover\nworker = drover.Worker()\nworker.task('t')(lambda job: vars(job))\n"
 
 
-@pytest.mark.parametrize("how", ["stdin", "moved", "forked"])
+@pytest.mark.parametrize("how", ["stdin", "moved", "forked", "asked"])
 def test_programs_that_are_hard_to_run_again(drover, python, how):
     source = {"stdin": SMALL + "worker.run()",
               "moved": f"import os\nos.chdir('/')\n{SMALL}worker.run()",
+              "asked": SMALL + "print('once')\nworker.run(fork=True)",
               "forked": SMALL + "import os\nprint('once')\n"
                                 "os.wait() if os.fork() else worker.run()"}
     job = drover.start("--no-worker").add("t")
@@ -259,7 +260,7 @@ def test_programs_that_are_hard_to_run_again(drover, python, how):
         python.spawn("-u", "-" if how == "stdin" else "app.py", stdin=stdin)
     assert drover.wait_state(job, "completed")["result"] == dict(
         id=job, attempt=1, name="t", queue="default", params=None)
-    assert python.log.read_text() == ("once\n" if how == "forked" else "")
+    assert python.log.read_text() == ("once\n" if "once" in source[how] else "")
 
 
 def test_a_remote_worker_ends_its_job_when_the_link_is_cut(app, gateway, proxy, scratch):

@@ -45,6 +45,7 @@ import os, subprocess, drover
 worker = drover.Worker()
 for name in "sh", "own":
     worker.task(name)(lambda job: subprocess.check_output(job.params, shell=True, text=True))
+worker.task("flow")(lambda job: job.sleep("nap", "1ms") or job.step("who", os.getuid))
 worker.run()
 """
 
@@ -493,6 +494,7 @@ def test_a_pool_with_a_user_gets_only_handlers_jobs(site, drover):
     job = drover.add("sh", params="id -un; droverctl status 2>/dev/null || echo refused")
     done = drover.wait_state(job, "completed")
     assert (done["result"], done["run_as"]) == ("www-data\nrefused\n", "www-data")
+    assert drover.wait_state(drover.add("flow"), "completed")["result"] == WEB.pw_uid
 
     job = drover.add("sh", params=f"export DROVER_JOB_ID={job + 1} DROVER_ATTEMPT=1; "
                                   "droverctl submit --child all own 2>&1; "

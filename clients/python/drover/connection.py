@@ -16,8 +16,8 @@ REQUEST, REPLY, NOTIFICATION = range(3)
 MESSAGE_MAX = 4 << 20
 NETWORK_TIMEOUT = 10  # seconds
 # A peer that has vanished sends no reset, so the kernel has to notice the silence.
-TCP_OPTIONS = {socket.TCP_NODELAY: 1, socket.TCP_KEEPIDLE: 5, socket.TCP_KEEPINTVL: 5,
-               getattr(socket, "TCP_USER_TIMEOUT"): NETWORK_TIMEOUT * 1000}
+TCP_OPTIONS = {"TCP_NODELAY": 1, "TCP_KEEPIDLE": 5, "TCP_KEEPINTVL": 5,
+               "TCP_USER_TIMEOUT": NETWORK_TIMEOUT * 1000}
 
 
 def default_directory() -> str:
@@ -157,7 +157,7 @@ class RemoteAddress:
         with closed_on_error(stream):
             stream.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             for option, value in TCP_OPTIONS.items():
-                stream.setsockopt(socket.IPPROTO_TCP, option, value)
+                stream.setsockopt(socket.IPPROTO_TCP, getattr(socket, option), value)
             connection = self._secure(stream) if self._uses_tls else Connection(stream)
         with closed_on_error(connection.socket):
             connection.call("auth", {"token": self._token})

@@ -83,14 +83,18 @@ class Worker:
         Each handler process runs the program's command line again, and serves from this call,
         which does not return there.  With `fork` they are copies of this process instead.
         """
-        from .runtime.handler import serve
+        from .runtime.handler import HandlerProcess
 
         if command_line.INHERITED is not None:
-            serve(self, command_line.INHERITED)
+            # Not a second time, should the program catch the exit and call again.
+            if os.environ.pop(command_line.VARIABLE, None):
+                HandlerProcess(self, command_line.INHERITED).serve()
             raise SystemExit(0)
 
         from .runtime.manager import Manager
 
-        forks = fork or not command_line.can_run_again()
-        Manager(self, find_address(**self._where),
-                (lambda fds: serve(self, fds)) if forks else command_line.run_again).run()
+        def serve(fds: command_line.Descriptors) -> None:
+            HandlerProcess(self, fds).serve()
+
+        launch = serve if fork or not command_line.can_run_again() else command_line.run_again
+        Manager(self, find_address(**self._where), launch).run()

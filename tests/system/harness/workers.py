@@ -3,6 +3,7 @@
 import sys
 
 from . import programs
+from .python_app import compiled_copy
 
 LANGUAGES = ("python", "node")
 WORKERS = programs.SOURCE / "tests/system/workers"
@@ -23,5 +24,4 @@ def package_worker(language):
     """
     if language == "node":
         return ["node", WORKERS / "conformance.js"], {"NODE_PATH": str(node_modules())}
-    return ([sys.executable, "-B", WORKERS / "conformance.py"],
-            {"PYTHONPATH": str(programs.SOURCE / "clients/python")})
+    return [sys.executable, "-B", WORKERS / "conformance.py"], {"PYTHONPATH": compiled_copy()}

@@ -27,6 +27,12 @@ def working_directory() -> str:
         return "/"
 
 
+def return_to(directory: str) -> None:
+    """A process may be started in a directory that it is not allowed to enter."""
+    if working_directory() != directory:
+        os.chdir(directory)
+
+
 INHERITED = inherited()
 # Noted on import, since the program may move or fork before it calls run().
 FIRST_DIRECTORY, FIRST_PID = working_directory(), os.getpid()
@@ -55,6 +61,6 @@ def arguments() -> list[str]:
 def run_again(fds: Descriptors) -> NoReturn:
     for fd in fds:
         os.set_inheritable(fd, True)
-    os.chdir(FIRST_DIRECTORY)
+    return_to(FIRST_DIRECTORY)
     os.execve(sys.executable, [sys.executable, *arguments()],
               os.environ | {VARIABLE: ",".join(map(str, fds))})

@@ -33,12 +33,6 @@ RETRY_DELAY = 0.25  # seconds
 DUMP_SIGNAL = signal.SIGURG
 
 
-def serve(worker: Worker, fds: command_line.Descriptors) -> None:
-    """Returns when the manager has no more jobs for this process."""
-    if os.environ.pop(command_line.VARIABLE, None) or not command_line.INHERITED:
-        HandlerProcess(worker, fds).serve()
-
-
 def failure(error: BaseException) -> Map:
     flush_output()
     trace = error.__traceback__
@@ -81,11 +75,12 @@ class HandlerProcess:
         self._coroutines: "Coroutines | None" = None
 
     def serve(self) -> None:
+        """Returns when the manager has no more jobs for this process."""
         self._prepare()
         for hook in self._worker.start_hooks:
             self._resolve(hook())
         job_logging.copy_to_stderr()
-        own_children, directory = children(), os.open(".", os.O_PATH)
+        own_children, directory = children(), command_line.working_directory()
         self._tell("ready", {})
         for order in self._orders():
             report = self._attempt(order)
@@ -93,7 +88,7 @@ class HandlerProcess:
                 flush_output()
                 os._exit(0)
             is_sound = self._run_after_job_hooks() and not self._left_processes(own_children)
-            os.fchdir(directory)
+            command_line.return_to(directory)
             self._tell("done", {"report": report, "reusable": is_sound})
 
     def _prepare(self) -> None:

@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 from collections.abc import Iterator
+from typing import Any
 
 from ..connection import Address
 from ..errors import Error
@@ -18,6 +19,11 @@ from .slot import Slot, death
 from .system import now
 
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+SIGNALS: dict[int, Any] = {
+    **dict.fromkeys(STOP_SIGNALS, lambda *_: None),  # the loop reads them from a pipe
+    signal.SIGCHLD: signal.SIG_DFL,  # an application's own reaper would take our keepers' statuses
+    signal.SIGPIPE: signal.SIG_IGN,
+}
 
 
 class Manager:
@@ -84,10 +90,7 @@ class Manager:
         woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         self._loop.watch(woken, lambda: self._on_signals(os.read(woken, 64)))
         old_fd = signal.set_wakeup_fd(wake)
-        old = {signum: signal.signal(signum, lambda *_: None) for signum in STOP_SIGNALS}
-        # An application that ignores it, or reaps every child, would take our keepers' statuses.
-        old[signal.SIGCHLD] = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        old[signal.SIGPIPE] = signal.signal(signal.SIGPIPE, signal.SIG_IGN)
+        old = {signum: signal.signal(signum, handler) for signum, handler in SIGNALS.items()}
         try:
             yield
         finally:
