@@ -44,9 +44,9 @@ def test_a_task_submits_with_its_defaults(drover, package, mail):
     with pytest.raises(FileNotFoundError, match="DROVER_DIR"):
         mail.submit()
     drover.start("--no-worker")
-    job = drover.get(mail.submit({"to": "ann"}))
+    job = drover.get(mail.submit({7: ("ann",)}))
     assert (job["params"], job["max_attempts"], job["timeout_ms"], job["state"]) == (
-        {"to": "ann"}, 5, 90000, "delayed")
+        {"7": ["ann"]}, 5, 90000, "delayed")
     at = datetime(2090, 1, 2, tzinfo=timezone(timedelta(hours=2)))
     job = drover.get(asyncio.run(mail.asubmit(at=at, timeout=timedelta(minutes=2))))
     assert (parse_time(job["run_at"]), job["timeout_ms"]) == (at.timestamp(), 120000)

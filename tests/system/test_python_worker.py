@@ -217,6 +217,7 @@ def test_a_bad_request_fails_only_its_job(app):
                        ("job.progress(message='x' * 5000000)", "1 MiB"),
                        ("job.sleep('s', 'soon')", "not a duration"),
                        ("job.child('c', 'do', retries=3)", "retries"),
+                       ("job.child('c', 'do', tags={1: 2})", "tags"),
                        ("raise ValueError('\\udcff\\0')", "ValueError: \\udcff")]:
         assert said in app.drover.wait_state(app.add(code), "dead")["error"], code
     assert app.result(PID) == pid and "waiting for" not in app.python.log.read_text()

@@ -116,7 +116,8 @@ class Job:
             raise Error("wrong_state", f"attempt {self.attempt} of job {self.id} is not running in "
                         "this process; in a test, use drover.testing.FakeQueue")
         # The supervisor hangs up on a message that is past its limits, and all jobs share the line.
-        as_json([value for key, value in keys.items() if key not in ("params", "stdout")], method)
+        unchecked = {key: value for key, value in keys.items() if key not in ("params", "stdout")}
+        keys |= json.loads(as_json(unchecked, f"the request {method}"))
         answer = ask(method, keys | {"id": self.id, "attempt": self.attempt})
         if answer.get("warning"):
             print(f"drover: warning: {answer['warning']}", file=sys.stderr)

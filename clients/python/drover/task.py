@@ -1,6 +1,7 @@
 """A handler, with its name and the options that its jobs are submitted with."""
 
 import functools
+import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -31,7 +32,8 @@ class Task(Generic[Result]):
         return self._handler(job, *args, **keywords)
 
     def spec(self, params: Any = None, **options: Any) -> Map:
-        """The keys of the protocol's submit."""
+        """The keys of the protocol's submit.  JSON's rules hold whichever way it then travels."""
+        params = json.loads(json.dumps(params, allow_nan=False))
         given = job_options(options)
         defaults = {key: value for key, value in self.options.items()
                     if RIVALS.get(key) not in given}

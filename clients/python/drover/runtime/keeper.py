@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable
 
 from .command_line import Descriptors
-from .system import SlotState, adopt_orphans, children, flush_output, now
+from .system import SlotState, adopt_orphans, children, flush_output, now, pidfd_open
 
 Launch = Callable[[Descriptors], object]
 RECHECK = 0.25  # seconds, while the deadline has passed and may yet be moved
@@ -77,7 +77,7 @@ def tie(handler: int, lifeline: int) -> None:
 def watch(handler: int, lifeline: int, state: SlotState) -> None:
     """Returns when the slot is to end.  The deadline holds even if the manager is stopped."""
     poll = select.poll()
-    for fd in os.pidfd_open(handler), lifeline:
+    for fd in pidfd_open(handler), lifeline:
         poll.register(fd, select.POLLIN)
     while True:
         left = state.deadline - now()

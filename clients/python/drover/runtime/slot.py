@@ -15,7 +15,7 @@ from . import keeper
 from .attempt import STALLED, Attempt
 from .command_line import Descriptors
 from .loop import Loop
-from .system import NEVER, NOT_ENDING, map_state, now, write_out
+from .system import NEVER, NOT_ENDING, map_state, memfd_create, now, pidfd_open, write_out
 
 STREAMS = {"stdout": 1, "stderr": 2}
 EXIT_GRACE = 5  # seconds for the application's own cleanup
@@ -60,7 +60,7 @@ class Slot:
         theirs.enter_context(far)
         near.setblocking(False)
         watched, self._lifeline = map(owned, os.pipe(), (theirs, ours))
-        fds = Descriptors(far.fileno(), owned(os.memfd_create("drover-slot"), theirs), watched)
+        fds = Descriptors(far.fileno(), owned(memfd_create(), theirs), watched)
         self.state = map_state(fds.state)
         outputs = []
         for stream in STREAMS:
@@ -77,7 +77,7 @@ class Slot:
         self._pid = keeper.fork(keep)
         with contextlib.suppress(ProcessLookupError):
             os.setpgid(self._pid, self._pid)
-        self._pidfd = owned(os.pidfd_open(self._pid), ours)
+        self._pidfd = owned(pidfd_open(self._pid), ours)
 
     def start(self, attempt: Attempt, deadline: float) -> None:
         self.attempt = attempt
@@ -140,6 +140,8 @@ class Slot:
         except OSError:
             self._is_listening = False
             self._loop.forget(self._channel.socket.fileno())
+            if self.attempt:  # it can no longer report, even if it lives
+                self.kill()
             return
         for message in messages:
             if message[0] == REQUEST and self.attempt:

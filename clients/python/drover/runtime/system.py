@@ -8,7 +8,7 @@ import sys
 import time
 
 NEVER = float("inf")
-PR_SET_CHILD_SUBREAPER = 36
+MFD_CLOEXEC, PR_SET_CHILD_SUBREAPER, SYS_PIDFD_OPEN = 1, 36, 434
 libc = ctypes.CDLL(None, use_errno=True)
 
 NOT_ENDING, STOPPING, TIMING_OUT = range(3)
@@ -55,10 +55,24 @@ def say(message: str) -> None:
     write_out(2, f"drover: {message}\n".encode(errors="backslashreplace"))
 
 
+def checked(result: int) -> int:
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+# Pythons that are built for old systems, as conda's are, lack these two in os.
+def memfd_create() -> int:
+    return checked(libc.memfd_create(b"drover-slot", MFD_CLOEXEC))
+
+
+def pidfd_open(pid: int) -> int:
+    return checked(libc.syscall(*map(ctypes.c_long, (SYS_PIDFD_OPEN, pid, 0))))
+
+
 def adopt_orphans() -> None:
     """From now on, no descendant can leave this process's tree."""
-    if libc.prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))) < 0:
-        raise OSError(ctypes.get_errno(), "cannot become a subreaper")
+    checked(libc.prctl(PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0))))
 
 
 def children() -> set[int]:
