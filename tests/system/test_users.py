@@ -494,7 +494,6 @@ def test_a_pool_with_a_user_gets_only_handlers_jobs(site, drover):
     job = drover.add("sh", params="id -un; droverctl status 2>/dev/null || echo refused")
     done = drover.wait_state(job, "completed")
     assert (done["result"], done["run_as"]) == ("www-data\nrefused\n", "www-data")
-    assert drover.wait_state(drover.add("flow"), "completed")["result"] == WEB.pw_uid
 
     job = drover.add("sh", params=f"export DROVER_JOB_ID={job + 1} DROVER_ATTEMPT=1; "
                                   "droverctl submit --child all own 2>&1; "
@@ -522,6 +521,7 @@ def test_a_pool_with_a_user_gets_only_handlers_jobs(site, drover):
     drover.wait_state(job, "completed")
     assert drover.outcomes(job) == ["stalled", "succeeded"] and not alive(hung)
 
+    assert drover.wait_state(drover.add("flow"), "completed")["result"] == WEB.pw_uid
     assert [drover.state(job) for job in not_for_them] == ["waiting", "waiting"]
     assert not [job for job in drover.jobs("--name", "id") if job["started_at"]]
     everything = descendants(drover.pid)
