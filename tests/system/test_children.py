@@ -175,7 +175,8 @@ def fan_out_through_kills(drover, scratch, count, kills, pause):
     drover.configure("[supervisor]\nrestart_delay = 10ms\nrestart_delay_max = 10ms\n")
     drover.start(*flags)
     (scratch / "batch").write_text("".join(
-        json.dumps(dict(name="noop", params=n // 2, max_stalled=1000)) + "\n" for n in range(count)))
+        json.dumps(dict(name="noop", params=n // 2, max_stalled=1000)) + "\n"
+        for n in range(count)))
     job = drover.submit("--max-attempts", 1, "--max-stalled", 1000, "--shell", """set -e
         droverctl submit --child all --batch batch >ids
         droverctl join all >joined
