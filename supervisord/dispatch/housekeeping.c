@@ -22,6 +22,7 @@
 #define RECHECK_BACKOFF_FACTOR \
 	4 /* the pause after fruitless rechecks, in multiples of their time */
 #define FOLD_EVERY SECOND
+#define FOLD_BACKOFF_FACTOR 50 /* the pause after a slow fold, in multiples of its time */
 #define SET_ASIDE_FOR (2 * SECOND)
 
 struct housekeeping {
@@ -30,7 +31,7 @@ struct housekeeping {
 	bool fold;  /* it is time to merge the rows of the tally */
 	unsigned skipped; /* the bits of the steps that are set aside */
 	int failed_step;  /* the one that was running at a fault, or -1 */
-	int64_t again_in;
+	int64_t again_in, fold_took;
 };
 
 static struct event *timer;
@@ -129,7 +130,10 @@ static int64_t
 tidy_tables(struct db *db, struct housekeeping *h)
 {
 	if (h->fold) {
+		int64_t began = steady_now();
+
 		db_exec(db, "tally_fold", NULL);
+		h->fold_took = steady_now() - began;
 		db_exec(db, "leases_rewind", NULL);
 	}
 	return NEVER;
@@ -190,6 +194,8 @@ housekeeping_done(struct op *op)
 		steps[h->failed_step].set_aside_until = steady_now() + SET_ASIDE_FOR;
 		again_in = 0;
 	}
+	folded_at += CLAMP(FOLD_BACKOFF_FACTOR * h->fold_took - FOLD_EVERY, 0, MINUTE);
+
 	bool again = single_flight_end(&flight);
 	timer_set(timer, MIN(again_in, HOUR));
 	if (again && !op->error)

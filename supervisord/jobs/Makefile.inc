@@ -17,6 +17,7 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/filter.c supervisord/jobs/filter.h \
 	supervisord/jobs/finish.c supervisord/jobs/finish.h \
 	supervisord/jobs/follow_up.c supervisord/jobs/follow_up.h \
+	supervisord/jobs/fronts.c supervisord/jobs/fronts.h \
 	supervisord/jobs/group_search.c supervisord/jobs/group_search.h \
 	supervisord/jobs/groups.c supervisord/jobs/groups.h \
 	supervisord/jobs/heads.c supervisord/jobs/heads.h \

@@ -56,19 +56,19 @@ audit_admission(struct db *db, const struct admission *a)
 		audit_shell_job(db, a);
 }
 
-/* Once for each lock, however many of the new jobs want it. */
 static void
 assign_locks(struct db *db, struct new_job **rows, size_t n)
 {
-	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GPtrArray) locks = g_ptr_array_new();
 
 	for (size_t i = 0; i < n; i++) {
 		const struct new_job *row = rows[i];
 
 		if (row->result == ADMIT_OK && !row->dry_run && row->state == JOB_BLOCKED &&
-		    !row->after && g_hash_table_add(seen, (char *)row->lock))
-			lock_assign(db, row->lock);
+		    !row->after)
+			g_ptr_array_add(locks, (char *)row->lock);
 	}
+	locks_assign(db, locks);
 }
 
 static void

@@ -2,9 +2,9 @@
  * Claiming: filling the free slots that the loop offers with waiting jobs.
  *
  * Waiting jobs are indexed by lane, and a worker can run all of a lane or none of it.  So a claim
- * reads the first jobs of the lanes that some offer serves, and never steps over a job that it
- * cannot take.  With one such lane, it locks and reads as many jobs as there are slots.  With
- * several, it first reads only their places in line, merges those to learn how many each lane
+ * reads the first jobs of the lanes that some offer serves (fronts.h), and never steps over a job
+ * that it cannot take.  With one such lane, it locks and reads as many jobs as there are slots.
+ * With several, it first reads only their places in line, merges those to learn how many each lane
  * should give (claim_plan.c), and then locks and reads just that many.  Jobs with a group have
  * lanes of their own, from which the plan picks single jobs so that the groups take turns
  * (turns.h).
@@ -91,6 +91,43 @@ read_from_head(struct round *r, struct reading *g)
 	s->head->empty = g->rows == 0;
 }
 
+struct lanes_reading {
+	struct reading *reading;
+	GArray *lanes;
+	guint *rows; /* by lane */
+};
+
+/* The first column is the lane's place among the open ones. */
+static void
+add_job_of_lane(const struct cell *column, void *arg)
+{
+	struct lanes_reading *m = arg;
+
+	m->reading->lane = &g_array_index(m->lanes, struct open_lane, column->n);
+	m->reading->rows = m->rows[column->n];
+	add_job(column + 1, m->reading);
+	m->rows[column->n] = m->reading->rows;
+}
+
+/* Does the work of read_from_head() for all the lanes, in one round trip. */
+static void
+read_from_heads(struct round *r, struct reading *g)
+{
+	g_autofree guint *rows = g_new0(guint, r->lanes->len);
+
+	claim_read_lanes(
+	    r, "lanes_claim", add_job_of_lane, &(struct lanes_reading){ g, r->lanes, rows });
+	r->cut_short = g->bytes >= db_byte_limit(r->db);
+	for (guint i = 0; i < r->lanes->len; i++) {
+		struct open_lane *s = &g_array_index(r->lanes, struct open_lane, i);
+
+		if (s->quota == 0 || s->is_grouped)
+			continue;
+		s->exhausted = !r->cut_short && rows[i] < s->quota;
+		s->head->empty = !r->cut_short && rows[i] == 0;
+	}
+}
+
 static void
 read_chosen(struct round *r, struct reading *g)
 {
@@ -122,10 +159,12 @@ read_candidates(struct round *r)
 		.asked = asked };
 
 	r->cut_short = false;
+	if (r->lanes->len > 1)
+		read_from_heads(r, &g);
 	for (guint i = 0; i < r->lanes->len && !r->cut_short; i++) {
 		g.lane = &g_array_index(r->lanes, struct open_lane, i);
 		g.rows = 0;
-		if (g.lane->quota > 0)
+		if (g.lane->quota > 0 && (g.lane->is_grouped || r->lanes->len == 1))
 			(g.lane->is_grouped ? read_chosen : read_from_head)(r, &g);
 	}
 	return g.candidates;
@@ -306,7 +345,7 @@ claims_run(struct db *db, struct op **ops, size_t n)
 	int64_t expiry = set_aside_expire();
 	if (expiry)
 		claim_retry_in(&r, expiry - steady_now());
-	g_autoptr(GPtrArray) heads = heads_begin(db, may_be_stale);
+	const GPtrArray *heads = heads_begin(db, may_be_stale, offers, claim_lane_is_free, &r);
 
 	r.jobs_max = find_culprit ? 1 : db_row_limit(db, CLAIM_JOBS_MAX);
 	claim_open_lanes(&r, heads);

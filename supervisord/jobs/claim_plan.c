@@ -36,11 +36,25 @@ budget_for(struct round *r, const char *queue)
 		return b;
 	}
 
-	struct allowance a = limits_allowance(r->db, limits, tally_read(r->db));
+	struct allowance a = limits_allowance(
+	    r->db, limits, limits->max_running > 0 ? tally_read_queue(r->db, queue) : NULL);
 
 	b->jobs = a.jobs;
 	b->more_at = a.more_at;
 	return b;
+}
+
+bool
+claim_lane_is_free(const struct lane *lane, void *round)
+{
+	struct round *r = round;
+	struct lane_place from = { INT64_MIN, 0 };
+
+	if (!r->limits && !r->db->no_queue_limits)
+		r->limits = limits_read_all(r->db);
+	return !(r->limits && g_tree_lookup(r->limits, lane->queue)) &&
+	    !need_of_lane(lane).grouped && set_aside_skip(lane, &from) &&
+	    from.priority == INT64_MIN;
 }
 
 static void
@@ -60,10 +74,8 @@ add_lane(struct round *r, struct head *head)
 			s.quota += offer->slots;
 		}
 	}
-	if (offers->len == 0) {
-		r->result->has_unserved |= need_of_lane(&head->lane).shell_jobs;
+	if (offers->len == 0)
 		return;
-	}
 	if (!r->limits && !r->db->no_queue_limits)
 		r->limits = limits_read_all(r->db);
 	if ((s.budget = budget_for(r, head->lane.queue)))
@@ -100,15 +112,10 @@ add_groups(struct round *r)
 void
 claim_open_lanes(struct round *r, const GPtrArray *heads)
 {
-	bool groups_are_waiting = false;
-
-	for (guint i = 0; i < heads->len; i++) {
-		struct head *head = heads->pdata[i];
-
-		add_lane(r, head);
-		groups_are_waiting |= need_of_lane(&head->lane).grouped;
-	}
-	turns_tidy(groups_are_waiting);
+	for (guint i = 0; i < heads->len; i++)
+		add_lane(r, heads->pdata[i]);
+	r->result->has_unserved = fronts_may_have_unserved();
+	turns_tidy(fronts_have_groups());
 	add_groups(r);
 }
 
@@ -145,51 +152,97 @@ claim_give_to_offer(const struct candidate *c)
 	return true;
 }
 
-static void
-add_peeked_job(const struct cell *column, void *candidates)
+void
+claim_read_lanes(struct round *r, const char *statement, row_fn *fn, void *arg)
 {
-	struct candidate c = { column[0].n, column[1].n, .order = column[1].n };
+	g_autoptr(GArray) cells = cells_new();
+	size_t rows = 0;
 
-	g_array_append_vals(candidates, &c, 1);
+	for (guint i = 0; i < r->lanes->len; i++) {
+		const struct open_lane *s = &g_array_index(r->lanes, struct open_lane, i);
+
+		if (s->quota == 0 || s->is_grouped)
+			continue;
+		cells_add(cells, ARGS(LANE_HEAD_CELLS(s), INT(i)));
+		rows++;
+	}
+	db_each_of(r->db, statement, cells, rows, fn, arg);
+}
+
+struct peeking {
+	GArray *lanes, *candidates;
+};
+
+static void
+add_peeked_job(const struct cell *column, void *arg)
+{
+	struct peeking *p = arg;
+	struct candidate c = { column[1].n, column[2].n,
+		&g_array_index(p->lanes, struct open_lane, column[0].n), .order = column[2].n };
+
+	c.lane->head->empty = false;
+	g_array_append_vals(p->candidates, &c, 1);
 }
 
 static void
-peek_at_head(struct round *r, struct open_lane *s, GArray *candidates)
+peek_at_heads(struct round *r, GArray *candidates)
 {
-	struct job_group *group = s->groups ? groups_get(s->groups, NO_GROUP) : NULL;
 	guint before = candidates->len;
 
-	if (group) {
+	claim_read_lanes(
+	    r, "lanes_peek", add_peeked_job, &(struct peeking){ r->lanes, candidates });
+	for (guint i = before; i < candidates->len; i++) {
+		struct candidate *c = &g_array_index(candidates, struct candidate, i);
+
+		if (!c->lane->groups)
+			continue;
+		c->group = groups_get(c->lane->groups, NO_GROUP);
+		turns_rank(c, &c->lane->head->lane, NULL);
+	}
+}
+
+static void
+prepare_to_peek(struct open_lane *s)
+{
+	if (s->groups) {
+		const struct job_group *group = groups_get(s->groups, NO_GROUP);
+
 		groups_read_limits(s->groups);
 		s->quota = MIN(s->quota, group->allowance.jobs);
 	}
-	if (s->quota == 0)
-		return;
-	db_each(r->db, "lane_peek", ARGS(LANE_HEAD_CELLS(s)), add_peeked_job, candidates);
-	s->head->empty = candidates->len == before;
-	for (guint i = before; group && i < candidates->len; i++) {
-		g_array_index(candidates, struct candidate, i).group = group;
-		turns_rank(&g_array_index(candidates, struct candidate, i), &s->head->lane, NULL);
-	}
+	if (s->quota > 0)
+		s->head->empty = true;
 }
 
 static void
-peek(struct round *r, struct open_lane *s, GArray *candidates)
+peek_at_groups(struct round *r, struct open_lane *s, GArray *candidates)
 {
 	guint before = candidates->len;
-	int64_t again_at = 0;
+	int64_t again_at = group_search(r->db, s->head, s->from, s->groups, s->quota, candidates);
 
-	s->quota = MIN(s->room, r->jobs_max);
-	if (s->is_grouped)
-		again_at = group_search(r->db, s->head, s->from, s->groups, s->quota, candidates);
-	else
-		peek_at_head(r, s, candidates);
 	if (again_at)
 		claim_retry_in(r, again_at - steady_now());
 	for (guint i = before; i < candidates->len; i++)
 		g_array_index(candidates, struct candidate, i).lane = s;
-	s->quota = 0;
-	s->chosen = NULL;
+}
+
+static void
+peek(struct round *r, GArray *candidates)
+{
+	for (guint i = 0; i < r->lanes->len; i++) {
+		struct open_lane *s = &g_array_index(r->lanes, struct open_lane, i);
+
+		s->quota = MIN(s->room, r->jobs_max);
+		if (s->is_grouped)
+			peek_at_groups(r, s, candidates);
+		else
+			prepare_to_peek(s);
+	}
+	peek_at_heads(r, candidates);
+	for (guint i = 0; i < r->lanes->len; i++) {
+		g_array_index(r->lanes, struct open_lane, i).quota = 0;
+		g_array_index(r->lanes, struct open_lane, i).chosen = NULL;
+	}
 }
 
 static void
@@ -225,8 +278,7 @@ claim_plan(struct round *r)
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
 	int64_t given = 0;
 
-	for (guint i = 0; i < r->lanes->len; i++)
-		peek(r, &g_array_index(r->lanes, struct open_lane, i), candidates);
+	peek(r, candidates);
 	if (g_hash_table_size(r->groups) > 0)
 		candidates_take_turns(candidates);
 	else

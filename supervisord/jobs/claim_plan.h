@@ -44,11 +44,19 @@ struct round {
 	struct lane_place first;
 };
 
+lane_test claim_lane_is_free; /* its argument is the round */
+
 /* Finds the lanes that some offer serves, and takes the locks of their queues that have limits. */
 void claim_open_lanes(struct round *r, const GPtrArray *heads);
 
 /* Sets each lane's quota and chosen jobs by a trial run on their places.  It locks no job. */
 void claim_plan(struct round *r);
+
+/*
+ * Runs the statement for each lane that has a quota and no groups.  It gets the cells of
+ * {{lane_head}}, and then the lane's place among the open ones.
+ */
+void claim_read_lanes(struct round *r, const char *statement, row_fn *fn, void *arg);
 
 /* Returns false if no offer has a slot for the job, or a limit forbids it. */
 bool claim_give_to_offer(const struct candidate *c);

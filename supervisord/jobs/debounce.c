@@ -185,8 +185,7 @@ postpone_jobs(struct db *db, GHashTable *holders)
 
 		job_announce(db, &job->lane, job->state, job->priority, job->turn);
 	}
-	for (guint i = 0; i < locks->len; i++)
-		lock_assign(db, locks->pdata[i]);
+	locks_assign(db, locks);
 }
 
 /* An idempotency key is checked first. */

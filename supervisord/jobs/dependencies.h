@@ -10,3 +10,9 @@
  * parent ends.
  */
 bool dependencies_resolve(struct db *db, struct job *job);
+
+/*
+ * Ends those of these jobs that a failed parent has doomed, and a page of those that were to run
+ * after them in turn.  Returns the jobs for the caller to move; it frees only the array.
+ */
+GPtrArray *dependencies_cancel_doomed(struct db *db, const GArray *ids);

@@ -9,23 +9,11 @@
 #define RESCAN_BACKOFF_FACTOR 20 /* the pause after a slow rescan, in multiples of its excess */
 
 static GHashTable *heads;
+static GPtrArray *chosen;   /* by the last claim */
+static GHashTable *emptied; /* by it too */
 static bool scanned, may_be_stale;
 static unsigned faults;
 static int64_t rescan_began, next_rescan;
-
-static guint
-hash_lane(const void *p)
-{
-	const struct lane *lane = p;
-
-	return g_str_hash(lane->queue) * 31 + g_str_hash(lane->need) + g_str_hash(lane->host);
-}
-
-static gboolean
-same_lane(const void *a, const void *b)
-{
-	return lane_equal(a, b);
-}
 
 static void
 head_free(void *p)
@@ -34,12 +22,18 @@ head_free(void *p)
 	g_free(p);
 }
 
+static void
+create_heads(void)
+{
+	if (!heads)
+		heads = g_hash_table_new_full(lane_hash, lanes_are_equal, head_free, NULL);
+}
+
 void
 heads_note(const struct lane *lane, int64_t priority, int64_t turn)
 {
 	ASSERT_WRITER_THREAD();
-	if (!heads)
-		heads = g_hash_table_new_full(hash_lane, same_lane, head_free, NULL);
+	create_heads();
 
 	struct head *h = g_hash_table_lookup(heads, lane);
 
@@ -53,6 +47,7 @@ heads_note(const struct lane *lane, int64_t priority, int64_t turn)
 		h->turn = turn;
 	}
 	h->empty = false;
+	fronts_update(h);
 }
 
 /* Forgets the heads, and starts each lane that has waiting jobs from its beginning. */
@@ -71,14 +66,33 @@ rescan(struct db *db)
 	may_be_stale = false;
 }
 
-GPtrArray *
-heads_begin(struct db *db, bool others_changed)
+/* Takes note of what the last claim did to its heads. */
+static void
+settle_heads(void)
 {
-	ASSERT_WRITER_THREAD();
-	GPtrArray *list = g_ptr_array_new();
-	GHashTableIter i;
+	GHashTableIter iter;
 	void *head;
 
+	if (!chosen)
+		return;
+	for (guint i = 0; i < chosen->len; i++) {
+		fronts_update(chosen->pdata[i]);
+		if (((struct head *)chosen->pdata[i])->empty)
+			g_hash_table_add(emptied, chosen->pdata[i]);
+	}
+	for (g_hash_table_iter_init(&iter, emptied); g_hash_table_iter_next(&iter, &head, NULL);)
+		if (((struct head *)head)->empty)
+			g_hash_table_remove(heads, head);
+	g_clear_pointer(&chosen, g_ptr_array_unref);
+	g_clear_pointer(&emptied, g_hash_table_unref);
+}
+
+const GPtrArray *
+heads_begin(
+    struct db *db, bool others_changed, const GPtrArray *offers, lane_test *is_free, void *arg)
+{
+	ASSERT_WRITER_THREAD();
+	settle_heads();
 	may_be_stale |= others_changed;
 	rescan_began = 0;
 	/* A claim that was rolled back has moved heads past jobs that still wait. */
@@ -86,14 +100,10 @@ heads_begin(struct db *db, bool others_changed)
 		faults = db->faults;
 		rescan(db);
 	}
-	if (!heads)
-		return list;
-	for (g_hash_table_iter_init(&i, heads); g_hash_table_iter_next(&i, &head, NULL);)
-		if (((struct head *)head)->empty)
-			g_hash_table_iter_remove(&i);
-		else
-			g_ptr_array_add(list, head);
-	return list;
+	create_heads();
+	emptied = g_hash_table_new(NULL, NULL);
+	chosen = fronts_choose(db, heads, offers, is_free, arg, emptied);
+	return chosen;
 }
 
 int64_t
@@ -111,5 +121,8 @@ heads_end(size_t claimed)
 void
 heads_free(void)
 {
+	fronts_free();
+	g_clear_pointer(&chosen, g_ptr_array_unref);
+	g_clear_pointer(&emptied, g_hash_table_unref);
 	g_clear_pointer(&heads, g_hash_table_unref);
 }

@@ -10,19 +10,14 @@
  */
 #pragma once
 
-#include "supervisord/store/job.h"
-
-struct head {
-	struct lane lane;
-	int64_t priority, turn; /* no waiting job sorts before this */
-	bool empty;
-};
+#include "supervisord/jobs/fronts.h"
 
 /* A job at this place in the lane has become ready. */
 void heads_note(const struct lane *lane, int64_t priority, int64_t turn);
 
-/* Before a claim: the heads that are not empty.  The caller frees the array, but not the heads. */
-GPtrArray *heads_begin(struct db *db, bool others_changed);
+/* Before a claim: the heads to look at, as for fronts_choose().  The claim may move them on. */
+const GPtrArray *heads_begin(
+    struct db *db, bool others_changed, const GPtrArray *offers, lane_test *is_free, void *arg);
 
 /* After the claim.  Returns the steady time of a rescan that had to be put off, or 0. */
 int64_t heads_end(size_t claimed);

@@ -15,12 +15,106 @@ sorts_before(const struct job *a, const struct job *b)
 	return a->priority != b->priority ? a->priority < b->priority : a->turn < b->turn;
 }
 
-/* Locks the job's row.  Returns NULL if that is not possible, or if the job has moved since. */
-static struct job *
-reread_for_update(struct db *db, const struct job *seen)
+/* What is to become of one lock. */
+struct contest {
+	const char *lock;
+	const struct job *owner, *next;
+	bool is_ours; /* no other transaction is deciding on it */
+};
+
+struct contests {
+	struct db *db;
+	GHashTable *by_lock;
+	GPtrArray *all;
+};
+
+static void
+note_ours(const struct cell *column, void *by_lock)
 {
-	bool busy;
-	struct job *job = job_read_for_update(db, seen->id, &busy);
+	((struct contest *)g_hash_table_lookup(by_lock, column->p))->is_ours = true;
+}
+
+/* The first column says whether the job is the owner, or the first of those that are blocked. */
+static void
+note_contender(const struct cell *column, void *arg)
+{
+	struct contests *all = arg;
+	struct job *job = db_keep(all->db, job_from_row(column + 1), (GDestroyNotify)job_free);
+	struct contest *c = job->lock ? g_hash_table_lookup(all->by_lock, job->lock) : NULL;
+
+	if (c)
+		*(column->n ? &c->owner : &c->next) = job;
+}
+
+/* The jobs are read by a second statement, so that it sees what the locks' last users committed. */
+static void
+read_contests(struct contests *all, const GPtrArray *locks)
+{
+	g_autoptr(GArray) names = cells_new();
+
+	for (guint i = 0; i < locks->len; i++) {
+		if (g_hash_table_contains(all->by_lock, locks->pdata[i]))
+			continue;
+
+		struct contest *c = g_new0(struct contest, 1);
+
+		c->lock = locks->pdata[i];
+		g_ptr_array_add(all->all, c);
+		g_hash_table_insert(all->by_lock, locks->pdata[i], c);
+		cells_add(names, ARGS(TEXT(c->lock)));
+	}
+	db_each_of(all->db, "locks_try", names, all->all->len, note_ours, all->by_lock);
+	db_each_of(all->db, "locks_contenders", names, all->all->len, note_contender, all);
+}
+
+/* Returns the contests whose lock goes to the next job, and frees the locks that have no owner. */
+static GPtrArray *
+decide(struct db *db, const GPtrArray *contests)
+{
+	GPtrArray *passing = g_ptr_array_new();
+	g_autoptr(GArray) to_free = cells_new();
+
+	for (guint i = 0; i < contests->len; i++) {
+		struct contest *c = contests->pdata[i];
+
+		if (!c->is_ours) {
+			recheck_lock_later(db, c->lock);
+			continue;
+		}
+		if (c->owner && c->owner->started_at && !state_is_final(c->owner->state))
+			continue;
+		if (c->owner && c->owner->state != JOB_WAITING)
+			c->owner = NULL;
+		if (!c->owner)
+			cells_add(to_free, ARGS(TEXT(c->lock)));
+		if (c->next && (!c->owner || sorts_before(c->next, c->owner)))
+			g_ptr_array_add(passing, c);
+	}
+	db_many(db, "locks_free", to_free, to_free->len, NULL);
+	return passing;
+}
+
+/* Locks the rows of the contests' jobs, as far as it can, and returns those jobs by id. */
+static GHashTable *
+lock_rows(struct db *db, const GPtrArray *passing)
+{
+	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
+
+	for (guint i = 0; i < passing->len; i++) {
+		const struct contest *c = passing->pdata[i];
+
+		g_array_append_vals(ids, &c->next->id, 1);
+		if (c->owner)
+			g_array_append_vals(ids, &c->owner->id, 1);
+	}
+	return jobs_lock_by_id(db, ids);
+}
+
+/* NULL if the job's row could not be locked, or if the job has moved since it was seen. */
+static struct job *
+find_unmoved(GHashTable *locked, const struct job *seen)
+{
+	struct job *job = seen ? g_hash_table_lookup(locked, &seen->id) : NULL;
 
 	return job && job->state == seen->state && job->attempt == seen->attempt &&
 		job->turn == seen->turn ?
@@ -28,48 +122,52 @@ reread_for_update(struct db *db, const struct job *seen)
 	    NULL;
 }
 
-/* from is the job that was first in line and has not started, or NULL.  False if a row is busy. */
-static bool
-hand_over(struct db *db, const struct job *from, const struct job *to)
+/* An owner here is a job that was first in line and has not started. */
+static void
+hand_over(struct db *db, const GPtrArray *passing)
 {
-	struct job *jobs[] = { reread_for_update(db, to),
-		from ? reread_for_update(db, from) : NULL };
+	g_autoptr(GHashTable) locked = lock_rows(db, passing);
+	g_autoptr(GPtrArray) moved = g_ptr_array_new();
+	g_autoptr(GArray) owners = cells_new();
 
-	if (!jobs[0] || (from && !jobs[1]))
-		return false;
-	jobs[0]->state = JOB_WAITING;
-	if (from)
-		jobs[1]->state = JOB_BLOCKED;
-	jobs_write(db, jobs, from ? 2 : 1);
-	db_exec(db, "lock_give", ARGS(TEXT(to->lock), INT(to->id)));
-	job_announce(db, &to->lane, JOB_WAITING, to->priority, to->turn);
-	return true;
-}
+	for (guint i = 0; i < passing->len; i++) {
+		const struct contest *c = passing->pdata[i];
+		struct job *to = find_unmoved(locked, c->next),
+			   *from = find_unmoved(locked, c->owner);
 
-/* Returns false if another transaction has one of the rows. */
-static bool
-try_assign(struct db *db, const char *lock)
-{
-	const struct job *owner = job_query(db, "lock_owner", ARGS(TEXT(lock)));
-
-	if (owner && owner->started_at && !state_is_final(owner->state))
-		return true;
-	if (owner && owner->state != JOB_WAITING)
-		owner = NULL;
-
-	const struct job *next = job_query(db, "lock_waiters", ARGS(TEXT(lock), INT(1)));
-
-	if (!owner)
-		db_exec(db, "lock_free", ARGS(TEXT(lock)));
-	return !next || (owner && !sorts_before(next, owner)) || hand_over(db, owner, next);
+		if (!to || (c->owner && !from)) {
+			recheck_lock_later(db, c->lock);
+			continue;
+		}
+		to->state = JOB_WAITING;
+		g_ptr_array_add(moved, to);
+		if (from) {
+			from->state = JOB_BLOCKED;
+			g_ptr_array_add(moved, from);
+		}
+		cells_add(owners, ARGS(TEXT(c->lock), INT(to->id)));
+		job_announce(db, &to->lane, JOB_WAITING, to->priority, to->turn);
+	}
+	db_many(db, "locks_give", owners, owners->len / 2, NULL);
+	jobs_write(db, (struct job **)moved->pdata, moved->len);
 }
 
 void
-lock_assign(struct db *db, const char *lock)
+locks_assign(struct db *db, const GPtrArray *locks)
 {
+	if (locks->len == 0)
+		return;
 	ASSERT_WRITER_THREAD();
-	if (!db_int(db, "try_lock", ARGS(TEXT("lock"), TEXT(lock)), 0) || !try_assign(db, lock))
-		recheck_lock_later(db, lock);
+
+	g_autoptr(GHashTable) by_lock = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GPtrArray) contests = g_ptr_array_new_with_free_func(g_free);
+
+	read_contests(&(struct contests){ db, by_lock, contests }, locks);
+
+	g_autoptr(GPtrArray) passing = decide(db, contests);
+
+	if (passing->len > 0)
+		hand_over(db, passing);
 }
 
 static const char *

@@ -8,8 +8,11 @@
 
 #include "supervisord/store/job.h"
 
-/* Leaves the lock with its holder, or else gives it to the first in line, or else frees it. */
-void lock_assign(struct db *db, const char *lock);
+/*
+ * Leaves each of the locks with its holder, or else gives it to the first in line, or else frees
+ * it. A name may be repeated.  It takes a few round trips, however many there are.
+ */
+void locks_assign(struct db *db, const GPtrArray *locks);
 
 /* Sets the error for a job that --on-conflict reject keeps out, and returns false. */
 bool fail_lock_in_use(struct db *db, const char *lock, int64_t holder, GError **err);

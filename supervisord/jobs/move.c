@@ -57,6 +57,21 @@ wake_dependents(struct db *db, const struct finished *f)
 	rechecks_run(db);
 }
 
+static void
+pass_on_locks(struct db *db, struct job **jobs, size_t n)
+{
+	g_autoptr(GPtrArray) locks = g_ptr_array_new();
+
+	for (size_t i = 0; i < n; i++) {
+		const struct job *job = jobs[i];
+
+		if (job->lock && !job->missed &&
+		    (state_is_final(job->state) || (job->state == JOB_BLOCKED && !job->started_at)))
+			g_ptr_array_add(locks, (char *)job->lock);
+	}
+	locks_assign(db, locks);
+}
+
 void
 jobs_moved(struct db *db, struct job **jobs, size_t n)
 {
@@ -64,9 +79,9 @@ jobs_moved(struct db *db, struct job **jobs, size_t n)
 	g_autoptr(GArray) all = g_array_new(false, false, sizeof(int64_t));
 	g_autoptr(GArray) children = g_array_new(false, false, sizeof(int64_t));
 	g_autoptr(GArray) cancelled = g_array_new(false, false, sizeof(int64_t));
-	g_autoptr(GHashTable) seen_locks = g_hash_table_new(g_str_hash, g_str_equal);
 	struct finished finished = { all, children, cancelled };
 
+	pass_on_locks(db, jobs, n);
 	for (size_t i = 0; i < n && !db->fault; i++) {
 		struct job *job = jobs[i];
 		bool final = state_is_final(job->state);
@@ -74,9 +89,6 @@ jobs_moved(struct db *db, struct job **jobs, size_t n)
 		if (job->missed)
 			continue;
 		job_announce(db, &job->lane, job->state, job->priority, job->turn);
-		if (job->lock && (final || (job->state == JOB_BLOCKED && !job->started_at)) &&
-		    g_hash_table_add(seen_locks, (char *)job->lock))
-			lock_assign(db, job->lock);
 		/* What it waits for may have come while its attempt was being ended. */
 		if (job->gate && job_may_wake(db, job))
 			followup_add(
@@ -103,7 +115,7 @@ jobs_move(struct db *db, struct job **jobs, size_t n)
 }
 
 static void
-run_recheck(struct db *db, const struct recheck *recheck, GHashTable *seen_locks)
+run_recheck(struct db *db, const struct recheck *recheck, GPtrArray *locks)
 {
 	bool busy = false;
 	struct job *job = recheck->job ? job_read_for_update(db, recheck->job, &busy) : NULL;
@@ -113,8 +125,8 @@ run_recheck(struct db *db, const struct recheck *recheck, GHashTable *seen_locks
 		recheck_job_later(db, recheck->job);
 	else if (job && job->waits_for_parents && dependencies_resolve(db, job))
 		jobs_move(db, &job, 1);
-	if (lock && g_hash_table_add(seen_locks, (char *)lock))
-		lock_assign(db, lock);
+	if (lock)
+		g_ptr_array_add(locks, (char *)lock);
 }
 
 /*
@@ -143,10 +155,34 @@ find_still_blocked(struct db *db, const GArray *page)
 	return blocked;
 }
 
+/* Cancels what failed parents have doomed, far down from the page's jobs, and adds it to settled.
+ */
+static void
+cancel_doomed(struct db *db, const GArray *page, GHashTable *settled)
+{
+	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
+
+	for (guint i = 0; i < page->len; i++) {
+		const int64_t *id = &g_array_index(page, struct recheck, i).job;
+
+		if (*id && !g_hash_table_contains(settled, id))
+			g_array_append_vals(ids, id, 1);
+	}
+	if (ids->len == 0)
+		return;
+
+	g_autoptr(GPtrArray) jobs = dependencies_cancel_doomed(db, ids);
+
+	for (guint i = 0; i < jobs->len; i++)
+		g_hash_table_add(settled, &((struct job *)jobs->pdata[i])->id);
+	if (jobs->len > 0)
+		jobs_move(db, (struct job **)jobs->pdata, jobs->len);
+}
+
 size_t
 rechecks_run(struct db *db)
 {
-	/* A chain of dependants is followed one link in each call, and not by recursion. */
+	/* A chain of dependants is followed a stretch in each call, and not by recursion. */
 	static bool running;
 
 	/* Only the writer may make a job ready for a claim, because it alone keeps the lanes'
@@ -155,18 +191,20 @@ rechecks_run(struct db *db)
 		db->news |= NEWS_HOUSEKEEPING;
 		return 0;
 	}
-	g_autoptr(GHashTable) seen_locks = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GPtrArray) locks = g_ptr_array_new();
 	const GArray *page = rechecks_pop(db);
-	g_autoptr(GHashTable) blocked = find_still_blocked(db, page);
+	g_autoptr(GHashTable) settled = find_still_blocked(db, page);
 	size_t added_before = rechecks_added();
 
 	running = true;
+	cancel_doomed(db, page, settled);
 	for (guint i = 0; i < page->len; i++) {
 		const struct recheck *recheck = &g_array_index(page, struct recheck, i);
 
-		if (!g_hash_table_contains(blocked, &recheck->job))
-			run_recheck(db, recheck, seen_locks);
+		if (!g_hash_table_contains(settled, &recheck->job))
+			run_recheck(db, recheck, locks);
 	}
+	locks_assign(db, locks);
 	running = false;
 	if (page->len == RECHECK_PAGE)
 		db->news |= NEWS_HOUSEKEEPING;

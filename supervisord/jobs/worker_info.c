@@ -185,3 +185,13 @@ worker_serves(const struct worker_info *w, const struct lane *lane)
 	return worker_takes_queue(w, lane->queue) && worker_is_allowed(w, &need) &&
 	    worker_is_able(w, &need);
 }
+
+bool
+workers_serve_alike(const struct worker_info *a, const struct worker_info *b)
+{
+	return a->kinds == b->kinds && a->revision == b->revision &&
+	    a->allow_shell_jobs == b->allow_shell_jobs &&
+	    MIN(a->extra_slots, 2) == MIN(b->extra_slots, 2) &&
+	    g_strv_equal((const char *const *)a->queues, (const char *const *)b->queues) &&
+	    g_strv_equal((const char *const *)a->tasks, (const char *const *)b->tasks);
+}

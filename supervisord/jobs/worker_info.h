@@ -62,5 +62,8 @@ bool worker_is_able(const struct worker_info *w, const struct need *need);
 /* All three of those.  The caller checks the lane's host. */
 bool worker_serves(const struct worker_info *w, const struct lane *lane);
 
+/* Whether the two would serve the same lanes, each in the same kind of slot. */
+bool workers_serve_alike(const struct worker_info *a, const struct worker_info *b);
+
 /* The slot that the lane's jobs would use.  A worker with no extra slots gives them a usual one. */
 enum slot_kind worker_slot_for(const struct worker_info *w, const struct lane *lane);

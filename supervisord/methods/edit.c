@@ -59,12 +59,12 @@ make_due(struct job *job, int64_t now)
 static void
 reassign_locks(struct db *db, struct job **jobs, size_t n)
 {
-	g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+	g_autoptr(GPtrArray) locks = g_ptr_array_new();
 
 	for (size_t i = 0; i < n; i++)
-		if (jobs[i]->lock && jobs[i]->state == JOB_WAITING &&
-		    g_hash_table_add(seen, (char *)jobs[i]->lock))
-			lock_assign(db, jobs[i]->lock);
+		if (jobs[i]->lock && jobs[i]->state == JOB_WAITING)
+			g_ptr_array_add(locks, (char *)jobs[i]->lock);
+	locks_assign(db, locks);
 }
 
 static void

@@ -44,11 +44,13 @@ struct backend {
 	void (*commit)(struct db *db);
 	void (*rollback)(struct db *db); /* does nothing outside a transaction */
 
-	/* See db_exec(), db_many() and db_admit().  sink may be NULL. */
+	/* See db_exec(), db_many(), db_each_of() and db_admit().  sink may be NULL. */
 	int64_t (*exec)(
 	    struct db *db, struct statement *s, const struct cell *args, struct sink *sink);
 	void (*many)(struct db *db, struct statement *s, const struct cell *cells, size_t columns,
 	    size_t rows, int64_t *results);
+	void (*each_of)(struct db *db, struct statement *s, const struct cell *cells,
+	    size_t columns, size_t rows, struct sink *sink);
 	void (*admit)(struct db *db, struct new_job **jobs, size_t n);
 
 	/* The rest is for shared stores only. */

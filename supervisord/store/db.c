@@ -287,6 +287,17 @@ db_many(struct db *db, const char *name, const GArray *cells, size_t rows, int64
 		    cells->len / rows, rows, results);
 }
 
+void
+db_each_of(struct db *db, const char *name, const GArray *cells, size_t rows, row_fn *fn, void *arg)
+{
+	ASSERT_OWNER(db);
+	db->rows_unwanted = false;
+	if (rows > 0 && !db->fault)
+		db->backend->each_of(db, db_statement(db, name),
+		    &g_array_index(cells, struct cell, 0), cells->len / rows, rows,
+		    &(struct sink){ fn, arg });
+}
+
 const char *
 db_copy_text(struct db *db, const struct cell *column)
 {

@@ -66,7 +66,7 @@ struct db {
 	bool fault_was_deferred;  /* it came from a statement that db_send() had not waited for */
 	bool commit_shows_health; /* the last commit would have failed if the store were down */
 	GArray *kept;		  /* see db_keep() */
-	GArray *tally;		  /* this transaction's changes to it, or NULL */
+	GHashTable *tally;	  /* this transaction's changes to it, or NULL */
 	GHashTable *statements;	  /* struct statement, by name */
 };
 
@@ -98,6 +98,13 @@ json_t *db_row(struct db *db, const char *name, const struct cell *args);
  * amount to add to its result.  If results is NULL, the statement may be deferred as by db_send().
  */
 void db_many(struct db *db, const char *name, const GArray *cells, size_t rows, int64_t *results);
+
+/*
+ * Like db_many(), for a query.  Its rows come in the order of the table's, and a statement that
+ * must tell them apart is given a number in a cell and returns it.
+ */
+void db_each_of(
+    struct db *db, const char *name, const GArray *cells, size_t rows, row_fn *fn, void *arg);
 
 /*
  * How much one transaction should take on: of a usual number of rows, and in bytes of specs and

@@ -177,6 +177,18 @@ job_ids(struct db *db, struct job **jobs, size_t n)
 	return ids;
 }
 
+GHashTable *
+jobs_lock_by_id(struct db *db, const GArray *ids)
+{
+	GHashTable *by_id = g_hash_table_new(g_int64_hash, g_int64_equal);
+	GPtrArray *jobs =
+	    jobs_query(db, "jobs_read_for_update_no_spec", ARGS(IDS(ids->data, ids->len)));
+
+	for (guint i = 0; i < jobs->len; i++)
+		g_hash_table_insert(by_id, &((struct job *)jobs->pdata[i])->id, jobs->pdata[i]);
+	return by_id;
+}
+
 struct job *
 job_read_for_update(struct db *db, int64_t id, bool *busy)
 {

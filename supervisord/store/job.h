@@ -89,3 +89,6 @@ void job_set_need(struct db *db, struct job *job, const char *need);
 
 /* Updates the rows and the tally.  The other effects of a change of state are up to jobs/. */
 void jobs_write(struct db *db, struct job **jobs, size_t n);
+
+/* Those of the jobs whose rows could be locked, without specs.  The caller frees only the table. */
+GHashTable *jobs_lock_by_id(struct db *db, const GArray *ids);

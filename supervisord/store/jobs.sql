@@ -114,17 +114,8 @@ SELECT coalesce(
 -- name: lock_owner
 SELECT {{job_columns_no_spec}} FROM job WHERE id = {{lock_owner_id}}
 
--- name: lock_waiters
-SELECT {{job_columns_no_spec}} FROM job
-WHERE lock_key = $1 AND {{unfinished}} AND state = 'blocked' AND awaits = 0
-ORDER BY priority, turn LIMIT $2
-
--- name: lock_give
-INSERT INTO lock (lock_key, job_id) VALUES ($1, $2)
-ON CONFLICT (lock_key) DO UPDATE SET job_id = excluded.job_id
-
--- name: lock_free
-DELETE FROM lock WHERE lock_key = $1
+-- name: first_in_lock_line
+{{unfinished}} AND state = 'blocked' AND awaits = 0 ORDER BY priority, turn LIMIT 1
 
 -- name: jobs_states
 SELECT id, state FROM job WHERE id {{in_ids}} ORDER BY id
@@ -161,6 +152,14 @@ SELECT value FROM {{each_id}}
 WHERE (SELECT 1 FROM dependency WHERE child = value AND failed = 1 LIMIT 1) IS NULL
 	AND (SELECT {{unfinished}} FROM job
 		WHERE id = (SELECT parent FROM dependency WHERE child = value ORDER BY child LIMIT 1))
+
+-- Up to $2 pairs of a job and a parent that dooms it, with that parent's state.  They begin with
+-- those of the given jobs whose parent has failed, and go on down from there.
+-- name: dependants_doomed
+WITH RECURSIVE doomed (child, parent) AS (
+	SELECT child, parent FROM dependency WHERE child {{in_ids}} AND failed = 1 AND always = 0
+	UNION {{dependants_of_doomed}})
+SELECT child, parent, (SELECT state FROM job WHERE id = parent) FROM doomed LIMIT $2
 
 -- name: parent_lost
 SELECT parent FROM dependency

@@ -10,6 +10,20 @@ lane_equal(const struct lane *a, const struct lane *b)
 	    strcmp(a->host, b->host) == 0;
 }
 
+guint
+lane_hash(const void *p)
+{
+	const struct lane *lane = p;
+
+	return g_str_hash(lane->queue) * 31 + g_str_hash(lane->need) + g_str_hash(lane->host);
+}
+
+gboolean
+lanes_are_equal(const void *a, const void *b)
+{
+	return lane_equal(a, b);
+}
+
 struct lane
 lane_copy(const struct lane *lane)
 {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 
 /*
@@ -29,5 +30,10 @@ struct lane {
 };
 
 bool lane_equal(const struct lane *a, const struct lane *b);
+
+/* For a hash table whose keys are lanes. */
+guint lane_hash(const void *lane);
+gboolean lanes_are_equal(const void *a, const void *b);
+
 struct lane lane_copy(const struct lane *lane);
 void lane_clear(struct lane *lane); /* frees the strings of a copy */

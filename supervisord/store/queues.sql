@@ -6,9 +6,6 @@ FROM job
 WHERE state = 'waiting' AND queue = $1 AND host = $2 AND need = $3 AND (priority, turn) >= ($4, $5)
 ORDER BY priority, turn LIMIT $6
 
--- name: lane_peek
-SELECT priority, turn {{lane_head}}
-
 -- name: lane_read_for_update
 SELECT {{job_columns}} {{lane_head}} {{skip_locked}}
 
@@ -67,6 +64,10 @@ UPDATE queue_start SET at = at + $1
 
 -- name: tally_read
 SELECT queue, host, need, state, CAST(sum(n) AS bigint) FROM tally
+GROUP BY queue, host, need, state HAVING sum(n) <> 0 ORDER BY queue, host, need, state
+
+-- name: tally_read_queue
+SELECT queue, host, need, state, CAST(sum(n) AS bigint) FROM tally WHERE queue = $1
 GROUP BY queue, host, need, state HAVING sum(n) <> 0 ORDER BY queue, host, need, state
 
 -- name: format_2_tables

@@ -21,31 +21,85 @@ append_lane(GArray *tally, const struct lane *lane)
 	return &g_array_index(tally, struct tally, tally->len - 1);
 }
 
-static struct tally *
-find_or_append_lane(GArray *tally, const struct lane *lane)
+static int
+by_lane(const void *pa, const void *pb)
 {
-	for (guint i = tally->len; i-- > 0;)
-		if (lane_equal(&g_array_index(tally, struct tally, i).lane, lane))
-			return &g_array_index(tally, struct tally, i);
+	const struct lane *a = pa, *b = pb;
+	int order = strcmp(a->queue, b->queue);
+
+	if (order == 0)
+		order = strcmp(a->host, b->host);
+	return order ? order : strcmp(a->need, b->need);
+}
+
+/* The place of the first of the n sorted rows that does not come before the lane. */
+static guint
+find_place(const GArray *tally, guint n, const struct lane *lane)
+{
+	guint low = 0;
+
+	while (low < n) {
+		guint middle = low + (n - low) / 2;
+
+		if (by_lane(&g_array_index(tally, struct tally, middle), lane) < 0)
+			low = middle + 1;
+		else
+			n = middle;
+	}
+	return low;
+}
+
+/* It looks among the first n rows, which are sorted. */
+static struct tally *
+find_or_append_lane(GArray *tally, guint n, const struct lane *lane)
+{
+	guint i = find_place(tally, n, lane);
+
+	if (i < n && lane_equal(&g_array_index(tally, struct tally, i).lane, lane))
+		return &g_array_index(tally, struct tally, i);
 	return append_lane(tally, lane);
+}
+
+static void
+change_free(void *change)
+{
+	lane_clear(change);
+	g_free(change);
 }
 
 int64_t *
 tally_changes(struct db *db, const struct lane *lane)
 {
 	if (!db->tally)
-		db->tally = db_keep(db, tally_new(), (GDestroyNotify)g_array_unref);
-	return find_or_append_lane(db->tally, lane)->jobs;
+		db->tally = db_keep(db,
+		    g_hash_table_new_full(lane_hash, lanes_are_equal, change_free, NULL),
+		    (GDestroyNotify)g_hash_table_unref);
+
+	struct tally *change = g_hash_table_lookup(db->tally, lane);
+
+	if (!change) {
+		change = g_new(struct tally, 1);
+		*change = (struct tally){ lane_copy(lane) };
+		g_hash_table_add(db->tally, change);
+	}
+	return change->jobs;
+}
+
+static GList *
+list_changes(const struct db *db)
+{
+	return db->tally ? g_hash_table_get_keys(db->tally) : NULL;
 }
 
 void
 tally_write(struct db *db)
 {
 	g_autoptr(GArray) cells = cells_new();
+	g_autoptr(GList) changes = list_changes(db);
 	size_t rows = 0;
 
-	for (guint i = 0; db->tally && i < db->tally->len; i++) {
-		const struct tally *t = &g_array_index(db->tally, struct tally, i);
+	for (const GList *l = changes; l; l = l->next) {
+		const struct tally *t = l->data;
 
 		for (int state = 0; state < JOB_STATES; state++) {
 			if (t->jobs[state] == 0)
@@ -76,31 +130,50 @@ add_row(const struct cell *column, void *arg)
 }
 
 GArray *
-tally_read(struct db *db)
+tally_read_queue(struct db *db, const char *queue)
 {
 	GArray *tally = db_keep(db, tally_new(), (GDestroyNotify)g_array_unref);
+	g_autoptr(GList) changes = list_changes(db);
 
-	db_each(db, "tally_read", NULL, add_row, tally);
-	for (guint i = 0; db->tally && i < db->tally->len; i++) {
-		const struct tally *change = &g_array_index(db->tally, struct tally, i);
-		struct tally *sum = find_or_append_lane(tally, &change->lane);
+	db_each(db, queue ? "tally_read_queue" : "tally_read", queue ? ARGS(TEXT(queue)) : NULL,
+	    add_row, tally);
+
+	guint stored = tally->len;
+
+	for (const GList *l = changes; l; l = l->next) {
+		const struct tally *change = l->data;
+
+		if (queue && strcmp(queue, change->lane.queue) != 0)
+			continue;
+
+		struct tally *sum = find_or_append_lane(tally, stored, &change->lane);
 
 		for (int state = 0; state < JOB_STATES; state++)
 			sum->jobs[state] += change->jobs[state];
 	}
+	if (tally->len > stored)
+		g_array_sort(tally, by_lane);
 	return tally;
+}
+
+GArray *
+tally_read(struct db *db)
+{
+	return tally_read_queue(db, NULL);
 }
 
 int64_t
 tally_count(const GArray *tally, const char *queue, enum job_state state)
 {
+	guint first = queue ? find_place(tally, tally->len, &(struct lane){ queue, "", "" }) : 0;
 	int64_t sum = 0;
 
-	for (guint i = 0; i < tally->len; i++) {
+	for (guint i = first; i < tally->len; i++) {
 		const struct tally *t = &g_array_index(tally, struct tally, i);
 
-		if (!queue || strcmp(t->lane.queue, queue) == 0)
-			sum += t->jobs[state];
+		if (queue && strcmp(t->lane.queue, queue) != 0)
+			break;
+		sum += t->jobs[state];
 	}
 	return sum;
 }

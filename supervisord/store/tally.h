@@ -10,15 +10,16 @@ struct tally {
 	int64_t jobs[JOB_STATES];
 };
 
-/*
- * Returns what this transaction adds to a lane's counts, by state, for the caller to change.  The
- * pointer is valid until the next call.
- */
+/* Returns what this transaction adds to a lane's counts, by state, for the caller to change. */
 int64_t *tally_changes(struct db *db, const struct lane *lane);
 void tally_write(struct db *db); /* before the commit */
 
-/* Returns an array of struct tally that includes this transaction's changes, and ends with it. */
+/*
+ * Returns an array of struct tally, sorted by lane, that includes this transaction's changes and
+ * ends with it.
+ */
 GArray *tally_read(struct db *db);
+GArray *tally_read_queue(struct db *db, const char *queue);
 
 /* {state: count} for one queue, or for all if it is NULL. */
 json_t *tally_counts(const GArray *tally, const char *queue);

@@ -256,6 +256,12 @@ WHERE id {{in_rows}} SELECT id FROM followup WHERE due_at > 0 {{skip_locked}} {{
 INSERT INTO cancelled_because (job_id, cause)
 SELECT $2, id FROM job WHERE id {{in_ids}} AND state <> 'completed' ON CONFLICT DO NOTHING
 
+-- name: causes_add_dependencies
+INSERT INTO cancelled_because (job_id, cause)
+SELECT child, parent FROM dependency
+WHERE child {{in_ids}} AND (SELECT state FROM job WHERE id = parent) <> 'completed'
+ON CONFLICT DO NOTHING
+
 -- name: causes_add_parents
 INSERT INTO cancelled_because (job_id, cause)
 SELECT id, parent_id FROM job WHERE id {{in_ids}} ON CONFLICT DO NOTHING

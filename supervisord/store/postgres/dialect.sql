@@ -266,6 +266,46 @@ SELECT 1 FROM pg_notify('drover', $1)
 -- name: claim_columns
 {{job_columns}}, octet_length(job.spec)
 
+-- Like lane_head, for the lane w.
+-- name: head_of_w
+FROM job
+WHERE state = 'waiting' AND queue = w.queue AND host = w.host AND need = w.need
+	AND (priority, turn) >= (w.priority, w.turn)
+ORDER BY job.priority, job.turn LIMIT w.quota
+
+-- name: each_lane
+unnest($1, $2, $3, $4, $5, $6, $7) AS w(queue, host, need, priority, turn, quota, i)
+
+-- name: lanes_peek
+SELECT w.i, head.* FROM {{each_lane}}, LATERAL (SELECT priority, turn {{head_of_w}}) AS head
+
+-- name: lanes_claim
+SELECT w.i, head.*, ({{clock_read}})
+FROM {{each_lane}}, LATERAL (SELECT {{claim_columns}} {{head_of_w}} {{skip_locked}}) AS head
+
+-- name: locks_try
+SELECT name FROM unnest($1) AS name WHERE pg_try_advisory_xact_lock(lock_id('lock', name))
+
+-- name: locks_contenders
+SELECT contender.* FROM unnest($1) AS w(wanted), LATERAL (
+	(SELECT 1, {{job_columns_no_spec}} FROM job
+		WHERE id = (SELECT job_id FROM lock WHERE lock.lock_key = wanted) LIMIT 1)
+	UNION ALL
+	(SELECT 0, {{job_columns_no_spec}} FROM job WHERE lock_key = wanted AND {{first_in_lock_line}})
+) AS contender
+
+-- name: locks_give
+INSERT INTO lock (lock_key, job_id) SELECT * FROM unnest($1, $2)
+ON CONFLICT (lock_key) DO UPDATE SET job_id = excluded.job_id
+
+-- name: locks_free
+DELETE FROM lock WHERE lock_key = ANY ($1)
+
+-- The OFFSET keeps a plan that was made while the table was small from scanning it at each step.
+-- name: dependants_of_doomed
+SELECT d.child, d.parent FROM doomed, LATERAL (
+	SELECT child, parent FROM dependency WHERE parent = doomed.child AND always = 0 OFFSET 0) AS d
+
 -- name: spec_options
 CAST(spec_json(spec) - '{params,stdin,body,argv,shell,env,headers}'::text[] AS text)
 

@@ -355,6 +355,7 @@ const struct backend postgres_backend = {
 	.scan = pg_scan,
 	.prolong = pg_prolong,
 	.many = pg_many,
+	.each_of = pg_many_rows,
 	.admit = pg_admit,
 	.last_commit_happened = pg_last_commit_happened,
 	.news_fd = pg_news_fd,

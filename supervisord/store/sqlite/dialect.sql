@@ -157,6 +157,31 @@ SELECT count(*) FROM sqlite_schema
 -- name: claim_columns
 {{job_columns_whole}}, 0
 
+-- name: lanes_peek
+SELECT $7, priority, turn {{lane_head}}
+
+-- name: lanes_claim
+SELECT $7, {{claim_columns}}, 0 {{lane_head}}
+
+-- name: locks_try
+SELECT $1
+
+-- name: locks_contenders
+SELECT 1, {{job_columns_no_spec}} FROM job WHERE id = {{lock_owner_id}}
+UNION ALL SELECT * FROM (
+	SELECT 0, {{job_columns_no_spec}} FROM job WHERE lock_key = $1 AND {{first_in_lock_line}})
+
+-- name: locks_give
+INSERT INTO lock (lock_key, job_id) VALUES ($1, $2)
+ON CONFLICT (lock_key) DO UPDATE SET job_id = excluded.job_id
+
+-- name: locks_free
+DELETE FROM lock WHERE lock_key = $1
+
+-- name: dependants_of_doomed
+SELECT d.child, d.parent FROM doomed CROSS JOIN dependency AS d
+WHERE d.parent = doomed.child AND d.always = 0
+
 -- name: spec_options
 CASE WHEN json_valid(spec) THEN json_remove(spec, '$.params', '$.stdin', '$.body', '$.argv',
 	'$.shell', '$.env', '$.headers') END

@@ -205,6 +205,17 @@ lite_many(struct db *db, struct statement *s, const struct cell *cells, size_t c
 }
 
 static void
+lite_each_of(struct db *db, struct statement *s, const struct cell *cells, size_t columns,
+    size_t rows, struct sink *sink)
+{
+	struct lite *l = (struct lite *)db;
+	sqlite3_stmt *stmt = prepare(l, s);
+
+	for (size_t i = 0; i < rows && !db->fault && !db->rows_unwanted; i++)
+		bind_and_run(l, stmt, cells + i * columns, columns, sink);
+}
+
+static void
 check_files(struct lite *l, enum fault fault)
 {
 	g_autofree char *lost =
@@ -345,5 +356,6 @@ const struct backend sqlite_backend = {
 	.rollback = lite_rollback,
 	.exec = lite_exec,
 	.many = lite_many,
+	.each_of = lite_each_of,
 	.admit = sqlite_admit,
 };

@@ -18,6 +18,7 @@ class Proxy:
     """`url` reaches the Database through it.  Given a port of loopback, `port` reaches that.
 
     connections  how many it has accepted
+    requests     how many times a client has sent something: about one for each round trip
     delay        seconds that data takes each way
     rate         bytes a second that pass each way, over all connections; None for no limit
     """
@@ -34,6 +35,7 @@ class Proxy:
         self._flowing = threading.Event()
         self._flowing.set()
         self.connections = 0
+        self.requests = 0
         self.delay = 0
         self.rate = None
         self._free_at = {"client": 0, "server": 0}
@@ -114,6 +116,7 @@ class Proxy:
     def _requests(self, link):
         with contextlib.suppress(OSError):
             for data in self._chunks(link, "client"):
+                self.requests += 1
                 if trap := self._trap:
                     link["marked"] |= trap["containing"] in data
                     if link["marked"] and re.search(rb"(?i)COMMIT\n?\0", data):
