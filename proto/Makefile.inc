@@ -27,6 +27,7 @@ libproto_a_SOURCES = \
 	proto/token.c proto/token.h \
 	proto/wire.c proto/wire.h \
 	proto/files/audit_history.c proto/files/audit_history.h \
+	proto/files/audit_page.c proto/files/audit_page.h \
 	proto/files/auditlog.c proto/files/auditlog.h \
 	proto/files/dir.c proto/files/dir.h \
 	proto/files/keeper_record.c proto/files/keeper_record.h \

@@ -18,6 +18,8 @@ const struct field filter_fields[] = {
 	{ "parent", FIELD_INT, "ID", "only the children of this job", NUMBER },
 	{ "error", FIELD_TEXT, "TEXT", "only jobs with this in their error or its cause", .min = 1,
 	    .max = 4096 },
+	{ "cause", FIELD_TEXT, "CAUSE", "only jobs with exactly this cause, as failures prints it",
+	    .min = 1, .max = 4096 },
 	{ "where", FIELD_TEXT, "PATH=VALUE", "only jobs with this value in their params",
 	    FIELD_LIST, .max = 4096 },
 	{ "since", FIELD_MOMENT, "WHEN", "only jobs submitted since: a duration, date or time" },
@@ -52,6 +54,12 @@ const struct field logs_fields[] = {
 	{ "attempt", FIELD_INT, "N", "this attempt instead of the last", NUMBER },
 	{ "stdout_offset", FIELD_INT, "N", "where to go on in stdout", OFFSET },
 	{ "stderr_offset", FIELD_INT, "N", "where to go on in stderr", OFFSET },
+	{ 0 },
+};
+
+const struct field logs_tail_fields[] = {
+	{ "tail", FIELD_INT, "BYTES", "skip all but so much of each stream", FIELD_NO_OPTION,
+	    NUMBER },
 	{ 0 },
 };
 
@@ -100,6 +108,14 @@ const struct field prune_fields[] = {
 
 const struct field why_fields[] = {
 	{ "id", FIELD_INT, "ID", "the job", FIELD_NO_OPTION, NUMBER },
+	{ 0 },
+};
+
+const char *const history_periods[] = { "hour", "day", "week", NULL };
+
+const struct field history_fields[] = {
+	{ "period", FIELD_CHOICE, "PERIOD", "how far back to go", .choices = history_periods,
+	    .preset = "hour" },
 	{ 0 },
 };
 

@@ -10,6 +10,7 @@ extern const struct field dry_run_fields[]; /* submit, cancel, retry, prune */
 
 extern const struct field list_fields[];
 extern const struct field logs_fields[];
+extern const struct field logs_tail_fields[];
 extern const struct field logs_wait_fields[];
 extern const struct field wait_fields[];
 extern const struct field cancel_fields[];
@@ -17,6 +18,8 @@ extern const struct field retry_fields[];
 extern const struct field edit_fields[];
 extern const struct field prune_fields[];
 extern const struct field why_fields[];
+extern const char *const history_periods[];
+extern const struct field history_fields[];
 extern const struct field doctor_fields[];
 extern const struct field alert_name_fields[];
 

@@ -40,6 +40,7 @@ const struct field schedule_policy_fields[] = {
 
 const struct field schedule_list_fields[] = {
 	{ "cursor", FIELD_NAME, "NAME", "the last page's \"next\"", FIELD_NO_OPTION },
+	{ "runs", FIELD_INT, "N", "also give each one's latest runs", FIELD_NO_OPTION, .max = 50 },
 	{ 0 },
 };
 

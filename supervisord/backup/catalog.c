@@ -9,7 +9,7 @@ static const char *const left_out[] = {
 	/* These describe the store, and the header has what is needed of them. */
 	"meta", "schema_state",
 	/* These describe the supervisors that use it now. */
-	"node", "batch",
+	"node", "batch", "history",
 	/* A restore counts the jobs. */
 	"tally",
 	/* Alerts about another store's past would be sent again, or never end. */

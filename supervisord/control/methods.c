@@ -4,6 +4,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
+#include "proto/files/audit_page.h"
 #include "proto/job.h"
 #include "proto/requests.h"
 #include "proto/schedule.h"
@@ -84,7 +85,13 @@ static const struct method methods[] = {
 	    .remote = { FOR_READERS, ABOUT_JOBS } },
 	{ "failures", method_failures, FIELD_TABLES(filter_fields), METHOD_BULKY,
 	    .remote = { FOR_READERS, ABOUT_JOBS } },
-	{ "logs", method_logs, FIELD_TABLES(id_fields, logs_fields), METHOD_BULKY,
+	{ "count", method_count, FIELD_TABLES(filter_fields), METHOD_BULKY,
+	    .remote = { FOR_READERS, ABOUT_JOBS } },
+	{ "dependencies", method_dependencies, FIELD_TABLES(id_fields), METHOD_BULKY,
+	    .remote = { FOR_READERS, ABOUT_EVERYTHING } },
+	{ "task.list", method_task_list, NO_FIELDS, METHOD_BULKY,
+	    .remote = { FOR_READERS, ABOUT_EVERYTHING } },
+	{ "logs", method_logs, FIELD_TABLES(id_fields, logs_fields, logs_tail_fields), METHOD_BULKY,
 	    .remote = { FOR_READERS | FOR_SUBMIT, ABOUT_JOBS } },
 	{ "logs.wait", method_logs_wait, FIELD_TABLES(id_fields, logs_fields, logs_wait_fields),
 	    METHOD_WAITS | METHOD_AWAITS_JOBS, .remote = { FOR_READERS | FOR_SUBMIT, ABOUT_JOBS } },
@@ -182,6 +189,10 @@ static const struct method methods[] = {
 	{ "locks", method_locks, NO_FIELDS, METHOD_BULKY,
 	    .remote = { FOR_READERS, ABOUT_EVERYTHING } },
 	{ "stats", method_stats, NO_FIELDS, METHOD_BULKY,
+	    .remote = { FOR_READERS, ABOUT_EVERYTHING } },
+	{ "history", method_history, FIELD_TABLES(history_fields), METHOD_BULKY,
+	    .remote = { FOR_READERS, ABOUT_EVERYTHING } },
+	{ "audit", method_audit, FIELD_TABLES(audit_page_fields), METHOD_BULKY,
 	    .remote = { FOR_READERS, ABOUT_EVERYTHING } },
 	{ "doctor", method_doctor, FIELD_TABLES(doctor_fields), METHOD_BULKY,
 	    .remote = { FOR_READERS, ABOUT_EVERYTHING } },

@@ -99,6 +99,7 @@ schedule_to_json(struct db *db, const schedule_t *s)
 	set_bool(out, "paused", s->paused);
 	set_time(out, "next_at", s->paused || s->error != NULL ? 0 : s->next_at);
 	set_time(out, "last_success_at", s->last_success_at);
+	set_bool(out, "late", !s->paused && s->error == NULL && schedule_is_overdue(s, db->now));
 	set_int(out, "skips", s->skips);
 	set_str(out, "user", s->is_declared ? NULL : s->set_by);
 	set_time(out, "set_at", s->set_at);

@@ -15,6 +15,7 @@ drover_supervisord_SOURCES += \
 	supervisord/diagnosis/doctor.c supervisord/diagnosis/doctor.h \
 	supervisord/diagnosis/explain.c supervisord/diagnosis/explain.h \
 	supervisord/diagnosis/health_watch.c supervisord/diagnosis/health_watch.h \
+	supervisord/diagnosis/history.c \
 	supervisord/diagnosis/hosts.c \
 	supervisord/diagnosis/line.c supervisord/diagnosis/line.h \
 	supervisord/diagnosis/locks.c \

@@ -4,6 +4,7 @@
 #include "supervisord/base/request.h"
 
 method_fn method_status, method_doctor, method_why, method_hosts, method_locks, method_stats;
+method_fn method_history;
 
 /* {store: {kind, ok, error}, jobs: {state: count}} */
 void queue_status(void (*done)(json_t *status, void *arg), void *arg);

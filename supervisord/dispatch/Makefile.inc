@@ -4,6 +4,7 @@ drover_supervisord_SOURCES += \
 	supervisord/dispatch/counters.c supervisord/dispatch/counters.h \
 	supervisord/dispatch/dispatch.c supervisord/dispatch/dispatch.h \
 	supervisord/dispatch/hints.c supervisord/dispatch/hints.h \
+	supervisord/dispatch/history.c supervisord/dispatch/history.h \
 	supervisord/dispatch/host_rename.c supervisord/dispatch/host_rename.h \
 	supervisord/dispatch/housekeeping.c supervisord/dispatch/housekeeping.h \
 	supervisord/dispatch/job_message.c supervisord/dispatch/job_message.h \

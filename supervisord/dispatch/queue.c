@@ -10,6 +10,7 @@
 #include "supervisord/dispatch/counters.h"
 #include "supervisord/dispatch/dispatch.h"
 #include "supervisord/dispatch/hints.h"
+#include "supervisord/dispatch/history.h"
 #include "supervisord/dispatch/host_rename.h"
 #include "supervisord/dispatch/housekeeping.h"
 #include "supervisord/dispatch/lease.h"
@@ -106,6 +107,7 @@ on_tick(evutil_socket_t fd, short what, void *arg)
 	host_rename_tick();
 	unserved_tick();
 	retention_tick();
+	history_tick();
 	for (int i = 0; i < queue.watcher_count; i++)
 		if (queue.watchers[i].tick)
 			queue.watchers[i].tick();
@@ -180,6 +182,7 @@ void
 queue_quiesce(void (*done)(void))
 {
 	ASSERT_LOOP_THREAD();
+	history_save();
 	if (queue.stopping)
 		lease_leave();
 	store_note_update(true);

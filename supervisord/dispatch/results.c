@@ -2,6 +2,7 @@
 
 #include "lib/base/text.h"
 #include "supervisord/dispatch/counters.h"
+#include "supervisord/dispatch/history.h"
 #include "supervisord/jobs/run_as.h"
 #include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
@@ -192,8 +193,10 @@ result_done(struct op *op)
 		return;
 	}
 	op->result = json_object();
-	if (r->stored && !op->error && p->job)
+	if (r->stored && !op->error && p->job) {
 		counters_add(p->job->lane.queue, r->outcome, MAX(p->result.duration, 0));
+		history_add(p->job, r->outcome);
+	}
 	if (p->on_stored)
 		p->on_stored(p->arg);
 }

@@ -41,6 +41,14 @@ filter_read(struct db *db, const json_t *args, unsigned states, int64_t now)
 	};
 }
 
+bool
+filter_is_only(struct filter filter, enum job_state state)
+{
+	g_autofree char *only = g_strdup_printf(",%s,", job_state_names[state]);
+
+	return g_strcmp0(filter.states, only) == 0;
+}
+
 /* An empty list of states does not count as a filter, or it would come to mean every job. */
 bool
 filter_given(const json_t *args)

@@ -23,6 +23,7 @@ struct filter {
 
 /* Only jobs in one of these states can match.  "2h" is two hours before now. */
 struct filter filter_read(struct db *db, const json_t *args, unsigned states, int64_t now);
+bool filter_is_only(struct filter filter, enum job_state state);
 bool filter_given(const json_t *args);
 
 /* Checks what the fields' types do not.  filter_ids() calls it. */

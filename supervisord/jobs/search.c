@@ -25,7 +25,7 @@ struct reading {
 bool
 search_is_needed(const json_t *args)
 {
-	return get_str(args, "task") || get_str(args, "error") ||
+	return get_str(args, "task") || get_str(args, "error") || get_str(args, "cause") ||
 	    json_array_size(json_object_get(args, "where")) > 0;
 }
 
@@ -114,7 +114,8 @@ inspect(struct db *db, const json_t *args, bool wants_cause, struct candidate *c
 		return true;
 	c->failure.argv = json_object_get(spec, "argv");
 	c->match.cause = db_keep(db, failure_cause(&c->failure), g_free);
-	return !error || error_matches(&c->failure, c->match.cause, error);
+	return (!get_str(args, "cause") || str_is(args, "cause", c->match.cause)) &&
+	    (!error || error_matches(&c->failure, c->match.cause, error));
 }
 
 static void
@@ -123,7 +124,8 @@ add_candidate(const struct cell *column, void *arg)
 	struct reading *r = arg;
 	size_t tail = column[6].null ? 0 : (size_t)column[6].n;
 	struct candidate c = {
-		.match = { column[0].n, text_index(job_state_names, column[1].p), column[2].n },
+		.match = { column[0].n, text_index(job_state_names, column[1].p), column[2].n,
+		    column[8].n },
 		.spec = db_copy_text(r->db, &column[3]),
 		.failure = { db_copy_text(r->db, &column[4]), column[5].n != 0,
 		    tail ? db_keep(r->db, g_memdup2(column[6].p, tail), g_free) : NULL, tail },
@@ -138,12 +140,13 @@ search_jobs(struct db *db, const json_t *args, struct filter filter, struct sear
 {
 	static const char *const statements[2][2] = { { "search_oldest", "search_newest" },
 		{ "search_oldest_errors", "search_newest_errors" } };
-	bool by_error = search->wants_causes || get_str(args, "error");
+	bool by_error = search->wants_causes || get_str(args, "error") || get_str(args, "cause");
+	bool among_dead = by_error && search->newest_first && filter_is_only(filter, JOB_DEAD);
 	GArray *candidates = db_array(db, sizeof(struct candidate));
 	GArray *matches = db_array(db, sizeof(struct match));
 	int64_t bytes = 0;
 
-	db_each(db, statements[by_error][search->newest_first],
+	db_each(db, among_dead ? "search_newest_dead" : statements[by_error][search->newest_first],
 	    ARGS(INT(search->from), INT(search->to), FILTER_CELLS(filter)), add_candidate,
 	    &(struct reading){ db, candidates });
 	for (guint i = 0; i < candidates->len; i++) {

@@ -10,6 +10,7 @@ struct match {
 	int64_t id;
 	enum job_state state;
 	int64_t bytes;	   /* about how much it takes to show or to change */
+	int64_t failed_at; /* when it finished, or else when its last attempt did */
 	const char *cause; /* if the search asked for it */
 };
 

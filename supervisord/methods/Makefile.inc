@@ -1,8 +1,10 @@
 drover_supervisord_SOURCES += \
 	supervisord/methods/backup.c \
 	supervisord/methods/alert.c \
+	supervisord/methods/audit.c \
 	supervisord/methods/cancel.c \
 	supervisord/methods/change.c supervisord/methods/change.h \
+	supervisord/methods/dependencies.c \
 	supervisord/methods/edit.c \
 	supervisord/methods/failures.c \
 	supervisord/methods/get.c \
@@ -14,6 +16,7 @@ drover_supervisord_SOURCES += \
 	supervisord/methods/progress.c \
 	supervisord/methods/prune.c \
 	supervisord/methods/queue.c supervisord/methods/queue.h \
+	supervisord/methods/read_files.c supervisord/methods/read_files.h \
 	supervisord/methods/retry.c \
 	supervisord/methods/schedule.h \
 	supervisord/methods/schedule_import.c \
@@ -27,6 +30,7 @@ drover_supervisord_SOURCES += \
 	supervisord/methods/service_logs.c \
 	supervisord/methods/submit.c \
 	supervisord/methods/suspend.c \
+	supervisord/methods/tasks.c \
 	supervisord/methods/wait.c \
 	supervisord/methods/worker.c \
 	supervisord/methods/workflow.c

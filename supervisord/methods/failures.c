@@ -1,6 +1,7 @@
 /* The method "failures": jobs that have an error, grouped by its cause, the commonest first. */
 #include <string.h>
 
+#include "lib/base/clock.h"
 #include "supervisord/jobs/search.h"
 #include "supervisord/methods/methods.h"
 #include "supervisord/store/store.h"
@@ -11,7 +12,7 @@
 
 struct group {
 	char *cause;
-	int64_t count;
+	int64_t count, first_at, last_at;
 	int64_t ids[IDS_SHOWN]; /* the newest */
 };
 
@@ -23,7 +24,7 @@ struct failures {
 	int64_t top; /* the highest id that is left to look at */
 
 	/* Of the latest page.  They are added to the above once its transaction has ended well. */
-	GArray *page_ids;
+	GArray *page_matches;
 	GPtrArray *page_causes;
 	int64_t next_top;
 };
@@ -45,19 +46,19 @@ failures_run(struct db *db, struct op *op)
 	    filter_read(db, args, has_states ? ANY_STATE : STATE_BIT(JOB_DEAD), f->asked_at),
 	    &search);
 
-	g_array_set_size(f->page_ids, 0);
+	g_array_set_size(f->page_matches, 0);
 	g_ptr_array_set_size(f->page_causes, 0);
 	for (guint i = 0; i < found->len; i++) {
 		const struct match *m = &g_array_index(found, struct match, i);
 
-		g_array_append_vals(f->page_ids, &m->id, 1);
+		g_array_append_vals(f->page_matches, m, 1);
 		g_ptr_array_add(f->page_causes, g_strdup(m->cause));
 	}
 	f->next_top = search.from - 1;
 }
 
 static void
-count_job(struct failures *f, int64_t id, const char *cause)
+count_job(struct failures *f, const struct match *m, const char *cause)
 {
 	struct group *g = g_hash_table_lookup(f->groups, cause);
 
@@ -67,11 +68,14 @@ count_job(struct failures *f, int64_t id, const char *cause)
 	if (!g) {
 		g = g_new0(struct group, 1);
 		g->cause = g_strdup(cause);
+		g->first_at = m->failed_at;
 		g_hash_table_insert(f->groups, g->cause, g);
 	}
 	if (g->count < IDS_SHOWN)
-		g->ids[g->count] = id;
+		g->ids[g->count] = m->id;
 	g->count++;
+	g->first_at = MIN(g->first_at, m->failed_at);
+	g->last_at = MAX(g->last_at, m->failed_at);
 }
 
 static int
@@ -96,8 +100,9 @@ reply(const struct failures *f)
 		for (int64_t i = 0; i < MIN(g->count, IDS_SHOWN); i++)
 			json_array_append_new(ids, json_integer(g->ids[i]));
 		json_array_append_new(list,
-		    json_pack("{ss sI so}", "cause", g->cause, "count", (json_int_t)g->count, "ids",
-			ids));
+		    json_pack("{ss sI so ss ss}", "cause", g->cause, "count", (json_int_t)g->count,
+			"ids", ids, "first_at", time_text(g->first_at).s, "last_at",
+			time_text(g->last_at).s));
 		omitted -= g->count;
 	}
 	return json_pack("{so sI sI}", "failures", list, "total", (json_int_t)f->total, "omitted",
@@ -111,8 +116,9 @@ failures_done(struct op *op)
 
 	if (op->error)
 		return;
-	for (guint i = 0; i < f->page_ids->len; i++)
-		count_job(f, g_array_index(f->page_ids, int64_t, i), f->page_causes->pdata[i]);
+	for (guint i = 0; i < f->page_matches->len; i++)
+		count_job(
+		    f, &g_array_index(f->page_matches, struct match, i), f->page_causes->pdata[i]);
 	f->top = f->next_top;
 	if (f->top > 0 && !op->req->peer->gone)
 		op_post(op);
@@ -126,7 +132,7 @@ failures_clear(struct op *op)
 	struct failures *f = (struct failures *)op;
 
 	g_hash_table_unref(f->groups);
-	g_array_unref(f->page_ids);
+	g_array_unref(f->page_matches);
 	g_ptr_array_unref(f->page_causes);
 }
 
@@ -138,7 +144,7 @@ method_failures(struct request *req)
 	struct failures *f = op_new(&type, sizeof *f, req);
 
 	f->groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
-	f->page_ids = g_array_new(false, false, sizeof(int64_t));
+	f->page_matches = g_array_new(false, false, sizeof(struct match));
 	f->page_causes = g_ptr_array_new_with_free_func(g_free);
 	f->top = INT64_MAX;
 	if (filter_check(req->args, &f->op.error))

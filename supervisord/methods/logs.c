@@ -1,6 +1,7 @@
 /* The method "logs" gives a chunk of each of an attempt's streams; "logs.wait" waits for more. */
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "lib/base/error.h"
@@ -14,6 +15,7 @@
 #include "supervisord/store/store.h"
 
 #define CHUNK (512 << 10)
+#define UTF8_MAX 4 /* bytes in a character */
 
 static const struct stream {
 	const char *name, *offset, *skipped, *bytes;
@@ -34,6 +36,10 @@ read_chunk(const char *path, int64_t offset, int64_t most)
 	ssize_t n = pread(fd, buf, most, offset);
 
 	close(fd);
+	/* JSON cannot carry half a character, so a full chunk ends before its last one. */
+	for (int i = 1; n == CHUNK && i < UTF8_MAX; i++)
+		if ((buf[n - i] & 0xc0) == 0xc0)
+			n -= i;
 	return n > 0 ? value_bytes(buf, n) : NULL;
 }
 
@@ -58,12 +64,24 @@ read_stream(
 		    NULL;
 	}
 	offset += (int64_t)json_string_length(chunk);
-	if (offset < total || json_string_length(chunk) == CHUNK)
+	if (offset < total || json_string_length(chunk) > CHUNK - UTF8_MAX)
 		set_bool(answer, "more", true);
 	json_object_set_new(answer, s->name, chunk ? chunk : value_str(""));
 	set_int(answer, s->offset, offset);
 	set_int(answer, s->skipped, skipped);
 	return skipped > 0 || (ended && total < 0);
+}
+
+/* Where the last so many bytes begin. */
+static int64_t
+tail_offset(const struct stream *s, const char *path, const json_t *ended, int64_t bytes)
+{
+	int64_t total = get_int(ended, s->bytes, -1);
+	struct stat file;
+
+	if (total < 0)
+		total = stat(path, &file) == 0 ? file.st_size : 0;
+	return total - bytes;
 }
 
 static void
@@ -96,8 +114,12 @@ run_logs(struct db *db, struct op *op)
 	    host, "more", false);
 	for (const struct stream *s = streams; s < streams + G_N_ELEMENTS(streams); s++) {
 		g_autofree char *path = dir_output_path(local->dir, job->id, number, s->name);
+		int64_t asked = get_int(args, s->offset, 0), tail = get_int(args, "tail", 0);
+		int64_t from = tail ? tail_offset(s, path, ended, tail) : 0;
 
-		partial |= read_stream(op->result, s, path, ended, get_int(args, s->offset, 0));
+		from = MAX(from, asked);
+		partial |= read_stream(op->result, s, path, ended, from);
+		set_int(op->result, s->skipped, get_int(op->result, s->skipped, 0) + from - asked);
 	}
 	set_bool(
 	    op->result, "elsewhere", db->shared && partial && g_strcmp0(host, local->host) != 0);

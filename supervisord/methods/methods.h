@@ -6,7 +6,7 @@
 
 method_fn method_submit, method_get, method_list, method_logs, method_logs_wait, method_wait;
 method_fn method_cancel, method_retry, method_edit, method_delete, method_prune;
-method_fn method_failures;
+method_fn method_failures, method_count, method_dependencies, method_task_list, method_audit;
 method_fn method_step, method_step_done, method_gate, method_approve, method_reject;
 method_fn method_alert_list, method_alert_test;
 method_fn method_progress, method_sleep, method_await, method_send, method_join, method_job_output;

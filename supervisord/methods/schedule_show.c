@@ -28,6 +28,16 @@ method_schedule_get(struct request *req)
 	op_post_new(&type, req);
 }
 
+static void
+add_runs(struct db *db, json_t *schedule, int64_t count)
+{
+	g_autoptr(json_t) page =
+	    count ? runs_page(db, get_str(schedule, "name"), INT64_MAX, count) : NULL;
+
+	if (page != NULL)
+		json_object_set(schedule, "runs", json_object_get(page, "runs"));
+}
+
 /* A page ends after PAGE schedules or PAGE_BYTES, but always holds at least one. */
 static void
 list_run(struct db *db, struct op *op)
@@ -48,6 +58,7 @@ list_run(struct db *db, struct op *op)
 
 		json_t *shown = schedule_to_json(db, s);
 
+		add_runs(db, shown, get_int(op->req->args, "runs", 0));
 		bytes += value_weigh(shown).bytes;
 		if (bytes > PAGE_BYTES && json_array_size(list) > 0) {
 			cursor = get_str(json_array_get(names, i - 1), "name");

@@ -1,6 +1,7 @@
 /*
  * The method "wait": it answers once all the chosen jobs are final.  It counts them, and watches
- * the newest that is unfinished.  Only when that one has changed does it count again.
+ * the newest that is unfinished.  Only when that one has changed does it count again.  The method
+ * "count" answers after the first count.
  */
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
@@ -164,6 +165,40 @@ method_wait(struct request *req)
 	struct wait *w = waiter_new(&wait_op, sizeof *w, req, on_timeout);
 
 	if (filter_ids(req->args, &w->ids, &w->waiter.op.error))
+		op_post(&w->waiter.op);
+	else
+		op_finish(&w->waiter.op);
+}
+
+static void
+run_count(struct db *db, struct op *op)
+{
+	const struct wait *w = (struct wait *)op;
+
+	run_wait(db, op);
+	json_object_del(op->result, "done");
+	set_time(op->result, "counted_at", w->asked_at + 1);
+}
+
+static void
+count_done(struct op *op)
+{
+	struct wait *w = (struct wait *)op;
+
+	w->earlier_pages = w->counts;
+	if (!op->error && w->waiter.has_more && !op->req->peer->gone) {
+		op_clear_outcome(op);
+		op_post(op);
+	}
+}
+
+void
+method_count(struct request *req)
+{
+	static const struct op_type count_op = { THREAD_READER, run_count, .done = count_done };
+	struct wait *w = op_new(&count_op, sizeof *w, req);
+
+	if (filter_check(req->args, &w->waiter.op.error))
 		op_post(&w->waiter.op);
 	else
 		op_finish(&w->waiter.op);

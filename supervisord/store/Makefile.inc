@@ -31,6 +31,7 @@ SQL_FILES += \
 	supervisord/store/debounce.sql \
 	supervisord/store/declarations.sql \
 	supervisord/store/groups.sql \
+	supervisord/store/history.sql \
 	supervisord/store/jobs.sql \
 	supervisord/store/queues.sql \
 	supervisord/store/schedules.sql \

@@ -75,6 +75,7 @@ GROUP BY queue, host, need, state HAVING sum(n) <> 0 ORDER BY queue, host, need,
 ALTER TABLE attempt ADD COLUMN cpu_ms {{bigint}};
 ALTER TABLE attempt ADD COLUMN peak_memory {{bigint}};
 ALTER TABLE attempt ADD COLUMN run_as text;
+CREATE INDEX job_dead ON job (id) WHERE state = 'dead';
 {{group_tables}}
 {{debounce_tables}}
 

@@ -23,11 +23,23 @@ SELECT id FROM job WHERE id >= $1 ORDER BY id LIMIT 1
 -- name: id_below
 SELECT id FROM job WHERE id <= $1 ORDER BY id DESC LIMIT 1
 
--- name: filter_newest
+-- name: filter_rows
 SELECT id, {{bytes}}(spec) + coalesce({{bytes}}(error), 0) + coalesce(
 	(SELECT {{bytes}}(result) FROM attempt WHERE job_id = id AND number = job.attempt), 0)
 FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}}
-ORDER BY id DESC LIMIT $11
+
+-- name: filter_newest
+{{filter_rows}} ORDER BY id DESC LIMIT $11
+
+-- These repeat the filter's one state, so that its index is used.
+-- name: filter_newest_running
+{{filter_rows}} AND state = 'running' ORDER BY id DESC LIMIT $11
+
+-- name: filter_newest_paused
+{{filter_rows}} AND state = 'paused' ORDER BY id DESC LIMIT $11
+
+-- name: filter_newest_dead
+{{filter_rows}} AND state = 'dead' ORDER BY id DESC LIMIT $11
 
 -- name: filter_oldest
 SELECT id, {{bytes}}(spec) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} ORDER BY id LIMIT $11
@@ -42,7 +54,8 @@ SELECT job.id, job.state,
 	CASE WHEN {{bytes}}(job.spec) <= 8192 THEN job.spec END, job.error,
 	CASE WHEN coalesce(a.exit_code, a.signal, a.http_status) IS NULL THEN 0 ELSE 1 END,
 	CASE WHEN job.error IS NULL THEN NULL WHEN length(a.stderr) <= 8192 THEN a.stderr
-		ELSE substr(a.stderr, length(a.stderr) - 8191) END, job.need
+		ELSE substr(a.stderr, length(a.stderr) - 8191) END, job.need,
+	coalesce(job.finished_at, a.finished_at, job.created_at)
 FROM job LEFT JOIN attempt AS a ON a.job_id = job.id AND a.number = job.attempt
 WHERE job.id BETWEEN $1 AND $2 AND {{filter}}
 
@@ -57,6 +70,9 @@ WHERE job.id BETWEEN $1 AND $2 AND {{filter}}
 
 -- name: search_newest_errors
 {{search_rows}} AND job.error IS NOT NULL ORDER BY job.id DESC LIMIT 1000
+
+-- name: search_newest_dead
+{{search_rows}} AND job.state = 'dead' AND job.error IS NOT NULL ORDER BY job.id DESC LIMIT 1000
 
 -- name: search_spec
 SELECT spec FROM job WHERE id = $1
@@ -85,3 +101,9 @@ ORDER BY position LIMIT $2
 
 -- name: ids_sizes
 SELECT id, {{bytes}}(spec) FROM job WHERE id {{in_ids}} ORDER BY id
+
+-- name: jobs_outline
+SELECT id, name, state FROM job WHERE id {{in_ids}} ORDER BY id
+
+-- name: dependents_first
+SELECT child FROM dependency WHERE parent = $1 ORDER BY child LIMIT $2

@@ -18,7 +18,7 @@ command = true
 
 LOOK = """status get list failures logs logs.wait wait queue.list schedule.list schedule.get
     schedule.runs schedule.next service.list service.wait service.logs why hosts locks stats doctor
-    alert.list metrics openapi session.open"""
+    alert.list metrics openapi session.open count dependencies task.list history audit"""
 IN_A_JOB = "step step.done gate progress sleep await join"
 CHANGE = """submit hook cancel retry edit delete prune send approve reject queue.pause queue.resume
     queue.set schedule.set schedule.pause schedule.resume schedule.run schedule.remove

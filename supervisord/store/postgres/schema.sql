@@ -16,6 +16,7 @@ GRANT EXECUTE ON FUNCTION spec_json TO PUBLIC;
 
 {{alert_tables}}
 {{format_2_tables}}
+{{history_table}}
 {{token_tables}}
 {{workflow_tables}}
 {{shell_permit_table}}

@@ -4,6 +4,7 @@
 {{alert_tables}}
 {{declaration_tables}}
 {{format_2_tables}}
+{{history_table}}
 {{token_tables}}
 {{workflow_tables}}
 {{shell_permit_table}}
