@@ -20,6 +20,7 @@ include supervisord/Makefile.inc
 include workerd/Makefile.inc
 include serviced/Makefile.inc
 include gateway/Makefile.inc
+include gateway/ui/Makefile.inc
 include ctl/Makefile.inc
 include clients/python/Makefile.inc
 include clients/node/Makefile.inc

@@ -4,7 +4,7 @@ EXTRA_DIST += bootstrap .clang-format .clang-tidy .flake8 \
 
 LINTERS = lint-format lint-tidy lint-shell lint-python lint-types lint-man
 
-lint: $(LINTERS) lint-includes lint-node
+lint: $(LINTERS) lint-includes lint-node lint-dashboard
 
 lint-includes: $(PROGRAMS)
 	@$(srcdir)/build-aux/lint includes $(abs_builddir)

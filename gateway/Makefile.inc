@@ -7,7 +7,7 @@ drover_gateway_SOURCES = \
 	gateway/gateway.c gateway/gateway.h \
 	gateway/http.c gateway/http.h \
 	gateway/main.c \
-	gateway/page.c gateway/page.h \
+	gateway/page.c gateway/page.h gateway/page_files.h \
 	gateway/peer.c gateway/peer.h \
 	gateway/relay.c gateway/relay.h \
 	gateway/reply.c gateway/reply.h \

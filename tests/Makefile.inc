@@ -33,7 +33,7 @@ PYTEST_FLAGS =
 check-unit:
 	$(MAKE) $(AM_MAKEFLAGS) check SYSTEM_TESTS=
 
-check-system: all node
+check-system: all node browser
 	$(srcdir)/build-aux/system-tests . $(PYTEST_FLAGS)
 
 check-large: all node

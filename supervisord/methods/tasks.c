@@ -1,6 +1,7 @@
 /* The method "task.list": the tasks of this host's file, and those that any worker offers. */
 #include <string.h>
 
+#include "supervisord/config/schedule.h"
 #include "supervisord/jobs/roster.h"
 #include "supervisord/methods/methods.h"
 #include "supervisord/store/store.h"
@@ -32,10 +33,11 @@ run_list(struct db *db, struct op *op)
 	g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(workers), (GCompareFunc)strcmp);
 
 	for (const GList *l = names; l && json_array_size(list) < TASKS_MAX; l = l->next)
-		json_array_append_new(list,
-		    json_pack("{so sb si}", "name", value_str(l->data), "in_file",
-			json_object_get(in_file, l->data) != NULL, "workers",
-			GPOINTER_TO_INT(g_hash_table_lookup(workers, l->data))));
+		if (!g_str_has_prefix(l->data, SCHEDULE_TASK_PREFIX))
+			json_array_append_new(list,
+			    json_pack("{so sb si}", "name", value_str(l->data), "in_file",
+				json_object_get(in_file, l->data) != NULL, "workers",
+				GPOINTER_TO_INT(g_hash_table_lookup(workers, l->data))));
 	op->result = json_pack("{so}", "tasks", list);
 }
 

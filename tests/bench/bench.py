@@ -11,6 +11,7 @@ import statistics
 import sys
 from pathlib import Path
 
+import measure_dashboard
 import measure_drover
 import measure_node
 import measure_peers
@@ -124,6 +125,12 @@ def groups(testbed):
         yield f"full {store}", measure_drover.past_full_group_rate(testbed, store, MANY)
 
 
+def dashboard(testbed):
+    for store in STORES:
+        yield from zip((f"slowest {store}", f"no tabs {store}", store),
+                       measure_dashboard.dashboard(testbed, store, MILLION, 3 * MANY, 3))
+
+
 def transaction(testbed):
     yield from zip(("first 10 s", "last 10 s"), measure_drover.beside_transaction(testbed, 120, 10))
 
@@ -167,10 +174,13 @@ ROWS = {
     groups: [Row(work, f"{figure} {store}", "/s", [f"ungrouped {store}"], ">=", 0.7)
              for store in STORES for work, figure in (("Drain 100,000 groups", "many"),
                                                       ("Drain beside a full group", "full"))],
+    dashboard: [row for store in STORES for row in (
+        Row("A screen, 1,000,000 jobs", f"slowest {store}", " ms", [], "<=", 300),
+        Row("Drain beside 20 tabs", store, "/s", [f"no tabs {store}"], ">=", 0.95))],
     transaction: [Row("Beside an open transaction", "last 10 s", "/s", ["first 10 s"], ">=", 0.7)],
 }
 # These take medians of their own, or minutes.
-ONCE = (status, replacement, idle, services, comeback, backlog, transaction)
+ONCE = (status, replacement, idle, services, comeback, backlog, dashboard, transaction)
 
 
 def shown(value, unit):

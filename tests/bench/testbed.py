@@ -14,6 +14,8 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "system"))
 
 from harness import Drover, Postgres, processes, programs, wait_until  # noqa: E402, F401
+from harness.dashboard import browse  # noqa: E402, F401
+from harness.gateway import Gateway  # noqa: E402, F401
 
 # The defaults that the tests' server departs from.
 DURABLE = dict(fsync="on", synchronous_commit="on", shared_buffers="128MB", timezone="UTC",

@@ -56,7 +56,8 @@ def test_a_cause_is_matched_exactly_and_counted(drover):
 
 @pytest.mark.all_stores
 def test_dependencies_and_tasks(drover):
-    drover.configure("[supervisor]\nno_worker = yes\n[task build]\ncommand = true\n")
+    drover.configure("[supervisor]\nno_worker = yes\n[task build]\ncommand = true\n"
+                     "[schedule own]\nwhen = @yearly\ncommand = true\n")
     drover.start().fake_worker(tasks=["mail"], kinds=[])
     first = drover.add("build")
     second = drover.add("build", after=[first])
