@@ -47,8 +47,7 @@ browser_check_site(struct evhttp_request *req, GError **err)
 	const char *host = request_header(req, "Host"), *from = request_header(req, "Origin");
 	g_autoptr(GUri) origin = parse_url(from);
 	g_autoptr(GUri) public_url = parse_url(gateway.public_url);
-	/* A proxy may have ended TLS, so only the origin tells which port a Host without one means.
-	 */
+	/* A proxy may have ended TLS, so the origin tells which port a bare Host means. */
 	g_autofree char *url =
 	    g_strconcat(origin ? g_uri_get_scheme(origin) : "http", "://", host, NULL);
 	g_autoptr(GUri) asked = parse_url(url);
@@ -62,8 +61,7 @@ browser_check_site(struct evhttp_request *req, GError **err)
 		"public_url");
 }
 
-/* Each session has a cookie of its own, so that supervisors on one host do not replace each
- * other's. */
+/* Each session has a cookie of its own, since supervisors on one host share their cookies. */
 static char *
 cookie_prefix(const char *key)
 {

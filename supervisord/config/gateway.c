@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 #include "lib/os/socket.h"
@@ -102,6 +103,9 @@ new_section(const char *command, json_t *listen)
 	json_t *section = json_pack("{so sO ss s{ss} ss}", "command", value_str(command), "listen",
 	    listen, "check", "notify", "env", "DROVER_VERSION", PACKAGE_VERSION, "cwd", "/");
 
+	/* Remote workers lose their jobs if it is away for a lease, so the delay stays short. */
+	set_int(section, "restart_delay_ms", 100);
+	set_int(section, "restart_delay_max_ms", SECOND);
 	fields_fill(service_fields, section);
 	return section;
 }

@@ -7,6 +7,7 @@
 #include "proto/schedule.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/jobs/task_defaults.h"
+#include "supervisord/jobs/token_bounds.h"
 #include "supervisord/store/spec.h"
 
 /* The job's task as this host defines it, or NULL. */
@@ -64,6 +65,9 @@ template_init(struct job_template *t, const json_t *args, struct admission *a,
 	*t = (struct job_template){ 0 };
 	default_to_one_attempt(spec, defaults);
 	if (!admission_init(a, spec, who, err))
+		return false;
+	if (a->debounce_key && who != NULL && who->token != NULL &&
+	    !token_check_scheduled_debounce(who->token, err))
 		return false;
 	if (a->row.lane.host[0] != '\0')
 		set_str(spec, "host", a->row.lane.host);

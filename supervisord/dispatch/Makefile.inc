@@ -17,6 +17,7 @@ drover_supervisord_SOURCES += \
 	supervisord/dispatch/publish.c supervisord/dispatch/publish.h \
 	supervisord/dispatch/queue.c supervisord/dispatch/queue.h \
 	supervisord/dispatch/recovery.c supervisord/dispatch/recovery.h \
+	supervisord/dispatch/remote_lease.c supervisord/dispatch/remote_lease.h \
 	supervisord/dispatch/results.c supervisord/dispatch/results.h \
 	supervisord/dispatch/secret.c supervisord/dispatch/secret.h \
 	supervisord/dispatch/slots.c supervisord/dispatch/slots.h \

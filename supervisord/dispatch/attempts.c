@@ -11,12 +11,12 @@
 #include "supervisord/dispatch/results.h"
 #include "supervisord/jobs/finish.h"
 #include "supervisord/jobs/run_as.h"
+#include "supervisord/jobs/token_bounds.h"
 #include "supervisord/pool/process.h"
 #include "supervisord/store/store.h"
 
 #define STOP_TIMEOUT (2 * SECOND) /* past the kill grace */
 #define RESEND_TIME 500		  /* for a worker that is back to send the results that it holds */
-#define KILL_TIME 200		  /* for a keeper to act on its deadline */
 #define PAUSE_MIN 500
 
 static GHashTable *attempts;
@@ -354,6 +354,18 @@ attempts_may_adopt(const GArray *running, GError **err)
 	return true;
 }
 
+/*
+ * A new supervisor does not know who held an attempt.  It takes the word of a remote worker only
+ * for one that runs on this host, and that the worker could have been given anyway.
+ */
+static bool
+token_may_hold(const struct token *t, const struct attempt *a)
+{
+	if (a && a->holder)
+		return g_str_equal(a->holder, t->user);
+	return a && a->unseen && token_covers_lane(t, &a->job->lane);
+}
+
 bool
 attempts_adopt(struct worker *w, const GArray *running)
 {
@@ -363,11 +375,12 @@ attempts_adopt(struct worker *w, const GArray *running)
 		struct attempt_id id = g_array_index(running, struct attempt_id, i);
 		struct attempt *a = attempt_find(id.job, id.number);
 
-		unknown |= !a;
-		if (a && (a->phase > ATTEMPT_DETACHED || !may_hold(w->process, a))) {
+		if ((w->peer->token && !token_may_hold(w->peer->token, a)) ||
+		    (a && (a->phase > ATTEMPT_DETACHED || !may_hold(w->process, a)))) {
 			send_stop(w->peer, id, true);
 			continue;
 		}
+		unknown |= !a;
 		a = a ? a : attempt_new(id.job, id.number);
 		if (a->job && !a->worker)
 			a->slot = slot_of_adopted(w, a->job);

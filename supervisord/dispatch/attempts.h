@@ -18,6 +18,8 @@
 #include "supervisord/pool/leftovers.h"
 #include "supervisord/store/job.h"
 
+#define KILL_TIME 200 /* for a keeper to act on its deadline */
+
 struct attempt {
 	struct attempt_id id;
 	struct job *job; /* NULL while only a worker has told of it */

@@ -17,6 +17,7 @@
 #include "supervisord/dispatch/node_id.h"
 #include "supervisord/dispatch/prune.h"
 #include "supervisord/dispatch/recovery.h"
+#include "supervisord/dispatch/remote_lease.h"
 #include "supervisord/dispatch/store_note.h"
 #include "supervisord/dispatch/unserved.h"
 #include "supervisord/dispatch/waiters.h"
@@ -99,6 +100,7 @@ on_tick(evutil_socket_t fd, short what, void *arg)
 	store_check_for_hang();
 	release_memory();
 	waiters_tick();
+	remote_lease_tick();
 	if (queue.note_is_behind)
 		store_note_update(false);
 	queue.note_is_behind = false;
@@ -213,6 +215,7 @@ queue_start(struct event_base *base, const struct queue_config *config, GError *
 	timer_set(queue.tick, SECOND);
 	if (store_is_shared())
 		timer_set(queue.poll, POLL);
+	remote_lease_load();
 	attempts_start(base);
 	housekeeping_start(base);
 	dispatch_start(base);

@@ -5,6 +5,7 @@
 #include "supervisord/dispatch/attempts.h"
 #include "supervisord/dispatch/claim_request.h"
 #include "supervisord/dispatch/housekeeping.h"
+#include "supervisord/dispatch/remote_lease.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/jobs/run_as.h"
 #include "supervisord/pool/pool.h"
@@ -55,7 +56,9 @@ may_run_remotely(const struct job *job)
 {
 	struct need need = need_of_lane(&job->lane);
 
-	return current_config.rpc_listen && remote_worker_may_run(local_host(), &need);
+	/* A crash of the machine may have lost the note of the lease. */
+	return (remote_lease_end() || current_config.rpc_listen) &&
+	    remote_worker_may_run(local_host(), &need);
 }
 
 /* Makes sure that there is an attempt for a job that runs here.  It may take over *job. */
@@ -69,6 +72,8 @@ adopt_running_job(struct job **job, int64_t now)
 		a = attempt_new((*job)->id, (*job)->attempt);
 		a->lost_at = steady_now() + MAX(local_host()->lease, pool_missing_lease());
 		a->unseen = may_run_remotely(*job);
+		if (a->unseen)
+			a->lost_at = MAX(a->lost_at, remote_lease_end()) + KILL_TIME;
 	}
 	if (!a->job && a->phase != ATTEMPT_ENDED)
 		attempt_set_job(a, g_steal_pointer(job), age);

@@ -8,6 +8,7 @@
 #include "supervisord/dispatch/lease.h"
 #include "supervisord/dispatch/publish.h"
 #include "supervisord/dispatch/recovery.h"
+#include "supervisord/dispatch/remote_lease.h"
 #include "supervisord/dispatch/slots.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/pool/process.h"
@@ -51,6 +52,11 @@ worker_renew_lease(struct worker *w)
 	if (local_host()->heartbeat_timeout > 0)
 		interval = MIN(interval, local_host()->heartbeat_timeout / 3);
 	w->leased_until = MAX(w->leased_until, steady_now() + left);
+	/* It may still have a longer lease from an earlier connection. */
+	if (w->peer->address) {
+		remote_lease_grant(left);
+		w->leased_until = remote_lease_end();
+	}
 	if (!took_jobs && worker_takes_jobs(w))
 		claim_request();
 	return (

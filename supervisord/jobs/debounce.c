@@ -4,6 +4,7 @@
 
 #include "supervisord/jobs/announce.h"
 #include "supervisord/jobs/lock.h"
+#include "supervisord/jobs/token_bounds.h"
 #include "supervisord/store/spec.h"
 
 /* What the store has under a key. */
@@ -127,6 +128,17 @@ take_params(json_t *spec, struct admission *a)
 	return true;
 }
 
+/* Returns false, having refused the admission, if its token does not reach the job. */
+static bool
+may_merge(struct admission *a, const struct job *job)
+{
+	g_autoptr(GError) err = NULL;
+
+	if (a->who && a->who->token && !token_check_debounce(a->who->token, job, &err))
+		admission_refuse(a, err);
+	return !err;
+}
+
 /* Returns whether the job has changed. */
 static bool
 merge_arrivals(struct db *db, struct holder *h)
@@ -138,6 +150,8 @@ merge_arrivals(struct db *db, struct holder *h)
 	for (guint i = 0; i < h->arrivals->len; i++) {
 		struct admission *a = h->arrivals->pdata[i];
 
+		if (!may_merge(a, job))
+			continue;
 		a->row.result = ADMIT_DEBOUNCED;
 		a->row.id = job->id;
 		a->row.state = job->waits_for_parents ? JOB_BLOCKED : JOB_DELAYED;

@@ -192,11 +192,11 @@ admission_set_warning(struct db *db, const struct admission *a, const struct ros
 
 /* A restricted token must not learn of another's job, nor take it for its own. */
 static bool
-met_limit_of_others(struct db *db, const struct admission *a)
+met_job_of_others(struct db *db, const struct admission *a)
 {
 	const struct token *t = a->who ? a->who->token : NULL;
 
-	if (!t || token_is_unrestricted(t) || !admission_met_limit(&a->row))
+	if (!t || token_is_unrestricted(t))
 		return false;
 
 	g_autoptr(json_t) job = db_row(db, "jobs_bounds", ARGS(IDS(&a->row.id, 1)));
@@ -215,9 +215,13 @@ admission_is_accepted(struct db *db, const struct admission *a, GError **err)
 	if (row->result == ADMIT_NO_PARENT)
 		return fail(err, ERR_NOT_FOUND,
 		    "--after: there is no job %" PRId64 "; submit that one first", row->id);
+	if (row->result == ADMIT_LOCK_IN_USE && met_job_of_others(db, a))
+		return fail(err, ERR_LOCK_IN_USE,
+		    "the lock %s is in use by another's job; submit this later, or let it wait",
+		    row->lock);
 	if (row->result == ADMIT_LOCK_IN_USE)
 		return fail_lock_in_use(db, row->lock, row->id, err);
-	if (met_limit_of_others(db, a))
+	if (admission_met_limit(row) && met_job_of_others(db, a))
 		return fail(err, ERR_QUEUE_FULL,
 		    "others' jobs named %s have reached the limit in queue %s; submit it later",
 		    row->name, row->lane.queue);

@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "proto/job.h"
+#include "supervisord/jobs/need.h"
 #include "supervisord/jobs/task_defaults.h"
 #include "supervisord/jobs/transition.h"
 
@@ -54,6 +55,36 @@ token_check_new_job(const struct token *t, local_host_t *local, const json_t *gi
 		return true;
 	g_prefix_error(err, "on_failure: ");
 	return false;
+}
+
+bool
+token_covers_lane(const struct token *t, const struct lane *lane)
+{
+	return token_check_queue(t, lane->queue, NULL) &&
+	    token_check_task(t, need_of_lane(lane).task, NULL);
+}
+
+bool
+token_check_debounce(const struct token *t, const struct job *job, GError **err)
+{
+	struct need need = need_of_lane(&job->lane);
+	bool is_plain_task = need.kind == NEED_TASK && !need.shell_jobs;
+
+	return (token_covers_lane(t, &job->lane) && (is_plain_task || t->allow_shell_jobs)) ||
+	    fail(err, ERR_FORBIDDEN,
+		"this would replace the params of a job that token %s could not have submitted; "
+		"give another debounce_key",
+		t->name);
+}
+
+bool
+token_check_scheduled_debounce(const struct token *t, GError **err)
+{
+	return (token_is_unrestricted(t) && t->allow_shell_jobs) ||
+	    fail(err, ERR_FORBIDDEN,
+		"token %s cannot schedule a job that is debounced, which may replace the params of "
+		"anyone's; set this schedule with droverctl",
+		t->name);
 }
 
 char *

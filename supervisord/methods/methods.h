@@ -14,4 +14,7 @@ method_fn method_queue_list, method_queue_pause, method_queue_resume, method_que
 method_fn method_backup, method_restore;
 method_fn method_worker_hello, method_worker_heartbeat, method_worker_draining, method_job_done;
 
+/* Checks the keys of a hello, and makes a single name a list of one. */
+bool worker_hello_check(json_t *args, GError **err);
+
 extern const struct field job_output_fields[];

@@ -32,24 +32,44 @@ static const struct field hello_fields[] = {
 };
 
 /* Keys that this version does not know are ignored, since the worker may be of a later one. */
+static json_t *
+known_keys(const json_t *args)
+{
+	json_t *known = json_object();
+
+	for (const struct field *f = hello_fields; f->key; f++)
+		if (json_object_get(args, f->key))
+			json_object_set(known, f->key, json_object_get(args, f->key));
+	return known;
+}
+
+bool
+worker_hello_check(json_t *args, GError **err)
+{
+	g_autoptr(json_t) known = known_keys(args);
+
+	if (get_int(known, "version", WORKER_VERSION) != WORKER_VERSION)
+		return fail(err, ERR_INVALID,
+		    "the worker speaks version %" PRId64
+		    " and this supervisor %d; use ones that match",
+		    get_int(known, "version", 0), WORKER_VERSION);
+	if (!fields_check(FIELD_TABLES(hello_fields), known, err))
+		return false;
+	json_object_update(args, known);
+	return true;
+}
+
 static struct worker_info *
 read_hello(const struct request *req, GError **err)
 {
-	g_autoptr(json_t) hello = json_object();
-
-	for (const struct field *f = hello_fields; f->key; f++)
-		if (json_object_get(req->args, f->key))
-			json_object_set(hello, f->key, json_object_get(req->args, f->key));
-	if (req->peer->worker)
+	if (req->peer->worker) {
 		fail(err, ERR_WRONG_STATE, "this connection has said hello already; open another");
-	else if (get_int(hello, "version", WORKER_VERSION) != WORKER_VERSION)
-		fail(err, ERR_INVALID,
-		    "the worker speaks version %" PRId64
-		    " and this supervisor %d; use ones that match",
-		    get_int(hello, "version", 0), WORKER_VERSION);
-	else if (fields_check(FIELD_TABLES(hello_fields), hello, err))
-		return worker_info_from_json(hello);
-	return NULL;
+		return NULL;
+	}
+
+	g_autoptr(json_t) hello = worker_hello_check(req->args, err) ? known_keys(req->args) : NULL;
+
+	return hello ? worker_info_from_json(hello) : NULL;
 }
 
 static GArray *
@@ -145,8 +165,7 @@ method_job_done(struct request *req)
 
 	if (!w)
 		return;
-	/* A worker that is busy sending results is alive, even if its heartbeat waits behind them.
-	 */
+	/* A worker that sends results is alive, even if its heartbeat waits behind them. */
 	pool_note_heartbeat(w->process);
 	attempt_report(req);
 }

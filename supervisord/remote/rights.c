@@ -133,13 +133,13 @@ static bool
 check_schedule(struct request *req, const struct token *t, struct subjects *s, GError **err)
 {
 	s->schedule = get_str(req->args, "name");
+	s->may_be_new = g_str_equal(req->method, "schedule.set");
 	return token_check_options(t, req->args, err);
 }
 
 static bool
 check_hello(struct request *req, const struct token *t, struct subjects *s, GError **err)
 {
-	s->running = json_object_get(req->args, "running");
 	return remote_hello_check(t, req->args, err);
 }
 

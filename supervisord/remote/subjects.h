@@ -6,7 +6,7 @@
 struct subjects {
 	json_t *jobs;	      /* an array of ids, or NULL */
 	const char *schedule; /* borrowed from the request */
-	json_t *running;      /* of a hello, likewise; what the worker may not hold is taken out */
+	bool may_be_new;      /* the schedule need not exist */
 };
 
 /* Takes an id, an array of them, or NULL. */

@@ -2,8 +2,10 @@
 
 #include "lib/base/error.h"
 #include "supervisord/dispatch/attempts.h"
+#include "supervisord/dispatch/recovery.h"
 #include "supervisord/dispatch/results.h"
 #include "supervisord/jobs/run_as.h"
+#include "supervisord/methods/methods.h"
 
 static bool
 check_tasks(const struct token *t, const json_t *tasks, GError **err)
@@ -43,6 +45,11 @@ check_queues(const struct token *t, json_t *hello, GError **err)
 bool
 remote_hello_check(const struct token *t, json_t *hello, GError **err)
 {
+	if (!worker_hello_check(hello, err))
+		return false;
+	if (json_array_size(json_object_get(hello, "running")) > 0 && !recovery_has_run())
+		return fail(
+		    err, ERR_STORE_UNAVAILABLE, "the store has not been read yet; try again");
 	if (json_array_size(json_object_get(hello, "kinds")) > 0 ||
 	    get_bool(hello, "allow_shell_jobs"))
 		return fail(err, ERR_FORBIDDEN,
@@ -58,26 +65,4 @@ token_holds_attempt(const struct token *t, const json_t *args)
 	const struct attempt *a = attempt_find(id.job, id.number);
 
 	return a && g_strcmp0(a->holder, t->user) == 0;
-}
-
-/*
- * A new supervisor does not know who held an attempt.  It takes the word of a worker that could
- * have been given that job anyway.
- */
-void
-remote_hello_drop_foreign(const struct token *t, json_t *running, GHashTable *refused)
-{
-	g_autoptr(json_t) listed = json_copy(running);
-	json_t *entry;
-	size_t i;
-
-	json_array_clear(running);
-	json_array_foreach (listed, i, entry) {
-		struct attempt_id id = report_attempt_id(entry);
-		const struct attempt *a = attempt_find(id.job, id.number);
-		bool is_others = a && a->holder && !g_str_equal(a->holder, t->user);
-
-		if (!is_others && !g_hash_table_contains(refused, &id.job))
-			json_array_append(running, entry);
-	}
 }

@@ -6,8 +6,5 @@
 /* Checks a hello.  One that names no queue is given the token's. */
 bool remote_hello_check(const struct token *t, json_t *hello, GError **err);
 
-/* Takes out of a hello's running[] the jobs in refused, and the attempts that others hold. */
-void remote_hello_drop_foreign(const struct token *t, json_t *running, GHashTable *refused);
-
 /* Whether a worker with this token holds the attempt that "id" and "attempt" name. */
 bool token_holds_attempt(const struct token *t, const json_t *args);

@@ -178,6 +178,10 @@ def test_a_submit_token_has_only_its_own_jobs_and_keys(drover, gateway):
     assert code_of(ann, "submit", name="mail", after_tag="t") == "forbidden"
     assert code_of(ann, "submit", name="mail", max_waiting=1) == "queue_full"
 
+    bob("submit", name="private", lock="k")
+    in_use = error_of(ann, "submit", name="mail", lock="k", on_conflict="reject")
+    assert in_use.code == "lock_in_use" and "private" not in in_use.message
+
     later = dict(name="report", debounce_ms=3600_000)
     first = bob("submit", params=1, **later)["id"]
     assert ann("submit", params=2, **later)["id"] != first
@@ -185,6 +189,18 @@ def test_a_submit_token_has_only_its_own_jobs_and_keys(drover, gateway):
 
     ann("cancel", id=anns)
     assert [drover.state(anns), drover.state(bobs)] == ["cancelled", "waiting"]
+
+
+def test_a_job_that_is_still_being_stored_is_not_open_to_all(drover, gateway, stall):
+    drover.env.update(stall.env)
+    gateway.start(TASKS)
+    ann, local = gateway.client(gateway.token("ann", "submit")), drover.client()
+    job = drover.add("mail") + 1
+    with stall.hold("flushes"):
+        local.send("submit", name="mail")
+        ann.send("cancel", id=job)
+        assert ann.receive()[2]["code"] == "not_found"
+    assert local.receive()[3]["id"] == job
 
 
 @pytest.mark.all_stores
@@ -207,6 +223,7 @@ def test_tasks_and_queues_bound_every_way_to_a_job(drover, gateway):
         ("schedule.set", dict(every_day, task="report", queue="q")),
         ("schedule.set", dict(every_day, task="mail")),
         ("schedule.set", dict(every_day, name="weekly", task="mail", queue="q")),
+        ("schedule.set", dict(every_day, task="mail", queue="q", debounce_ms=1, debounce_key="k")),
         ("schedule.run", dict(name="weekly")),
         ("schedule.remove", dict(name="weekly")),
         ("queue.pause", dict(queue="q")),
@@ -233,6 +250,11 @@ def test_only_a_token_that_allows_shell_jobs_chooses_what_runs(drover, gateway):
         assert "--allow-shell-jobs" in error_of(plain, "submit", **keys).message
         assert code_of(plain, "schedule.set", **dict(keys, name="s", expr="@daily")) == "forbidden"
 
+    later = dict(debounce_ms=3600_000, debounce_key="k")
+    script = drover.call("submit", argv=["sh"], params="mine", **later)["id"]
+    assert code_of(plain, "submit", name="mail", params="theirs", **later) == "forbidden"
+    assert drover.get(script)["params"] == "mine"
+
     trusted = gateway.token("trusted", "submit", "--allow-shell-jobs")
     job = gateway.post(trusted, "submit", argv=["false"], max_attempts=1)["id"]
     drover.wait_state(job, "dead")
@@ -244,13 +266,15 @@ def test_only_a_token_that_allows_shell_jobs_chooses_what_runs(drover, gateway):
 def test_a_worker_acts_only_for_the_jobs_that_it_holds(drover, gateway):
     gateway.start(TASKS)
     token = gateway.token("w", "work", "--task", "mail", "--task", "build")
-    for hello in [dict(kinds=["command"]), dict(tasks=["report"]), dict(tasks=["build"])]:
-        assert code_of(gateway.worker, token, **hello) == "forbidden"
+    for key, name in [("kinds", "command"), ("tasks", "report"), ("tasks", "build")]:
+        for value in [name], name:
+            assert code_of(gateway.worker, token, **{key: value}) == "forbidden"
 
     worker = gateway.worker(token, tasks=["mail"])
     job = drover.add("mail")
     run = worker.take()
     stranger = gateway.worker(gateway.token("other", "work"), tasks=["report"], running=[me(run)])
+    assert stranger.expect("job.stop") == me(run) | dict(now=True)
     assert code_of(stranger.call, "step", **me(run), name="s") == "wrong_state"
     assert code_of(stranger.call, "submit", name="mail", child="set", **me(run)) == "wrong_state"
     stranger.done(run, "failed")
@@ -260,6 +284,43 @@ def test_a_worker_acts_only_for_the_jobs_that_it_holds(drover, gateway):
     worker.call("submit", name="mail", child="set", **me(run))
     worker.done(run)
     assert drover.outcomes(job) == ["succeeded"]
+
+
+def test_a_worker_cannot_hold_a_job_by_naming_it_in_advance(drover, gateway):
+    gateway.start(TASKS)
+    next_one = dict(id=drover.add("report") + 1, attempt=1)
+    worker = gateway.worker(gateway.token("w", "work", "--task", "mail"), tasks=["mail"],
+                            running=[next_one], unkillable=[next_one])
+    job = drover.add("build")
+    assert job == next_one["id"]
+    assert code_of(worker.call, "step", **next_one, name="s") == "wrong_state"
+    drover.wait_state(job, "completed")
+
+
+@pytest.mark.postgres
+def test_a_worker_cannot_end_an_attempt_of_another_host(hosts):
+    a, b = (Gateway(hosts(name)).start() for name in "ab")
+    holder = a.drover.fake_worker(tasks=["mail"])
+    job = a.drover.add("mail")
+    run = holder.take()
+    stranger = b.worker(b.token("w", "work"), tasks=["mail"], running=[me(run)])
+    assert stranger.expect("job.stop")["id"] == job
+    stranger.done(run, "failed")
+    holder.done(run)
+    assert a.drover.outcomes(job) == ["succeeded"]
+
+
+@pytest.mark.parametrize("then", ["rpc_listen = {}\nlease = 2s", "lease = 1m"],
+                         ids=["shorter", "closed"])
+def test_a_remote_workers_lease_holds_under_new_settings(drover, gateway, then):
+    gateway.start("lease = 1m\n" + TASKS)
+    worker = gateway.worker(gateway.token("w", "work"), tasks=["mail"])
+    drover.add("mail")
+    worker.take()
+    drover.configure(f"[supervisor]\n{then.format(gateway.rpc_port)}\n{TASKS}")
+    drover.ctl("restart")
+    local = drover.fake_worker(tasks=["mail"])
+    stays(lambda: not local.pending(), 3)
 
 
 def test_a_remote_workers_job_stays_with_it_for_its_lease(drover, gateway):
