@@ -1,6 +1,6 @@
-/* What the gateway reads of an HTTP request that libevent has parsed.  The input has a part a line.
- */
+/* What the gateway reads of a request that libevent has parsed.  The input has a part a line. */
 #include <event2/buffer.h>
+#include <event2/http.h>
 #include <event2/http_struct.h>
 #include <string.h>
 
