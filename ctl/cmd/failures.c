@@ -13,7 +13,7 @@ filters_as_typed(const struct ctl *ctl)
 
 	for (const struct field *f = filter_fields; f->key; f++) {
 		json_t *value =
-		    strcmp(f->key, "error") != 0 ? json_object_get(ctl->options, f->key) : NULL;
+		    strcmp(f->key, "cause") != 0 ? json_object_get(ctl->options, f->key) : NULL;
 		g_autoptr(json_t) list =
 		    json_is_array(value) ? json_incref(value) : json_pack("[O*]", value);
 		g_autofree char *option = field_option(f);
@@ -54,7 +54,7 @@ show_table(const struct ctl *ctl, const json_t *groups)
 	g_autofree char *cause = text_shell_word(get_str(json_array_get(groups, 0), "cause"));
 
 	print_note(
-	    "to run those of the first cause again: %s retry%s --error=%s", self, filters, cause);
+	    "to run those of the first cause again: %s retry%s --cause=%s", self, filters, cause);
 }
 
 static bool
@@ -83,7 +83,8 @@ const struct command cmd_failures = {
 	.usage = "[FILTERS]",
 	.details =
 	    "A cause is the exception, or the last line of stderr, with N for each number and "
-	    "PATH for each path. Give a part of it to --error to choose those jobs.",
+	    "PATH for each path. To choose those jobs, give all of it to --cause, "
+	    "or a part to --error.",
 	.example = "droverctl failures --since 1d\n"
 		   "droverctl retry --error 'No space left'",
 	.options = FIELD_TABLES(filter_fields),

@@ -1,6 +1,7 @@
 /* Starts and stops the parts of dispatch/, and passes each the news and the ticks that it needs. */
 #include "supervisord/dispatch/queue.h"
 
+#include <inttypes.h>
 #include <malloc.h>
 
 #include "lib/base/clock.h"
@@ -31,6 +32,7 @@
 
 #define POLL 500 /* finds other hosts' news if their hints are lost */
 #define CLOCK_STEP_MIN SECOND
+#define INTERRUPT_TIMEOUT (5 * SECOND)	   /* past the kill grace; time to kill a worker too */
 #define LAST_RESULTS_TIMEOUT (10 * SECOND) /* for the last results, at a stop */
 #define LAST_READS_TIMEOUT SECOND	   /* a read that is cut off can be asked again */
 #define STOP_CHECK_PERIOD 5
@@ -115,26 +117,54 @@ on_tick(evutil_socket_t fd, short what, void *arg)
 			queue.watchers[i].tick();
 }
 
+/*
+ * Some attempts cannot be ended from here: those of a worker that Drover did not start, and those
+ * that may not be signalled.  They stay running in the store, as they would after a crash.
+ */
+static bool
+waits_for_attempts(int64_t now)
+{
+	if (now >= queue.interrupt_at)
+		attempts_stop(false, OUTCOME_INTERRUPTED, "its supervisor was stopped");
+	return attempts_alive() > 0 &&
+	    now - local_host()->kill_grace - INTERRUPT_TIMEOUT < queue.interrupt_at;
+}
+
 static bool
 is_drained(void)
 {
 	int64_t now = steady_now();
 
-	if (now >= queue.interrupt_at)
-		attempts_stop(false, OUTCOME_INTERRUPTED, "its supervisor was stopped");
-	if (attempts_alive() > 0) {
+	if (waits_for_attempts(now)) {
 		queue.give_up_at = 0;
 		return false;
 	}
-	if (attempts_count() == 0 && !dispatch_is_claiming())
+
+	size_t unstored = attempts_count() - attempts_alive();
+
+	if (unstored == 0 && !dispatch_is_claiming())
 		return true;
 	if (!queue.give_up_at)
 		queue.give_up_at = now + MIN(local_host()->lease, LAST_RESULTS_TIMEOUT);
 	if (now < queue.give_up_at)
 		return false;
-	log_warn("the store has not taken %zu results; those jobs will count as stalled",
-	    attempts_count());
+	log_warn("the store has not taken %zu results; those jobs will count as stalled", unstored);
 	return true;
+}
+
+static void
+warn_of_attempts_left(void)
+{
+	g_autoptr(GList) all = attempts_all();
+
+	for (const GList *l = all; l; l = l->next) {
+		const struct attempt *a = l->data;
+
+		if (a->phase != ATTEMPT_ENDED)
+			log_warn("job %" PRId64
+				 " could not be ended, and is left to the next start",
+			    a->id.job);
+	}
 }
 
 static void
@@ -158,8 +188,10 @@ is_quiet(void)
 static void
 on_stop_check(evutil_socket_t fd, short what, void *arg)
 {
-	if (queue.on_drained && is_drained())
+	if (queue.on_drained && is_drained()) {
+		warn_of_attempts_left();
 		call_once(&queue.on_drained);
+	}
 	if (queue.on_quiet && is_quiet())
 		call_once(&queue.on_quiet);
 	if (queue.on_drained || queue.on_quiet)

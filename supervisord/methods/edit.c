@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "lib/base/error.h"
+#include "supervisord/base/advice.h"
 #include "supervisord/jobs/coverage.h"
 #include "supervisord/jobs/filter.h"
 #include "supervisord/jobs/lock.h"
@@ -31,6 +32,21 @@ may_move(struct db *db, struct change *c, struct job *job, GError **err)
 	c->warning = coverage_explain(coverage, &lane, NULL);
 	return coverage != COVERAGE_NO_SHELL ||
 	    fail(err, ERR_FORBIDDEN, "job %" PRId64 " cannot move: %s", job->id, c->warning);
+}
+
+/* Dry runs call this too, so it also warns of a job that --now will not start. */
+static bool
+may_edit(struct db *db, struct change *c, struct job *job, GError **err)
+{
+	if (!may_move(db, c, job, err))
+		return false;
+	if (!c->warning && get_bool(c->op.req->args, "now") &&
+	    (job->state == JOB_BLOCKED || job->state == JOB_PAUSED))
+		c->warning =
+		    g_strdup_printf("job %" PRId64 " stays %s, since --now ends only a wait "
+				    "for a time; to see what it waits for: %s why %" PRId64,
+			job->id, job_state_names[job->state], advice_ctl(), job->id);
+	return true;
 }
 
 /* jobs_write() stores neither column, and counts the job in the lane that the struct names. */
@@ -102,7 +118,7 @@ method_edit(struct request *req)
 		.statement = "jobs_read_for_update_no_spec",
 		.states = UNFINISHED & ~STATE_BIT(JOB_RUNNING),
 		.states_text = "waiting, delayed, blocked and paused",
-		.check = may_move,
+		.check = may_edit,
 		.apply = edit_jobs,
 		.on_finished = add_skipped,
 	};

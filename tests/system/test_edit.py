@@ -60,7 +60,7 @@ def test_a_lock_follows_the_new_priorities_and_parents_still_come_first(drover):
     drover.call("edit", id=a, set_priority=5)
     assert (drover.state(a), drover.state(b)) == ("blocked", "waiting")
     drover.call("edit", id=a, set_priority=-5)
-    drover.call("edit", id=child, now=True)
+    assert f"job {child} stays blocked" in drover.ctl("edit", child, "--now").stderr
     assert [drover.state(job) for job in (a, b, child)] == ["waiting", "blocked", "blocked"]
     drover.workerd()
     drover.wait_state(child, "completed")

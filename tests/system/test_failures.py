@@ -61,6 +61,14 @@ def test_a_batch_of_five_thousand_files(drover, scratch):
     convert_a_folder(drover, scratch, 5000)
 
 
+def test_the_advised_retry_takes_the_first_cause_alone(drover):
+    drover.start("--allow-shell-jobs")
+    jobs = [drover.submit("--max-attempts", 1, "--shell", f"exit {code}") for code in (1, 1, 12)]
+    drover.ctl("wait", *jobs, code=1)
+    advice = shlex.split(drover.ctl("failures").stderr.split("again: droverctl")[1])
+    assert drover.json(*advice, "--dry-run")["count"] == 2
+
+
 def ids(drover, *filters):
     return sorted(job["id"] for job in drover.jobs(*filters))
 

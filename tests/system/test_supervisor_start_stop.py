@@ -264,3 +264,18 @@ def test_stop_ends_a_frozen_worker(drover):
     kill(worker, signal.SIGSTOP)
     drover.stop()
     wait_gone(worker, timeout=0)
+
+
+@pytest.mark.slow
+@pytest.mark.all_stores
+def test_stop_leaves_a_job_that_it_cannot_end_to_the_next_start(drover):
+    drover.start("--no-worker", "--kill-grace", "100ms", "--lease", "1h")
+    worker, job = drover.fake_worker(), drover.add()
+    held = worker.take()
+    drover.stop("--drain", "0s")
+    assert f"job {job} could not be ended" in (drover.dir / "drover.log").read_text()
+
+    drover.start("--no-worker", "--lease", "1h")
+    stays(lambda: drover.state(job) == "running", 0.3)
+    drover.fake_worker().done(held)
+    assert drover.outcomes(job) == ["succeeded"]

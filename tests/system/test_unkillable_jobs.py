@@ -6,14 +6,15 @@ import shutil
 
 import pytest
 
-from harness import kill, wait_until
+from harness import kill, stays, wait_until
 
 OWNER, OTHER = pwd.getpwnam("daemon"), pwd.getpwnam("bin")
 
 
 @pytest.mark.root
 @pytest.mark.slow
-def test_it_outlasts_its_timeout_and_harms_no_other(drover, scratch):
+@pytest.mark.parametrize("ending", ["kill", pytest.param("stop", marks=pytest.mark.large)])
+def test_it_outlasts_its_timeout_and_harms_no_other(drover, scratch, ending):
     if os.statvfs(scratch).f_flag & os.ST_NOSUID:
         pytest.skip("set-user-ID programs do not work here")
     become = shutil.copy(shutil.which("setpriv"), scratch / "become")
@@ -22,8 +23,8 @@ def test_it_outlasts_its_timeout_and_harms_no_other(drover, scratch):
     drover.configure("")
     for path in drover.dir, drover.dir / "drover.conf":
         os.chown(path, OWNER.pw_uid, OWNER.pw_gid)
-    drover.start("--allow-shell-jobs", "--concurrency", 3, "--kill-grace", "100ms",
-                 user=OWNER.pw_uid, group=OWNER.pw_gid, extra_groups=[])
+    as_owner = dict(user=OWNER.pw_uid, group=OWNER.pw_gid, extra_groups=[])
+    drover.start("--allow-shell-jobs", "--concurrency", 3, "--kill-grace", "100ms", **as_owner)
     workers = drover.worker_pids()
     beside = drover.submit("--", "sleep", 600)
     job = drover.submit("--timeout", "500ms", "--max-attempts", 1, "--", become, "--reuid",
@@ -37,6 +38,10 @@ def test_it_outlasts_its_timeout_and_harms_no_other(drover, scratch):
     assert why["command"] == f"sudo kill {pid}"
     assert (drover.worker_pids(), drover.outcomes(beside)[:-1]) == (workers, [])
     assert drover.state(beside) == "running"
+    if ending == "stop":
+        drover.stop("--drain", "0s")
+        drover.start("--no-worker", **as_owner)
+        stays(lambda: drover.state(job) == "running", 1)
     kill(pid)
-    drover.wait_state(job, "dead")
-    assert drover.outcomes(job) == ["timed_out"]
+    wait_until(lambda: drover.state(job) != "running")
+    assert drover.outcomes(job) == ["stalled" if ending == "stop" else "timed_out"]
