@@ -6,6 +6,9 @@
  * All waiters are taken to be stuck at first.  One is released if none of its obstacles consists
  * only of stuck waiters, and that is repeated until nothing changes.  Those that remain can be
  * freed only by each other.
+ *
+ * Jobs can also block each other with none of them running.  That is a cycle, and it always passes
+ * through a job that joins its children.
  */
 #include "supervisord/diagnosis/deadlock.h"
 
@@ -14,11 +17,15 @@
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 #include "lib/os/proc.h"
+#include "supervisord/jobs/children.h"
 #include "supervisord/jobs/client_waits.h"
 #include "supervisord/jobs/filter.h"
+#include "supervisord/jobs/groups.h"
+#include "supervisord/jobs/suspension.h"
 
 #define AWAITED_MAX 4 /* of each request's unfinished jobs, so many are looked at */
-#define CHAIN_MAX 8   /* steps from a job to its parent or to the holder of its lock */
+#define CHAIN_MAX 12  /* steps from a job to the one that blocks it */
+#define JOINS_MAX 20  /* the oldest are looked at; one in a cycle soon is among them */
 #define TIME_LIMIT 300
 
 struct obstacle {
@@ -26,11 +33,13 @@ struct obstacle {
 		OBSTACLE_NONE,
 		OBSTACLE_JOB,
 		OBSTACLE_MAX_RUNNING,
+		OBSTACLE_GROUP_MAX_RUNNING,
 		OBSTACLE_SLOTS
 	} kind;
 	int64_t job;	  /* for OBSTACLE_JOB */
 	const char *lock; /* if that is why the job must end first */
 	struct lane lane; /* for the others */
+	const char *group;
 	int64_t places;
 	int64_t awaited; /* the job that it holds up, or 0 */
 };
@@ -39,6 +48,13 @@ struct waiter {
 	const struct job *job;
 	GArray *obstacles; /* NULL if there was no time to look, and it then stays stuck */
 	bool stuck;
+	const char *group; /* NULL unless its queue limits groups */
+};
+
+/* A blocked job, and what it waits for. */
+struct link {
+	const struct job *job, *blocker;
+	const char *lock, *set; /* with neither, it runs after the blocker */
 };
 
 struct search {
@@ -49,45 +65,74 @@ struct search {
 #define WAITER(search, i) (&g_array_index((search)->waiters, struct waiter, i))
 
 static struct obstacle
-lane_obstacle(const struct snapshot *s, const struct lane *lane)
+lane_obstacle(const struct snapshot *s, const struct job *job)
 {
-	struct lane_status status = lane_status(s, lane);
+	struct lane_status status = lane_status_for(s, &job->lane, job->id);
 
 	if (status.reason == REASON_LIMIT && status.allowance.held == HELD_BY_MAX_RUNNING)
-		return (struct obstacle){ OBSTACLE_MAX_RUNNING, .lane = *lane,
+		return (struct obstacle){ OBSTACLE_MAX_RUNNING, .lane = job->lane,
 			.places = status.limits->max_running };
+	if (status.reason == REASON_LIMIT && status.allowance.held == HELD_BY_GROUP_MAX_RUNNING)
+		return (struct obstacle){ OBSTACLE_GROUP_MAX_RUNNING, .lane = job->lane,
+			.group = status.allowance.group,
+			.places = status.limits->group_max_running };
 	if (status.reason == REASON_NO_SLOT)
-		return (struct obstacle){ OBSTACLE_SLOTS, .lane = *lane, .places = status.slots };
+		return (
+		    struct obstacle){ OBSTACLE_SLOTS, .lane = job->lane, .places = status.slots };
 	return (struct obstacle){ OBSTACLE_NONE };
+}
+
+/* The blocker is NULL if the job awaits an event, or is about to go on. */
+static struct link
+link_from(struct db *db, const struct job *job)
+{
+	struct suspension at = suspension_of(db, job);
+
+	if (at.kind == SUSPENDED_JOIN) {
+		int64_t set = child_set_read(db, job->id, at.name).id;
+
+		return (struct link){ job,
+			job_read(db, db_int(db, "child_unfinished", ARGS(INT(set)), 0)),
+			.set = at.name };
+	}
+	if (at.kind != NOT_SUSPENDED)
+		return (struct link){ job };
+	if (job->lock && !job->waits_for_parents)
+		return (struct link){ job, job_query(db, "lock_owner", ARGS(TEXT(job->lock))),
+			job->lock };
+	return (
+	    struct link){ job, job_read(db, db_int(db, "first_parent", ARGS(INT(job->id)), 0)) };
 }
 
 static struct obstacle
 job_obstacle(const struct snapshot *s, const struct job *job)
 {
-	const char *lock = NULL;
+	struct link last = { 0 };
 
 	for (int i = 0; job && job->state == JOB_BLOCKED && i < CHAIN_MAX; i++) {
-		lock = job->waits_for_parents ? NULL : job->lock;
-		job = lock ? job_query(s->db, "lock_owner", ARGS(TEXT(lock))) :
-			     job_read(s->db, db_int(s->db, "first_parent", ARGS(INT(job->id)), 0));
+		last = link_from(s->db, job);
+		job = last.blocker;
 	}
 	if (job && job->state == JOB_RUNNING)
-		return (struct obstacle){ OBSTACLE_JOB, job->id, lock, .places = 1 };
+		return (struct obstacle){ OBSTACLE_JOB, job->id, last.lock, .places = 1 };
 	if (job && job->state == JOB_WAITING)
-		return lane_obstacle(s, &job->lane);
+		return lane_obstacle(s, job);
 	return (struct obstacle){ OBSTACLE_NONE };
 }
 
 static bool
-is_part_of(const struct snapshot *s, const struct job *job, const struct obstacle *o)
+is_part_of(const struct snapshot *s, const struct waiter *w, const struct obstacle *o)
 {
 	switch (o->kind) {
 	case OBSTACLE_JOB:
-		return job->id == o->job;
+		return w->job->id == o->job;
 	case OBSTACLE_MAX_RUNNING:
-		return g_str_equal(job->lane.queue, o->lane.queue);
+		return g_str_equal(w->job->lane.queue, o->lane.queue);
+	case OBSTACLE_GROUP_MAX_RUNNING:
+		return g_str_equal(w->job->lane.queue, o->lane.queue) &&
+		    g_strcmp0(w->group, o->group) == 0;
 	case OBSTACLE_SLOTS:
-		return job_may_occupy_slot(s, job, &o->lane);
+		return job_may_occupy_slot(s, w->job, &o->lane);
 	default:
 		return false;
 	}
@@ -103,7 +148,7 @@ find_blocker(const struct search *search, const struct obstacle *o)
 	for (guint i = 0; i < search->waiters->len; i++) {
 		const struct waiter *w = WAITER(search, i);
 
-		if (w->stuck && is_part_of(search->s, w->job, o) && count++ == 0)
+		if (w->stuck && is_part_of(search->s, w, o) && count++ == 0)
 			first = w;
 	}
 	return count >= o->places ? first : NULL;
@@ -147,8 +192,12 @@ add_obstacles(const struct snapshot *s, struct waiter *w, const struct client_wa
 {
 	g_autoptr(GArray) ids = awaited_ids(s->db, wait, w->job->id);
 
-	if (!w->obstacles)
+	if (!w->obstacles) {
+		const struct queue_limits *limits = g_tree_lookup(s->limits, w->job->lane.queue);
+
 		w->obstacles = db_array(s->db, sizeof(struct obstacle));
+		w->group = group_allowance_of(s->db, limits, w->job->id).group;
+	}
 	for (guint i = 0; i < ids->len; i++) {
 		int64_t id = g_array_index(ids, int64_t, i);
 		struct obstacle o = job_obstacle(s, job_read(s->db, id));
@@ -208,14 +257,22 @@ find_stuck_waiters(const struct snapshot *s)
 	return search;
 }
 
+/* The option of "queue set" that makes the obstacle, or NULL. */
+static const char *
+limit_option(const struct obstacle *o)
+{
+	if (o->kind == OBSTACLE_GROUP_MAX_RUNNING)
+		return "--group-max-running";
+	return o->kind == OBSTACLE_MAX_RUNNING ? "--max-running" : NULL;
+}
+
 static const char *
 describe_obstacle(struct db *db, const struct obstacle *o, int64_t waiter)
 {
-	if (o->kind == OBSTACLE_MAX_RUNNING)
+	if (limit_option(o))
 		return db_printf(db,
-		    "cannot start while jobs that wait use up --max-running %" PRId64
-		    " of queue %s",
-		    o->places, o->lane.queue);
+		    "cannot start while jobs that wait use up %s %" PRId64 " of queue %s",
+		    limit_option(o), o->places, o->lane.queue);
 	if (o->kind == OBSTACLE_SLOTS)
 		return db_printf(db, "cannot start while jobs that wait hold %s",
 		    o->places == 1 ? "the only slot" :
@@ -242,15 +299,74 @@ describe(const struct search *search, const struct waiter *w)
 		w->job->id, w->job->name, o->awaited, describe_obstacle(s->db, o, w->job->id));
 	const char *safe = db_keep(s->db, text_escape(what), g_free);
 
-	if (o->kind != OBSTACLE_MAX_RUNNING)
+	if (!limit_option(o))
 		return (struct deadlock){ db_printf(s->db, "%s; to break it", safe),
 			db_printf(s->db, "%s cancel %" PRId64, s->ctl, w->job->id) };
 
 	g_autofree char *queue = text_shell_word(o->lane.queue);
 
 	return (struct deadlock){ db_printf(s->db, "%s; to make room for one more", safe),
-		db_printf(s->db, "%s queue set --max-running %" PRId64 " -- %s", s->ctl,
+		db_printf(s->db, "%s queue set %s %" PRId64 " -- %s", s->ctl, limit_option(o),
 		    o->places + 1, queue) };
+}
+
+/* Cancelling a child lets its parent go on, and loses the least. */
+static struct deadlock
+describe_cycle(const struct snapshot *s, const struct link *cycle, int n)
+{
+	g_autoptr(GString) text = g_string_new(NULL);
+	int64_t child = 0;
+
+	g_string_printf(text, "deadlock: job %" PRId64 " (%s)", cycle->job->id, cycle->job->name);
+	for (const struct link *l = cycle; l < cycle + n; l++) {
+		g_string_append(text, l == cycle ? " " : ", which ");
+		if (l->lock)
+			g_string_append_printf(text, "waits for lock %s of", l->lock);
+		else
+			g_string_append(text, l->set ? "joins" : "runs after");
+		g_string_append_printf(text, " job %" PRId64, l->blocker->id);
+		if (l->set)
+			child = MAX(child, l->blocker->id);
+	}
+	if (!child)
+		return (struct deadlock){ 0 };
+
+	g_autofree char *safe = text_escape(text->str);
+
+	return (struct deadlock){ db_printf(s->db, "%s; to break it", safe),
+		db_printf(s->db, "%s cancel %" PRId64, s->ctl, child) };
+}
+
+/* The cycle that the job is part of, or waits behind. */
+static struct deadlock
+find_cycle(const struct snapshot *s, const struct job *job)
+{
+	struct link chain[CHAIN_MAX];
+
+	for (int n = 0; job && job->state == JOB_BLOCKED && n < CHAIN_MAX; n++) {
+		chain[n] = link_from(s->db, job);
+		job = chain[n].blocker;
+		for (int i = 0; job && i <= n; i++)
+			if (chain[i].job->id == job->id)
+				return describe_cycle(s, &chain[i], n + 1 - i);
+	}
+	return (struct deadlock){ 0 };
+}
+
+static struct deadlock
+find_any_cycle(const struct snapshot *s)
+{
+	struct deadlock found = { 0 };
+	int64_t deadline = steady_now() + TIME_LIMIT;
+
+	if (tally_count(s->tally, NULL, JOB_BLOCKED) < 2)
+		return found;
+
+	g_autoptr(GArray) ids = db_ids(s->db, "joining_oldest", ARGS(INT(JOINS_MAX)));
+
+	for (guint i = 0; i < ids->len && !found.words && (i == 0 || steady_now() < deadline); i++)
+		found = find_cycle(s, job_read(s->db, g_array_index(ids, int64_t, i)));
+	return found;
 }
 
 struct deadlock
@@ -262,7 +378,7 @@ deadlock_any(const struct snapshot *s)
 	for (guint i = 0; i < search.waiters->len && !found.words; i++)
 		if (WAITER(&search, i)->stuck)
 			found = describe(&search, WAITER(&search, i));
-	return found;
+	return found.words ? found : find_any_cycle(s);
 }
 
 struct deadlock
@@ -270,8 +386,9 @@ deadlock_of_job(const struct snapshot *s, const struct job *job)
 {
 	struct search search = find_stuck_waiters(s);
 	struct obstacle o = job_obstacle(s, search.waiters->len > 0 ? job : NULL);
+	struct deadlock found = describe(&search, find_blocker(&search, &o));
 
-	return describe(&search, find_blocker(&search, &o));
+	return found.words ? found : find_cycle(s, job);
 }
 
 struct deadlock

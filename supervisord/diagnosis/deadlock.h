@@ -1,4 +1,4 @@
-/* Jobs on this host that wait, with "droverctl wait", for jobs that cannot start until they end. */
+/* Jobs that wait, with "wait" on this host or with "join", for jobs that wait for them. */
 #pragma once
 
 #include "supervisord/diagnosis/snapshot.h"

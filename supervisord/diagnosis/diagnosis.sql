@@ -56,6 +56,11 @@ ORDER BY behind DESC, since
 SELECT parent, count(*) OVER () AS parents FROM dependency JOIN job ON job.id = parent
 WHERE child = $1 AND {{unfinished}} ORDER BY parent LIMIT 1
 
+-- name: joining_oldest
+SELECT parent FROM child_set WHERE {{being_joined}}
+	AND (SELECT state FROM job WHERE job.id = parent) = 'blocked'
+ORDER BY parent LIMIT $1
+
 -- name: dependent_jobs
 SELECT count(DISTINCT child) AS jobs, min(child) AS id FROM dependency
 

@@ -27,6 +27,7 @@ CREATE TABLE child_set (
 	joined integer NOT NULL DEFAULT 0
 );
 CREATE UNIQUE INDEX child_set_name ON child_set (parent, name);
+CREATE INDEX child_set_awaited ON child_set (parent) WHERE {{being_joined}};
 
 CREATE TABLE child (
 	job_id {{bigint}} PRIMARY KEY,
@@ -114,6 +115,9 @@ DELETE FROM step WHERE job_id {{in_ids}} AND is_gate = {{STEP_SLEEP}} AND finish
 -- name: job_set_need
 UPDATE job SET need = $2 WHERE id = $1
 
+-- name: being_joined
+expected IS NOT NULL AND joined = 0
+
 -- name: child_set_read
 SELECT id, finished, expected, joined FROM child_set WHERE parent = $1 AND name = $2
 
@@ -124,7 +128,7 @@ SELECT id, finished, expected, joined FROM child_set WHERE parent = $1 AND name 
 INSERT INTO child_set (parent, name, id, step, position) VALUES ($1, $2, $3, $4, {{next_position}})
 
 -- name: child_set_size
-SELECT count(*), count(*) FILTER (WHERE state <> 'completed') FROM child WHERE set_id = $1
+SELECT count(*) FROM child WHERE set_id = $1
 
 -- name: child_set_expect
 UPDATE child_set SET expected = $2, joined = $3 WHERE id = $1
