@@ -1,4 +1,6 @@
 /* The method "why": for one job, or for all that are not running, grouped by reason. */
+#include "lib/base/text.h"
+#include "supervisord/base/token.h"
 #include "supervisord/diagnosis/diagnosis.h"
 #include "supervisord/diagnosis/explain.h"
 #include "supervisord/diagnosis/snapshot.h"
@@ -172,11 +174,32 @@ explain_store_failure(const char *failure, int64_t id)
 	return json_pack("{s[o]}", "groups", map);
 }
 
+/* The full messages for these reasons name other jobs, which a token with bounds may not see. */
+static void
+hide_other_jobs(json_t *result)
+{
+	static const char *const messages[REASONS] = {
+		[REASON_NO_SLOT] = "it waits for a free slot",
+		[REASON_LIMIT] = "it is held back by a limit of its queue",
+		[REASON_LOCK] = "it waits for its lock",
+		[REASON_DEPENDENCY] = "it waits for the jobs that it runs after",
+		[REASON_CHILDREN] = "it waits for its children",
+	};
+	int reason = text_index(reason_names, get_str(result, "reason"));
+
+	if (reason < 0 || !messages[reason])
+		return;
+	set_str(result, "message", messages[reason]);
+	set_str(result, "command", NULL);
+}
+
 static void
 answer(void *asker, void *result, const char *failure, const GError *error)
 {
 	struct request *req = asker;
 
+	if (result && req->peer->token && token_is_bounded(req->peer->token))
+		hide_other_jobs(result);
 	req->answer(req,
 	    failure ? explain_store_failure(failure, get_int(req->args, "id", 0)) : result, error);
 }

@@ -17,6 +17,7 @@
 #define READ_GAP 100
 #define AUDIT_GAP SECOND
 #define TOKEN_BYTES_MAX 200
+#define PEERS_PER_TOKEN 300 /* of the gateway's 400, so that one token cannot lock out the rest */
 
 struct reading {
 	struct op op;
@@ -88,13 +89,32 @@ why_refused(const struct peer *peer, const struct token *t)
 		   "the token is wrong, or has been revoked";
 }
 
+static bool
+has_room(const struct token *t, GError **err)
+{
+	GHashTableIter iter;
+	int count = 0;
+
+	g_hash_table_iter_init(&iter, peers);
+	for (void *peer; g_hash_table_iter_next(&iter, &peer, NULL);)
+		count += g_str_equal(((struct peer *)peer)->token->name, t->name);
+	return count < PEERS_PER_TOKEN ||
+	    fail(err, ERR_RATE_LIMITED,
+		"token %s has %d connections, which is the most; close some first", t->name, count);
+}
+
 static void
 admit_peer(struct request *req, struct token *t)
 {
 	struct peer *peer = req->peer;
+	g_autoptr(GError) err = NULL;
 
 	if (!t || has_expired(t)) {
 		auth_refuse(req, why_refused(peer, t));
+		return;
+	}
+	if (!has_room(t, &err)) {
+		req->answer(req, NULL, err);
 		return;
 	}
 	peer->token = token_ref(t);

@@ -58,6 +58,8 @@ narrow_filter(json_t *args, const char *key, char **allowed)
 static bool
 check_filter(struct request *req, const struct token *t, GError **err)
 {
+	static const char *const need_no_filter[] = { "list", "count", "failures", NULL };
+
 	if (t->role == ROLE_SUBMIT)
 		return fail(err, ERR_FORBIDDEN,
 		    "token %s has the role submit, so it must name its jobs by id", t->name);
@@ -65,7 +67,7 @@ check_filter(struct request *req, const struct token *t, GError **err)
 		return true;
 	/* What is added here must not turn a request that chose no job into one for them all. */
 	if (!filter_given(req->args) && !get_bool(req->args, "all") &&
-	    !g_str_equal(req->method, "list") && !g_str_equal(req->method, "failures"))
+	    !g_strv_contains(need_no_filter, req->method))
 		return fail(err, ERR_INVALID, "no jobs were chosen; give ids or a filter");
 	if (token_check_queue(t, narrow_filter(req->args, "queue", t->queues), err) &&
 	    token_check_task(t, narrow_filter(req->args, "task", t->tasks), err))

@@ -224,6 +224,17 @@ def test_neither_a_flood_nor_a_crash_disturbs_a_job(drover, gateway, services, l
     assert drover.outcomes(local) == drover.outcomes(remote) == ["succeeded"]
 
 
+def test_one_token_cannot_take_all_connections(gateway):
+    gateway.start()
+    greedy, other = gateway.token("greedy", "read"), gateway.token("other", "read")
+    clients = [gateway.client(greedy) for _ in range(300)]
+    assert gateway.request("POST", "/api/status", token=greedy)[0] == 429
+    assert gateway.post(other, "status")
+    for client in clients:
+        client.close()
+    wait_until(lambda: gateway.request("POST", "/api/status", token=greedy)[0] == 200)
+
+
 def test_it_says_so_when_the_supervisor_is_away(drover, gateway):
     gateway.start()
     token = gateway.token("t", "read")

@@ -235,9 +235,19 @@ def test_tasks_and_queues_bound_every_way_to_a_job(drover, gateway):
 
     call("schedule.set", **every_day, task="mail", queue="q")
     assert [job["id"] for job in call("list")["jobs"]] == [mine]
+    assert call("count")["total"] == 1
     assert code_of(call, "cancel") == "invalid"
     call("cancel", state=["waiting"])
     assert [drover.state(job) for job in [mine, *others]] == ["cancelled"] + ["waiting"] * 3
+
+
+def test_why_names_no_job_beyond_a_tokens_bounds(drover, gateway):
+    gateway.start(TASKS)
+    token = gateway.token("t", "read", "--task", "mail")
+    other = drover.add("report", lock="k")
+    for reason, keys in dict(lock=dict(lock="k"), dependency=dict(after=[other])).items():
+        said = gateway.post(token, "why", id=drover.add("mail", **keys))
+        assert said["reason"] == reason and "report" not in said["message"]
 
 
 def test_only_a_token_that_allows_shell_jobs_chooses_what_runs(drover, gateway):
