@@ -12,14 +12,16 @@ tests_fuzz_crontab_SOURCES = tests/fuzz/crontab.c ctl/import/crontab.c
 tests_fuzz_supervisor_conf_SOURCES = tests/fuzz/supervisor_conf.c $(SUPERVISOR_CONF_SOURCES)
 tests_fuzz_http_SOURCES = tests/fuzz/http.c gateway/api.c gateway/browser.c gateway/gateway.c \
 	gateway/request.c supervisord/remote/secret_text.c
-tests_fuzz_http_LDADD = $(PROTO_LIBS) $(EVHTTP_LIBS)
+tests_fuzz_http_LDADD = $(PROTO_LIBS) $(EVHTTP_LIBS) $(EVENT_LIBS)
 EXTRA_DIST += tests/fuzz/corpus tests/fuzz/fuzz.h tests/fuzz/run
 
 fuzz/Makefile:
 	mkdir -p fuzz
 	cd fuzz && $(abs_srcdir)/configure --quiet CC=clang CFLAGS='$(FUZZ_CFLAGS)'
 
+# The Makefile is renewed first, since configure cannot link its test programs with libFuzzer.
 fuzz: fuzz/Makefile
+	$(MAKE) $(AM_MAKEFLAGS) -C fuzz Makefile
 	$(MAKE) $(AM_MAKEFLAGS) -C fuzz LDADD='$(PROTO_LIBS)' LDFLAGS=-fsanitize=fuzzer $(FUZZERS)
 	cd fuzz && $(abs_srcdir)/tests/fuzz/run $(FUZZ_SECONDS) $(FUZZERS)
 
