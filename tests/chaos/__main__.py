@@ -115,6 +115,7 @@ class Run:
             self.problems += services.not_running(host)
         counts = self.settle()
         still_failing = self.doctor.last_word()
+        self.cluster.stop_remote_worker()
         left = [line for line in self.cluster.strangers() if "drover" not in Path(line[0]).name
                 and line[0] != "/proc/self/exe" and line != services.PROCESS
                 and "/alert." not in line[-1]]
@@ -150,6 +151,8 @@ def describe(e):
     print("  submits:", tally(s["answer"].get("error", "answered") for s in e.submits.values()))
     print("  orders:", tally(order["method"] for order in e.orders))
     print("  flows:", tally(job.state for job in e.jobs.values() if job.name == "flow"))
+    print("  remote attempts:", tally(a.outcome for job in e.jobs.values() if job.name == "remote"
+                                      for a in e.attempts[job.id]))
     print("  events:", tally(event["answer"].get("error", "taken") for event in e.events))
     print("  faults:", tally(fault["fault"] for fault in e.faults))
 

@@ -90,13 +90,17 @@ def every_job_ends_once_and_for_a_reason(e):
         yield f"status counts {e.counts}, and the store holds {dict(stored)}"
 
 
+def has_processes(e, job):
+    return job in e.jobs and ("argv" in e.specs[job] or e.jobs[job].name == "remote")
+
+
 @check
 def the_store_agrees_with_the_jobs(e):
     for note, times in collections.Counter(e.journal).items():
         if times > 1 or note.job not in e.jobs or note.attempt > e.jobs[note.job].attempt:
             yield f"{note} happened {times} times, which the store does not know"
     for job, attempts in e.attempts.items():
-        for attempt in attempts if "argv" in e.specs.get(job, {}) else []:
+        for attempt in attempts if has_processes(e, job) else []:
             own, said = f"{job} {attempt.number}\n".encode(), bytes(attempt.stdout or b"")
             if said and not said.startswith(own):
                 yield f"attempt {attempt.number} of job {job} has the result of {said}"

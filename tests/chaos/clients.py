@@ -87,6 +87,7 @@ class Clients:
                             **{"expires_ms": 300} if place < 0.3 else {})),
             (2, NOOP | dict(name="debounced", debounce_key=group, debounce_ms=200)),
             (3, NOOP | dict(name=f"debounced{second}", queue="held", debounce_ms=200)),
+            (2, dict(name="remote", queue="remote", max_stalled=1000, backoff_delay_ms=50)),
             (2, NOOP | dict(name="rated", queue="rated")),
             (4, NOOP | dict(name="keyed", idempotency_key=f"key{second}")),
             (4, NOOP | dict(name=f"capped{second // 3}", queue="held", max_waiting=CAP)),
@@ -126,7 +127,7 @@ class Clients:
             state = "blocked" if request.keys() & {"lock", "after"} else "waiting"
             if queue == "flows":
                 return sum(backlog[queue, state] for state in UNFINISHED) < 10
-            return queue == "held" or backlog[queue, state] < 10
+            return queue == "held" or backlog[queue, state] < (2 if queue == "remote" else 10)
 
         while not self.over.wait(chance.uniform(0, 1)):
             backlog = self._backlog(host)

@@ -3,13 +3,16 @@
 import contextlib
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import psutil
 import psycopg2
 
 from disk import Disk
-from harness import Drover, Postgres, Proxy, Stall, processes, wait_until
+from harness import Drover, Postgres, Proxy, Stall, processes, programs, wait_until
+from harness.services import free_port
 
 LEASE = 3  # seconds
 RATE = 5  # starts a second in the queue "rated"
@@ -21,6 +24,7 @@ REFUSABLE = dict(starts=("UPDATE ON job", "new.state = 'running'"),
                  ticks=("INSERT ON run", "true"))
 CONFIG = f"""
 [supervisor]
+{{listen}}
 allow_shell_jobs = yes
 workers = 2
 concurrency = 6
@@ -53,13 +57,16 @@ restart_delay = 20ms
 
 class Host(Drover):
     def __init__(self, cluster, scratch, name):
+        """Only the first has a gateway."""
         self.cluster, database = cluster, cluster.database
         self.link = database and Proxy(database)
         super().__init__(scratch, name, database and self.link.url)
         self.disk = Disk(self.dir, "700")
         self.stall = Stall(scratch / f"stall-{name}")
         self.env.update(self.stall.env)
-        self.configure(CONFIG.format(records=cluster.records) + "".join(
+        self.rpc_port = free_port() if name == "a" else None
+        listen = f"rpc_listen = {self.rpc_port}" if self.rpc_port else ""
+        self.configure(CONFIG.format(records=cluster.records, listen=listen) + "".join(
             SERVICE.format(name=service, script=Path(__file__).with_name("service.sh"),
                            records=cluster.records, host=name) for service in ("steady", "busy")))
         self.supervisor = None
@@ -87,7 +94,7 @@ class Cluster:
         self.records = scratch / "records"
         self.records.mkdir()
         self.disks = []
-        self.postgres = self.database = None
+        self.postgres = self.database = self.remote_worker = None
         if store == "postgres":
             self.disks.append(Disk(scratch / "postgres", "755"))
             os.environ["TEST_SERVERS_DIR"] = str(self.disks[0].path)
@@ -102,6 +109,7 @@ class Cluster:
         for host in self.hosts:
             host.boot()
         first = self.hosts[0]
+        self._start_remote_worker(first)
         self._install_triggers()
         first.call("queue.set", queue="limited", max_running=2)
         first.call("queue.set", queue="rated", rate=f"{RATE}/1s")
@@ -112,6 +120,24 @@ class Cluster:
                                         ("tick-queue", "queue", "latest")]:
             first.call("schedule.set", name=name, expr="@every 1s", task="noop", overlap=overlap,
                        catch_up=catch_up, max_stalled=1000)
+
+    def _start_remote_worker(self, host):
+        """It has no DROVER_DIR, so neither the supervisor nor a host's crash reaches its jobs."""
+        token = host.call("token.create", name="far", role="work", tasks=["remote"])["token"]
+        env = dict(DROVER_DIR=None, DROVER_DATABASE=None, LD_PRELOAD=None, DROVER_TOKEN=token,
+                   DROVER_SERVER=f"drover://127.0.0.1:{host.rpc_port}", DROVER_QUEUE="remote",
+                   DROVER_WORKER_CONCURRENCY="2",
+                   PYTHONPATH=str(programs.SOURCE / "clients/python"))
+        with open(self.records / "remote-worker.log", "w") as log:
+            self.remote_worker = host.spawn(
+                sys.executable, "-B", Path(__file__).with_name("remote_worker.py"), self.records,
+                env=env, stdout=log, stderr=subprocess.STDOUT)
+
+    def stop_remote_worker(self):
+        assert self.remote_worker.poll() is None, "the remote worker ended by itself"
+        self.remote_worker.terminate()
+        code = self.remote_worker.wait(60)
+        assert code == 0, f"the remote worker answered TERM with exit code {code}"
 
     def _install_triggers(self):
         """They stay, since making one would have to wait for a supervisor that is stopped."""
@@ -157,6 +183,7 @@ class Cluster:
     def reap(self):
         """Does for orphans what init would."""
         own = {host.supervisor.pid for host in self.hosts}
+        own |= {self.remote_worker.pid} if self.remote_worker else set()
         own |= {self.postgres.process.pid} if self.postgres else set()
         for pid in set(processes.children(os.getpid())) - own:
             with contextlib.suppress(ChildProcessError):

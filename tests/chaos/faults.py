@@ -10,12 +10,13 @@ import shutil
 import signal
 import time
 
+import psutil
 import psycopg2
 
 from cluster import LEASE, REFUSABLE, REFUSAL
 from harness import kill, kill_tree, processes, wait_until
 
-KEEPER, WORKER = "drover-keeper", "drover-workerd"
+KEEPER, WORKER, GATEWAY = "drover-keeper", "drover-workerd", "drover-gateway"
 
 
 def pause(chance):
@@ -58,6 +59,23 @@ def stop_keeper(host, chance):
 
 def stop_worker(host, chance):
     return bool(pid := one_of(host, WORKER, chance)) and hold_still(pid, chance)
+
+
+def gateway_of(host):
+    """It outlives supervisors, so it need not be a descendant of this one."""
+    for pid in host.processes():
+        with contextlib.suppress(psutil.Error):
+            if psutil.Process(pid).name() == GATEWAY:
+                return pid
+    return None
+
+
+def kill_gateway(host, chance):
+    return bool(pid := gateway_of(host)) and kill(pid)
+
+
+def stop_gateway(host, chance):
+    return bool(pid := gateway_of(host)) and hold_still(pid, chance)
 
 
 def stop_supervisor(host, chance):
@@ -207,6 +225,7 @@ OF_ANY_HOST = {kill_keeper: 6, kill_worker: 5, kill_worker_and_keepers: 2, stop_
 OF_A_LONE_HOST = {kill_all_but_jobs: 2, fill_disk: 2, slow_disk: 2, hang_disk: 1,
                   refuse_statement: 2}
 OF_A_LINKED_HOST = {cut_link: 2, stall_link: 2, lose_commit: 3, narrow_link: 2, distant_link: 2}
+OF_A_GATEWAY = {kill_gateway: 4, stop_gateway: 2}
 OF_POSTGRES = {kill_postgres: 2, stop_postgres: 1, restart_postgres: 1, end_backend: 3,
                fill_postgres_disk: 1, slow_disk: 2, hang_disk: 1, refuse_statement: 2}
 
@@ -256,6 +275,7 @@ class Saboteur:
 
     def harass_host(self, chance, host):
         weights = OF_ANY_HOST | (OF_A_LINKED_HOST if host.link else OF_A_LONE_HOST)
+        weights |= OF_A_GATEWAY if host.rpc_port else {}
         for fault, own_chance in self._deal(weights, chance, 0.8 if host.link else 0.4):
             code = host.supervisor.poll()
             assert code is None, f"{host.name}'s supervisor ended by itself, with code {code}"
