@@ -46,6 +46,25 @@ is_wanted(const json_t *options, const json_t *event)
 		get_int(event, "returned_job_id", 0) == job);
 }
 
+/* Texts of which a wanted line has one, for each of the two options that is given. */
+struct clues {
+	char *job;
+	GPtrArray *events;
+};
+
+static bool
+has_clues(const char *line, void *arg)
+{
+	const struct clues *clues = arg;
+
+	if (clues->job && !strstr(line, clues->job))
+		return false;
+	for (guint i = 0; i < clues->events->len; i++)
+		if (strstr(line, clues->events->pdata[i]))
+			return true;
+	return clues->events->len == 0;
+}
+
 static void
 print_event(json_t *event)
 {
@@ -99,9 +118,19 @@ check_readable(const struct ctl *ctl, GError **err)
 static bool
 run_audit(struct ctl *ctl, GError **err)
 {
+	int64_t job = get_int(ctl->options, "job", 0);
+	g_autofree char *job_text = job ? g_strdup_printf("job_id\":%" PRId64, job) : NULL;
+	g_autoptr(GPtrArray) events = g_ptr_array_new();
+	const json_t *kind;
+	size_t i;
+
+	json_array_foreach (json_object_get(ctl->options, "event"), i, kind)
+		g_ptr_array_add(events, (char *)json_string_value(kind));
+
 	struct auditlog_query query = { ctl->dir, get_str(ctl->options, "stream"),
 		time_option(ctl->options, "since"), time_option(ctl->options, "until"),
-		get_bool(ctl->options, "follow"), on_skipped };
+		get_bool(ctl->options, "follow"), on_skipped, has_clues,
+		&(struct clues){ job_text, events } };
 
 	if (!check_readable(ctl, err))
 		return false;

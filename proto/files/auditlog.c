@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "lib/base/clock.h"
 #include "proto/files/auditlog.h"
@@ -12,12 +13,19 @@ const char *const auditlog_streams[] = { "supervisor", "jobs", "backpressure", "
 
 #define STREAMS (G_N_ELEMENTS(auditlog_streams) - 1)
 
+#define LINE_START "{\"ts\":\""
+#define TIME_LENGTH (sizeof "2026-12-31T00:00:00.000Z" - 1)
+
+#define STRIDE (256 << 10)    /* between the lines that are sampled to find where to begin */
+#define DISORDER (2 * SECOND) /* a line gets its time before its commit, and is written after */
+
 /* The reading position in one stream. */
 struct cursor {
 	const char *stream;
 	char *path; /* of the file being read, or the last one */
 	FILE *file;
-	int64_t line;
+	int64_t line; /* counted from the offset skipped */
+	off_t skipped;
 	json_t *event; /* read, but not yet handed out */
 	int64_t time;
 	bool ended;
@@ -27,6 +35,7 @@ struct auditlog {
 	struct auditlog_query query;
 	struct cursor cursors[STREAMS];
 	size_t count;
+	struct clock_text since, until;
 	char *text;
 	size_t room;
 };
@@ -87,17 +96,94 @@ was_replaced(const struct cursor *c)
 	    (named.st_ino != held.st_ino || held.st_size < ftello(c->file));
 }
 
+/* The time in a whole line of the form that Drover writes, or NULL.  Such texts sort by time. */
+static const char *
+time_in(const char *line, ssize_t len)
+{
+	const char *time = line + strlen(LINE_START);
+
+	return len > (ssize_t)(strlen(LINE_START) + TIME_LENGTH) &&
+		g_str_has_prefix(line, LINE_START) && time[TIME_LENGTH - 1] == 'Z' &&
+		line[len - 2] == '}' && line[len - 1] == '\n' ?
+	    time :
+	    NULL;
+}
+
+/* Moves to the first line that begins after the offset, and reads its time. */
+static bool
+sample(struct auditlog *log, FILE *file, off_t *offset, int64_t *time)
+{
+	if (fseeko(file, *offset, SEEK_SET) < 0 ||
+	    (*offset > 0 && getline(&log->text, &log->room, file) <= 0))
+		return false;
+	*offset = ftello(file);
+
+	ssize_t len = getline(&log->text, &log->room, file);
+	const char *found = len > 0 ? time_in(log->text, len) : NULL;
+	g_autofree char *text = found ? g_strndup(found, TIME_LENGTH) : NULL;
+
+	return text && time_parse(text, time, NULL);
+}
+
+/*
+ * Skips the part of the file that is too old.  It does not bisect, because the clock may have been
+ * set back, and then wanted lines can come before unwanted ones.
+ */
 static void
-open_file(const struct auditlog *log, struct cursor *c, char *path)
+skip_old_lines(struct auditlog *log, struct cursor *c)
+{
+	int64_t time, latest = 0;
+
+	for (off_t offset = 0; sample(log, c->file, &offset, &time) &&
+	    time < log->query.since - DISORDER && time > latest - DISORDER;
+	    offset += STRIDE) {
+		c->skipped = offset;
+		latest = MAX(latest, time);
+	}
+	fseeko(c->file, c->skipped, SEEK_SET);
+}
+
+/* The lines that were skipped are counted only once a message needs the number. */
+static int64_t
+line_number(struct cursor *c)
+{
+	char block[1 << 14];
+	ssize_t n;
+
+	for (off_t at = 0; at < c->skipped &&
+	    (n = pread(fileno(c->file), block, MIN((off_t)sizeof block, c->skipped - at), at)) > 0;
+	    at += n)
+		for (ssize_t i = 0; i < n; i++)
+			c->line += block[i] == '\n';
+	c->skipped = 0;
+	return c->line;
+}
+
+static bool
+is_plainly_unwanted(const struct auditlog *log, const char *line, ssize_t len)
+{
+	const struct auditlog_query *q = &log->query;
+	const char *time = time_in(line, len);
+
+	return time &&
+	    ((q->since > 0 && strncmp(time, log->since.s, TIME_LENGTH) < 0) ||
+		(q->until && strncmp(time, log->until.s, TIME_LENGTH) >= 0) ||
+		(q->may_be_wanted && !q->may_be_wanted(line, q->arg)));
+}
+
+static void
+open_file(struct auditlog *log, struct cursor *c, char *path)
 {
 	if (c->file)
 		fclose(c->file);
 	g_free(c->path);
 	c->path = path;
-	c->line = 0;
+	c->line = c->skipped = 0;
 	c->file = fopen(path, "re");
 	if (!c->file)
 		report_skipped(log, path, 0, g_strerror(errno));
+	else if (log->query.since > 0)
+		skip_old_lines(log, c);
 }
 
 /*
@@ -124,7 +210,7 @@ read_event(struct auditlog *log, struct cursor *c, bool complete)
 			text += 3;
 			len -= 3;
 		}
-		if (strspn(text, " \t\r\n") == (size_t)len)
+		if (strspn(text, " \t\r\n") == (size_t)len || is_plainly_unwanted(log, text, len))
 			continue;
 
 		g_autoptr(json_t) event = json_loadb(text, len, JSON_ALLOW_NUL, NULL);
@@ -132,7 +218,7 @@ read_event(struct auditlog *log, struct cursor *c, bool complete)
 
 		if (!ts || !get_str(event, "event") || !time_parse(ts, &c->time, NULL)) {
 			report_skipped(
-			    log, c->path, c->line, "the line is torn or is not an event");
+			    log, c->path, line_number(c), "the line is torn or is not an event");
 		} else if (c->time >= log->query.since &&
 		    (!log->query.until || c->time < log->query.until)) {
 			c->event = g_steal_pointer(&event);
@@ -162,6 +248,8 @@ auditlog_open(const struct auditlog_query *query)
 	struct auditlog *log = g_new0(struct auditlog, 1);
 
 	log->query = *query;
+	log->since = time_text(query->since);
+	log->until = time_text(query->until);
 	for (const char *const *s = auditlog_streams; *s; s++)
 		if (!query->stream || strcmp(*s, query->stream) == 0)
 			log->cursors[log->count++].stream = *s;

@@ -10,8 +10,8 @@ static const char *const left_out[] = {
 	"meta", "schema_state",
 	/* These describe the supervisors that use it now. */
 	"node", "batch", "history",
-	/* A restore counts the jobs. */
-	"tally",
+	/* A restore makes these from the jobs and their attempts. */
+	"tally", "job_tag", "attempt_sum",
 	/* Alerts about another store's past would be sent again, or never end. */
 	"alert_subscription", "alert_stream", "alert_event", "alert_problem", "outbox",
 	NULL,

@@ -128,6 +128,9 @@ take_over(struct db *db, const json_t *header, bool resume, const char *user)
 	json_object_set_new(result, "revoked_tokens", json_array());
 	db_exec(db, "tally_clear", NULL);
 	db_exec(db, "tally_recount", NULL);
+	db_exec(db, "tags_of_all_add", NULL);
+	db_exec(db, "stats_clear", NULL);
+	db_exec(db, "stats_recount", NULL);
 	set_int(result, "jobs", db_int(db, "tally_total", NULL, 0));
 	continue_ids(db, header);
 	db_exec(db, "boot_schedules_adopt",

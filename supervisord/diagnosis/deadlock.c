@@ -19,10 +19,11 @@
 #include "lib/os/proc.h"
 #include "supervisord/jobs/children.h"
 #include "supervisord/jobs/client_waits.h"
-#include "supervisord/jobs/filter.h"
 #include "supervisord/jobs/groups.h"
 #include "supervisord/jobs/suspension.h"
+#include "supervisord/jobs/window.h"
 
+#define LATER_JOBS_MAX 20000
 #define AWAITED_MAX 4 /* of each request's unfinished jobs, so many are looked at */
 #define CHAIN_MAX 12  /* steps from a job to the one that blocks it */
 #define JOINS_MAX 20  /* the oldest are looked at; one in a cycle soon is among them */
@@ -183,8 +184,8 @@ awaited_ids(struct db *db, const struct client_wait *wait, int64_t waiter)
 
 	struct filter filter = filter_read(db, wait->filter, UNFINISHED, db->now);
 
-	return db_ids(db, "filter_oldest",
-	    ARGS(INT(waiter), INT(waiter + WINDOW), FILTER_CELLS(filter), INT(AWAITED_MAX)));
+	return window_oldest(
+	    db, filter, (struct window){ waiter, waiter + LATER_JOBS_MAX }, AWAITED_MAX);
 }
 
 static void

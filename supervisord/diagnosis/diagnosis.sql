@@ -105,17 +105,6 @@ SELECT name, queue, count(*) AS jobs, 0 AS id, 0 AS fresh
 FROM (SELECT job_id FROM attempt WHERE {{ended_since_1}} LIMIT $2) AS recent
 CROSS JOIN job WHERE job.id = job_id GROUP BY name, queue
 
--- name: stats
-SELECT name, count(*) AS attempts,
-	count(*) FILTER (WHERE outcome = 'succeeded') AS succeeded,
-	count(*) FILTER (WHERE outcome IN
-		('failed', 'timed_out', 'unrecoverable', 'stalled', 'evicted')) AS failed,
-	CAST(coalesce(round(avg(duration_ms)), 0) AS bigint) AS avg_ms,
-	coalesce(max(duration_ms), 0) AS max_ms, max(attempt.finished_at) AS last_finished_at,
-	count(*) OVER () AS total
-FROM attempt CROSS JOIN job WHERE job.id = job_id AND {{ended_since_1}}
-GROUP BY name ORDER BY attempts DESC, name LIMIT $2
-
 -- name: locks_shown
 SELECT lock.lock_key, id, name, state, started_at, coalesce(waiters.jobs, 0) AS waiting,
 	count(*) OVER () AS total

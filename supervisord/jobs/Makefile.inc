@@ -5,6 +5,7 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/child_request.c supervisord/jobs/child_request.h \
 	supervisord/jobs/child_submit.c supervisord/jobs/child_submit.h \
 	supervisord/jobs/children.c supervisord/jobs/children.h \
+	supervisord/jobs/attempt_sums.c supervisord/jobs/attempt_sums.h \
 	supervisord/jobs/cause.c supervisord/jobs/cause.h \
 	supervisord/jobs/claim.c supervisord/jobs/claim.h supervisord/jobs/claim_op.h \
 	supervisord/jobs/claim_plan.c supervisord/jobs/claim_plan.h \
@@ -47,4 +48,5 @@ drover_supervisord_SOURCES += \
 	supervisord/jobs/turns.c supervisord/jobs/turns.h \
 	supervisord/jobs/view.c supervisord/jobs/view.h \
 	supervisord/jobs/wake.c supervisord/jobs/wake.h \
+	supervisord/jobs/window.c supervisord/jobs/window.h \
 	supervisord/jobs/worker_info.c supervisord/jobs/worker_info.h

@@ -24,13 +24,18 @@ filter_read(struct db *db, const json_t *args, unsigned states, int64_t now)
 	const json_t *asked = json_object_get(args, "state");
 	bool narrowed = json_array_size(asked) > 0;
 	g_autoptr(GString) names = g_string_new(",");
+	unsigned bits = 0;
 
-	for (int state = 0; state < JOB_STATES; state++)
-		if ((states & STATE_BIT(state)) &&
-		    (!narrowed || list_has(asked, job_state_names[state])))
-			g_string_append_printf(names, "%s,", job_state_names[state]);
+	for (int state = 0; state < JOB_STATES; state++) {
+		if (!(states & STATE_BIT(state)) ||
+		    (narrowed && !list_has(asked, job_state_names[state])))
+			continue;
+		g_string_append_printf(names, "%s,", job_state_names[state]);
+		bits |= STATE_BIT(state);
+	}
 	return (struct filter){
 		.states = narrowed || states != ANY_STATE ? db_printf(db, "%s", names->str) : NULL,
+		.state_bits = bits,
 		.queue = get_str(args, "queue"),
 		.name = get_str(args, "name"),
 		.tag = get_str(args, "tag"),
@@ -39,14 +44,6 @@ filter_read(struct db *db, const json_t *args, unsigned states, int64_t now)
 		.since = parse_moment(get_str(args, "since"), now, INT64_MIN),
 		.until = parse_moment(get_str(args, "until"), now, INT64_MAX),
 	};
-}
-
-bool
-filter_is_only(struct filter filter, enum job_state state)
-{
-	g_autofree char *only = g_strdup_printf(",%s,", job_state_names[state]);
-
-	return g_strcmp0(filter.states, only) == 0;
 }
 
 /* An empty list of states does not count as a filter, or it would come to mean every job. */
@@ -112,13 +109,4 @@ ids_exist(struct db *db, const GArray *ids, GError **err)
 		    g_array_index(present, int64_t, i) != g_array_index(ids, int64_t, i))
 			return no_such_job(g_array_index(ids, int64_t, i), err);
 	return true;
-}
-
-GArray *
-jobs_with_tag(struct db *db, const char *tag, int64_t most)
-{
-	struct filter filter = { .tag = tag, .since = INT64_MIN, .until = INT64_MAX };
-
-	return db_ids(
-	    db, "filter_oldest", ARGS(INT(0), INT(INT64_MAX), FILTER_CELLS(filter), INT(most)));
 }

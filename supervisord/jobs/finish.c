@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "supervisord/base/log.h"
+#include "supervisord/jobs/attempt_sums.h"
 #include "supervisord/jobs/follow_up.h"
 #include "supervisord/jobs/move.h"
 #include "supervisord/jobs/need.h"
@@ -103,9 +104,9 @@ value_as_text(struct db *db, const json_t *value)
 #define TOTAL_CELL(output) INT((output).is_known ? (output).total : -1)
 #define TAIL_CELL(output) BLOB((output).tail, (output).tail_length)
 
-/* Adds the attempt's row to cells, and writes its audit line. */
+/* Adds the attempt to cells and to sums, and writes its audit line. */
 static void
-add_attempt(struct db *db, GArray *cells, const struct finish *f)
+add_attempt(struct db *db, GArray *cells, GHashTable *sums, const struct finish *f)
 {
 	const struct job *job = &f->job;
 	const struct result *r = f->result;
@@ -119,6 +120,7 @@ add_attempt(struct db *db, GArray *cells, const struct finish *f)
 		TEXT(value_as_text(db, r->value)), TOTAL_CELL(r->out), TOTAL_CELL(r->err),
 		TAIL_CELL(r->out), TAIL_CELL(r->err), OPTIONAL_CELL(r->cpu_ms),
 		OPTIONAL_CELL(r->peak_memory), TEXT(r->run_as)));
+	attempt_sums_add(sums, job->name, f->outcome, duration);
 	log_debug("job %" PRId64 " (%s): attempt %" PRId64 " %s after %" PRId64
 		  " ms; storing it as %s",
 	    job->id, job->name, (int64_t)job->attempt, outcome_names[f->outcome], duration,
@@ -149,6 +151,7 @@ attempts_finish(struct db *db, struct finish *list, size_t n)
 {
 	g_autofree struct job **jobs = g_new(struct job *, n);
 	g_autoptr(GArray) cells = cells_new();
+	g_autoptr(GHashTable) sums = attempt_sums_new();
 	size_t rows = 0;
 
 	ASSERT_STORE_THREAD();
@@ -160,7 +163,7 @@ attempts_finish(struct db *db, struct finish *list, size_t n)
 	for (size_t i = 0; i < n; i++) {
 		if (list[i].job.missed)
 			continue;
-		add_attempt(db, cells, &list[i]);
+		add_attempt(db, cells, sums, &list[i]);
 		if (get_str(job_spec(&list[i].job), "mail_to"))
 			mail_hook(db, &list[i]);
 		if (list[i].outcome == OUTCOME_PAUSED && list[i].job.state == JOB_PAUSED)
@@ -171,6 +174,7 @@ attempts_finish(struct db *db, struct finish *list, size_t n)
 		db->news |= NEWS_ENDED;
 	}
 	db_many(db, "attempts_add", cells, rows, NULL);
+	attempt_sums_write(db, sums);
 	jobs_moved(db, jobs, n);
 	for (size_t i = 0; i < n; i++)
 		if (!list[i].job.missed && was_just_held(&list[i]))

@@ -7,7 +7,7 @@
 #include "supervisord/jobs/need.h"
 #include "supervisord/store/spec.h"
 
-#define SEARCH_ROWS 1000 /* the LIMIT of the statements */
+#define SEARCH_ROWS 1000
 
 /* A row of {{search_rows}}, kept because a large spec needs a query of its own. */
 struct candidate {
@@ -138,16 +138,18 @@ add_candidate(const struct cell *column, void *arg)
 const GArray *
 search_jobs(struct db *db, const json_t *args, struct filter filter, struct search *search)
 {
-	static const char *const statements[2][2] = { { "search_oldest", "search_newest" },
-		{ "search_oldest_errors", "search_newest_errors" } };
+	struct window *w = &search->window;
 	bool by_error = search->wants_causes || get_str(args, "error") || get_str(args, "cause");
-	bool among_dead = by_error && search->newest_first && filter_is_only(filter, JOB_DEAD);
 	GArray *candidates = db_array(db, sizeof(struct candidate));
 	GArray *matches = db_array(db, sizeof(struct match));
 	int64_t bytes = 0;
 
-	db_each(db, among_dead ? "search_newest_dead" : statements[by_error][search->newest_first],
-	    ARGS(INT(search->from), INT(search->to), FILTER_CELLS(filter)), add_candidate,
+	filter.has_error = by_error;
+
+	const GArray *ids = window_read(db, filter, w, SEARCH_ROWS);
+
+	db_each(db, w->newest_first ? "search_newest" : "search_oldest",
+	    MATCH_ARGS(ids, filter, SEARCH_ROWS), add_candidate,
 	    &(struct reading){ db, candidates });
 	for (guint i = 0; i < candidates->len; i++) {
 		struct candidate *c = &g_array_index(candidates, struct candidate, i);
@@ -156,7 +158,7 @@ search_jobs(struct db *db, const json_t *args, struct filter filter, struct sear
 			g_array_append_val(matches, c->match);
 		bytes += c->match.bytes;
 		if (i + 1 == SEARCH_ROWS || bytes >= db_byte_limit(db)) {
-			*(search->newest_first ? &search->from : &search->to) = c->match.id;
+			*(w->newest_first ? &w->from : &w->to) = c->match.id;
 			break;
 		}
 	}

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "supervisord/jobs/filter.h"
+#include "supervisord/jobs/window.h"
 
 struct match {
 	int64_t id;
@@ -15,10 +15,8 @@ struct match {
 };
 
 struct search {
-	int64_t from,
-	    to; /* ids.  A search is bounded, and cuts these to the range that it has covered */
-	bool newest_first;
-	bool wants_causes; /* which leaves out the jobs that have no error */
+	struct window window; /* a search is bounded, and narrows this to what it has covered */
+	bool wants_causes;    /* which leaves out the jobs that have no error */
 };
 
 /* Whether the request has one of these filters. */

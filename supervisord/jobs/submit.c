@@ -9,10 +9,10 @@
 #include "supervisord/jobs/child_submit.h"
 #include "supervisord/jobs/coverage.h"
 #include "supervisord/jobs/dependencies.h"
-#include "supervisord/jobs/filter.h"
 #include "supervisord/jobs/lock.h"
 #include "supervisord/jobs/move.h"
 #include "supervisord/jobs/params_body.h"
+#include "supervisord/jobs/window.h"
 
 static bool
 is_new_and_blocked(const struct new_job *row)
@@ -67,7 +67,9 @@ admit_and_resolve(struct db *db, struct admission **list, size_t n)
 static bool
 add_tagged_parents(struct db *db, struct admission *a, const char *tag, GError **err)
 {
-	g_autoptr(GArray) ids = jobs_with_tag(db, tag, AFTER_TAG_MAX + 1);
+	struct filter filter = { .tag = tag, .since = INT64_MIN, .until = INT64_MAX };
+	struct window all = { 1, db_int(db, "job_highest", NULL, 0) };
+	g_autoptr(GArray) ids = window_oldest(db, filter, all, AFTER_TAG_MAX + 1);
 
 	if (ids->len > AFTER_TAG_MAX)
 		return fail(err, ERR_TOO_LARGE,

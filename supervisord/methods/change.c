@@ -112,10 +112,11 @@ add_to_page(const struct cell *column, void *arg)
 		db_skip_remaining_rows(page->db);
 }
 
-/* Returns the highest id that it has covered. */
+/* These two return the highest id that they have covered. */
 static int64_t
-search_to_page(struct page *page, const json_t *args, struct filter filter, struct search search)
+search_to_page(struct page *page, const json_t *args, struct filter filter, struct window window)
 {
+	struct search search = { window };
 	const GArray *found = search_jobs(page->db, args, filter, &search);
 
 	for (guint i = 0; i < found->len && !page->full; i++) {
@@ -123,7 +124,16 @@ search_to_page(struct page *page, const json_t *args, struct filter filter, stru
 
 		add_job(page, m->id, m->bytes);
 	}
-	return search.to;
+	return search.window.to;
+}
+
+static int64_t
+filter_to_page(struct page *page, struct filter filter, struct window window)
+{
+	const GArray *ids = window_read(page->db, filter, &window, PAGE);
+
+	db_each(page->db, "filter_oldest", MATCH_ARGS(ids, filter, PAGE), add_to_page, page);
+	return window.to;
 }
 
 static void
@@ -136,14 +146,11 @@ read_page_of_filter(struct db *db, struct change *c, struct page *page)
 			.last = db_int(db, "id_below", ARGS(INT(INT64_MAX)), 0), .asked_at = db->now
 		};
 	struct filter filter = filter_read(db, c->op.req->args, c->action->states, p->asked_at);
-	int64_t from = db_int(db, "id_above", ARGS(INT(p->next)), p->last + 1),
-		to = MIN(from + WINDOW, p->last);
+	struct window rest = { p->next, p->last };
+	int64_t to = search_is_needed(c->op.req->args) ?
+	    search_to_page(page, c->op.req->args, filter, rest) :
+	    filter_to_page(page, filter, rest);
 
-	if (search_is_needed(c->op.req->args))
-		to = search_to_page(page, c->op.req->args, filter, (struct search){ from, to });
-	else
-		db_each(db, "filter_oldest",
-		    ARGS(INT(from), INT(to), FILTER_CELLS(filter), INT(PAGE)), add_to_page, page);
 	p->next = (page->full ? g_array_index(page->ids, int64_t, page->ids->len - 1) : to) + 1;
 }
 

@@ -36,8 +36,7 @@ failures_run(struct db *db, struct op *op)
 	const json_t *args = op->req->args;
 	bool has_states = json_array_size(json_object_get(args, "state")) > 0;
 	int64_t top = db_int(db, "id_below", ARGS(INT(f->top)), 0);
-	struct search search = { MAX(top - WINDOW, 0) + 1, top, .newest_first = true,
-		.wants_causes = true };
+	struct search search = { { 1, top, .newest_first = true }, .wants_causes = true };
 
 	if (!f->asked_at)
 		f->asked_at = db->now;
@@ -54,7 +53,7 @@ failures_run(struct db *db, struct op *op)
 		g_array_append_vals(f->page_matches, m, 1);
 		g_ptr_array_add(f->page_causes, g_strdup(m->cause));
 	}
-	f->next_top = search.from - 1;
+	f->next_top = search.window.from - 1;
 }
 
 static void

@@ -40,33 +40,18 @@ add_row(const struct cell *column, void *page)
 	add_job(page, column[0].n, column[1].n);
 }
 
-static const char *
-statement_for(struct filter filter)
-{
-	static const char *const indexed[JOB_STATES] = {
-		[JOB_RUNNING] = "filter_newest_running",
-		[JOB_PAUSED] = "filter_newest_paused",
-		[JOB_DEAD] = "filter_newest_dead",
-	};
-
-	for (int state = 0; state < JOB_STATES; state++)
-		if (indexed[state] && filter_is_only(filter, state))
-			return indexed[state];
-	return "filter_newest";
-}
-
 /* Adds the jobs that match, from top downwards.  Returns the lowest id that it has covered. */
 static int64_t
 read_window(struct db *db, const json_t *args, struct filter filter, int64_t top, struct page *page)
 {
-	struct search search = { MAX(top - WINDOW, 0) + 1, top, .newest_first = true };
+	struct search search = { { 1, top, .newest_first = true } };
+	int64_t room = (int64_t)(page->most - page->n);
 
 	if (!search_is_needed(args)) {
-		db_each(db, statement_for(filter),
-		    ARGS(INT(search.from), INT(top), FILTER_CELLS(filter),
-			INT((int64_t)(page->most - page->n))),
-		    add_row, page);
-		return search.from;
+		const GArray *ids = window_read(db, filter, &search.window, room);
+
+		db_each(db, "filter_newest", MATCH_ARGS(ids, filter, room), add_row, page);
+		return search.window.from;
 	}
 
 	const GArray *found = search_jobs(db, args, filter, &search);
@@ -76,7 +61,7 @@ read_window(struct db *db, const json_t *args, struct filter filter, int64_t top
 
 		add_job(page, m->id, m->bytes);
 	}
-	return search.from;
+	return search.window.from;
 }
 
 static void

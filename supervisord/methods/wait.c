@@ -15,6 +15,8 @@
 #include "supervisord/store/store.h"
 #include "supervisord/store/tally.h"
 
+#define COUNT_PAGE 10000
+
 struct counts {
 	int64_t by_state[JOB_STATES];
 	int64_t newest_unfinished;
@@ -55,20 +57,21 @@ has_filter_besides_queue(const json_t *args)
 static void
 count_page_of_matches(struct db *db, const json_t *args, struct filter filter, struct counts *c)
 {
-	int64_t from = db_int(db, "id_above", ARGS(INT(c->next_id)), 0);
-	struct search search = { from, from + WINDOW - 1 };
+	struct search search = { { c->next_id, db_int(db, "job_highest", NULL, 0) } };
 	const GArray *found =
 	    search_is_needed(args) ? search_jobs(db, args, filter, &search) : NULL;
 
-	if (!found)
-		db_each(db, "filter_counts", ARGS(INT(from), INT(search.to), FILTER_CELLS(filter)),
-		    add_count, c);
+	if (!found) {
+		const GArray *ids = window_read(db, filter, &search.window, COUNT_PAGE);
+
+		db_each(db, "filter_counts", MATCH_ARGS(ids, filter, 0), add_count, c);
+	}
 	for (guint i = 0; found && i < found->len; i++) {
 		const struct match *m = &g_array_index(found, struct match, i);
 
 		add_jobs(c, m->state, 1, m->id);
 	}
-	c->next_id = db_int(db, "id_above", ARGS(INT(search.to + 1)), 0);
+	c->next_id = db_int(db, "id_above", ARGS(INT(search.window.to + 1)), 0);
 }
 
 /* Adds up the chosen jobs by state.  For a whole queue the tally has the answer. */

@@ -36,8 +36,10 @@ SQL_FILES += \
 	supervisord/store/queues.sql \
 	supervisord/store/schedules.sql \
 	supervisord/store/shell_permits.sql \
+	supervisord/store/stats.sql \
 	supervisord/store/tokens.sql \
 	supervisord/store/views.sql \
+	supervisord/store/window.sql \
 	supervisord/store/workflows.sql \
 	supervisord/store/postgres/admit.sql \
 	supervisord/store/postgres/check.sql \
@@ -47,11 +49,13 @@ SQL_FILES += \
 	supervisord/store/postgres/released.sql \
 	supervisord/store/postgres/schema.sql \
 	supervisord/store/postgres/submit.sql \
+	supervisord/store/postgres/window.sql \
 	supervisord/store/postgres/workflows.sql \
 	supervisord/store/sqlite/dialect.sql \
 	supervisord/store/sqlite/groups.sql \
 	supervisord/store/sqlite/released.sql \
-	supervisord/store/sqlite/schema.sql
+	supervisord/store/sqlite/schema.sql \
+	supervisord/store/sqlite/window.sql
 
 nodist_drover_supervisord_SOURCES = statements.c
 CLEANFILES += statements.c generated.sql

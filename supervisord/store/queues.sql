@@ -75,7 +75,8 @@ GROUP BY queue, host, need, state HAVING sum(n) <> 0 ORDER BY queue, host, need,
 ALTER TABLE attempt ADD COLUMN cpu_ms {{bigint}};
 ALTER TABLE attempt ADD COLUMN peak_memory {{bigint}};
 ALTER TABLE attempt ADD COLUMN run_as text;
-CREATE INDEX job_dead ON job (id) WHERE state = 'dead';
+{{window_tables}}
+{{stats_table}}
 {{group_tables}}
 {{debounce_tables}}
 

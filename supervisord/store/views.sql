@@ -1,12 +1,15 @@
 -- Reading jobs in order to show, list and count them.
 
 -- A request's filter: $3 is the states between commas, $4 the queue, $5 the name, $6 a tag, $7 and
--- $8 the range of creation times, $9 the parent, and $10 the group.
+-- $8 the range of creation times, $9 the parent, $10 the group, and $11 whether it has an error.
 -- name: filter
 ($3 IS NULL OR $3 LIKE '%,' || job.state || ',%') AND ($4 IS NULL OR job.queue = $4)
 AND ($5 IS NULL OR job.name = $5) AND ($6 IS NULL OR {{has_tag_6}})
 AND job.created_at >= $7 AND job.created_at < $8 AND ($9 = 0 OR job.parent_id = $9)
-AND ($10 IS NULL OR job.group_key = $10)
+AND ($10 IS NULL OR job.group_key = $10) AND ($11 = 0 OR job.error IS NOT NULL)
+
+-- name: among_matches
+job.id {{in_ids}} AND {{filter}}
 
 -- name: shown_job
 SELECT {{job_columns_whole}}, job.submitter, attempt.exit_code, attempt.result, attempt.run_as,
@@ -23,29 +26,16 @@ SELECT id FROM job WHERE id >= $1 ORDER BY id LIMIT 1
 -- name: id_below
 SELECT id FROM job WHERE id <= $1 ORDER BY id DESC LIMIT 1
 
--- name: filter_rows
+-- name: filter_newest
 SELECT id, {{bytes}}(spec) + coalesce({{bytes}}(error), 0) + coalesce(
 	(SELECT {{bytes}}(result) FROM attempt WHERE job_id = id AND number = job.attempt), 0)
-FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}}
-
--- name: filter_newest
-{{filter_rows}} ORDER BY id DESC LIMIT $11
-
--- These repeat the filter's one state, so that its index is used.
--- name: filter_newest_running
-{{filter_rows}} AND state = 'running' ORDER BY id DESC LIMIT $11
-
--- name: filter_newest_paused
-{{filter_rows}} AND state = 'paused' ORDER BY id DESC LIMIT $11
-
--- name: filter_newest_dead
-{{filter_rows}} AND state = 'dead' ORDER BY id DESC LIMIT $11
+FROM job WHERE {{among_matches}} ORDER BY id DESC LIMIT $2
 
 -- name: filter_oldest
-SELECT id, {{bytes}}(spec) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} ORDER BY id LIMIT $11
+SELECT id, {{bytes}}(spec) FROM job WHERE {{among_matches}} ORDER BY id LIMIT $2
 
 -- name: filter_counts
-SELECT state, count(*), max(id) FROM job WHERE id BETWEEN $1 AND $2 AND {{filter}} GROUP BY state
+SELECT state, count(*), max(id) FROM job WHERE {{among_matches}} GROUP BY state
 
 -- For jobs/search.c.  A large spec is left out, and read by itself.
 -- name: search_rows
@@ -57,22 +47,13 @@ SELECT job.id, job.state,
 		ELSE substr(a.stderr, length(a.stderr) - 8191) END, job.need,
 	coalesce(job.finished_at, a.finished_at, job.created_at)
 FROM job LEFT JOIN attempt AS a ON a.job_id = job.id AND a.number = job.attempt
-WHERE job.id BETWEEN $1 AND $2 AND {{filter}}
+WHERE {{among_matches}}
 
 -- name: search_oldest
-{{search_rows}} ORDER BY job.id LIMIT 1000
+{{search_rows}} ORDER BY job.id LIMIT $2
 
 -- name: search_newest
-{{search_rows}} ORDER BY job.id DESC LIMIT 1000
-
--- name: search_oldest_errors
-{{search_rows}} AND job.error IS NOT NULL ORDER BY job.id LIMIT 1000
-
--- name: search_newest_errors
-{{search_rows}} AND job.error IS NOT NULL ORDER BY job.id DESC LIMIT 1000
-
--- name: search_newest_dead
-{{search_rows}} AND job.state = 'dead' AND job.error IS NOT NULL ORDER BY job.id DESC LIMIT 1000
+{{search_rows}} ORDER BY job.id DESC LIMIT $2
 
 -- name: search_spec
 SELECT spec FROM job WHERE id = $1

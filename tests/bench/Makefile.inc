@@ -3,6 +3,7 @@ EXTRA_DIST += tests/bench/bench.py tests/bench/measure_drover.py tests/bench/mea
 	tests/bench/measure_services.py tests/bench/peers.js tests/bench/testbed.py
 EXTRA_DIST += tests/bench/measure_python.py tests/bench/measure_node.py \
 	tests/bench/node_worker.js
+EXTRA_DIST += tests/bench/measure_growth.py
 
 # make bench BENCH_FLAGS='--rounds 5 noop latency'
 BENCH_FLAGS =

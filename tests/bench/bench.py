@@ -13,6 +13,7 @@ from pathlib import Path
 
 import measure_dashboard
 import measure_drover
+import measure_growth
 import measure_node
 import measure_peers
 import measure_python
@@ -131,6 +132,17 @@ def dashboard(testbed):
                        measure_dashboard.dashboard(testbed, store, MILLION, 3 * MANY, 3))
 
 
+def growth(testbed):
+    for store in STORES:
+        for name, figure in measure_growth.look_ups(testbed, store, MILLION):
+            yield f"{name}, {store}", figure
+        for name, count in ("few", 1000), ("many", 10_000):
+            yield f"{name} {store}", measure_growth.many_queues_rate(testbed, store, count)
+        for name, count in ("alone", 0), ("beside", MANY):
+            rate = measure_growth.beside_unserved_rate(testbed, store, MANY, count)
+            yield f"{name} {store}", rate
+
+
 def transaction(testbed):
     yield from zip(("first 10 s", "last 10 s"), measure_drover.beside_transaction(testbed, 120, 10))
 
@@ -177,10 +189,19 @@ ROWS = {
     dashboard: [row for store in STORES for row in (
         Row("A screen, 1,000,000 jobs", f"slowest {store}", " ms", [], "<=", 300),
         Row("Drain beside 20 tabs", store, "/s", [f"no tabs {store}"], ">=", 0.95))],
+    growth: [row for store in STORES for row in (
+        *(Row("1,000,000 jobs", f"{line}, {store}", " ms", [], "<=", target) for line, target in [
+            ("list --tag rare", 100), ("list --queue rare", 100), ("list --state dead", 100),
+            ("stats", 100), ("audit --since 1s", 100), ("audit --job 7", 1000)]),
+        Row("1,000,000 jobs", f"get beside ten waits, {store}", " ms", [f"get, {store}"], "<=", 2),
+        Row("One job in each of 10,000 queues", f"many {store}", "/s", [f"few {store}"], ">=", 0.7),
+        Row("Beside 100,000 unserved tasks", f"beside {store}", "/s", [f"alone {store}"],
+            ">=", 0.8))],
     transaction: [Row("Beside an open transaction", "last 10 s", "/s", ["first 10 s"], ">=", 0.7)],
 }
 # These take medians of their own, or minutes.
-ONCE = (status, replacement, idle, services, comeback, backlog, dashboard, transaction)
+ONCE = (status, replacement, idle, services, comeback, backlog, dashboard, growth,
+        transaction)
 
 
 def shown(value, unit):

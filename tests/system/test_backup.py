@@ -18,7 +18,7 @@ from harness import Client, RpcError, wait_until
 MAGIC = b"Drover backup 1\n"
 
 # What a backup leaves out.  backup/catalog.c says why.
-LEFT_OUT = {"meta", "schema_state", "node", "batch", "history", "tally",
+LEFT_OUT = {"meta", "schema_state", "node", "batch", "history", "tally", "job_tag", "attempt_sum",
             "alert_subscription", "alert_stream", "alert_event", "alert_problem", "outbox"}
 
 DECLARED = """[schedule nightly]

@@ -306,6 +306,10 @@ DELETE FROM lock WHERE lock_key = ANY ($1)
 SELECT d.child, d.parent FROM doomed, LATERAL (
 	SELECT child, parent FROM dependency WHERE parent = doomed.child AND always = 0 OFFSET 0) AS d
 
+-- name: new_sums
+unnest($1, $2, $3, $4, $5, $6, $7, $8)
+	AS w(name, writer, attempts, succeeded, failed, total_ms, max_ms, at)
+
 -- name: spec_options
 CAST(spec_json(spec) - '{params,stdin,body,argv,shell,env,headers}'::text[] AS text)
 

@@ -88,9 +88,8 @@ BEGIN
 	END IF;
 	IF j ? 'after_tag' THEN
 		SELECT coalesce(jsonb_agg(id), '[]') INTO tagged FROM (
-			SELECT id FROM job t
-			WHERE strpos(t.spec, '"tags"') > 0 AND spec_json(t.spec) -> 'tags' ? (j ->> 'after_tag')
-			ORDER BY id LIMIT {{AFTER_TAG_MAX}} + 1) oldest;
+			SELECT t.job_id AS id FROM job_tag t WHERE t.tag = j ->> 'after_tag'
+			ORDER BY t.job_id LIMIT {{AFTER_TAG_MAX}} + 1) oldest;
 		IF jsonb_array_length(tagged) > {{AFTER_TAG_MAX}} THEN
 			RETURN refusal('too_large', 'after_tag: over {{AFTER_TAG_MAX}} jobs have the tag; '
 				'give each batch a tag of its own');

@@ -1,5 +1,7 @@
 #include "supervisord/store/sqlite/admit.h"
 
+#include <string.h>
+
 /* Takes the one row of jobs_under_limit. */
 static void
 read_limit_count(const struct cell *column, void *arg)
@@ -62,6 +64,8 @@ sqlite_admit(struct db *db, struct new_job **jobs, size_t n)
 			job->id = ++last_id;
 			db_exec(db, "job_add",
 			    ARGS(NEW_JOB_CELLS(db, job), INT(job->id), TEXT(job->group)));
+			if (strstr(job->spec_text, "\"tags\""))
+				db_exec(db, "tags_add", ARGS(INT(job->id)));
 		}
 	}
 }

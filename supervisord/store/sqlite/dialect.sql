@@ -182,6 +182,10 @@ DELETE FROM lock WHERE lock_key = $1
 SELECT d.child, d.parent FROM doomed CROSS JOIN dependency AS d
 WHERE d.parent = doomed.child AND d.always = 0
 
+-- name: new_sums
+(SELECT $1 AS name, $2 AS writer, $3 AS attempts, $4 AS succeeded, $5 AS failed, $6 AS total_ms,
+	$7 AS max_ms, $8 AS at)
+
 -- name: spec_options
 CASE WHEN json_valid(spec) THEN json_remove(spec, '$.params', '$.stdin', '$.body', '$.argv',
 	'$.shell', '$.env', '$.headers') END
