@@ -24,15 +24,16 @@
 
 static const struct summary_words {
 	const char *what, *purpose, *command;
+	bool counts_topics; /* one service, say, is down however many events tell of it */
 } summary_words[ALERT_EVENTS] = {
 	[EVENT_JOB_DEAD] = { "jobs are dead", "To list them", "list --state dead" },
-	[EVENT_SCHEDULE_LATE] = { "schedules are late", "To list them", "schedule list" },
-	[EVENT_SERVICE_DOWN] = { "services are down", "To see them", "status" },
-	[EVENT_UNHEALTHY] = { "checks fail", "To check again", "doctor" },
+	[EVENT_SCHEDULE_LATE] = { "schedules are late", "To list them", "schedule list", true },
+	[EVENT_SERVICE_DOWN] = { "services are down", "To see them", "status", true },
+	[EVENT_UNHEALTHY] = { "checks fail", "To check again", "doctor", true },
 	[EVENT_GATE_WAITING] = { "jobs want approval", "To list them", "list --state paused" },
 	[EVENT_UNUSUAL_DURATION] = { "runs took an unusual time", "To list the schedules",
 	    "schedule list" },
-	[EVENT_RECOVERED] = { "problems have recovered", "To check again", "doctor" },
+	[EVENT_RECOVERED] = { "problems have recovered", "To check again", "doctor", true },
 };
 
 struct topic {
@@ -104,7 +105,8 @@ make_message(struct db *db, enum alert_event event, const GArray *ids, struct al
 		return false;
 	job_notice_complete(db, t.shown[0].latest);
 
-	g_autoptr(notice_t) summary = ids->len > 1 ? summarize(event, ids->len, &t) : NULL;
+	int64_t count = summary_words[event].counts_topics ? t.total : ids->len;
+	g_autoptr(notice_t) summary = count > 1 ? summarize(event, count, &t) : NULL;
 
 	*m = notice_to_message(summary ? summary : t.shown[0].latest);
 	for (int i = 0; i < t.count; i++)

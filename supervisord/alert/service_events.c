@@ -55,7 +55,7 @@ on_service_health(const struct service *s, const struct service_instance *down)
 
 	set_str(n->details, "service", s->name);
 	set_str(n->details, "error", down->error);
-	set_int(n->details, "crash_count", down->crashes);
+	set_int(n->details, "crash_count", down->brief_crashes);
 	notice_add_cause(n, "%s", problem);
 	if (down->last_output)
 		notice_add_output(n, "output", down->last_output, strlen(down->last_output));

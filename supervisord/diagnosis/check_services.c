@@ -25,8 +25,9 @@ check_instance(struct check *c, const struct service_instance *in)
 		check_add(c, STATUS_WARN, "service %s %s", name, why);
 	} else if (service_instance_log_error(in)) {
 		check_add(c, STATUS_WARN,
-		    "the output of service %s is being lost: %s; free some space, or set log", name,
-		    service_instance_log_error(in));
+		    "the output of service %s is being lost: %s; check that file's owner and its "
+		    "disk's space, or set log",
+		    name, service_instance_log_error(in));
 	} else {
 		return false;
 	}

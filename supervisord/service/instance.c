@@ -78,6 +78,15 @@ describe_end(const struct run_state *run, bool good)
 }
 
 static void
+forgive_crashes(struct service_instance *in, int64_t ran_for)
+{
+	if (ran_for >= in->service->config->stable_after)
+		in->crashes = 0;
+	if (ran_for >= service_healthy_after(in->service))
+		in->brief_crashes = 0;
+}
+
+static void
 note_end(struct service_instance *in, const struct run_state *run)
 {
 	const struct service_config *c = in->service->config;
@@ -90,9 +99,12 @@ note_end(struct service_instance *in, const struct run_state *run)
 	g_autofree char *what =
 	    good && !too_soon ? wait_status_text(run->status) : describe_end(run, good);
 
-	if (c && run->ready && run->duration >= c->stable_after)
-		in->crashes = 0;
-	in->crashes = good && !too_soon ? 0 : in->crashes + crashed;
+	if (c && run->ready)
+		forgive_crashes(in, run->duration);
+	if (good && !too_soon)
+		in->crashes = in->brief_crashes = 0;
+	in->crashes += crashed;
+	in->brief_crashes += crashed;
 	in->service->crashes += crashed;
 	in->stage = STAGE_ENDED;
 	in->last_duration = run->duration;
@@ -263,7 +275,7 @@ forget_runs(struct service_instance *in)
 	bool had_run = in->launch;
 
 	in->end = END_NONE;
-	in->crashes = 0;
+	in->crashes = in->brief_crashes = 0;
 	in->start_at = 0;
 	in->replace = in->has_run = false;
 	g_clear_pointer(&in->launch, g_free);

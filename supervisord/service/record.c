@@ -70,6 +70,7 @@ instance_text(const struct service_instance *in)
 	set_int(record, "end", in->end);
 	set_str(record, "launch", in->launch);
 	set_int(record, "crashes", in->crashes);
+	set_int(record, "brief_crashes", in->brief_crashes);
 	set_str(record, "error", in->error);
 	value_dump(text, record);
 	g_string_append_c(text, '\n');
@@ -206,6 +207,7 @@ load_instance(struct service_instance *in, int64_t deadline)
 	in->end = (enum instance_end)get_int(record, "end", END_NONE);
 	in->launch = g_strdup(get_str(record, "launch"));
 	in->crashes = (int)get_int(record, "crashes", 0);
+	in->brief_crashes = (int)get_int(record, "brief_crashes", in->crashes);
 	in->error = g_strdup(get_str(record, "error"));
 	in->dead_keeper = (pid_t)get_int(record, "keeper", unrecorded);
 	in->dead_keeper_start = get_int(record, "keeper_start", 0);

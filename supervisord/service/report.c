@@ -78,10 +78,12 @@ service_instance_is_down(const struct service_instance *in, int64_t *until)
 {
 	if (!service_instance_is_wanted(in) || in->end != END_NONE)
 		return service_instance_is_wanted(in) && in->end == END_FAILED;
-	if (in->crashes < REPEATED_CRASHES || in->stage != STAGE_READY)
-		return in->crashes >= REPEATED_CRASHES;
+	if (in->brief_crashes < REPEATED_CRASHES || in->stage != STAGE_READY)
+		return in->brief_crashes >= REPEATED_CRASHES;
+
+	int64_t margin = MIN(in->service->config->stable_after, RECOVERY_MARGIN);
 	int64_t recovers_at = in->keeper->run.began +
-	    MIN(in->service->config->stable_after, 2 * in->last_duration + RECOVERY_MARGIN);
+	    MIN(service_healthy_after(in->service), 2 * in->last_duration + margin);
 
 	if (steady_now() >= recovers_at)
 		return false;
@@ -99,10 +101,10 @@ service_instance_problem(const struct service_instance *in)
 	if (s->instances->len > 1)
 		g_string_printf(text, "instance %d of ", in->number);
 	g_string_append_printf(text, "service %s ", s->name);
-	if (in->crashes > 1)
+	if (in->brief_crashes > 1)
 		g_string_append_printf(text, "%s %d times in a row; the last time, it ",
 		    in->end == END_FAILED ? "has failed, after crashing" : "has crashed",
-		    in->crashes);
+		    in->brief_crashes);
 	else if (in->end == END_FAILED)
 		g_string_append(text, "has failed: it ");
 	g_string_append(text, in->error ? in->error : "was stopped");

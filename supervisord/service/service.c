@@ -191,6 +191,13 @@ service_instance_crashes(const struct service_instance *in)
 	return stable ? 0 : in->crashes;
 }
 
+/* An imported program is stable after a second, and could crash every two for ever, unreported. */
+int64_t
+service_healthy_after(const struct service *s)
+{
+	return MAX(s->config->stable_after, MINUTE);
+}
+
 bool
 service_is_up(const struct service *s)
 {

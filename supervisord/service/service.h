@@ -32,6 +32,7 @@ struct service_instance {
 	enum instance_end end;
 	char *launch;	   /* the digest of the settings of its last run; NULL before the first */
 	int crashes;	   /* in a row; read it with service_instance_crashes() */
+	int brief_crashes; /* the same for its health, whatever stable_after forgives */
 	char *error;	   /* why its last run failed, or NULL */
 	pid_t dead_keeper; /* one whose processes may still exist, or 0 */
 	int64_t dead_keeper_start;
@@ -106,6 +107,9 @@ bool service_instance_is_outdated(const struct service_instance *in);
 
 /* Crashes in a row: 0 once it has run for stable_after. */
 int service_instance_crashes(const struct service_instance *in);
+
+/* How long a run must last for the crashes before it to say nothing of the service's health. */
+int64_t service_healthy_after(const struct service *s);
 
 /* Whether it is wanted, and each instance is ready or has exited well. */
 bool service_is_up(const struct service *s);

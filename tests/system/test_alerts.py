@@ -294,6 +294,31 @@ stable_after = 1s
     assert "Drover is stopping" in webhook.wait(3)["subject"]
 
 
+def test_a_service_that_crashes_soon_after_it_is_stable_is_told(drover, scratch, webhook):
+    drover.configure(alert(webhook, "gather = 100ms") + f"""[service web]
+command = test -e {scratch}/fixed && exec sleep 100; sleep 0.3; exit 7
+restart_delay = 20ms
+ready_after = 50ms
+stable_after = 50ms
+""")
+    drover.start()
+    post = webhook.wait(event="service_down", service="web")
+    assert "keeps crashing" in post["subject"] and post["crash_count"] >= 3
+    (scratch / "fixed").touch()
+    webhook.wait(event="recovered", service="web")
+
+
+def test_a_summary_counts_each_service_once(drover, webhook):
+    section = "command = exit 7\nrestart_delay = 20ms\nmax_crashes = 4\n"
+    drover.configure(alert(webhook, "gather = 2s")
+                     + "".join(f"[service {name}]\n{section}" for name in "abc"))
+    drover.start()
+    wait_until(lambda: any("groups" in post for post in webhook.all()))
+    for post in webhook.all():
+        if "groups" in post:
+            assert f"{len(post['groups'])} more services are down" in post["subject"]
+
+
 def test_a_service_that_is_down_is_told_once_and_recovers_across_a_restart(drover, scratch,
                                                                            webhook):
     service = f"""[service web]
