@@ -30,8 +30,9 @@ SELECT count(*) FROM (
 	LIMIT $4) AS ahead
 
 -- name: queue_pace
-SELECT count(*) AS ended, min(ended_at) AS first, max(ended_at) AS last
-FROM (SELECT job_id, finished_at AS ended_at FROM attempt WHERE {{ended_since_1}} LIMIT $2) AS recent
+SELECT count(*) AS ended, min(ended_at) AS first, max(ended_at) AS last, max(duration_ms) AS longest
+FROM (SELECT job_id, finished_at AS ended_at, duration_ms FROM attempt
+	WHERE {{ended_since_1}} LIMIT $2) AS recent
 CROSS JOIN job WHERE job.id = job_id AND queue = $3
 
 -- name: running_among

@@ -11,8 +11,13 @@
 #define COUNT_MAX 200000
 #define LANES_MAX 20
 
-/* The mean time from one end of an attempt to the next, lately; 0 if they have stopped coming. */
-static double
+/* Of the attempts that have ended lately. */
+struct pace {
+	double interval; /* the mean time from one end to the next; 0 if they have stopped coming */
+	int64_t longest;
+};
+
+static struct pace
 read_pace(const struct snapshot *s, const char *queue)
 {
 	static const int64_t spans[] = { 2 * SECOND, MINUTE, HOUR };
@@ -28,9 +33,11 @@ read_pace(const struct snapshot *s, const char *queue)
 
 		double pace = (double)MAX(last - get_int(row, "first", 0), 1) / (double)(ended - 1);
 
-		return (double)(now - last) <= MAX(2.0 * SECOND, ENOUGH_ENDED * pace) ? pace : 0;
+		if ((double)(now - last) > MAX(2.0 * SECOND, ENOUGH_ENDED * pace))
+			break;
+		return (struct pace){ pace, get_int(row, "longest", 0) };
 	}
-	return 0;
+	return (struct pace){ 0 };
 }
 
 bool
@@ -43,10 +50,12 @@ line_is_moving(const struct snapshot *s, const char *queue, int64_t running_sinc
 	if (age < YOUNG && jobs >= LONG_LINE)
 		return true;
 
-	double pace = read_pace(s, queue);
-	double usual = pace * (double)MAX(tally_count(s->tally, queue, JOB_RUNNING), 1);
+	struct pace pace = read_pace(s, queue);
+	int64_t running = MAX(tally_count(s->tally, queue, JOB_RUNNING), 1);
+	/* In a queue that is mostly idle, the interval says nothing of how long a job takes. */
+	double usual = MIN(pace.interval * (double)running, (double)pace.longest);
 
-	return pace > 0 && (double)age < MAX((double)YOUNG, ENOUGH_ENDED * usual);
+	return pace.interval > 0 && (double)age < MAX((double)YOUNG, ENOUGH_ENDED * usual);
 }
 
 /* Sets *partial if there may be more. */
@@ -95,7 +104,8 @@ line_describe_place(const struct snapshot *s, const struct job *job)
 
 	const char *place = db_printf(
 	    s->db, "it is number %" PRId64 "%s in line", ahead + 1, partial ? " or later" : "");
-	double wait = MIN(read_pace(s, job->lane.queue) * (double)ahead, (double)DURATION_MAX);
+	double wait =
+	    MIN(read_pace(s, job->lane.queue).interval * (double)ahead, (double)DURATION_MAX);
 	int64_t unit = wait > 10 * MINUTE ? MINUTE : SECOND;
 
 	if (wait <= 0)

@@ -275,3 +275,16 @@ def test_all_answer_while_every_table_is_locked(drover, database):
     assert f"pg_terminate_backend({other.get_backend_pid()})" in store["message"]
     other.rollback()
     wait_until(lambda: drover.check("store")["status"] == "ok")
+
+
+@pytest.mark.all_stores
+def test_why_names_a_hung_job_in_a_queue_that_had_a_trickle_of_short_ones(drover):
+    drover.start("--allow-shell-jobs", "--concurrency", 1)
+    for _ in range(5):
+        drover.wait_state(drover.add(), "completed")
+    hung = drover.add(argv=["sleep", "600"])
+    drover.wait_state(hung, "running")
+    drover.sql(f"UPDATE attempt SET duration_ms = 5, "
+               f"finished_at = finished_at - ({hung} - job_id) * 60000 WHERE job_id < {hung}")
+    drover.sql(f"UPDATE job SET started_at = started_at - 50000 WHERE id = {hung}")
+    assert drover.why(drover.add())["command"].endswith(f"cancel {hung}")
