@@ -71,6 +71,16 @@ def test_a_dry_run_says_what_a_reload_then_does(drover):
     assert drover.ctl("reload", "--dry-run").stdout == "a reload would change nothing\n"
 
 
+def test_doctor_warns_of_a_file_that_the_next_start_would_refuse(drover):
+    drover.start()
+    drover.configure("[task t]\ncomand = true\n")
+    check = drover.check("supervisor")
+    assert check["status"] == "warn" and "drover.conf:2" in check["message"]
+    drover.configure("[task t]\ncommand = true\n")
+    assert drover.check("supervisor")["status"] == "ok"
+    assert not drover.audit(event="reloaded") and not drover.audit(event="health_error")
+
+
 def test_a_reload_that_fails_late_changes_nothing(drover):
     drover.configure("[schedule old]\nwhen = @daily\ntask = noop\n")
     drover.start()
