@@ -131,6 +131,8 @@ run_reload(struct ctl *ctl, GError **err)
 	if (get_bool(result, "reloaded") && get_bool(ctl->options, "wait") &&
 	    !await_services(ctl, err)) {
 		g_prefix_error(err, "reloaded, but ");
+		if (!ctl->json)
+			show_reloaded(ctl, result);
 		g_clear_pointer(&result, json_decref);
 	}
 	return show_result(ctl, result, show_reloaded);

@@ -106,6 +106,12 @@ print_sections(struct ctl *ctl, const json_t *entries, const char *source)
 	g_autofree char *text =
 	    crontab_to_sections(entries, label, owner != NULL ? owner->pw_name : "");
 
+	if (owner != NULL && owner->pw_uid != geteuid() && json_array_size(entries) > 0 &&
+	    get_str(json_array_get(entries, 0), "user") == NULL)
+		print_warning(
+		    "these commands will run as %s, the supervisor's user; if the crontab "
+		    "is another's, such as root's, name that user with --user",
+		    owner->pw_name);
 	return show_result(ctl,
 	    json_pack(
 		"{sI so}", "count", (json_int_t)json_array_size(entries), "text", value_str(text)),

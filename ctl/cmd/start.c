@@ -65,9 +65,9 @@ spawn_detached(const struct ctl *ctl, int report, GError **err)
 	return -1;
 }
 
-/* Prints the supervisor's warnings and collects its other messages.  Returns true at "ready". */
+/* Collects the supervisor's warnings, and apart its other messages.  Returns true at "ready". */
 static bool
-read_report(int fd, GString *messages)
+read_report(int fd, json_t *warnings, GString *messages)
 {
 	FILE *report = fdopen(fd, "r");
 	g_autofree char *line = NULL;
@@ -79,7 +79,7 @@ read_report(int fd, GString *messages)
 	while (!ready && getline(&line, &size, report) > 0) {
 		ready = strcmp(g_strchomp(line), "ready") == 0;
 		if (g_str_has_prefix(line, "warning: "))
-			print_warning("%s", line + strlen("warning: "));
+			json_array_append_new(warnings, value_str(line + strlen("warning: ")));
 		else
 			g_string_append_printf(messages, "%s%s", messages->len ? "; " : "",
 			    line + (g_str_has_prefix(line, "error: ") ? strlen("error: ") : 0));
@@ -90,7 +90,7 @@ read_report(int fd, GString *messages)
 
 /* Starts the supervisor and waits until it is ready.  Fails with wrong_state if another runs. */
 static bool
-launch(const struct ctl *ctl, GError **err)
+launch(const struct ctl *ctl, json_t *warnings, GError **err)
 {
 	g_autoptr(GString) messages = g_string_new(NULL);
 	int ends[2], status = 0;
@@ -103,8 +103,10 @@ launch(const struct ctl *ctl, GError **err)
 
 	close(ends[1]);
 
-	bool ready = read_report(ends[0], messages);
+	bool ready = read_report(ends[0], warnings, messages);
 
+	for (size_t i = 0; i < json_array_size(warnings); i++)
+		print_warning("%s", json_string_value(json_array_get(warnings, i)));
 	if (ready || pid < 0)
 		return ready;
 	waitpid(pid, &status, 0);
@@ -180,7 +182,7 @@ check_not_under_systemd(const struct ctl *ctl, GError **err)
 
 /* Starts a supervisor, unless one is running: then *existing is set to its status. */
 static bool
-ensure_running(struct ctl *ctl, json_t **existing, GError **err)
+ensure_running(struct ctl *ctl, json_t **existing, json_t *warnings, GError **err)
 {
 	g_autoptr(GError) why = NULL;
 
@@ -189,7 +191,7 @@ ensure_running(struct ctl *ctl, json_t **existing, GError **err)
 		g_clear_error(&why);
 		if (!check_not_under_systemd(ctl, err))
 			return false;
-		if (launch(ctl, &why))
+		if (launch(ctl, warnings, &why))
 			return true;
 		if (why->code == ERR_WRONG_STATE)
 			*existing = supervisor_status(ctl, NULL);
@@ -214,14 +216,18 @@ show_started(struct ctl *ctl, const json_t *status)
 static bool
 run_start(struct ctl *ctl, GError **err)
 {
-	g_autoptr(json_t) existing = NULL;
+	g_autoptr(json_t) existing = NULL, warned = json_array();
 
-	if (!settings_check_flags(ctl->options, err) || !ensure_running(ctl, &existing, err))
+	if (!settings_check_flags(ctl->options, err) ||
+	    !ensure_running(ctl, &existing, warned, err))
 		return false;
 
 	json_t *status = supervisor_await_workers(ctl, !existing, err);
+	const char *of_store = get_str(json_object_get(status, "store"), "warning");
 
-	supervisor_warn_of_store(status);
+	/* The store may have been compared before the supervisor was ready, or after. */
+	if (of_store && !list_has(warned, of_store))
+		supervisor_warn_of_store(status);
 	supervisor_warn_of_shell_jobs(ctl, status);
 	if (status)
 		set_bool(status, "already_running", existing);

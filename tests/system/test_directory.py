@@ -24,6 +24,7 @@ def told_everywhere(drover, started, reason, *words):
     assert check["status"] == "warn"
     for text in started.stderr, drover.log(), line["message"], check["message"]:
         assert all(word in text for word in words), text
+    assert started.stderr.count(line["message"]) == 1
 
 
 @pytest.mark.all_stores

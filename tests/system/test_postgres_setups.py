@@ -50,6 +50,15 @@ def test_in_an_old_sql_ascii_store_a_bad_byte_fails_one_job(hosts, ascii_databas
     assert not drover.failures()
 
 
+@pytest.mark.stores("postgres")
+def test_a_role_that_cannot_make_the_schema_is_told_how(hosts, database):
+    role = f"plain_{database.name}"
+    database.sql(f"CREATE ROLE {role} LOGIN")
+    drover = hosts("a", url=database.url.replace("user=drover", f"user={role}"))
+    database.sql(drover.refused("invalid", "start").split("run this there: ")[1])
+    drover.start()
+
+
 def test_the_documented_grants_are_enough_without_default_execute(drover, database):
     role = f"app_{database.name}"
     database.sql("ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC")

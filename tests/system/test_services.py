@@ -251,7 +251,9 @@ def test_a_deploy_that_crashes_leaves_the_other_instances(drover, services, scra
         services.configure(section + f"command = sh {scratch}/app {version}\n")
         return drover.ctl("reload", "--wait", code=code)
 
-    assert "\n  ImportError\n" in deploy("echo ImportError >&2; exit 1", 2, 1).stderr
+    failed = deploy("echo ImportError >&2; exit 1", 2, 1)
+    assert "\n  ImportError\n" in failed.stderr
+    assert ("restarted [service app]" in failed.stdout) == (how == "reload")
     drover.ctl("restart")
     drover.wait_audit("supervisor", 2, event="service_exited", code=1)
     assert services.pids("app")[1:] == before[1:] and all(map(alive, before[1:]))

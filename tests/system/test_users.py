@@ -166,6 +166,8 @@ def test_printed_crontab_lines_run_as_their_users(site, drover, mailbox):
         f"@yearly {show}; (until [ -e {site.shared}/go ]; do sleep 0.1; done; "
         f"id -un >{site.shared}/later) &\n"))
     assert re.findall("user = (.*)", text) == ["root", "www-data", "nobody"]
+    assert "will run as daemon" in drover.ctl("schedule", "import", "--print", "-",
+                                              input="@yearly true\n").stderr
     site.start(text)
     for name in re.findall(r"\[schedule (.*)\]", text):
         drover.wait_state(drover.call("schedule.run", name=name)["id"], "completed")

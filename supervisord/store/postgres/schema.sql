@@ -73,6 +73,9 @@ DO $$ BEGIN
 	IF NOT EXISTS (SELECT FROM pg_catalog.pg_namespace WHERE nspname = 'drover') THEN
 		CREATE SCHEMA drover;
 	END IF;
+EXCEPTION WHEN insufficient_privilege THEN
+	RAISE insufficient_privilege USING MESSAGE = SQLERRM || '; have an administrator run this '
+		|| 'there: CREATE SCHEMA drover AUTHORIZATION ' || quote_ident(current_user);
 END $$
 
 -- Releases the tables but keeps the advisory lock, so that nobody tries again for a second.
