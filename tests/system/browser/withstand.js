@@ -4,7 +4,7 @@ const { assert, ctl, given, run, until } = require("./common");
 
 const { text, ids } = given;
 const shown = text.replaceAll("\x1b", "␛").replaceAll("\x07", "␇").replaceAll("\u202e", "\ufffd");
-const markup = text.slice(0, text.indexOf("\x1b"));
+const markup = text.slice(0, text.indexOf(">") + 1);
 
 async function nothingIsShownWithoutSigningIn(tab) {
   await tab.page.goto(`${given.url}#/jobs`);
@@ -25,7 +25,7 @@ async function usersTextStaysText(tab) {
   const name = new URLSearchParams({ name: text });
   // Each screen, and how often it must show the markup at least.
   const screens = {
-    "": 4,
+    "": 5,
     jobs: 6,
     [`jobs?${name}`]: 3,
     failures: 1,
@@ -33,9 +33,9 @@ async function usersTextStaysText(tab) {
     [`schedule?${name}`]: 2,
     hosts: 4,
     audit: 5,
-    [`job?id=${ids.gated}`]: 10,
+    [`job?id=${ids.gated}`]: 16,
     [`job?id=${ids.dead}`]: 3,
-    [`job?id=${ids.handled}`]: 2,
+    [`job?id=${ids.handled}`]: 9,
     "service?name=loud": 1,
     [`service?${name}`]: 1,
   };
