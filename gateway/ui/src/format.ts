@@ -17,6 +17,11 @@ export function sentence(text: string): string {
   return text.replace(/^[a-z]+(?= )/, (word) => word.charAt(0).toUpperCase() + word.slice(1));
 }
 
+/** A message without the command that it recommends, for where the page has its own way. */
+export function withoutAdvice(message: string): string {
+  return sentence(message.replace(/(?:; [^;:]*)?: droverctl .*$/, ""));
+}
+
 /** Its largest units, as in 250ms, 4.2s or 2m 5s. */
 export function duration(ms: number, units = 2): string {
   if (ms < 1000) return `${Math.round(ms)}ms`;
@@ -102,10 +107,13 @@ export function inWords(expr: string): string {
   // As in cron, both day fields must match if either starts with a star.
   const [, , date = "", , weekday = ""] = expr.split(/\s+/);
 
-  return cronstrue.toString(expr, {
-    use24HourTimeFormat: true,
-    verbose: /^(\d+ \d+ \* \* \*|@daily|@midnight)$/.test(expr),
-    logicalAndDayFields: date.startsWith("*") || weekday.startsWith("*"),
-    throwExceptionOnParseError: false,
-  });
+  try {
+    return cronstrue.toString(expr, {
+      use24HourTimeFormat: true,
+      verbose: /^(\d+ \d+ \* \* \*|@daily|@midnight)$/.test(expr),
+      logicalAndDayFields: date.startsWith("*") || weekday.startsWith("*"),
+    });
+  } catch {
+    return expr;
+  }
 }

@@ -2,7 +2,7 @@
 import type { FunctionComponent, JSX } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import { call, isAway, type Session, signOut } from "./api";
-import { shortNumber } from "./format";
+import { sentence, shortNumber } from "./format";
 import { onKey, showShortcuts } from "./keyboard";
 import { refresh, status, useLive } from "./live";
 import { Button, Toast } from "./parts/action";
@@ -83,7 +83,10 @@ function outageOf(now: Status | undefined, error: unknown): [string, string] | u
       "What you see may be out of date. This page carries on when it is back.",
     ];
   if (now && !now.store.ok)
-    return ["The store is away.", `No job can start or be changed. ${now.store.error ?? ""}`];
+    return [
+      "The store is away.",
+      `No job can start or be changed. ${sentence(now.store.error ?? "")}`,
+    ];
   if (now?.stopping) return ["The supervisor is stopping.", "No more jobs will start."];
   return undefined;
 }

@@ -87,8 +87,3 @@ export function advise(message: string): Advice {
     button,
   };
 }
-
-/** For where the buttons are at hand already. */
-export function withoutAdvice(message: string): string {
-  return sentence(message.replace(/(?:; [^;:]*)?: droverctl .*$/, ""));
-}

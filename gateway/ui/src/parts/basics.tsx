@@ -2,8 +2,8 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useLayoutEffect } from "preact/hooks";
 import { isAway, messageOf } from "../api";
-import { fullTime, number, relative, sentence, visible } from "../format";
-import type { Live } from "../live";
+import { fullTime, number, relative, visible, withoutAdvice } from "../format";
+import { type Live, status } from "../live";
 import { jobHref } from "../route";
 import type { Job } from "../types";
 
@@ -133,13 +133,14 @@ export function Notice({ tone, children }: Parent & { tone: Tone }): JSX.Element
   return <div class={`notice ${tone}`}>{children}</div>;
 }
 
-/** Shows the data once it has come.  The page's frame speaks for a supervisor that is away. */
+/** Shows the data once it has come.  The page's frame speaks for an outage. */
 export function Loaded<T>(props: {
   live: Live<T>;
   children: (data: T) => ComponentChildren;
 }): JSX.Element {
   const { data, error } = props.live;
-  const problem = error && !isAway(error) ? sentence(messageOf(error)) : "";
+  const isOutage = isAway(error) || status.value?.store.ok === false;
+  const problem = error && !isOutage ? withoutAdvice(messageOf(error)) : "";
 
   return (
     <>
@@ -148,7 +149,7 @@ export function Loaded<T>(props: {
         ? props.children(data)
         : !problem && (
             <div class="loading" aria-busy="true">
-              Loading…
+              {error ? "This will show when Drover answers again." : "Loading…"}
             </div>
           )}
     </>

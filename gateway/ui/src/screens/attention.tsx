@@ -117,14 +117,19 @@ function causeItem({ cause, count, first_at }: Cause): Item {
   };
 }
 
-/** These findings of doctor have items of their own, with more to them. */
-const SHOWN_OTHERWISE =
-  / has had no success for |for an answer, with |; once it is fixed: .* service start /;
+/** Whether a finding of doctor is left to another item, which has more to it. */
+function isShownOtherwise(line: string): boolean {
+  const down = status.value?.services.filter(isDown) ?? [];
+
+  return (
+    / has had no success for |for an answer, with |^cannot be checked |^not checked: the store/.test(
+      line,
+    ) || down.some(({ name }) => line.endsWith(` service start ${name}`))
+  );
+}
 
 function checkItems({ name, status, message }: Results["doctor"]["checks"][number]): Item[] {
-  const lines = message
-    .split("\n")
-    .filter((line) => status !== "ok" && !SHOWN_OTHERWISE.test(line));
+  const lines = message.split("\n").filter((line) => status !== "ok" && !isShownOtherwise(line));
 
   return lines.map((line, i) => {
     const { text, button } = advise(line);
@@ -219,7 +224,7 @@ export function Attention(): JSX.Element {
   return (
     <Loaded
       live={{
-        data: now && sources.every(({ data }) => data) ? true : undefined,
+        data: now && sources.every(({ data, error }) => data && !error) ? true : undefined,
         error: sources.find(({ error }) => error)?.error,
       }}
     >

@@ -77,7 +77,7 @@ function Events({ page, query }: { page: Results["audit"]; query: URLSearchParam
         columns={[
           {
             title: "When",
-            class: "muted",
+            class: "when muted",
             cell: ({ line }) => <time title={fullTime(line.ts)}>{moment(line.ts)}</time>,
           },
           { title: "Who", class: "wide short", cell: ({ line }) => line.user ?? <None /> },

@@ -1,10 +1,10 @@
 import type { JSX } from "preact";
-import { bytes, commandOf, duration, moment, plural } from "../format";
+import { bytes, commandOf, duration, moment, plural, withoutAdvice } from "../format";
 import { SELDOM, useCall, useLive } from "../live";
 import * as operate from "../operations";
 import { findJobs } from "../pages";
 import { Action } from "../parts/action";
-import { advise, withoutAdvice } from "../parts/advice";
+import { advise } from "../parts/advice";
 import { Badge, Card, Facts, Heading, JobLink, Loaded, Notice, Progress } from "../parts/basics";
 import { go, href, jobHref, type Route } from "../route";
 import type { Job, Outline, WholeJob } from "../types";

@@ -62,7 +62,7 @@ function spansOf(job: WholeJob, attempts: Attempt[]): Span[] {
   };
 
   for (const attempt of attempts) {
-    wait("Waited", Date.parse(attempt.started_at));
+    if (Date.parse(attempt.started_at) > at) wait("Waited", Date.parse(attempt.started_at));
     spans.push(...spansOfAttempt(job, attempt));
     at = Date.parse(attempt.finished_at ?? attempt.started_at);
   }
