@@ -30,7 +30,7 @@ static const char *
 why_coalesced(const json_t *options)
 {
 	if (json_object_get(options, "debounce_ms"))
-		return "it had not started, and now has these params";
+		return "it had not started, and takes these params but keeps its command";
 	if (json_object_get(options, "max_waiting") || json_object_get(options, "max_pending"))
 		return "this name is at its limit";
 	return "this name is at its limit or is debounced";

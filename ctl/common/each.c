@@ -76,6 +76,19 @@ check_options_have_no_mark(const json_t *spec, GError **err)
 	return true;
 }
 
+/* With either option, the first line's job would stand for all the others. */
+static bool
+check_each_line_gets_a_job(const json_t *spec, GError **err)
+{
+	bool debounced = json_object_get(spec, "debounce_ms");
+
+	return (!debounced && !json_object_get(spec, "idempotency_key")) ||
+	    fail(err, ERR_INVALID,
+		"--each does not go with --%s, since only the first line would run; "
+		"to give each job its own key, use --batch",
+		debounced ? "debounce" : "idempotency-key");
+}
+
 bool
 each_check(const json_t *spec, GError **err)
 {
@@ -97,7 +110,7 @@ each_check(const json_t *spec, GError **err)
 	if (!has_mark)
 		return fail(err, ERR_INVALID,
 		    "--each needs a program with {} where the line goes, as in: -- gzip {}");
-	return check_options_have_no_mark(spec, err);
+	return check_options_have_no_mark(spec, err) && check_each_line_gets_a_job(spec, err);
 }
 
 static char **

@@ -1,4 +1,4 @@
-/* doctor's warnings of what waits for a person who may have forgotten: paused queues, and gates. */
+/* doctor's warnings of what a person may have forgotten: paused queues, gates and events. */
 #include "lib/base/clock.h"
 #include "supervisord/diagnosis/checks.h"
 #include "supervisord/diagnosis/explain.h"
@@ -57,11 +57,12 @@ check_paused_queues(struct check *c, const struct snapshot *s)
 static void
 check_gates(struct check *c, const struct snapshot *s)
 {
-	if (tally_count(s->tally, NULL, JOB_PAUSED) == 0)
+	if (tally_count(s->tally, NULL, JOB_PAUSED) == 0 &&
+	    tally_count(s->tally, NULL, JOB_BLOCKED) < 2)
 		return;
 
 	g_autoptr(json_t) rows = db_rows(
-	    s->db, "long_paused", ARGS(INT(GATES_SAMPLED), INT(s->db->now - LONG_FOR_JOBS)));
+	    s->db, "long_unanswered", ARGS(INT(GATES_SAMPLED), INT(s->db->now - LONG_FOR_JOBS)));
 
 	for (size_t i = 0; i < MIN(json_array_size(rows), FINDINGS_MAX); i++) {
 		const json_t *row = json_array_get(rows, i);

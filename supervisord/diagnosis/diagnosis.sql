@@ -41,17 +41,29 @@ SELECT {{job_columns_no_spec}} FROM job WHERE id {{in_ids}} AND state = 'running
 -- name: first_unfinished
 SELECT id FROM job WHERE id {{in_ids}} AND {{unfinished}} ORDER BY id LIMIT $2
 
--- Among the first $1 paused jobs, those paused since before $2, and how many wait for each.
--- name: long_paused
-SELECT id, attempt.finished_at AS since,
-	(SELECT count(*) FROM (SELECT 1 FROM dependency WHERE parent = paused.id LIMIT $1) AS d) +
-	(SELECT count(*) FROM (
-		SELECT 1 FROM job WHERE lock_key = paused.lock_key AND {{lock_bound}} LIMIT $1) AS l)
-	AS behind
-FROM (SELECT id, lock_key, attempt AS latest FROM job WHERE state = 'paused' ORDER BY id LIMIT $1)
-	AS paused
-CROSS JOIN attempt WHERE job_id = paused.id AND number = latest AND attempt.finished_at < $2
-ORDER BY behind DESC, since
+-- The first $1 paused jobs, and those among the first $1 suspended that await with no timeout.
+-- name: unanswered_sample
+SELECT * FROM (SELECT id, state, lock_key, attempt AS latest FROM job WHERE state = 'paused'
+	ORDER BY id LIMIT $1) AS paused
+UNION ALL
+SELECT id, state, lock_key, attempt FROM (
+	SELECT id, state, lock_key, attempt, gate FROM job WHERE gate IS NOT NULL ORDER BY id LIMIT $1
+) AS suspended
+WHERE state = 'blocked' AND gate LIKE '{"kind":"await"%' AND gate NOT LIKE '%,"until":%'
+
+-- Those that have waited since before $2, and how many wait for each.  An event may well take
+-- days, so it counts only if jobs are held up.
+-- name: long_unanswered
+SELECT id, since, behind FROM (
+	SELECT id, state, attempt.finished_at AS since,
+		(SELECT count(*) FROM (SELECT 1 FROM dependency WHERE parent = one.id LIMIT $1) AS d) +
+		(SELECT count(*) FROM (
+			SELECT 1 FROM job WHERE lock_key = one.lock_key AND {{lock_bound}} LIMIT $1) AS l)
+		AS behind
+	FROM ({{unanswered_sample}}) AS one
+	CROSS JOIN attempt WHERE job_id = one.id AND number = latest AND attempt.finished_at < $2
+) AS counted
+WHERE state = 'paused' OR behind > 0 ORDER BY behind DESC, since
 
 -- name: first_parent
 SELECT parent, count(*) OVER () AS parents FROM dependency JOIN job ON job.id = parent

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from harness import kill, wait_until
+from harness.workflows import suspend
 
 
 def paste(drover, command):
@@ -74,6 +75,20 @@ def test_doctor_gives_a_command_for_a_stopped_supervisor(drover):
     kill(drover.start().pid, signal.SIGSTOP)
     message = drover.check("supervisor")["message"]
     assert message.endswith(f": kill -CONT {drover.pid}")
+
+
+@pytest.mark.all_stores
+def test_an_event_that_never_comes_is_a_warning_if_it_holds_jobs_up(drover):
+    worker = drover.start("--no-worker").fake_worker()
+    for lock, keys in ("alone", {}), ("timed", dict(timeout_ms=86400_000)), ("l", {}):
+        job = drover.add(lock=lock)
+        suspend(worker, worker.take(), "await", name="e", **keys)
+    drover.add(lock="timed")
+    drover.add(lock="l")
+    assert drover.check("queue_health")["status"] == "ok"
+    drover.sql("UPDATE attempt SET finished_at = finished_at - 2 * 86400000")
+    [finding] = drover.check("queue_health")["message"].split("\n")
+    assert "with 1 job behind it" in finding and finding.endswith(f"send {job} e")
 
 
 def test_what_a_person_forgot_is_a_warning(drover, clock):

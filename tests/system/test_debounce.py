@@ -77,7 +77,7 @@ def test_a_batch_and_the_command_line(drover):
     options = "t", "--debounce", "1h", "--debounce-key", "k0", "--params"
     assert drover.json("submit", *options, 7, "--dry-run")["coalesced"]
     assert drover.get(answers[0]["id"])["params"] == 297
-    assert "now has these params" in drover.ctl("submit", *options, 8).stderr
+    assert "takes these params" in drover.ctl("submit", *options, 8).stderr
     assert drover.get(answers[0]["id"])["params"] == 8
     assert len(drover.audit("backpressure", event="coalesced")) == 298
 

@@ -34,6 +34,8 @@ def test_a_line_is_only_ever_an_argument(drover, scratch):
     (["--", "gzip"], "needs a program with {}"),
     (["backup"], "needs a program with {}"),
     (["--idempotency-key", "{}", "--", "gzip", "{}"], "not in --idempotency-key"),
+    (["--idempotency-key", "k", "--", "gzip", "{}"], "only the first line"),
+    (["zip", "--debounce", "1s", "--", "gzip", "{}"], "only the first line"),
     (["--batch", "-"], "does not go with --batch"),
     (["--follow", "--", "gzip", "{}"], "does not go with --each"),
     (["--", "gzip", "{}"], "standard input:2: a NUL byte; save the file as UTF-8 text, or give -0"),
