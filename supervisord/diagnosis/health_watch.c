@@ -46,8 +46,7 @@ add_findings(notice_t *n, const struct check *c)
 	notice_add_advice(n, "To check again", "doctor");
 }
 
-/* Failures that have an event of their own are a topic apart, since fewer alerts are to get them.
- */
+/* Failures that have an event of their own are a topic apart, since fewer alerts get them. */
 static void
 report_topic(enum check_id id, const struct check *c, enum alert_event covered_by, bool fails)
 {

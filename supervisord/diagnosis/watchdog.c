@@ -161,8 +161,7 @@ watch_clear(struct op *op)
 	g_hash_table_unref(w->fronts);
 }
 
-/* An idle supervisor on SQLite should sleep.  Nothing can have changed since it last found nothing.
- */
+/* An idle supervisor on SQLite should sleep, and only its own writes can give it work. */
 static bool
 may_have_work(void)
 {

@@ -24,8 +24,7 @@ static const char *const pattern_texts[PATTERNS] = {
 	/* Several in a row are one word, as in 'it'\''s'. */
 	[QUOTED] = "(?<!\\w)(\\$?'([^'\\\\]|\\\\.)*+'|\"([^\"\\\\]|\\\\.)*+\"|‘[^’]*+’|`[^'`]*+['`]"
 		   "|\\\\')++",
-	/* It starts as a path does, has two slashes, or ends as a file's name does.  I/O is none.
-	 */
+	/* It starts as a path does, has two slashes, or ends as a file's name does. */
 	[PATH] =
 	    "(?<![\\w/.~-])((~|\\.\\.?)?/[^\\s:,;()\\]]++|[\\w.-]++/[\\w.-]++/[^\\s:,;()\\]]*+|"
 	    "[\\w./-]*\\w\\.[a-z][a-z0-9]{1,3}(?![\\w(]|\\.\\w))",

@@ -167,8 +167,7 @@ check_no_cycle(const struct admission *a, const GPtrArray *ancestors, GError **e
 			return fail(err, ERR_INVALID,
 			    "with this %s the child could not start until job %" PRId64
 			    ", its %s, has finished, so a join would wait for ever; leave out %s "
-			    "or "
-			    "--child",
+			    "or --child",
 			    option, job->id, i == 0 ? "parent" : "ancestor", option);
 	}
 	return true;

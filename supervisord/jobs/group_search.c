@@ -17,11 +17,9 @@
 #include "lib/base/clock.h"
 
 #define PAGE_MIN 16
-#define SAMPLE_ABOVE 256 /* fewer rows cost less than another round trip */
-#define SKIPPED_MAX 2000 /* groups in one claim */
-#define FULL_GROUPS_MAX \
-	200 /* after a search that met more and found too little, the lane rests \
-	     */
+#define SAMPLE_ABOVE 256    /* fewer rows cost less than another round trip */
+#define SKIPPED_MAX 2000    /* groups in one claim */
+#define FULL_GROUPS_MAX 200 /* the lane rests after a search that met more in vain */
 #define REST_FACTOR 8
 #define AVOID_FOR 100
 

@@ -52,8 +52,7 @@ job_may_be_revived(struct db *db, struct job *job, GError **err)
 static void
 reset_job(struct db *db, struct job *job)
 {
-	/* A job that is held has had its parents, and holds its lock for as long as it has started.
-	 */
+	/* A held job has had its parents, and would lose its lock with its started_at. */
 	if (state_is_final(job->state)) {
 		job->started_at = 0;
 		job->waits_for_parents =

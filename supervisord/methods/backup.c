@@ -267,8 +267,7 @@ check_sequence(struct request *req, bool is_restore, GError **err)
 	if (!current || current->peer != req->peer || current->is_restore != is_restore)
 		return fail(err, ERR_STORE_UNAVAILABLE,
 		    "the %s was given up, because the supervisor restarted or the client was "
-		    "silent "
-		    "for a minute; try again",
+		    "silent for a minute; try again",
 		    req->method);
 	return (!current->req && offset == current->offset) ||
 	    fail(err, ERR_INVALID, "offset: send one request at a time, each where the last ended");

@@ -9,8 +9,7 @@
 #include "supervisord/store/store.h"
 
 struct change_progress {
-	int64_t next,
-	    last; /* the ids still to go through; jobs submitted meanwhile are left alone */
+	int64_t next, last; /* the ids still to go through; newer jobs are left alone */
 	int64_t asked_at;
 	int64_t count, skipped, dependents;
 	guint stopping; /* the length of that list */

@@ -19,6 +19,7 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "lib/os/kill_loop.h"
 #include "lib/os/proctree.h"
 #include "proto/files/keeper_record.h"
@@ -32,6 +33,7 @@
 #define ROUND_TIME_LIMIT (15 * SECOND)
 
 #define SWEEPING "looking in /proc for what a dead worker's jobs left"
+#define KILLING "ending what a dead worker's jobs left"
 
 /* It is counted by reference, since a round that hangs outlives it. */
 struct sweep {
@@ -200,6 +202,21 @@ kill_kind(struct sweep *s, const struct candidate *all, size_t n, enum process_k
 	return found;
 }
 
+static void
+report_survivor(struct sweep *s, const struct proc *p)
+{
+	g_autofree char *name = text_escape(p->name);
+	g_autofree char *error =
+	    g_strdup_printf("process %d (%s) outlives KILL, and its job is running "
+			    "until it is gone; if it has changed its user: sudo kill %d",
+		p->pid, name, p->pid);
+
+	progress_failed(KILLING, steady_now(), error);
+	if (!s->warned)
+		log_warn("%s: %s", KILLING, error);
+	s->warned = true;
+}
+
 /* Returns true if it found nothing to kill. */
 static bool
 kill_round(struct sweep *s, const GArray *procs, const GArray *records)
@@ -227,12 +244,8 @@ kill_round(struct sweep *s, const GArray *procs, const GArray *records)
 	const struct proc *left = kill_kind(s, all, n, LEFTOVER);
 	if (left == NULL)
 		left = kill_kind(s, all, n, KEEPER);
-	if (left != NULL && !s->warned && steady_now() - s->began > SLOW_SWEEP) {
-		log_warn("process %d (%s), left by a job whose worker died, outlives KILL; "
-			 "the job runs again when it is gone",
-		    left->pid, left->name);
-		s->warned = true;
-	}
+	if (left != NULL && steady_now() - s->began > SLOW_SWEEP)
+		report_survivor(s, left);
 	return left == NULL && !launched_remains;
 }
 
@@ -327,6 +340,8 @@ on_sweep_done(void *arg)
 	struct sweep *s = arg;
 
 	sweeps = g_slist_remove(sweeps, s);
+	if (s->warned)
+		progress_resumed(KILLING);
 	if (s->done != NULL)
 		s->done(s->arg);
 	sweep_free(s);

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from harness import kill, stays, wait_until
+from harness import kill, wait_until
 
 OWNER, OTHER = pwd.getpwnam("daemon"), pwd.getpwnam("bin")
 
@@ -41,7 +41,9 @@ def test_it_outlasts_its_timeout_and_harms_no_other(drover, scratch, ending):
     if ending == "stop":
         drover.stop("--drain", "0s")
         drover.start("--no-worker", **as_owner)
-        stays(lambda: drover.state(job) == "running", 1)
+        wait_until(lambda: f"sudo kill {pid}" in drover.check("queue_health")["message"])
+        assert drover.state(job) == "running"
     kill(pid)
     wait_until(lambda: drover.state(job) != "running")
+    assert "outlives" not in drover.check("queue_health")["message"]
     assert drover.outcomes(job) == ["stalled" if ending == "stop" else "timed_out"]
