@@ -39,6 +39,8 @@ gateway/page_files.c: $(UI_FILES)
 browser: gateway/page_files.c
 	@$(srcdir)/build-aux/build-dashboard check
 
+lint-includes: gateway/no_page_files.$(OBJEXT)
+
 lint-dashboard: browser
 	@echo "  LINT     dashboard"
 	@cd dashboard && npm run --silent lint && npx biome ci --error-on-warnings \

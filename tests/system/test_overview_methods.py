@@ -101,7 +101,8 @@ def test_the_audit_log_is_read_backwards_across_weeks_and_damage(drover):
     (folder / "backpressure-2020-W02.jsonl").write_text(
         "".join(line(6, n) + "\n" for n in range(1, 900, 2)) + "y" * 300_000 + '\n{"ts":"20')
     (folder / "jobs-2020-W04.jsonl").write_text(line(20, 900) + "\n")
-    assert [e["job_id"] for e in audit_pages(drover, text='"old"', limit=70)] == [*range(900, -1, -1)]
+    old = audit_pages(drover, text='"old"', limit=70)
+    assert [e["job_id"] for e in old] == [*range(900, -1, -1)]
     assert [e["job_id"] for e in audit_pages(drover, job=9)] == [9]
     assert len(audit_pages(drover, stream="backpressure")) == 450
     assert audit_pages(drover, stream="supervisor")[-1]["event"] == "started"

@@ -50,7 +50,7 @@ restart_delay = 20ms
 max_crashes = 2
 """
 
-DEPLOY = r"""droverctl step build -- sh -c 'sleep 0.2; printf "\033[1;32m✓\033[0m built 214 files\n"'
+DEPLOY = r"""droverctl step build -- sh -c 'sleep 0.2; printf "\033[1;32m✓\033[0m built 14 files\n"'
 droverctl step test -- sh -c 'sleep 0.1; printf "\033[1;32m✓\033[0m 1,872 tests passed\n"'
 droverctl gate release -m 'Release 4.2.0 to production?'
 droverctl step release -- echo released"""
