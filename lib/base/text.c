@@ -86,6 +86,15 @@ edit_distance(const char *a, const char *b)
 	return d[m][n];
 }
 
+/* As "attempts" is of "max_attempts". */
+static bool
+is_last_part(const char *word, const char *name)
+{
+	size_t before = strlen(name) - strlen(word);
+
+	return g_str_has_suffix(name, word) && before > 0 && strchr("-_", name[before - 1]);
+}
+
 const char *
 text_nearest(const char *word, const char *const *candidates)
 {
@@ -97,6 +106,8 @@ text_nearest(const char *word, const char *const *candidates)
 
 		if (strlen(word) >= 3 && g_str_has_prefix(*candidates, word))
 			d = MIN(d, 2);
+		if (strlen(word) >= 5 && is_last_part(word, *candidates))
+			d = 0;
 		if (d < least) {
 			least = d;
 			nearest = *candidates;

@@ -102,6 +102,14 @@ describe_cause(enum coverage coverage, const struct lane *lane, local_host_t *lo
 				       "cancel it if the schedule is gone, or else see",
 		    need.task + strlen(SCHEDULE_TASK_PREFIX), lane->queue);
 	}
+	if (coverage == COVERAGE_NO_TASK && need.task && need.shell_jobs) {
+		*command = g_strdup_printf("%s reload", local->ctl);
+		return g_strdup_printf(
+		    "it sets an environment or a directory, and no worker of queue %s that allows "
+		    "that knows the task %s; for a handler, submit it with params instead, or else "
+		    "give [task %s] a command and run",
+		    lane->queue, need.task, need.task);
+	}
 	if (coverage == COVERAGE_NO_TASK && need.task && json_object_get(local->tasks, need.task) &&
 	    !task_kind(json_object_get(local->tasks, need.task))) {
 		*command = g_strdup_printf("%s hosts", local->ctl);

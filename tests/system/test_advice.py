@@ -119,6 +119,7 @@ def test_what_would_not_do_as_it_seems_gets_a_warning(drover):
                           "alret"], "knows the task alret"),
                         (["queue", "set", "cust-*", "--max-running", 1], "not a pattern"),
                         (["queue", "pause", "cust-*"], "not a pattern"),
+                        (["submit", "mail", "--env", "A=1"], "with params instead"),
                         (["submit", "echo hi"], "--shell 'echo hi'"),
                         (["submit", "--", "echo hi | wc"], "--shell")]:
         assert said in drover.ctl(*words).stderr

@@ -192,7 +192,7 @@ def test_jobs_die_with_their_worker(supervisor, worker, implementation, latch, s
 
 
 def test_refusals_of_its_hello(supervisor, worker, latch):
-    supervisor.accept()
+    assert supervisor.accept()["revision"] == 2
     worker.run(latch.script)
     pids = latch.pids()
     supervisor.accept(error="store_unavailable")

@@ -93,13 +93,14 @@ def test_a_submit_in_a_transaction(app, database):
         await client.submit('lost', null, { conn });
         await conn.query('ROLLBACK');
         await conn.query('BEGIN');
-        await client.submit('kept', "it's $1", limited);
-        console.log(await refusal(client.submit('kept', 2, limited)));
+        await client.submit('kept', "it's $1 😀 \\\\u0000", limited);
+        for (const params of [2, '\\0', '\\\\\\ud800'])
+            console.log(await refusal(client.submit('kept', params, limited)));
         await conn.query('COMMIT');
         await conn.end();""")
-    assert said.startswith("queue_full: ")
+    assert_lines(said, "queue_full: ", "invalid: .*NUL", "invalid: .*surrogate")
     [job] = app.jobs()
-    assert (job["name"], app.get(job["id"])["params"]) == ("kept", "it's $1")
+    assert (job["name"], app.get(job["id"])["params"]) == ("kept", "it's $1 😀 \\u0000")
 
 
 def test_the_client(app):
@@ -111,7 +112,7 @@ def test_the_client(app):
         const task = new drover.Worker().task('t', { delay: '1h', maxAttempts: 7 }, () => {});
         const at = new Date('2099-01-01T00:00:00Z');
         await task.submit({ at }, { at, maxAttempts: undefined, timeout: '1h 30m', tags: ['a'] });
-        for (const bad of [{ maxAttemps: 1 }, { timeout: '30' }, { delay: -1 }])
+        for (const bad of [{ attempts: 1 }, { timeout: '30' }, { delay: -1 }])
             console.log(await refusal(client.submit('n', null, bad)));
         console.log(await refusal(client.submit('n', Array(300000).fill([]))));
         console.log(await refusal(client.send(1, 'e', 'x'.repeat(5e6))));
@@ -124,16 +125,18 @@ def test_the_client(app):
         console.log(await refusal(client.get(1)));
         execSync('droverctl start --no-worker', { stdio: 'ignore' });
         await client.cancel(1);
+        await client.cancel(2);
+        await client.retry(2);
         for (const far of [{ server: 'http://x' }, { server: 'drover://127.0.0.1:1' }])
             console.log(await refusal(new drover.Client(far).get(1)));""")
-    assert_lines(said, "true", "invalid: .*max_attemps", 'invalid: "30" is not a duration',
+    assert_lines(said, "true", "invalid: .*max_attempts", 'invalid: "30" is not a duration',
                  "invalid: ", "too_large: params", "too_large: this send", "timeout: ",
                  "outcome_unknown|not_running", "not_running: .*droverctl start",
                  "invalid: .*drovers://", "invalid: .*DROVER_TOKEN")
     job = app.get(501)
     assert (job["max_attempts"], job["timeout_ms"], job["tags"]) == (7, 5400000, ["a"])
     assert job["run_at"] == job["params"]["at"] == "2099-01-01T00:00:00.000Z"
-    assert app.state(1) == "cancelled"
+    assert (app.state(1), app.state(2)) == ("cancelled", "waiting")
 
 
 def test_a_process_stays_warm_through_bad_handlers_and_odd_params(app, scratch):
@@ -142,7 +145,7 @@ def test_a_process_stays_warm_through_bad_handlers_and_odd_params(app, scratch):
     for source, outcomes, said in [
             ("null.x", ["failed"] * 2, "TypeError"),
             ("throw 'text'", ["failed"] * 2, "text"),
-            ("return 1n", ["failed"] * 2, "BigInt"),
+            ("return 1n", ["failed"] * 2, "the result cannot be JSON"),
             ("return JSON.parse('['.repeat(40) + ']'.repeat(40))", ["failed"] * 2, "nested"),
             ("return 'x'.repeat(5e6)", ["failed"] * 2, "1 MiB"),
             ("await job.step('s', () => 'x'.repeat(5e6))", ["failed"] * 2, "step s"),
@@ -237,6 +240,15 @@ def test_an_attempt_ends_only_when_its_steps_have(app):
         await Promise.all([job.step('slow', async () => { warm.jobs++; await delay(200) }),
                            job.step('flaky', () => job.attempt > 1 || null.x)]);
         return warm.jobs""", max_attempts=2, backoff_delay_ms=1) == 1
+
+
+def test_an_attempt_ends_only_when_the_calls_that_it_did_not_await_have(app):
+    start(app)
+    fan_out = "for (let n = 0; n < 100; n++) job.child('c', 'noop', n, { delay: '1h' })"
+    app.wait_state(app.add("eval", params=fan_out, **ONCE), "completed")
+    assert len(app.jobs()) == 101
+    job = app.add("eval", params="job.child('c', 'noop', 1, { retries: 3 })", **ONCE)
+    assert "retries" in app.wait_state(job, "dead")["error"]
 
 
 def test_a_step_outlasts_a_restart_of_the_supervisor(app, scratch):

@@ -18,6 +18,8 @@ from harness.gateway import make_certificate
 from harness.python_app import compiled_copy
 from harness.services import free_port
 
+ODD_TEXT = "'%s :x 😀 \\u0000"
+
 
 @pytest.fixture
 def package(monkeypatch, drover):
@@ -57,6 +59,14 @@ def test_a_task_submits_with_its_defaults(drover, package, mail):
     assert refusal(package, mail.submit, retries=3) == "invalid"
     assert refusal(package, mail.submit, max_waiting=1, on_full="reject") == "queue_full"
     assert refusal(package, mail.submit, "x" * 5000000) == "too_large"
+    assert refusal(package, package.Client().wait, job["id"], timeout=0) == "timeout"
+
+
+def test_a_second_handler_for_a_task_is_warned_of(package):
+    worker = package.Worker()
+    worker.task("mail")(print)
+    with pytest.warns(UserWarning, match="mail already has a handler"):
+        worker.task("mail")(repr)
 
 
 def test_a_client_outlives_restarts_and_serves_threads_and_forks(drover, package):
@@ -107,8 +117,9 @@ def test_each_driver_submits_in_its_transaction(drover, database, package, mail)
 
     def use(name, conn):
         for end in conn.rollback, conn.commit:
-            mail.submit([name, end.__name__, "'%s :x"], conn=conn)
-            assert refusal(package, mail.submit, conn=conn, retries=3) == "invalid"
+            mail.submit([name, end.__name__, ODD_TEXT], conn=conn)
+            for bad in dict(retries=3), dict(params="\0"), dict(params="\\\udc80"):
+                assert refusal(package, mail.submit, conn=conn, **bad) == "invalid"
             end()
         conn.close()
 
@@ -118,7 +129,7 @@ def test_each_driver_submits_in_its_transaction(drover, database, package, mail)
         for end in "rollback", "commit":
             if name == "asyncpg":
                 await (transaction := conn.transaction()).start()
-            await mail.asubmit([name, end, "'%s :x"], conn=conn)
+            await mail.asubmit([name, end, ODD_TEXT], conn=conn)
             await getattr(transaction if name == "asyncpg" else conn, end)()
         await conn.close()
 
@@ -139,7 +150,7 @@ def test_each_driver_submits_in_its_transaction(drover, database, package, mail)
     with pytest.raises(TypeError, match="PostgreSQL"):
         mail.submit(conn=sqlite3.connect(":memory:"))
     assert database.sql("SELECT params::jsonb FROM drover.jobs ORDER BY id") == [
-        ([name, "commit", "'%s :x"],) for name in (
+        ([name, "commit", ODD_TEXT],) for name in (
             "psycopg2", "psycopg", "SQLAlchemy", "async psycopg", "asyncpg", "async SQLAlchemy")]
 
 

@@ -212,7 +212,8 @@ def test_a_workflow_waits_without_losing_its_process(app):
 
 def test_a_bad_request_fails_only_its_job(app):
     pid = app.start().result(PID)
-    for code, said in [("job.step('s', set)", "JSON"), ("job.step('', int)", "name"),
+    for code, said in [("job.step('s', set)", "step s cannot be JSON"),
+                       ("job.step('', int)", "name"),
                        ("job.step('s', asyncio.sleep, 0)", "astep"),
                        ("job.progress(message='x' * 5000000)", "1 MiB"),
                        ("job.sleep('s', 'soon')", "not a duration"),

@@ -62,6 +62,7 @@ START_TEST(the_nearest_word_is_near)
 	ck_assert_str_eq(text_nearest("qeueu", words), "queue");
 	ck_assert_str_eq(text_nearest("prio", words), "priority");
 	ck_assert_str_eq(text_nearest("MAX_WAITING", words), "max-waiting");
+	ck_assert_str_eq(text_nearest("waiting", words), "max-waiting");
 	ck_assert_ptr_null(text_nearest("banana", words));
 }
 END_TEST

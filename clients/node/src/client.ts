@@ -26,9 +26,21 @@ export interface SubmitOptions extends JobOptions {
   conn?: Queryable;
 }
 
+/** PostgreSQL would abort the caller's whole transaction over these characters. */
+function asJsonb(keys: Keys): string {
+  const text = JSON.stringify(keys);
+  if (/\\u(0000|d[89a-f])/.test(text.replaceAll("\\\\", ""))) {
+    throw new DroverError(
+      "invalid",
+      "the job holds a NUL or a lone surrogate, which jsonb cannot; remove it, or use base64",
+    );
+  }
+  return text;
+}
+
 async function submitInSql(conn: Queryable, keys: Keys): Promise<number> {
   const sql = "SELECT drover.submit($1::jsonb)::text AS answer";
-  const { rows } = await conn.query(sql, [JSON.stringify(keys)]);
+  const { rows } = await conn.query(sql, [asJsonb(keys)]);
   const { id, error } = JSON.parse(String(rows[0]?.answer));
   if (error) throw new DroverError(error.code, error.message);
   return id;
@@ -89,6 +101,10 @@ export class Client {
 
   async cancel(id: number): Promise<void> {
     await this.call("cancel", { ids: [id] });
+  }
+
+  async retry(id: number): Promise<void> {
+    await this.call("retry", { ids: [id] });
   }
 
   /** Sends the event that a job's waitFor() asks for. */

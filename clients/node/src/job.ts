@@ -30,7 +30,7 @@ export interface Runner {
   readonly directory?: string;
   /** Calls a method for this attempt. */
   call(method: string, keys: Keys): Promise<Keys>;
-  /** Keeps the attempt from ending before this has, as it would if Promise.all() rejected. */
+  /** Keeps the attempt from ending before this has, should the handler not wait for it. */
   include(work: Promise<unknown>): void;
   /** Settles how the attempt ends, whatever its handler does from now on. */
   suspend(report: Keys, reason: Suspended): void;
@@ -170,7 +170,9 @@ export class Job<Params = unknown> {
 
   async #call(method: string, keys: Keys): Promise<Keys> {
     this.signal.throwIfAborted();
-    return this.#runner.call(method, keys);
+    const answer = this.#runner.call(method, keys);
+    this.#runner.include(answer);
+    return answer;
   }
 
   async #wait(method: string, keys: Keys): Promise<Keys> {

@@ -1,4 +1,5 @@
 /** One call of a handler, and the report that comes of it. */
+import { setImmediate } from "node:timers/promises";
 import { inspect } from "node:util";
 import { type Stopped, type Suspended, Unrecoverable } from "./errors.js";
 import { Job, type Order, type Runner } from "./job.js";
@@ -61,7 +62,10 @@ export abstract class Run implements Runner {
       const outcome = error instanceof Unrecoverable ? "unrecoverable" : "failed";
       return { outcome, error: errorLine(error) };
     } finally {
-      while (this.unfinished?.size) await Promise.allSettled(this.unfinished);
+      while (this.unfinished?.size) {
+        await Promise.allSettled(this.unfinished);
+        await setImmediate(); // so that an unhandled rejection fails this job, and not the next
+      }
     }
   }
 }

@@ -1,5 +1,5 @@
 /** Params and results are what JSON.stringify makes of them, within the protocol's limits. */
-import { DroverError } from "./errors.js";
+import { DroverError, messageOf } from "./errors.js";
 
 export type Keys = Record<string, unknown>;
 
@@ -17,9 +17,17 @@ function countValues(value: unknown, what: string, depth: number): number {
   return count;
 }
 
+function stringify(value: unknown, what: string): string | undefined {
+  try {
+    return JSON.stringify(value);
+  } catch (cause) {
+    throw new TypeError(`${what} cannot be JSON: ${messageOf(cause)}`, { cause });
+  }
+}
+
 /** The supervisor hangs up on a message past its limits, so that is found out here. */
 export function plain(value: unknown, what: string): unknown {
-  const text: string | undefined = JSON.stringify(value);
+  const text = stringify(value, what);
   if (text === undefined) return undefined;
   const copy: unknown = JSON.parse(text);
   if (Buffer.byteLength(text) > MAX_BYTES || countValues(copy, what, 0) > MAX_VALUES) {

@@ -5,7 +5,7 @@ from typing import Any
 
 from .connection import Connection, find_address
 from .errors import Error
-from .values import Duration, Map, job_spec, optional_ms
+from .values import Duration, Map, job_spec, milliseconds
 
 
 class Client:
@@ -55,7 +55,8 @@ class Client:
     def wait(self, job: int, timeout_ms: int | None = None, *,
              timeout: Duration | None = None) -> Map:
         """Returns the job once it has finished, whichever way."""
-        self.call("wait", ids=[job], timeout_ms=optional_ms(timeout) or timeout_ms)
+        self.call("wait", ids=[job],
+                  timeout_ms=timeout_ms if timeout is None else milliseconds(timeout))
         return self.get(job)
 
     def cancel(self, job: int) -> None:

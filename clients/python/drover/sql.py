@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import json
+import re
 from typing import Any
 
 from .errors import Error
@@ -47,6 +48,11 @@ def check_driver(conn: Any) -> None:
 
 
 def encode(spec: Map) -> str:
+    """PostgreSQL would abort the caller's whole transaction over the characters refused here."""
+    text = json.dumps(spec, ensure_ascii=False).replace("\\\\", "")
+    if re.search(r"\\u0000|[\ud800-\udfff]", text):
+        raise Error("invalid", "the job holds a NUL or a lone surrogate, which jsonb cannot; "
+                               "remove it, or use base64")
     return json.dumps(spec, allow_nan=False)
 
 

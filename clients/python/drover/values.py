@@ -70,8 +70,13 @@ def as_json(value: Any, what: str, values_max: int = PARAMS_VALUES_MAX) -> str:
         members = item.values() if isinstance(item, dict) else item
         return 1 + sum(count(member, depth + 1) for member in members)
 
-    text = json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
-    if len(text.encode()) > BYTES_MAX or count(value, 0) > values_max:
+    try:
+        text = json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+        size = len(text.encode())
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{what} cannot be JSON: {error}") from None
+    if size > BYTES_MAX or count(value, 0) > values_max:
         raise ValueError(f"{what} is over 1 MiB, or {values_max} values; "
                          "keep large data elsewhere and pass its address")
     return text

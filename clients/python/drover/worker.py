@@ -1,6 +1,7 @@
 """An application's handlers and hooks.  runtime/ runs them."""
 
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -58,6 +59,9 @@ class Worker:
             raise TypeError('a task needs a name: @worker.task("NAME")')
 
         def register(handler: Callable[[Job], Result]) -> Task[Result]:
+            if name in self.tasks:
+                warnings.warn(f"task {name} already has a handler, which this one replaces",
+                              stacklevel=2)
             task = self.tasks[name] = Task(name, handler, options, self.client)
             return task
         return register

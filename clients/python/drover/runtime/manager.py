@@ -137,8 +137,9 @@ class Manager:
     # What the link reports
 
     def hello(self) -> Map:
-        return {"version": 1, "slots": self._worker.slots, "queues": self._worker.queues,
-                "kinds": [], "tasks": list(self._worker.tasks), "draining": self._draining,
+        return {"version": 1, "revision": 2, "slots": self._worker.slots, "kinds": [],
+                "queues": self._worker.queues, "tasks": list(self._worker.tasks),
+                "draining": self._draining,
                 "running": [attempt.key for attempt in self._attempts.values()]}
 
     def on_accepted(self) -> None:
