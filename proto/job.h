@@ -80,6 +80,10 @@ enum job_field_flag {
 	/* It touches no other job, so a job of another user may give it to a child. */
 	JOB_FIELD_SELF_CONTAINED = FIELD_FIRST_OWN_FLAG << 18,
 
+	/* It depends on whether the job has started, which a claim ahead leaves open for a moment.
+	 */
+	JOB_FIELD_NOT_AHEAD = FIELD_FIRST_OWN_FLAG << 19,
+
 	/* The exclusive groups: a job has at most one option from each. */
 	JOB_FIELD_GROUP_ACTION = FIELD_FIRST_OWN_FLAG << 9, /* what it runs */
 	JOB_FIELD_GROUP_START = FIELD_FIRST_OWN_FLAG << 10, /* when it may start */

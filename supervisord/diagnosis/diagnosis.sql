@@ -13,7 +13,7 @@ SELECT * FROM (
 		count(*) OVER (PARTITION BY ran_on, queue, host, need) AS jobs,
 		row_number() OVER (PARTITION BY ran_on, queue, host, need ORDER BY started_at, id)
 			AS place
-	FROM job WHERE state = 'running') AS running
+	FROM job WHERE state = 'running' AND NOT {{is_ahead}}) AS running
 WHERE place <= $1 ORDER BY started_at, id
 
 -- name: lane_first
@@ -36,7 +36,8 @@ FROM (SELECT job_id, finished_at AS ended_at, duration_ms FROM attempt
 CROSS JOIN job WHERE job.id = job_id AND queue = $3
 
 -- name: running_among
-SELECT {{job_columns_no_spec}} FROM job WHERE id {{in_ids}} AND state = 'running' ORDER BY id
+SELECT {{job_columns_no_spec}} FROM job WHERE id {{in_ids}} AND state = 'running' AND NOT {{is_ahead}}
+ORDER BY id
 
 -- name: first_unfinished
 SELECT id FROM job WHERE id {{in_ids}} AND {{unfinished}} ORDER BY id LIMIT $2

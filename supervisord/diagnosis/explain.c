@@ -410,6 +410,21 @@ explain_running(const struct snapshot *s, struct job *job)
 }
 
 static struct explanation
+explain_ahead(const struct snapshot *s, const struct job *job)
+{
+	const char *host = printable(s->db, job->ran_on);
+
+	if (!host_is_alive(s, job->ran_on))
+		return explanation(s, REASON_HOST_ABSENT, db_printf(s->db, "%s hosts", s->ctl),
+		    "it was next in line on %s, which has gone silent and is about to lose it; to "
+		    "see since when",
+		    host);
+	return explanation(s, REASON_NO_SLOT, job_command_line(s, "wait", job->id),
+	    "it is about to start on %s, in one of the next slots to come free; to wait for it",
+	    host);
+}
+
+static struct explanation
 explain_finished(const struct snapshot *s, const struct job *job)
 {
 	if (job->state == JOB_COMPLETED)
@@ -449,7 +464,7 @@ explain_state(const struct snapshot *s, struct job *job)
 	case JOB_WAITING:
 		return explain_waiting(s, &job->lane, job->id);
 	case JOB_RUNNING:
-		return explain_running(s, job);
+		return job_is_ahead(job) ? explain_ahead(s, job) : explain_running(s, job);
 	case JOB_PAUSED:
 		return explain_gate(s, job, at);
 	default:
@@ -463,8 +478,9 @@ explain_among_others(const struct snapshot *s, struct job *job)
 {
 	struct explanation e = explain_state(s, job);
 	struct deadlock d = deadlock_of_job(s, job);
-	bool is_in_line = e.reason == REASON_NO_SLOT || e.reason == REASON_LIMIT ||
-	    e.reason == REASON_LOCK || e.reason == REASON_READY;
+	bool is_in_line = !job_is_ahead(job) &&
+	    (e.reason == REASON_NO_SLOT || e.reason == REASON_LIMIT || e.reason == REASON_LOCK ||
+		e.reason == REASON_READY);
 
 	if (d.words)
 		return explanation(s, e.reason, d.command, "%s", d.words);

@@ -135,7 +135,7 @@ read_depths(struct db *db, const json_t *args, GError **err)
 {
 	g_autoptr(GString) out = g_string_new(NULL);
 	GTree *limits = limits_read_all(db);
-	const GArray *tally = tally_read(db);
+	const GArray *tally = tally_read_as_shown(db);
 	struct series_table depths = { 0 };
 	int lookups = 0;
 

@@ -57,7 +57,7 @@ snapshot_read(struct db *db)
 		.roster = roster_read(db),
 		.limits = limits_read_all(db),
 		.running = running.jobs,
-		.tally = tally_read(db),
+		.tally = tally_read_as_shown(db),
 	};
 }
 

@@ -34,7 +34,7 @@ answer(void (*done)(json_t *, void *), void *arg, const char *failure)
 static void
 run_status(struct db *db, struct op *op)
 {
-	op->result = tally_counts(tally_read(db), NULL);
+	op->result = tally_counts(tally_read_as_shown(db), NULL);
 }
 
 static void

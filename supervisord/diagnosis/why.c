@@ -49,7 +49,7 @@ read_one(struct db *db, const json_t *args, GError **err)
 	struct snapshot s = snapshot_read(db);
 	json_t *result = explanation_to_json(explain_job(&s, job), id);
 
-	set_str(result, "state", job_state_names[job->state]);
+	set_str(result, "state", job_state_names[job_shown_state(job)]);
 	return result;
 }
 

@@ -11,8 +11,10 @@ drover_supervisord_SOURCES += \
 	supervisord/dispatch/job_watch.c supervisord/dispatch/job_watch.h \
 	supervisord/dispatch/job_progress.c supervisord/dispatch/job_progress.h \
 	supervisord/dispatch/lease.c supervisord/dispatch/lease.h \
+	supervisord/dispatch/look_ahead.c supervisord/dispatch/look_ahead.h \
 	supervisord/dispatch/node_id.c supervisord/dispatch/node_id.h \
 	supervisord/dispatch/output_files.c supervisord/dispatch/output_files.h \
+	supervisord/dispatch/pace.c supervisord/dispatch/pace.h \
 	supervisord/dispatch/prune.c supervisord/dispatch/prune.h \
 	supervisord/dispatch/publish.c supervisord/dispatch/publish.h \
 	supervisord/dispatch/queue.c supervisord/dispatch/queue.h \
@@ -21,6 +23,8 @@ drover_supervisord_SOURCES += \
 	supervisord/dispatch/results.c supervisord/dispatch/results.h \
 	supervisord/dispatch/secret.c supervisord/dispatch/secret.h \
 	supervisord/dispatch/slots.c supervisord/dispatch/slots.h \
+	supervisord/dispatch/start_note.c supervisord/dispatch/start_note.h \
+	supervisord/dispatch/starts.c supervisord/dispatch/starts.h \
 	supervisord/dispatch/store_note.c supervisord/dispatch/store_note.h \
 	supervisord/dispatch/unserved.c supervisord/dispatch/unserved.h \
 	supervisord/dispatch/waiters.c supervisord/dispatch/waiters.h \

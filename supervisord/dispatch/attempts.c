@@ -20,7 +20,7 @@
 #define PAUSE_MIN 500
 
 static GHashTable *attempts;
-static size_t ended_count;
+static size_t ended_count, ready_count;
 static GSList *sweeps; /* the ids in each that is under way */
 static struct deadline next_check;
 static int64_t awake_at;
@@ -68,7 +68,7 @@ attempts_count(void)
 size_t
 attempts_alive(void)
 {
-	return attempts_count() - ended_count;
+	return attempts_count() - ended_count - ready_count;
 }
 
 /* A time of 0 is one that is not set. */
@@ -205,6 +205,8 @@ impose_outcome(struct attempt *a, enum outcome outcome, const char *reason)
 void
 attempt_stop(struct attempt *a, bool now, enum outcome outcome, const char *reason)
 {
+	if (a->phase == ATTEMPT_READY)
+		attempt_unclaim(a);
 	impose_outcome(a, outcome, reason);
 	a->stopping = true;
 	ask_worker_to_stop(a, now);
@@ -251,6 +253,66 @@ on_stored(void *arg)
 	ended_count--;
 	g_slist_free_full(a->repeated_reports, a->run_as ? ignore_report : store_report_alone);
 	g_hash_table_remove(attempts, a);
+}
+
+struct attempt *
+attempt_of_claim(struct job *job)
+{
+	struct attempt *a = attempt_find(job->id, job->attempt);
+
+	/* A promoted replica has reused the attempt's number.  Ending the old one ends both. */
+	if (a) {
+		attempt_stop(a, true, OUTCOME_STALLED, "the store no longer had it running");
+		job_free(job);
+		return NULL;
+	}
+	a = attempt_new(job->id, job->attempt);
+	attempt_set_job(a, job, 0);
+	return a;
+}
+
+void
+attempt_keep_ready(struct attempt *a, struct worker *w, int64_t start_by, int64_t clock_offset)
+{
+	a->phase = ATTEMPT_READY;
+	a->never_began = true;
+	a->ready_for = w;
+	a->start_by = start_by;
+	a->clock_offset = clock_offset;
+	a->link.data = a;
+	g_queue_push_tail_link(&w->ahead.ready, &a->link);
+	ready_count++;
+}
+
+static void
+leave_ready_list(struct attempt *a, int phase)
+{
+	if (a->phase == ATTEMPT_READY) {
+		g_queue_unlink(&g_steal_pointer(&a->ready_for)->ahead.ready, &a->link);
+		ready_count--;
+	}
+	a->phase = phase;
+}
+
+void
+attempt_begin(struct attempt *a)
+{
+	leave_ready_list(a, ATTEMPT_DETACHED);
+	a->never_began = false;
+	a->began = steady_now();
+	a->job->started_at = a->began + a->clock_offset;
+	a->evict_at = a->evict_at ? a->began + a->evict_after : 0;
+	check_at(a->evict_at);
+}
+
+void
+attempt_unclaim(struct attempt *a)
+{
+	leave_ready_list(a, ATTEMPT_ENDED);
+	a->never_began = true;
+	ended_count++;
+	unclaim_store(a->id.job, on_stored, a);
+	claim_request();
 }
 
 /* An eviction is withdrawn if the attempt had ended in time, and only its report was late. */
@@ -318,7 +380,7 @@ attempt_report(struct request *req)
 	struct attempt *a = attempt_find(id.job, id.number);
 	const struct process *sender = req->peer->worker->process;
 
-	if (pool_user(sender) && (!a || a->process != sender)) {
+	if ((pool_user(sender) && (!a || a->process != sender)) || (a && a->never_began)) {
 		ignore_report(req);
 	} else if (!a) {
 		store_report_alone(req);
@@ -328,6 +390,8 @@ attempt_report(struct request *req)
 		struct result result = report_result(req->args);
 
 		note_progress(a, &result);
+		if (a->worker && a->slot == SLOT_USUAL)
+			pace_note_job(&a->worker->ahead.pace, steady_now() - a->began);
 		/* A worker that gives no totals has left it to the files. */
 		if (a->has_streamed) {
 			result.out.is_known &= result.out.total > 0;
@@ -380,7 +444,7 @@ attempts_adopt(struct worker *w, const GArray *running)
 			send_stop(w->peer, id, true);
 			continue;
 		}
-		unknown |= !a;
+		unknown |= !a || (a->job && job_is_ahead(a->job));
 		a = a ? a : attempt_new(id.job, id.number);
 		if (a->job && !a->worker)
 			a->slot = slot_of_adopted(w, a->job);
@@ -410,6 +474,8 @@ attempts_lose_worker(struct worker *w)
 	for (GList *l = all; l; l = l->next) {
 		struct attempt *a = l->data;
 
+		if (a->ready_for == w)
+			attempt_unclaim(a);
 		if (a->worker != w)
 			continue;
 		detach(a, ATTEMPT_DETACHED);

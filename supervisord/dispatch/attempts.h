@@ -5,9 +5,9 @@
  * and its job can be claimed again, only when its worker reports it or when its processes are known
  * to be gone.  A lost connection proves neither: the worker may be back in a moment.
  *
- *	HELD <--> DETACHED --> LOST --> SWEEPING
- *	  |                                |
- *	  `-----------> ENDED <------------'
+ *	READY --> HELD <--> DETACHED --> LOST --> SWEEPING
+ *	  |         |                                |
+ *	  `---------`-----------> ENDED <------------'
  *
  * One timer serves the deadlines of all attempts.
  */
@@ -29,6 +29,7 @@ struct attempt {
 		ATTEMPT_LOST, /* its worker is dead or past its lease, or came back without it */
 		ATTEMPT_SWEEPING, /* whatever processes it left are being killed */
 		ATTEMPT_ENDED,	  /* the result is on its way to the store */
+		ATTEMPT_READY,	  /* it was claimed ahead, and waits for a slot */
 	} phase;
 	struct worker *worker;	 /* while it is held */
 	enum slot_kind slot;	 /* that it has there */
@@ -52,6 +53,13 @@ struct attempt {
 	struct job_progress *progress; /* NULL until the job reports some */
 	bool has_streamed;	       /* its worker has sent job.output */
 	bool unkillable;	       /* its worker has tried to end it, and is not to blame */
+
+	/* For one that was claimed ahead. */
+	struct worker *ready_for;
+	GList link;	      /* in that worker's list */
+	int64_t start_by;     /* steady */
+	int64_t clock_offset; /* as in struct claim */
+	bool never_began;     /* so far */
 };
 
 void attempts_start(struct event_base *base);
@@ -65,6 +73,15 @@ struct attempt *attempt_new(int64_t job, int64_t number); /* it starts as detach
 struct attempt *attempt_find(int64_t job, int64_t number);
 void attempt_set_job(struct attempt *a, struct job *job, int64_t age); /* takes over the job */
 void attempt_attach(struct attempt *a, struct worker *w);
+
+/* Takes over a job that a claim has returned.  It returns NULL if there is nothing more to do. */
+struct attempt *attempt_of_claim(struct job *job);
+
+/* For a job that was claimed ahead: it waits for a slot, and then begins or is given back. */
+void attempt_keep_ready(
+    struct attempt *a, struct worker *w, int64_t start_by, int64_t clock_offset);
+void attempt_begin(struct attempt *a);
+void attempt_unclaim(struct attempt *a);
 
 /* Ends an attempt that was never sent to a worker. */
 void attempt_give_back(struct attempt *a, enum outcome outcome, const char *reason);

@@ -1,14 +1,12 @@
 #include "supervisord/dispatch/dispatch.h"
 
-#include <inttypes.h>
-
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
-#include "supervisord/base/log.h"
 #include "supervisord/dispatch/attempts.h"
 #include "supervisord/dispatch/claim_request.h"
 #include "supervisord/dispatch/job_message.h"
 #include "supervisord/dispatch/lease.h"
+#include "supervisord/dispatch/look_ahead.h"
 #include "supervisord/dispatch/recovery.h"
 #include "supervisord/dispatch/slots.h"
 #include "supervisord/dispatch/unserved.h"
@@ -51,6 +49,8 @@ dispatch_news(unsigned news, bool ours)
 	bool may_be_held = dispatch.held_by_limit || dispatch.in_flight > 0;
 	bool matters = (news & NEWS_WORK) || ((news & NEWS_ENDED) && may_be_held);
 
+	if (news & NEWS_RECALL)
+		look_ahead_recall();
 	if (matters && !ours)
 		claim_request_rescan();
 	else if (matters && !dispatch.news_is_handled)
@@ -63,35 +63,37 @@ static void
 send_to_worker(struct job *job, const struct offer *offer, bool leased)
 {
 	struct worker *worker = offer->owner;
-	struct attempt *a = attempt_find(job->id, job->attempt);
-	g_autofree char *obstacle = job_message_obstacle(job, worker);
+	struct attempt *a = attempt_of_claim(job);
 
-	/* A promoted replica has reused the attempt's number.  Ending the old one ends both. */
-	if (a) {
-		attempt_stop(a, true, OUTCOME_STALLED, "the store no longer had it running");
-		job_free(job);
+	if (!a)
 		return;
-	}
-	a = attempt_new(job->id, job->attempt);
-	attempt_set_job(a, job, 0);
-	if (json_object_size(job_spec(job)) == 0) {
-		attempt_give_back(a, OUTCOME_UNRECOVERABLE,
-		    "its stored options are not JSON in UTF-8; submit it anew");
-	} else if (!leased || !worker->peer || worker->draining ||
-	    !worker_serves(worker->info, &job->lane)) {
+	if (!leased || !worker->peer || worker->draining ||
+	    !worker_serves(worker->info, &job->lane))
 		attempt_give_back(a, OUTCOME_INTERRUPTED, "its worker left before it could start");
-	} else if (obstacle) {
-		attempt_give_back(a, OUTCOME_UNRECOVERABLE, obstacle);
-	} else {
-		g_autoptr(json_t) message = job_message_new(job, worker);
-
-		a->slot = offer->kind;
-		log_debug("job %" PRId64 " (%s): attempt %" PRId64 " goes to worker %d", job->id,
-		    job->name, (int64_t)job->attempt, worker->peer->pid);
-		attempt_attach(a, worker);
-		worker->peer->notify(worker->peer, "job.run", message);
-	}
+	else
+		job_message_send(a, worker, offer->kind);
 	job_drop_payload(job);
+}
+
+/* Returns whether the claim had a job for every slot of the offer. */
+static bool
+offer_done(struct posted_claim *p, struct offer *offer, bool leased)
+{
+	struct worker *worker = offer->owner;
+	bool failed = p->claim.op.error, filled = !failed && (int)offer->jobs->len == offer->slots;
+
+	if (offer->kind == SLOT_USUAL)
+		worker->ahead.has_backlog = filled;
+	if (offer->is_ahead) {
+		look_ahead_accept(&p->claim, offer, leased && !dispatch.stopped);
+		return filled;
+	}
+	worker->offered[offer->kind] -= offer->slots;
+	if (filled && offer->kind == SLOT_USUAL)
+		worker->filled_at = steady_now();
+	for (guint i = 0; i < offer->jobs->len && !failed; i++)
+		send_to_worker(g_steal_pointer(&offer->jobs->pdata[i]), offer, leased);
+	return filled;
 }
 
 static void
@@ -101,19 +103,10 @@ claim_done(struct op *op)
 	bool leased = p->epoch == lease_epoch() && lease_left() > 0, filled = false;
 
 	dispatch.in_flight--;
-	for (guint i = 0; i < p->claim.offers->len; i++) {
-		struct offer *offer = &g_array_index(p->claim.offers, struct offer, i);
-		struct worker *worker = offer->owner;
-
-		worker->offered[offer->kind] -= offer->slots;
-		if ((int)offer->jobs->len == offer->slots && !op->error) {
-			filled = true;
-			if (offer->kind == SLOT_USUAL)
-				worker->filled_at = steady_now();
-		}
-		for (guint k = 0; k < offer->jobs->len && !op->error; k++)
-			send_to_worker(g_steal_pointer(&offer->jobs->pdata[k]), offer, leased);
-	}
+	for (guint i = 0; i < p->claim.offers->len; i++)
+		filled |= offer_done(p, &g_array_index(p->claim.offers, struct offer, i), leased);
+	if (filled)
+		pace_note_claim(steady_now() - op->posted_at);
 	dispatch.held_by_limit = p->claim.held_by_limit;
 	dispatch.news_is_handled = p->has_all_slots && !op->error;
 	if (op->error) {
@@ -145,25 +138,37 @@ claim_clear(struct op *op)
 	g_array_unref(((struct claim *)op)->offers);
 }
 
+static struct offer *
+add_offer(struct posted_claim *p, struct worker *w, enum slot_kind kind, int slots)
+{
+	GArray *offers = p->claim.offers;
+
+	g_array_append_vals(offers,
+	    &(struct offer){ worker_ref(w), worker_info_ref(w->info), slots,
+		g_ptr_array_new_with_free_func((GDestroyNotify)job_free), kind, offers },
+	    1);
+	return &g_array_index(offers, struct offer, offers->len - 1);
+}
+
 static void
 add_offers(struct posted_claim *p, enum slot_kind kind)
 {
 	for (const GList *l = workers_all(); l; l = l->next) {
 		struct worker *w = l->data;
 		int slots = MIN(worker_free_slots(w, kind), OFFER_MAX);
+		int ahead = kind == SLOT_USUAL ? look_ahead_room(w, claim_requests.rescan) : 0;
 
-		if (slots <= 0)
+		if ((slots <= 0 && ahead == 0) || (kind == SLOT_USUAL && w->ahead.is_claiming))
 			continue;
 		if (w->peer->unsent(w->peer) > UNREAD_MAX) {
 			p->has_all_slots = false;
 			deadline_no_later_than(&dispatch.retry, steady_now() + UNREAD_RETRY);
 			continue;
 		}
-		g_array_append_vals(p->claim.offers,
-		    &(struct offer){ worker_ref(w), worker_info_ref(w->info), slots,
-			g_ptr_array_new_with_free_func((GDestroyNotify)job_free), kind,
-			p->claim.offers },
-		    1);
+		if (slots > 0)
+			add_offer(p, w, kind, slots);
+		if (ahead > 0 && slots < OFFER_MAX)
+			look_ahead_offer(add_offer(p, w, kind, ahead));
 	}
 }
 
@@ -204,7 +209,8 @@ post_claim(void)
 	for (guint i = 0; i < p->claim.offers->len; i++) {
 		const struct offer *offer = &g_array_index(p->claim.offers, struct offer, i);
 
-		((struct worker *)offer->owner)->offered[offer->kind] += offer->slots;
+		if (!offer->is_ahead)
+			((struct worker *)offer->owner)->offered[offer->kind] += offer->slots;
 	}
 	p->claim.rescan = claim_requests.rescan;
 	p->requests = claim_requests.count;
@@ -214,19 +220,22 @@ post_claim(void)
 	op_post(&p->claim.op);
 }
 
-void
+bool
 dispatch_flush(void)
 {
 	ASSERT_LOOP_THREAD();
+	look_ahead_fill_slots();
 	if (claim_requests.pending && workers_all() && !dispatch.stopped && recovery_has_run() &&
 	    lease_left() > 0)
 		post_claim();
+	return look_ahead_is_under_way();
 }
 
 void
 dispatch_stop(void)
 {
 	dispatch.stopped = true;
+	look_ahead_recall();
 }
 
 bool
@@ -239,6 +248,7 @@ void
 dispatch_start(struct event_base *base)
 {
 	deadline_init(&dispatch.retry, base, claim_request);
+	look_ahead_start(base);
 }
 
 void
@@ -246,4 +256,5 @@ dispatch_close(void)
 {
 	dispatch.stopped = true;
 	deadline_clear(&dispatch.retry);
+	look_ahead_close();
 }

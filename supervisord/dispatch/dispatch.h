@@ -11,7 +11,11 @@ void dispatch_close(void);
 /* Asks for a claim if this news, from this host's commit or from another's, calls for one. */
 void dispatch_news(unsigned news, bool ours);
 
-/* Posts a claim if one was asked for.  It is called just before ops are passed to the writer. */
-void dispatch_flush(void);
+/*
+ * Fills free slots, and posts a claim if one was asked for.  It is called just before ops are
+ * passed to the writer.  Returns whether results may wait, because it is sure to be called again
+ * soon.
+ */
+bool dispatch_flush(void);
 
 bool dispatch_is_claiming(void);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "supervisord/base/log.h"
 #include "supervisord/dispatch/recovery.h"
 #include "supervisord/dispatch/secret.h"
 #include "supervisord/jobs/params_body.h"
@@ -48,8 +49,9 @@ add_launch(json_t *message, const struct job *job, const json_t *task)
 	set_str(message, "secret", secret);
 }
 
-char *
-job_message_obstacle(struct job *job, const struct worker *worker)
+/* Why this worker must not be given the job, or NULL. */
+static char *
+find_obstacle(struct job *job, const struct worker *worker)
 {
 	const char *name = need_of_lane(&job->lane).task;
 	const struct field *limit =
@@ -69,8 +71,8 @@ job_message_obstacle(struct job *job, const struct worker *worker)
 	    option, name);
 }
 
-json_t *
-job_message_new(struct job *job, const struct worker *worker)
+static json_t *
+make_message(struct job *job, const struct worker *worker)
 {
 	const json_t *spec = job_spec(job);
 	struct need need = need_of_lane(&job->lane);
@@ -104,4 +106,26 @@ job_message_new(struct job *job, const struct worker *worker)
 	else if (from_file)
 		add_task_command(message, spec, task);
 	return message;
+}
+
+void
+job_message_send(struct attempt *a, struct worker *worker, enum slot_kind slot)
+{
+	struct job *job = a->job;
+	g_autofree char *obstacle = find_obstacle(job, worker);
+
+	if (json_object_size(job_spec(job)) == 0) {
+		attempt_give_back(a, OUTCOME_UNRECOVERABLE,
+		    "its stored options are not JSON in UTF-8; submit it anew");
+	} else if (obstacle) {
+		attempt_give_back(a, OUTCOME_UNRECOVERABLE, obstacle);
+	} else {
+		g_autoptr(json_t) message = make_message(job, worker);
+
+		a->slot = slot;
+		log_debug("job %" PRId64 " (%s): attempt %" PRId64 " goes to worker %d", job->id,
+		    job->name, (int64_t)job->attempt, worker->peer->pid);
+		attempt_attach(a, worker);
+		worker->peer->notify(worker->peer, "job.run", message);
+	}
 }

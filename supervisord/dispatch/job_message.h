@@ -1,9 +1,7 @@
-/* The message job.run, which gives a worker all that it needs to run one attempt. */
+/* The message job.run, which gives a worker a job. */
 #pragma once
 
-#include "supervisord/dispatch/workers.h"
+#include "supervisord/dispatch/attempts.h"
 
-json_t *job_message_new(struct job *job, const struct worker *worker);
-
-/* Says why the job cannot be run as its options ask, or returns NULL if it can. */
-char *job_message_obstacle(struct job *job, const struct worker *worker);
+/* Sends it, or ends the attempt if that worker must not be given the job. */
+void job_message_send(struct attempt *a, struct worker *worker, enum slot_kind slot);

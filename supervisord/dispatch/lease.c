@@ -18,7 +18,7 @@
 struct heartbeat {
 	struct op op;
 	bool last;
-	int64_t lease, sent_at, others;
+	int64_t lease, sent_at, others, old_hosts;
 };
 
 static struct {
@@ -28,6 +28,7 @@ static struct {
 	struct single_flight heartbeat;
 	bool leaving, left; /* the last heartbeat has been asked for, and has been sent */
 	int64_t others;	    /* hosts that are alive */
+	int64_t old_hosts;  /* those of them that run release 0.1 */
 
 } lease;
 
@@ -49,6 +50,12 @@ bool
 lease_has_other_hosts(void)
 {
 	return lease.others > 0;
+}
+
+bool
+lease_has_old_hosts(void)
+{
+	return lease.old_hosts > 0;
 }
 
 static void
@@ -86,7 +93,11 @@ run_heartbeat(struct db *db, struct op *op)
 	    ARGS(TEXT(local->node), TEXT(local->host), INT(h->last ? 0 : getpid()),
 		TEXT(PACKAGE_VERSION), INT(h->lease), INT(db->now),
 		TEXT(h->last ? "[]" : workers)));
-	h->others = db_int(db, "nodes_alive", ARGS(TEXT(local->node), INT(db->now)), 0);
+
+	g_autoptr(json_t) alive = db_row(db, "nodes_alive", ARGS(TEXT(local->node), INT(db->now)));
+
+	h->others = get_int(alive, "hosts", 0);
+	h->old_hosts = get_int(alive, "old_hosts", 0);
 }
 
 /* An answer that comes after the lease has run out starts a new lease, and saves no job. */
@@ -100,6 +111,7 @@ extend_lease(const struct heartbeat *h)
 
 	lease.until = MAX(lease.until, until);
 	lease.others = h->others;
+	lease.old_hosts = h->old_hosts;
 	timer_set(lease.expiry_timer, lease_left());
 	if (was_short) {
 		workers_ping();

@@ -21,6 +21,7 @@ void lease_renew(void);
 int64_t lease_left(void);
 unsigned lease_epoch(void); /* changes whenever the lease has run out */
 bool lease_has_other_hosts(void);
+bool lease_has_old_hosts(void); /* of release 0.1 */
 
 /* Tells the other hosts that this one has stopped.  It is leaving until that is stored. */
 void lease_leave(void);

@@ -120,7 +120,7 @@ run_delete(struct db *db, struct op *op)
 			fail(&op->error, ERR_WRONG_STATE,
 			    "job %" PRId64
 			    " is %s, and only finished jobs can be deleted; cancel it first",
-			    job->id, job_state_names[job->state]);
+			    job->id, job_state_names[job_shown_state(job)]);
 			db_abort(db);
 			return;
 		}

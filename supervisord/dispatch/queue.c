@@ -15,6 +15,7 @@
 #include "supervisord/dispatch/host_rename.h"
 #include "supervisord/dispatch/housekeeping.h"
 #include "supervisord/dispatch/lease.h"
+#include "supervisord/dispatch/look_ahead.h"
 #include "supervisord/dispatch/node_id.h"
 #include "supervisord/dispatch/prune.h"
 #include "supervisord/dispatch/recovery.h"
@@ -234,7 +235,7 @@ bool
 queue_start(struct event_base *base, const struct queue_config *config, GError **err)
 {
 	ASSERT_LOOP_THREAD();
-	static const struct store_hooks hooks = { dispatch_flush, on_news };
+	static const struct store_hooks hooks = { dispatch_flush, on_news, look_ahead_yield_to };
 	g_autofree char *node = config->database ? node_id(config->dir, err) : g_strdup("local");
 
 	if (!node || !store_open(base, config->dir, config->database, node, &hooks, err))

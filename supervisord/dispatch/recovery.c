@@ -6,6 +6,8 @@
 #include "supervisord/dispatch/claim_request.h"
 #include "supervisord/dispatch/housekeeping.h"
 #include "supervisord/dispatch/remote_lease.h"
+#include "supervisord/dispatch/start_note.h"
+#include "supervisord/dispatch/starts.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/jobs/run_as.h"
 #include "supervisord/pool/pool.h"
@@ -66,8 +68,13 @@ static struct attempt *
 adopt_running_job(struct job **job, int64_t now)
 {
 	struct attempt *a = attempt_find((*job)->id, (*job)->attempt);
-	int64_t age = MAX(now - (*job)->started_at, 0);
+	int64_t age = job_is_ahead(*job) ? 0 : MAX(now - (*job)->started_at, 0);
+	enum start start = job_is_ahead(*job) ? start_note_find((*job)->id) : START_HAPPENED;
 
+	if (!a && start == START_NEVER) {
+		a = attempt_new((*job)->id, (*job)->attempt);
+		attempt_unclaim(a);
+	}
 	if (!a) {
 		a = attempt_new((*job)->id, (*job)->attempt);
 		a->lost_at = steady_now() + MAX(local_host()->lease, pool_missing_lease());
@@ -75,8 +82,14 @@ adopt_running_job(struct job **job, int64_t now)
 		if (a->unseen)
 			a->lost_at = MAX(a->lost_at, remote_lease_end()) + KILL_TIME;
 	}
-	if (!a->job && a->phase != ATTEMPT_ENDED)
+	if (a->phase >= ATTEMPT_ENDED)
+		return a;
+	if (!a->job)
 		attempt_set_job(a, g_steal_pointer(job), age);
+	if (job_is_ahead(a->job) && (start == START_HAPPENED || a->worker)) {
+		a->job->started_at = now;
+		starts_store_soon(a);
+	}
 	return a;
 }
 

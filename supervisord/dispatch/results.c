@@ -3,6 +3,7 @@
 #include "lib/base/text.h"
 #include "supervisord/dispatch/counters.h"
 #include "supervisord/dispatch/history.h"
+#include "supervisord/jobs/ahead.h"
 #include "supervisord/jobs/run_as.h"
 #include "supervisord/store/op.h"
 #include "supervisord/store/store.h"
@@ -162,6 +163,8 @@ store_after_reading(struct db *db, struct result_op *r, const char *host)
 	    (g_strcmp0(job->ran_on, host) != 0 ||
 		!task_is_for_handler(local_host_for(db), need_of_lane(&job->lane).task)))
 		return;
+	if (job_is_ahead(job) && r->pending.job)
+		job->started_at = r->pending.job->started_at;
 	struct finish finish = finish_init(job, &r->pending.result, host);
 	attempts_finish(db, &finish, 1);
 	note_finish(r, &finish);
@@ -215,4 +218,48 @@ result_store(const struct pending_result *p)
 	r->op.may_offload = r->op.cheap && p->result.end.outcome == OUTCOME_SUCCEEDED &&
 	    p->job->requested_outcome == NO_OUTCOME && !p->job->schedule;
 	op_post(&r->op);
+}
+
+struct unclaim_op {
+	struct op op;
+	int64_t job;
+	void (*on_stored)(void *arg);
+	void *arg;
+};
+
+static void
+run_unclaims(struct db *db, struct op **ops, size_t n)
+{
+	GArray *ids = db_array(db, sizeof(int64_t));
+
+	for (size_t i = 0; i < n; i++)
+		g_array_append_val(ids, ((struct unclaim_op *)ops[i])->job);
+	if (ahead_give_back(db, ids))
+		return;
+	/* They are then run one by one, so that only the job whose row is locked has to wait. */
+	if (n > 1)
+		db_retry_later(db);
+	else
+		ops[0]->busy = true;
+}
+
+static void
+unclaim_done(struct op *op)
+{
+	const struct unclaim_op *u = (struct unclaim_op *)op;
+
+	u->on_stored(u->arg);
+}
+
+void
+unclaim_store(int64_t job, void (*on_stored)(void *arg), void *arg)
+{
+	static const struct op_type type = { THREAD_WRITER, .run_many = run_unclaims,
+		.done = unclaim_done, .activity = "giving back a job that did not start",
+		.rank = RANK_RESULT, .retry_forever = true };
+	struct unclaim_op *u = op_new(&type, sizeof *u, NULL);
+
+	*u = (struct unclaim_op){ u->op, job, on_stored, arg };
+	u->op.cheap = true;
+	op_post(&u->op);
 }

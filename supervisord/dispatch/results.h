@@ -24,5 +24,8 @@ struct pending_result {
  */
 void result_store(const struct pending_result *pending);
 
+/* The same for a job that was claimed ahead and never began. */
+void unclaim_store(int64_t job, void (*on_stored)(void *arg), void *arg);
+
 /* For a job.done from which values that are not JSON were left out: it cannot be a success. */
 void report_mark_unreadable(json_t *report, const GError *why);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "supervisord/base/request.h"
+#include "supervisord/dispatch/pace.h"
 #include "supervisord/jobs/worker_info.h"
 #include "supervisord/pool/pool.h"
 
@@ -17,6 +18,15 @@ struct worker {
 	bool draining;
 	int64_t filled_at; /* steady: when a claim last had a job for every slot that it offered */
 	int64_t leased_until; /* steady; its own deadline is no later */
+
+	/* See look_ahead.c. */
+	struct {
+		GQueue ready; /* of attempts, in the order in which they are to start */
+		struct pace pace;
+		bool has_backlog; /* its last claim got all that it asked for */
+		bool is_claiming, claim_is_recalled;
+		int64_t rests_until; /* steady */
+	} ahead;
 };
 
 const GList *workers_all(void);

@@ -1,6 +1,7 @@
 drover_supervisord_SOURCES += \
 	supervisord/jobs/admission.c supervisord/jobs/admission.h \
 	supervisord/jobs/admit.c supervisord/jobs/admit.h \
+	supervisord/jobs/ahead.c supervisord/jobs/ahead.h \
 	supervisord/jobs/announce.c supervisord/jobs/announce.h \
 	supervisord/jobs/child_request.c supervisord/jobs/child_request.h \
 	supervisord/jobs/child_submit.c supervisord/jobs/child_submit.h \

@@ -9,6 +9,7 @@ job_announce(
 	if (state == JOB_WAITING) {
 		heads_note(lane, priority, turn);
 		db->news |= NEWS_WORK;
+		db->most_urgent = MIN(db->most_urgent, priority);
 	} else if (state == JOB_DELAYED || state == JOB_RUNNING) {
 		db->news |= NEWS_HOUSEKEEPING;
 	}

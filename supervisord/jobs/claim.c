@@ -19,7 +19,8 @@
  * single job, and if that is refused too, the job or its lane is set aside so that the rest go on.
  *
  * The jobs are running, as far as the store knows, once the transaction commits.  Only then does
- * dispatch/dispatch.c hand them to the workers.
+ * dispatch/dispatch.c hand them to the workers.  Offers that are ahead get what is left when the
+ * free slots are full; dispatch/look_ahead.c explains them.
  */
 #include "supervisord/jobs/claim.h"
 
@@ -178,6 +179,14 @@ by_id(const void *pa, const void *pb)
 	return (a->id > b->id) - (a->id < b->id);
 }
 
+void
+audit_claim(struct audit_lines *lines, const struct job *job, int64_t attempt)
+{
+	audit_add(lines, AUDIT_JOBS, "claimed", NULL,
+	    A_FIELDS(
+		A_INT("job_id", job->id), A_STR("name", job->name), A_INT("attempt", attempt)));
+}
+
 static void
 start_jobs(struct round *r, GPtrArray *taken)
 {
@@ -185,15 +194,13 @@ start_jobs(struct round *r, GPtrArray *taken)
 
 	for (guint i = 0; i < taken->len; i++) {
 		job_read_payload(r->db, jobs[i]);
-		audit_add(r->db->audit, AUDIT_JOBS, "claimed", NULL,
-		    A_FIELDS(A_INT("job_id", jobs[i]->id), A_STR("name", jobs[i]->name),
-			A_INT("attempt", jobs[i]->attempt + 1)));
+		audit_claim(r->db->audit, jobs[i], jobs[i]->attempt + 1);
 	}
 	expiry_forget(r->db, taken);
 	/* Consecutive ids are cheaper to store, and groups that take turns have mixed them. */
 	if (g_hash_table_size(r->groups) > 0)
 		g_ptr_array_sort(taken, by_id);
-	jobs_start(r->db, jobs, taken->len, r->local->node, r->local->host);
+	jobs_start(r->db, taken, r->local->node, r->local->host, r->db->now);
 }
 
 /*
@@ -244,6 +251,7 @@ claim_jobs(struct round *r)
 {
 	g_autoptr(GArray) candidates = read_jobs(r);
 	g_autoptr(GPtrArray) taken = g_ptr_array_sized_new(candidates->len);
+	g_autoptr(GPtrArray) ahead = g_ptr_array_new();
 	GHashTable *overdue = find_overdue(r, candidates);
 
 	for (guint i = 0; i < candidates->len; i++) {
@@ -262,9 +270,10 @@ claim_jobs(struct round *r)
 		if (c->group || i + 1 == candidates->len || c[1].lane != c->lane)
 			turns_note_start(
 			    &c->job->lane, c->priority, c->group ? c->group->name : NO_GROUP);
-		g_ptr_array_add(taken, c->job);
+		g_ptr_array_add(c->lane->last_offer->is_ahead ? ahead : taken, c->job);
 	}
 	start_jobs(r, taken);
+	jobs_start(r->db, ahead, r->local->node, r->local->host, 0);
 	for (guint i = 0; i < r->lanes->len; i++) {
 		struct open_lane *s = &g_array_index(r->lanes, struct open_lane, i);
 
@@ -273,11 +282,11 @@ claim_jobs(struct round *r)
 		if (r->lanes->len > 1 && s->quota > 0 && s->exhausted)
 			claim_retry_in(r, 0);
 	}
-	if (r->cut_short || taken->len >= r->jobs_max) {
+	if (r->cut_short || taken->len + ahead->len >= r->jobs_max) {
 		r->db->was_limited = true;
 		claim_retry_in(r, 0);
 	}
-	return taken->len;
+	return taken->len + ahead->len;
 }
 
 static void
@@ -303,14 +312,17 @@ record_group_starts(void *queue, void *groups, void *round)
 
 /* Also forgets what an earlier, rolled-back run of the claim did.  Returns its rescan flag. */
 static bool
-collect_offers(struct claim *claim, GPtrArray *offers)
+collect_offers(const struct db *db, struct claim *claim, GPtrArray *offers)
 {
+	claim->began_at = db->began_at;
+	claim->clock_offset = db->now - steady_now();
 	claim->held_by_limit = claim->has_unserved = false;
 	claim->retry_at = 0;
 	for (guint i = 0; i < claim->offers->len; i++) {
 		struct offer *offer = &g_array_index(claim->offers, struct offer, i);
 
 		g_ptr_array_set_size(offer->jobs, 0);
+		offer->is_closed = offer->is_overtaken = false;
 		g_ptr_array_add(offers, offer);
 	}
 	return claim->rescan;
@@ -340,7 +352,7 @@ claims_run(struct db *db, struct op **ops, size_t n)
 	bool may_be_stale = false;
 
 	for (size_t i = 0; i < n; i++)
-		may_be_stale |= collect_offers((struct claim *)ops[i], offers);
+		may_be_stale |= collect_offers(db, (struct claim *)ops[i], offers);
 
 	int64_t expiry = set_aside_expire();
 	if (expiry)

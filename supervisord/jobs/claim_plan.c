@@ -1,6 +1,7 @@
 #include "supervisord/jobs/claim_plan.h"
 
 #include "lib/base/clock.h"
+#include "supervisord/jobs/ahead.h"
 #include "supervisord/store/tally.h"
 
 #define QUEUE_BUSY_RETRY 5
@@ -109,14 +110,59 @@ add_groups(struct round *r)
 	}
 }
 
+/* Whether the lane may have a job to start now that has to wait for a slot that is free. */
+static bool
+needs_free_slots(struct round *r, const struct lane *lane)
+{
+	if (!r->limits && !r->db->no_queue_limits)
+		r->limits = limits_read_all(r->db);
+
+	const struct budget *budget = budget_for(r, lane->queue);
+
+	if (r->db->fault == FAULT_REFUSED)
+		set_aside_add(lane, NULL, r->db->fault_message);
+	return budget ? budget->jobs > 0 : need_of_lane(lane).grouped;
+}
+
+/* Such a lane would never get a slot of a worker that kept being given jobs ahead from others. */
+static void
+close_if_in_the_way(struct round *r, struct offer *offer, const GPtrArray *heads)
+{
+	for (guint i = 0; i < heads->len && !r->db->fault; i++) {
+		const struct head *head = heads->pdata[i];
+		struct lane_place from = { head->priority, head->turn };
+
+		if (lane_is_on(&head->lane, r->local->host) && offer_serves(offer, &head->lane) &&
+		    set_aside_skip(&head->lane, &from) && needs_free_slots(r, &head->lane))
+			offer->is_closed = offer->is_overtaken = true;
+	}
+}
+
 void
 claim_open_lanes(struct round *r, const GPtrArray *heads)
 {
+	for (guint i = 0; i < r->offers->len; i++)
+		if (((struct offer *)r->offers->pdata[i])->is_ahead)
+			close_if_in_the_way(r, r->offers->pdata[i], heads);
 	for (guint i = 0; i < heads->len; i++)
 		add_lane(r, heads->pdata[i]);
 	r->result->has_unserved = fronts_may_have_unserved();
 	turns_tidy(fronts_have_groups());
 	add_groups(r);
+}
+
+static struct offer *
+largest_offer(const struct open_lane *s, bool ahead)
+{
+	struct offer *best = NULL;
+
+	for (guint i = 0; i < s->offers->len; i++) {
+		struct offer *offer = s->offers->pdata[i];
+
+		if (offer->is_ahead == ahead && offer_free_slots(offer) > offer_free_slots(best))
+			best = offer;
+	}
+	return best;
 }
 
 /*
@@ -127,14 +173,29 @@ claim_open_lanes(struct round *r, const GPtrArray *heads)
 static struct offer *
 choose_offer(struct open_lane *s)
 {
-	struct offer *best = NULL;
+	struct offer *best = largest_offer(s, false);
 
-	for (guint i = 0; i < s->offers->len; i++)
-		if (offer_free_slots(s->offers->pdata[i]) > offer_free_slots(best))
-			best = s->offers->pdata[i];
-	if (offer_free_slots(best) - offer_free_slots(s->last_offer) >= offer_free_slots(best) / 16)
+	if (!best)
+		best = largest_offer(s, true);
+	if (!best || !s->last_offer || best->is_ahead != s->last_offer->is_ahead ||
+	    offer_free_slots(best) - offer_free_slots(s->last_offer) >= offer_free_slots(best) / 16)
 		s->last_offer = best;
 	return s->budget && s->budget->started >= s->budget->jobs ? NULL : s->last_offer;
+}
+
+/* For a job that no free slot is left for.  If it cannot be taken, no later job may pass it. */
+static bool
+may_take_ahead(const struct candidate *c)
+{
+	bool allowed = job_may_be_claimed_ahead(c->job);
+
+	for (guint i = 0; i < c->lane->offers->len; i++) {
+		struct offer *offer = c->lane->offers->pdata[i];
+
+		offer->is_closed |= offer->is_ahead && !allowed;
+		offer->is_overtaken |= offer->is_ahead && c->priority < offer->least_urgent;
+	}
+	return allowed;
 }
 
 bool
@@ -143,6 +204,8 @@ claim_give_to_offer(const struct candidate *c)
 	struct offer *offer = choose_offer(c->lane);
 
 	if (!offer || (c->group && c->group->started >= c->group->allowance.jobs))
+		return false;
+	if (offer->is_ahead && c->job && !may_take_ahead(c))
 		return false;
 	g_ptr_array_add(offer->jobs, c->job);
 	if (c->lane->budget)

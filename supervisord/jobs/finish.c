@@ -62,12 +62,25 @@ has_no_retry_code(struct finish *f)
 	return false;
 }
 
+/* For a job that was claimed ahead, and whose start is on no record. */
+static void
+assume_start(struct db *db, struct finish *f, struct ending *end)
+{
+	f->job.started_at = db->now - CLAMP(f->result->duration, 0, DAY);
+	if (end->outcome != OUTCOME_STALLED)
+		return;
+	end->outcome = OUTCOME_INTERRUPTED;
+	end->error = "its host went down when it was next in line, so it may not have begun";
+}
+
 static void
 choose_next_state(struct db *db, struct finish *f)
 {
 	struct ending end = f->result->end;
 	struct retry_policy policy = { 0 };
 
+	if (job_is_ahead(&f->job))
+		assume_start(db, f, &end);
 	if (end.outcome != OUTCOME_SUCCEEDED) {
 		policy = retry_policy_of(job_spec(&f->job));
 		end.chance = g_random_double();

@@ -98,7 +98,7 @@ limits_write(struct db *db, const struct queue_limits *l)
 			TEXT(l->group_rate.text)));
 	else
 		db_exec(db, "queue_forget", ARGS(TEXT(l->queue)));
-	db->news |= NEWS_WORK;
+	db->news |= NEWS_WORK | NEWS_RECALL;
 }
 
 struct allowance

@@ -89,6 +89,8 @@ jobs_moved(struct db *db, struct job **jobs, size_t n)
 		if (job->missed)
 			continue;
 		job_announce(db, &job->lane, job->state, job->priority, job->turn);
+		if (job_is_ahead(job) && job->requested_outcome == OUTCOME_CANCELLED)
+			db->news |= NEWS_RECALL;
 		/* What it waits for may have come while its attempt was being ended. */
 		if (job->gate && job_may_wake(db, job))
 			followup_add(

@@ -11,6 +11,12 @@ struct offer {
 	GPtrArray *jobs; /* those that were claimed for it */
 	enum slot_kind kind;
 	const GArray *siblings; /* all offers of its claim, itself included */
+
+	/* For slots that are not free yet; see dispatch/look_ahead.c. */
+	bool is_ahead;
+	int64_t least_urgent; /* the last priority among the jobs that are ready for them already */
+	bool is_closed;	      /* the next job may not be claimed ahead, so it takes no more */
+	bool is_overtaken; /* a job was seen that may have to start before those that are ready */
 };
 
 bool offer_serves(const struct offer *offer, const struct lane *lane);

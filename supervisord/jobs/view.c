@@ -128,6 +128,7 @@ add_job(const struct cell *column, void *arg)
 	const struct listing *l = arg;
 	struct job *job = job_from_row(column);
 
+	job_hide_claim(job);
 	json_array_append_new(l->list, job_to_json(l->db, job, column + JOB_COLUMNS));
 	job_free(job);
 }
@@ -155,7 +156,7 @@ attempts_to_json(struct db *db, const struct job *job)
 	json_t *list = json_array(), *row;
 	size_t i;
 
-	if (job->state == JOB_RUNNING)
+	if (job->state == JOB_RUNNING && !job_is_ahead(job))
 		json_array_insert_new(newest_first, 0,
 		    json_pack("{sI ss? sn sn sn sn sI sn sI sn sn sn}", "number",
 			(json_int_t)job->attempt, "host", job->ran_on, "outcome", "exit_code",

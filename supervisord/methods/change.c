@@ -28,7 +28,7 @@ may_change(struct db *db, struct change *c, struct job *job, GError **err)
 {
 	const struct change_action *action = c->action;
 
-	if (!is_in_right_state(action, job->id, job->state, err) ||
+	if (!is_in_right_state(action, job->id, job_shown_state(job), err) ||
 	    (action->check && !action->check(db, c, job, err)))
 		return false;
 	if (!action->check_parents)
@@ -56,7 +56,20 @@ is_in_state_asked(const struct change *c, const struct job *job)
 {
 	const json_t *asked = json_object_get(c->op.req->args, "state");
 
-	return json_array_size(asked) == 0 || list_has(asked, job_state_names[job->state]);
+	return json_array_size(asked) == 0 ||
+	    list_has(asked, job_state_names[job_shown_state(job)]);
+}
+
+/* A change that is only for jobs that have not begun waits until it is known whether they have. */
+static bool
+must_wait_for_recall(const struct change *c, const GPtrArray *jobs)
+{
+	unsigned states = c->action->states & (STATE_BIT(JOB_WAITING) | STATE_BIT(JOB_RUNNING));
+
+	for (guint i = 0; i < jobs->len && states == STATE_BIT(JOB_WAITING); i++)
+		if (job_is_ahead(jobs->pdata[i]))
+			return true;
+	return false;
 }
 
 static void
@@ -199,7 +212,7 @@ static bool
 check_all_ids(struct db *db, struct change *c)
 {
 	if (ids_exist(db, c->ids, &c->op.error))
-		db_each(db, "jobs_states", ARGS(IDS(c->ids->data, c->ids->len)), check_state,
+		db_each(db, "jobs_shown_states", ARGS(IDS(c->ids->data, c->ids->len)), check_state,
 		    &(struct state_check){ c->action, &c->op.error });
 	return !c->op.error;
 }
@@ -220,10 +233,14 @@ run_change(struct db *db, struct op *op)
 	g_autoptr(GArray) ids = is_in_one_transaction(c) ? g_array_ref(c->ids) : next_page(db, c);
 	GPtrArray *jobs = jobs_query(db, c->action->statement, ARGS(IDS(ids->data, ids->len)));
 
-	if (jobs->len == ids->len)
-		change_jobs(db, c, jobs);
-	else
+	if (jobs->len < ids->len) {
 		op->busy = !is_in_one_transaction(c) || ids_exist(db, ids, &op->error);
+	} else if (must_wait_for_recall(c, jobs)) {
+		op->busy = true;
+		db->news |= NEWS_RECALL;
+	} else {
+		change_jobs(db, c, jobs);
+	}
 	c->latest.stopping = c->stopping->len;
 }
 

@@ -89,8 +89,9 @@ run_logs(struct db *db, struct op *op)
 {
 	g_autoptr(local_host_t) local = local_host_ref();
 	const json_t *args = op->req->args;
-	const struct job *job = job_read(db, get_int(args, "id", 0));
+	struct job *job = job_read(db, get_int(args, "id", 0));
 
+	job_hide_claim(job);
 	if (!job) {
 		no_such_job(get_int(args, "id", 0), &op->error);
 		return;

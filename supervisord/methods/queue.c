@@ -5,6 +5,8 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "supervisord/dispatch/waiters.h"
+#include "supervisord/jobs/ahead.h"
 #include "supervisord/jobs/declaration.h"
 #include "supervisord/jobs/limits.h"
 #include "supervisord/jobs/pause.h"
@@ -74,6 +76,62 @@ end_change(
 	return result;
 }
 
+/* The reply waits until each job that was claimed ahead has begun or been given back. */
+struct recall_wait {
+	struct waiter waiter;
+	json_t *answer;
+};
+
+static void
+run_recall_wait(struct db *db, struct op *op)
+{
+	struct recall_wait *w = (struct recall_wait *)op;
+	const char *queue = get_str(op->req->args, "queue");
+
+	w->waiter.satisfied = tally_count(tally_read(db), queue, JOB_RUNNING) ==
+	    tally_count(tally_read_as_shown(db), queue, JOB_RUNNING);
+	op->result = json_incref(w->answer);
+}
+
+/* At the deadline their host is silent, but may no longer start them. */
+static void
+answer_anyway(struct waiter *w)
+{
+	op_clear_outcome(&w->op);
+	w->op.result = json_incref(((struct recall_wait *)w)->answer);
+}
+
+/* The change itself has been made, whatever became of this read. */
+static void
+recall_wait_done(struct op *op)
+{
+	if (op->error)
+		answer_anyway((struct waiter *)op);
+	else
+		waiter_done(op);
+}
+
+static void
+recall_wait_clear(struct op *op)
+{
+	json_decref(((struct recall_wait *)op)->answer);
+}
+
+static void
+answer_after_recall(struct op *op)
+{
+	static const struct op_type type = { THREAD_READER, run_recall_wait,
+		.done = recall_wait_done, .clear = recall_wait_clear };
+
+	if (op->error)
+		return;
+	struct recall_wait *w =
+	    waiter_new(&type, sizeof *w, g_steal_pointer(&op->req), answer_anyway);
+	w->waiter.deadline = steady_now() + AHEAD_HOLD_MAX;
+	w->answer = g_steal_pointer(&op->result);
+	op_post(&w->waiter.op);
+}
+
 static void
 run_pause(struct db *db, struct op *op)
 {
@@ -97,7 +155,8 @@ run_pause(struct db *db, struct op *op)
 void
 method_queue_pause(struct request *req)
 {
-	static const struct op_type pause_op = { THREAD_WRITER, run_pause };
+	static const struct op_type pause_op = { THREAD_WRITER, run_pause,
+		.done = answer_after_recall };
 
 	op_post_new(&pause_op, req);
 }
@@ -176,7 +235,8 @@ run_set(struct db *db, struct op *op)
 void
 method_queue_set(struct request *req)
 {
-	static const struct op_type set_op = { THREAD_WRITER, run_set };
+	static const struct op_type set_op = { THREAD_WRITER, run_set,
+		.done = answer_after_recall };
 	g_autoptr(GError) err = NULL;
 
 	if (json_object_size(req->args) > 1) {
@@ -194,7 +254,7 @@ run_list(struct db *db, struct op *op)
 {
 	GTree *limited = limits_read_all(db);
 	g_autoptr(GTree) names = g_tree_new((GCompareFunc)g_strcmp0);
-	const GArray *tally = tally_read(db);
+	const GArray *tally = tally_read_as_shown(db);
 	json_t *list = json_array();
 
 	for (guint i = 0; i < tally->len; i++)

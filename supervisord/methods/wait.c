@@ -97,9 +97,10 @@ count_jobs(struct db *db, const struct wait *w, struct counts *counts)
 static void
 watch_job(struct db *db, struct waiter *w, int64_t id)
 {
-	const struct job *job = id ? job_read(db, id) : NULL;
+	struct job *job = id ? job_read(db, id) : NULL;
 	bool is_unfinished = job && !state_is_final(job->state);
 
+	job_hide_claim(job);
 	w->watch = (struct job_watch){ id, is_unfinished ? job->attempt : -1,
 		is_unfinished ? job->state : JOB_WAITING, get_str(w->op.req->args, "queue") };
 }

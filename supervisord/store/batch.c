@@ -290,6 +290,8 @@ on_commit_sent(struct runner *r, GQueue *ops)
 	/* They are saved now, because resolving a doubt resets the db. */
 	d->audit = g_steal_pointer(&db->audit);
 	d->news = db->news;
+	d->has_ready_jobs = db->most_urgent < INT64_MAX;
+	d->most_urgent = db->most_urgent;
 	db->backend->rollback(db);
 	if (!in_doubt || resolve_commit_in_doubt(r, ops)) {
 		on_committed(r, ops, d);

@@ -48,6 +48,7 @@ db_reset(struct db *db)
 	db->fault = FAULT_NONE;
 	db->fault_was_deferred = db->no_queue_limits = db->timed_out = false;
 	db->news = 0;
+	db->most_urgent = INT64_MAX;
 	db->has_followups = false;
 }
 

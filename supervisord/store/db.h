@@ -29,8 +29,9 @@ enum news {
 	NEWS_HOUSEKEEPING = 1 << 1, /* a job was delayed, or must be stopped or checked again */
 	NEWS_ENDED = 1 << 2,	    /* a job has left the running state, or become final */
 	NEWS_SCHEDULES = 1 << 3,    /* a schedule changed */
-	NEWS_SHARED = (1 << 4) - 1, /* all of the above, which other hosts are told too */
-	NEWS_CONNECTED = 1 << 4,    /* the writer has a new connection */
+	NEWS_RECALL = 1 << 4,	    /* jobs that were claimed ahead must be given back */
+	NEWS_SHARED = (1 << 5) - 1, /* all of the above, which other hosts are told too */
+	NEWS_CONNECTED = 1 << 5,    /* the writer has a new connection */
 	NEWS_OUTBOX = 1 << 8,	    /* there is an alert or a mail to send */
 };
 
@@ -46,7 +47,8 @@ struct db {
 	char *fault_message;
 	bool no_queue_limits; /* it is known that no queue is paused or limited */
 	unsigned news;
-	bool has_followups;	   /* it has left some that are due; see followup.h */
+	int64_t most_urgent; /* the first priority among jobs that it made ready, or INT64_MAX */
+	bool has_followups;  /* it has left some that are due; see followup.h */
 	struct audit_lines *audit; /* written to the audit log if the transaction commits */
 
 	bool was_limited; /* db_row_limit() or db_byte_limit() may have held something back */

@@ -79,6 +79,16 @@ job_free(struct job *job)
 	g_free(job);
 }
 
+void
+job_hide_claim(struct job *job)
+{
+	if (!job || !job_is_ahead(job))
+		return;
+	job->state = JOB_WAITING;
+	job->attempt = 0;
+	job->ran_on = NULL;
+}
+
 json_t *
 job_spec(struct job *job)
 {
@@ -266,15 +276,16 @@ all_complete(struct job **jobs, size_t n)
 }
 
 /*
- * Counts the leading jobs that have consecutive ids and the same attempt.  One statement can update
- * them as a range of the index.
+ * Counts the leading jobs that have consecutive ids, and the same attempt and start.  One statement
+ * can update them as a range of the index.
  */
 static size_t
 range_length(struct job **jobs, size_t n)
 {
 	size_t k = 1;
 
-	while (k < n && jobs[k]->id == jobs[k - 1]->id + 1 && jobs[k]->attempt == jobs[0]->attempt)
+	while (k < n && jobs[k]->id == jobs[k - 1]->id + 1 &&
+	    jobs[k]->attempt == jobs[0]->attempt && jobs[k]->started_at == jobs[0]->started_at)
 		k++;
 	return k;
 }
@@ -292,22 +303,23 @@ mark_stored(struct db *db, struct job *job)
 }
 
 void
-jobs_start(struct db *db, struct job **jobs, size_t n, const char *node, const char *host)
+jobs_start(struct db *db, const GPtrArray *list, const char *node, const char *host, int64_t at)
 {
 	g_autoptr(GArray) cells = cells_new();
-	size_t rows = 0;
+	struct job **jobs = (struct job **)list->pdata;
+	size_t n = list->len, rows = 0;
 
 	for (size_t i = 0, k; i < n; i += k, rows++) {
 		k = range_length(jobs + i, n - i);
 		cells_add(cells,
 		    ARGS(INT(jobs[i]->id), INT(jobs[i + k - 1]->id), TEXT(node), TEXT(host),
-			INT(db->now)));
+			INT_IF(at, at)));
 	}
 	db_many(db, "jobs_start", cells, rows, NULL);
 	for (size_t i = 0; i < n; i++) {
 		jobs[i]->attempt++;
 		jobs[i]->state = JOB_RUNNING;
-		jobs[i]->started_at = db->now;
+		jobs[i]->started_at = at;
 		mark_stored(db, jobs[i]);
 	}
 }
@@ -323,7 +335,7 @@ write_completed(struct db *db, struct job **jobs, size_t n, int64_t *written)
 		k = range_length(jobs + i, n - i);
 		cells_add(cells,
 		    ARGS(INT(jobs[i]->id), INT(jobs[i + k - 1]->id), INT(jobs[i]->attempt),
-			INT(db->now)));
+			INT(db->now), INT_IF(jobs[i]->started_at, jobs[i]->started_at)));
 	}
 	db_many(db, "jobs_complete", cells, rows, changed);
 	for (size_t i = 0, row = 0; i < n; row++) {

@@ -46,6 +46,22 @@ struct job {
 									*/
 };
 
+/* Whether it was claimed ahead, and is not yet known to have begun; see dispatch/look_ahead.c. */
+static inline bool
+job_is_ahead(const struct job *job)
+{
+	return job->state == JOB_RUNNING && !job->started_at;
+}
+
+static inline enum job_state
+job_shown_state(const struct job *job)
+{
+	return job_is_ahead(job) ? JOB_WAITING : job->state;
+}
+
+/* Makes such a job what users are shown: one that waits.  It must not be written afterwards. */
+void job_hide_claim(struct job *job);
+
 /* Makes a job from the JOB_COLUMNS cells of {{job_columns}}, with its strings in one allocation. */
 #define JOB_COLUMNS 26
 struct job *job_from_row(const struct cell *column);
@@ -81,8 +97,9 @@ struct job *job_read_running(struct db *db, int64_t id, int64_t attempt, bool *b
 /* Sets the error for an unknown id, and returns false. */
 bool no_such_job(int64_t id, GError **err);
 
-/* Starts the next attempt of waiting jobs, whose rows the caller has locked. */
-void jobs_start(struct db *db, struct job **jobs, size_t n, const char *node, const char *host);
+/* Starts the next attempt of waiting jobs, whose rows the caller has locked.  at is 0 if ahead. */
+void jobs_start(
+    struct db *db, const GPtrArray *list, const char *node, const char *host, int64_t at);
 
 /* Moves a job, whose row the caller has locked, to the lane with this need. */
 void job_set_need(struct db *db, struct job *job, const char *need);

@@ -14,6 +14,13 @@ finished_at IS NULL
 -- name: suspended
 (gate IS NOT NULL AND state <> 'waiting')
 
+-- A job that was claimed ahead and is not yet known to have begun.  Users see it as waiting.
+-- name: is_ahead
+(job.state = 'running' AND job.started_at IS NULL)
+
+-- name: shown_state
+CASE WHEN {{is_ahead}} THEN 'waiting' ELSE CAST(job.state AS text) END
+
 -- name: key_is_live
 idem_key IS NOT NULL AND state <> 'dead' AND state <> 'cancelled'
 
@@ -95,6 +102,9 @@ WHERE id IN (SELECT id FROM job WHERE state = 'delayed' AND pinned = 0 {{skip_lo
 -- name: jobs_of_node
 SELECT {{job_columns}} FROM job WHERE state = 'running' AND {{node_is_1}}
 
+-- name: jobs_unclaim
+UPDATE job SET attempt = 0, node = NULL, ran_on = NULL WHERE id {{in_ids}}
+
 -- name: requested_outcomes
 SELECT id, attempt, wish FROM job WHERE wish IS NOT NULL AND {{node_is_1}}
 
@@ -116,6 +126,9 @@ SELECT {{job_columns_no_spec}} FROM job WHERE id = {{lock_owner_id}}
 
 -- name: first_in_lock_line
 {{unfinished}} AND state = 'blocked' AND awaits = 0 ORDER BY priority, turn LIMIT 1
+
+-- name: jobs_shown_states
+SELECT id, {{shown_state}} FROM job WHERE id {{in_ids}} ORDER BY id
 
 -- name: jobs_states
 SELECT id, state FROM job WHERE id {{in_ids}} ORDER BY id

@@ -16,6 +16,8 @@ struct delivery {
 	GQueue ops;		   /* they have committed, or they have an error */
 	struct audit_lines *audit; /* or NULL */
 	unsigned news;
+	bool has_ready_jobs;
+	int64_t most_urgent; /* the first priority among them */
 	bool news_is_remote; /* it came from another host */
 
 	bool has_health;

@@ -70,6 +70,13 @@ GROUP BY queue, host, need, state HAVING sum(n) <> 0 ORDER BY queue, host, need,
 SELECT queue, host, need, state, CAST(sum(n) AS bigint) FROM tally WHERE queue = $1
 GROUP BY queue, host, need, state HAVING sum(n) <> 0 ORDER BY queue, host, need, state
 
+-- $1 is how many jobs are running.  With it the search ends at the oldest of them, and does not go
+-- on through the dead index entries that PostgreSQL keeps while any transaction is open.
+-- name: tally_ahead
+SELECT queue, host, need, count(*) FROM (
+	SELECT queue, host, need, started_at FROM job WHERE state = 'running' ORDER BY id DESC LIMIT $1
+) AS running WHERE started_at IS NULL GROUP BY queue, host, need
+
 -- name: format_2_tables
 -- What an attempt of a command used, and the user that a file gave it.
 ALTER TABLE attempt ADD COLUMN cpu_ms {{bigint}};

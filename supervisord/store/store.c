@@ -12,6 +12,9 @@
  * connection of its own, while the writer claims the next jobs.  This is only for speed: an op that
  * fails there is posted again to the writer, and offloading is then suspended for a while.
  *
+ * While jobs are being claimed ahead, no slot waits for those results, so they stay staged until
+ * the next claim and share its commit.
+ *
  * Guarantees.
  * - Every posted op comes back exactly once, even if the store is closed first.
  * - An op comes back without an error only after its transaction has committed.
@@ -41,6 +44,8 @@ static struct {
 
 	GQueue staged[STORE_THREADS];	    /* posted, and not yet sent to the thread */
 	char *health_errors[STORE_THREADS]; /* what each thread last reported; NULL if it is well */
+
+	bool writer_is_needed; /* one of its staged ops is more than a plain success */
 
 	char *hang; /* set while SQLite's writer has been in one transaction for too long */
 
@@ -73,6 +78,7 @@ op_post(struct op *op)
 	store.posted++;
 	store.writing += op->type->thread == THREAD_WRITER;
 	store.write_count += op->type->thread == THREAD_WRITER;
+	store.writer_is_needed |= op->type->thread == THREAD_WRITER && !op->may_offload;
 	ops_push(&store.staged[op->type->thread], op);
 	store_flush_soon();
 }
@@ -231,6 +237,8 @@ on_deliveries(evutil_socket_t fd, short what, void *arg)
 		}
 		for (struct op *op; (op = ops_pop(&d->ops));)
 			on_op_returned(op, d->thread);
+		if (!mailbox_stop_requested() && d->has_ready_jobs)
+			store.hooks->jobs_ready(d->most_urgent);
 		if (!mailbox_stop_requested())
 			store.hooks->news(d->news, !d->news_is_remote);
 		g_free(d->health_error);
@@ -273,10 +281,13 @@ offload_results(void)
 static void
 on_flush(evutil_socket_t fd, short what, void *arg)
 {
-	store.hooks->flushing();
-	offload_results();
+	bool writer_waits = store.hooks->flushing() && !store.writer_is_needed;
+
+	store.writer_is_needed = false;
+	if (!writer_waits)
+		offload_results();
 	for (enum store_thread t = 0; t < STORE_THREADS; t++) {
-		if (g_queue_is_empty(&store.staged[t]))
+		if (g_queue_is_empty(&store.staged[t]) || (t == THREAD_WRITER && writer_waits))
 			continue;
 		mailbox_send_ops(t, &store.staged[t]);
 		runner_start(t);

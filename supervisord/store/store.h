@@ -19,11 +19,15 @@ void op_hold(struct op *op);
 void op_finish(struct op *op);
 
 struct store_hooks {
-	/* Called before posted ops go to their threads: the last chance to join their batch. */
-	void (*flushing)(void);
+	/*
+	 * Called before posted ops go to their threads: the last chance to join their batch.  It
+	 * returns whether plain successes may wait for a later one.
+	 */
+	bool (*flushing)(void);
 
 	/* Called after each transaction's ops are done, even if news is 0, and for remote news. */
 	void (*news)(unsigned news, bool ours);
+	void (*jobs_ready)(int64_t priority); /* of the most urgent that a commit made ready */
 };
 
 bool store_check_url(const char *url, GError **err);

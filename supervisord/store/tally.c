@@ -162,6 +162,29 @@ tally_read(struct db *db)
 	return tally_read_queue(db, NULL);
 }
 
+/* The columns are those of a lane, and a count. */
+static void
+count_as_waiting(const struct cell *column, void *arg)
+{
+	GArray *tally = arg;
+	struct lane lane = { column[0].p, column[1].p, column[2].p };
+	int64_t *jobs = find_or_append_lane(tally, tally->len, &lane)->jobs;
+
+	jobs[JOB_RUNNING] -= column[3].n;
+	jobs[JOB_WAITING] += column[3].n;
+}
+
+GArray *
+tally_read_as_shown(struct db *db)
+{
+	GArray *tally = tally_read(db);
+	int64_t running = tally_count(tally, NULL, JOB_RUNNING);
+
+	if (running > 0)
+		db_each(db, "tally_ahead", ARGS(INT(running)), count_as_waiting, tally);
+	return tally;
+}
+
 int64_t
 tally_count(const GArray *tally, const char *queue, enum job_state state)
 {

@@ -21,6 +21,9 @@ void tally_write(struct db *db); /* before the commit */
 GArray *tally_read(struct db *db);
 GArray *tally_read_queue(struct db *db, const char *queue);
 
+/* The same for users, to whom a job that was claimed ahead is waiting. */
+GArray *tally_read_as_shown(struct db *db);
+
 /* {state: count} for one queue, or for all if it is NULL. */
 json_t *tally_counts(const GArray *tally, const char *queue);
 

@@ -3,7 +3,7 @@
 -- A request's filter: $3 is the states between commas, $4 the queue, $5 the name, $6 a tag, $7 and
 -- $8 the range of creation times, $9 the parent, $10 the group, and $11 whether it has an error.
 -- name: filter
-($3 IS NULL OR $3 LIKE '%,' || job.state || ',%') AND ($4 IS NULL OR job.queue = $4)
+($3 IS NULL OR $3 LIKE '%,' || {{shown_state}} || ',%') AND ($4 IS NULL OR job.queue = $4)
 AND ($5 IS NULL OR job.name = $5) AND ($6 IS NULL OR {{has_tag_6}})
 AND job.created_at >= $7 AND job.created_at < $8 AND ($9 = 0 OR job.parent_id = $9)
 AND ($10 IS NULL OR job.group_key = $10) AND ($11 = 0 OR job.error IS NOT NULL)
@@ -35,11 +35,11 @@ FROM job WHERE {{among_matches}} ORDER BY id DESC LIMIT $2
 SELECT id, {{bytes}}(spec) FROM job WHERE {{among_matches}} ORDER BY id LIMIT $2
 
 -- name: filter_counts
-SELECT state, count(*), max(id) FROM job WHERE {{among_matches}} GROUP BY state
+SELECT {{shown_state}}, count(*), max(id) FROM job WHERE {{among_matches}} GROUP BY 1
 
 -- For jobs/search.c.  A large spec is left out, and read by itself.
 -- name: search_rows
-SELECT job.id, job.state,
+SELECT job.id, {{shown_state}},
 	{{bytes}}(job.spec) + coalesce({{bytes}}(job.error), 0) + coalesce({{bytes}}(a.result), 0),
 	CASE WHEN {{bytes}}(job.spec) <= 8192 THEN job.spec END, job.error,
 	CASE WHEN coalesce(a.exit_code, a.signal, a.http_status) IS NULL THEN 0 ELSE 1 END,
@@ -59,10 +59,11 @@ WHERE {{among_matches}}
 SELECT spec FROM job WHERE id = $1
 
 -- name: ids_counts
-SELECT state, count(*), max(id) FROM job WHERE id {{in_ids}} GROUP BY state
+SELECT {{shown_state}}, count(*), max(id) FROM job WHERE id {{in_ids}} GROUP BY 1
 
 -- name: jobs_watched
-SELECT id, state, attempt, queue FROM job WHERE id {{in_ids}} ORDER BY id
+SELECT id, {{shown_state}}, CASE WHEN {{is_ahead}} THEN 0 ELSE attempt END, queue
+FROM job WHERE id {{in_ids}} ORDER BY id
 
 -- name: ids_stopping
 SELECT id FROM job WHERE id {{in_ids}} AND state = 'running' AND wish IS NOT NULL
@@ -84,7 +85,7 @@ ORDER BY position LIMIT $2
 SELECT id, {{bytes}}(spec) FROM job WHERE id {{in_ids}} ORDER BY id
 
 -- name: jobs_outline
-SELECT id, name, state FROM job WHERE id {{in_ids}} ORDER BY id
+SELECT id, name, {{shown_state}} AS state FROM job WHERE id {{in_ids}} ORDER BY id
 
 -- name: dependents_first
 SELECT child FROM dependency WHERE parent = $1 ORDER BY child LIMIT $2

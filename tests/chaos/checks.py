@@ -379,7 +379,7 @@ def expected_lines(e, host):
             job = e.jobs[submit["answer"]["id"]]
             yield ("submitted", job.id, 0), job.created_at / 1000
     for attempt in itertools.chain(*e.attempts.values()):
-        if attempt.host == host:
+        if attempt.host == host and "may not have begun" not in (attempt.error or ""):
             yield ("claimed", attempt.job_id, attempt.number), attempt.started_at / 1000
             if attempt.outcome == "succeeded":
                 yield ("finished", attempt.job_id, attempt.number), attempt.finished_at / 1000

@@ -10,7 +10,7 @@ import services
 TABLES = dict(
     job="id, name, queue, state, attempt, lock_key, idem_key, schedule, run_at, created_at, "
     "finished_at, spec, parent_id, group_key",
-    attempt="job_id, number, host, outcome, started_at, finished_at, stdout",
+    attempt="job_id, number, host, outcome, started_at, finished_at, stdout, error",
     lock="lock_key, job_id",
     alert_event="event",
     outbox="message",

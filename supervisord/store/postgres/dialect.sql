@@ -147,12 +147,21 @@ FROM (SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5))
 	AS w(first, last, node, host, now)
 WHERE job.id BETWEEN w.first AND w.last
 
+-- name: starts_store
+UPDATE job SET started_at = coalesce(job.started_at, w.at)
+FROM (SELECT unnest($1), unnest($2), generate_subscripts($1, 1)) AS w(id, at, i),
+	LATERAL (SELECT id FROM job WHERE id BETWEEN w.id AND w.id AND attempt = 1
+		AND state IS NOT DISTINCT FROM 'running' {{skip_locked}}) AS free
+WHERE job.id BETWEEN free.id AND free.id
+RETURNING w.i, 1
+
 -- The state is compared in a way that keeps the planner off the index job_running, in which the
 -- entries of old row versions pile up.
 -- name: jobs_complete
-UPDATE job SET state = 'completed', finished_at = w.finished_at, error = NULL
-FROM (SELECT unnest($1), unnest($2), unnest($3), unnest($4), generate_subscripts($1, 1))
-	AS w(first, last, attempt, finished_at, i)
+UPDATE job SET state = 'completed', finished_at = w.finished_at, started_at = w.started_at,
+	error = NULL
+FROM (SELECT unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), generate_subscripts($1, 1))
+	AS w(first, last, attempt, finished_at, started_at, i)
 WHERE job.id BETWEEN w.first AND w.last AND job.attempt = w.attempt
 	AND job.state IS NOT DISTINCT FROM 'running' AND job.wish IS NULL
 RETURNING w.i, 1
@@ -226,7 +235,8 @@ pid <> 0 AND version LIKE '0.1.%'
 SELECT host, version FROM node WHERE {{runs_old_release}} AND expires_at > $1 LIMIT 1
 
 -- name: nodes_alive
-SELECT count(*) FROM node WHERE id <> $1 AND expires_at > $2 AND pid <> 0
+SELECT count(*) AS hosts, count(*) FILTER (WHERE {{runs_old_release}}) AS old_hosts
+FROM node WHERE id <> $1 AND expires_at > $2 AND pid <> 0
 
 -- The lease and the jobs are read in one snapshot: a heartbeat that it misses came too late for
 -- the node to count on.  $3 is how long the clock has run without a step.

@@ -14,6 +14,18 @@ ALTER TABLE queue_start REPLICA IDENTITY FULL;
 -- Whoever reads the view jobs calls it, even where EXECUTE is not granted by default.
 GRANT EXECUTE ON FUNCTION spec_json TO PUBLIC;
 
+-- As it was, except that a job that has been claimed ahead is still waiting.
+CREATE OR REPLACE VIEW jobs AS
+SELECT job.id, name, queue, {{shown_state}} COLLATE "C" AS state, priority, nullif(job.host, '') AS host,
+	spec_json(spec) -> 'params' AS params, coalesce(spec_json(spec) -> 'tags', '[]') AS tags,
+	lock_key AS lock, idem_key AS idempotency_key, schedule, submitter AS "user",
+	failures + (state = 'completed')::integer AS attempts_made, stalls,
+	a.exit_code, job.error, spec_json(a.result) AS result,
+	to_timestamp(created_at / 1000.0) AS created_at, to_timestamp(run_at / 1000.0) AS run_at,
+	to_timestamp(job.started_at / 1000.0) AS started_at,
+	to_timestamp(job.finished_at / 1000.0) AS finished_at
+FROM job LEFT JOIN attempt a ON a.job_id = job.id AND a.number = job.attempt;
+
 {{alert_tables}}
 {{format_2_tables}}
 {{history_table}}

@@ -104,8 +104,11 @@ UPDATE OR FAIL job
 SET state = 'running', attempt = attempt + 1, ran_on = $4, started_at = $5
 WHERE id BETWEEN $1 AND $2
 
+-- name: starts_store
+UPDATE job SET started_at = coalesce(started_at, $2) WHERE id = $1 AND attempt = 1 AND state = 'running'
+
 -- name: jobs_complete
-UPDATE OR FAIL job NOT INDEXED SET state = 'completed', finished_at = $4, error = NULL
+UPDATE OR FAIL job NOT INDEXED SET state = 'completed', finished_at = $4, started_at = $5, error = NULL
 WHERE id BETWEEN $1 AND $2 AND attempt = $3 AND state = 'running' AND wish IS NULL
 
 -- This avoids IN, which would build a temporary table for each batch of results.
