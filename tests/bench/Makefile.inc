@@ -4,8 +4,9 @@ EXTRA_DIST += tests/bench/bench.py tests/bench/measure_drover.py tests/bench/mea
 EXTRA_DIST += tests/bench/measure_python.py tests/bench/measure_node.py \
 	tests/bench/node_worker.js
 EXTRA_DIST += tests/bench/measure_growth.py
+EXTRA_DIST += tests/bench/measure_conditions.py
 
-# make bench BENCH_FLAGS='--rounds 5 noop latency'
+# make bench BENCH_FLAGS='--rounds 1 --scale 0.2 noop latency'
 BENCH_FLAGS =
 
 bench: all

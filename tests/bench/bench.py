@@ -11,6 +11,7 @@ import statistics
 import sys
 from pathlib import Path
 
+import measure_conditions
 import measure_dashboard
 import measure_drover
 import measure_growth
@@ -26,19 +27,43 @@ HANDLERS = 10_000
 
 
 def noop(testbed):
-    yield "pg-boss", measure_peers.drain_rate(testbed, "boss", "noop", MANY, 1)
-    yield "sqlite", measure_drover.noop_rate(testbed, "sqlite", MANY)
-    yield "graphile-worker", measure_peers.drain_rate(testbed, "graphile", "noop", MANY, 2)
-    yield "postgres", measure_drover.noop_rate(testbed, "postgres", MANY)
+    count = testbed.size(MANY)
+    yield "pg-boss", measure_peers.drain_rate(testbed, "boss", "noop", count, 1)
+    yield "graphile-worker", measure_peers.drain_rate(testbed, "graphile", "noop", count, 2)
+    for store in STORES:
+        yield store, measure_drover.noop_rate(testbed, store, count)
+        yield f"{store}, 48 slots", measure_drover.noop_rate(testbed, store, count, 48)
 
 
 def commands(testbed):
-    yield "xargs", measure_peers.xargs_rate(COMMANDS)
-    yield "sqlite", measure_drover.command_rate(testbed, "sqlite", COMMANDS)
-    yield "xargs -P16", measure_peers.xargs_rate(COMMANDS, 16)
-    yield "sqlite, 16 slots", measure_drover.command_rate(testbed, "sqlite", COMMANDS, 16)
-    yield "graphile-worker", measure_peers.drain_rate(testbed, "graphile", "command", COMMANDS, 2)
-    yield "postgres", measure_drover.command_rate(testbed, "postgres", COMMANDS)
+    count = testbed.size(COMMANDS)
+    yield "xargs", measure_peers.xargs_rate(count)
+    for store in STORES:
+        yield store, measure_drover.command_rate(testbed, store, count)
+    yield "graphile-worker", measure_peers.drain_rate(testbed, "graphile", "command", count, 2)
+
+
+def commands_under(testbed, worse, stores):
+    count = testbed.size(COMMANDS)
+    for store in stores:
+        yield f"usual {store}", measure_drover.command_rate(testbed, store, count)
+        yield store, measure_drover.command_rate(worse, store, count)
+    yield "graphile-worker", measure_peers.drain_rate(worse, "graphile", "command", count, 2)
+
+
+def slow_disk(testbed):
+    with measure_conditions.slow_disk(testbed) as slow:
+        yield from commands_under(testbed, slow, STORES)
+
+
+def distance(testbed):
+    yield from commands_under(testbed, measure_conditions.far_away(testbed), ["postgres"])
+
+
+def round_trips(testbed):
+    count = testbed.size(100)
+    yield "no free slot", measure_conditions.submit_round_trips(testbed, count, "--no-worker")
+    yield "and its claim", measure_conditions.submit_round_trips(testbed, count)
 
 
 def node(testbed):
@@ -56,15 +81,15 @@ def python(testbed):
 
 
 def latency(testbed):
-    yield "graphile-worker", measure_peers.graphile_latency_ms(testbed, 100)
-    yield "a lone commit", measure_peers.lone_commit_ms(testbed, 100)
+    yield "graphile-worker", measure_peers.graphile_latency_ms(testbed, testbed.size(100))
+    yield "a lone commit", measure_peers.lone_commit_ms(testbed, testbed.size(100))
     for store in STORES:
-        yield store, measure_drover.latency_ms(testbed, store, 100)
+        yield store, measure_drover.latency_ms(testbed, store, testbed.size(100))
 
 
 def serial(testbed):
-    yield "one-row commits", measure_peers.commit_rate(testbed, 5000)
-    yield "sqlite", measure_drover.serial_rate(testbed, 5000)
+    yield "one-row commits", measure_peers.commit_rate(testbed, testbed.size(5000))
+    yield "sqlite", measure_drover.serial_rate(testbed, testbed.size(5000))
 
 
 def batch(testbed):
@@ -152,18 +177,26 @@ def transaction(testbed):
 Row = collections.namedtuple("Row", "work figure unit peers bound target")
 QUEUES = ("pg-boss", "graphile-worker")
 ROWS = {
-    noop: [Row("Drain 100,000 noop jobs", "sqlite", "/s", QUEUES, ">=", 2),
-           Row("Drain 100,000 noop jobs", "postgres", "/s", QUEUES, ">=", 1.2)],
-    commands: [Row("Drain 5,000 commands", "sqlite", "/s", ["xargs"], ">=", 1.2),
-               Row("Drain 5,000 commands", "sqlite, 16 slots", "/s", ["xargs -P16"], ">=", None),
+    noop: [Row("Drain 100,000 noop jobs", figure, "/s", QUEUES, ">=", target)
+           for figure, target in [("sqlite, 48 slots", 2), ("postgres, 48 slots", 1.2),
+                                  ("sqlite", 3), ("postgres", 2)]],
+    commands: [Row("Drain 5,000 commands", "sqlite", "/s", ["xargs"], ">=", 1.3),
+               Row("Drain 5,000 commands", "postgres", "/s", ["xargs"], ">=", 1.2),
                Row("Drain 5,000 commands", "postgres", "/s", QUEUES[1:], ">=", 1.3)],
     node: [Row("Drain 100,000 Node jobs", figure, "/s", QUEUES, ">=", target)
            for figure, target in [("sqlite", 1.2), ("sqlite, 4,000 slots", None),
                                   ("postgres", 1), ("postgres, 4,000 slots", None)]],
+    slow_disk: [Row("Commands, 10 ms flushes", "sqlite", "/s", ["usual sqlite"], ">=", 0.8),
+                Row("Commands, 10 ms flushes", "postgres", "/s", ["usual postgres"], ">=", 0.8),
+                Row("Commands, 10 ms flushes", "postgres", "/s", QUEUES[1:], ">=", None)],
+    distance: [Row("Commands, 5 ms away", "postgres", "/s", ["usual postgres"], ">=", 0.7),
+               Row("Commands, 5 ms away", "postgres", "/s", QUEUES[1:], ">=", None)],
+    round_trips: [Row("Round trips of a submit", "no free slot", "", [], "<=", 2),
+                  Row("Round trips of a submit", "and its claim", "", [], "<=", 2)],
     python: [Row("Drain 10,000 Python jobs", "sqlite", "/s", ["Celery"], ">=", 5),
              Row("Drain 10,000 Python jobs", "postgres", "/s", ["Celery"], ">=", None)],
-    latency: [Row("Submit to start", "sqlite", " ms", QUEUES[1:], "<=", 0.25),
-              Row("Submit to start", "sqlite", " ms", ["a lone commit"], "<=", None),
+    latency: [Row("Submit to start", "sqlite", " ms", QUEUES[1:], "<=", None),
+              Row("Submit to start", "sqlite", " ms", ["a lone commit"], "<=", 1.3),
               Row("Submit to start", "postgres", " ms", QUEUES[1:], "<=", 0.5)],
     serial: [Row("Submits one at a time", "sqlite", "/s", ["one-row commits"], ">=", 0.6)],
     batch: [Row("submit --batch of 100,000", "sqlite", "/s", QUEUES[1:], ">=", 2),
@@ -234,6 +267,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--scale", type=float, default=1,
+                        help="of the number of jobs in the short drains, latency and serial")
     parser.add_argument("work", nargs="*", help=f"any of: {', '.join(works)}")
     args = parser.parse_args()
     if unknown := set(args.work) - set(works):
@@ -242,7 +277,7 @@ def main():
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     print("| Work | Drover | Against | Ratio | Target | |\n|---|---|---|---|---|---|")
     verdicts = []
-    with Testbed(args.build.resolve()) as testbed:
+    with Testbed(args.build.resolve(), args.scale) as testbed:
         for name in args.work or works:
             medians = measure(testbed, works[name], args.rounds)
             verdicts += [report(row, medians) for row in ROWS[works[name]]]

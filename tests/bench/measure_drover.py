@@ -43,8 +43,8 @@ def drain(testbed, drover, count, job=NOOP):
     return count / took
 
 
-def noop_rate(testbed, store, count):
-    with testbed.drover(store, *MANY_SLOTS) as drover:
+def noop_rate(testbed, store, count, slots=MANY_SLOTS[1]):
+    with testbed.drover(store, "--concurrency", slots) as drover:
         return drain(testbed, drover, count)
 
 

@@ -16,15 +16,15 @@ UNFINISHED = dict(graphile="SELECT count(*) FROM graphile_worker._private_jobs",
                   boss="SELECT count(*) FROM pgboss.job WHERE state < 'completed'")
 
 
-def node(testbed, database, role, number=0):
+def node(testbed, url, role, number=0):
     env = os.environ | {"NODE_PATH": str(testbed.build / "bench-peers/node_modules")}
-    return subprocess.Popen(["node", Path(__file__).with_name("peers.js"), role,
-                             testbed.postgres.dir, database.name, str(number)],
+    return subprocess.Popen(["node", Path(__file__).with_name("peers.js"), role, url, str(number)],
                             env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
 
 
 def node_figure(testbed, database, role, number):
-    return float(node(testbed, database, role, number).communicate()[0].split()[-1])
+    with testbed.url_of(database) as url:
+        return float(node(testbed, url, role, number).communicate()[0].split()[-1])
 
 
 def drain_rate(testbed, peer, work, count, copies):
@@ -37,10 +37,11 @@ def drain_rate(testbed, peer, work, count, copies):
         while database.value(UNFINISHED[peer]):
             time.sleep(0.005)
 
-    with testbed.postgres.create_database() as database, testbed.scratch():
+    with testbed.postgres.create_database() as database, testbed.url_of(database) as url, \
+            testbed.scratch():
         node_figure(testbed, database, f"{peer}-load", count)
         database.sql("ANALYZE")
-        workers = [node(testbed, database, f"{peer}-{work}") for _ in range(copies)]
+        workers = [node(testbed, url, f"{peer}-{work}") for _ in range(copies)]
         assert all(worker.stdout.readline() == b"ready\n" for worker in workers)
         testbed.settle()
         for worker in workers:

@@ -1,4 +1,4 @@
-// usage: node peers.js ROLE SOCKET-DIRECTORY DATABASE [NUMBER]
+// usage: node peers.js ROLE URL [NUMBER]
 // A role that drains prints "ready", starts at a line of input, and once it is at work prints
 // its count as it grows.
 "use strict";
@@ -6,9 +6,8 @@ const { spawn } = require("child_process");
 const { once } = require("events");
 const { setTimeout: sleep } = require("timers/promises");
 
-const [role, host, database, number] = process.argv.slice(2);
+const [role, connectionString, number] = process.argv.slice(2);
 const count = Number(number);
-const connectionString = `postgresql://drover@/${database}?host=${host}`;
 let handled = 0;
 
 async function awaitGo() {

@@ -13,7 +13,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "system"))
 
-from harness import Drover, Postgres, processes, programs, wait_until  # noqa: E402, F401
+from harness import Drover, Postgres, Proxy, processes, programs, wait_until  # noqa: E402, F401
 from harness.dashboard import browse  # noqa: E402, F401
 from harness.gateway import Gateway  # noqa: E402, F401
 
@@ -23,9 +23,12 @@ DURABLE = dict(fsync="on", synchronous_commit="on", shared_buffers="128MB", time
 
 
 class Testbed(contextlib.ExitStack):
-    def __init__(self, build):
+    """env is for Drover's processes.  With a distance, PostgreSQL is that many seconds away."""
+
+    def __init__(self, build, scale):
         super().__init__()
-        self.build = build
+        self.build, self.scale = build, scale
+        self.env, self.distance = {}, None
         processes.adopt_orphans()
         # Not /tmp, which may be in memory, where a flush costs nothing.
         self.root = Path(self.enter_context(tempfile.TemporaryDirectory(dir="/var/tmp")))
@@ -35,6 +38,23 @@ class Testbed(contextlib.ExitStack):
         self.callback(processes.kill_descendants)
         programs.use_build(build, self.root / "build")
         self.postgres = self.enter_context(Postgres(shared=True, **DURABLE))
+
+    def size(self, usual):
+        return max(round(usual * self.scale), 10)
+
+    def new_path(self):
+        parent = Path(tempfile.mkdtemp(dir=self.root))
+        parent.chmod(0o755)
+        return parent / "new"
+
+    @contextlib.contextmanager
+    def url_of(self, database):
+        if self.distance is None:
+            yield f"postgresql://drover@/{database.name}?host={self.postgres.dir}"
+            return
+        with contextlib.closing(Proxy(database)) as proxy:
+            proxy.delay = self.distance
+            yield proxy.url
 
     @contextlib.contextmanager
     def scratch(self):
@@ -53,10 +73,12 @@ class Testbed(contextlib.ExitStack):
     @contextlib.contextmanager
     def drover(self, store, *flags):
         with contextlib.ExitStack() as stack:
-            database = None
+            database = url = None
             if store == "postgres":
                 database = stack.enter_context(self.postgres.create_database())
-            drover = Drover(stack.enter_context(self.scratch()), url=database and database.url)
+                url = stack.enter_context(self.url_of(database))
+            drover = Drover(stack.enter_context(self.scratch()), url=url)
+            drover.env.update(self.env)
             del drover.env["G_SLICE"]
             drover.database = database
             drover.start(*flags)
