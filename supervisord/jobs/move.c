@@ -148,8 +148,10 @@ find_still_blocked(struct db *db, const GArray *page)
 	if (ids->len == 0)
 		return blocked;
 
+	/* Without the lock, two hosts that end its last two parents would each leave it to the other. */
+	g_autoptr(GArray) locked = db_ids(db, "jobs_lock", ARGS(IDS(ids->data, ids->len)));
 	GArray *found =
-	    db_keep(db, db_ids(db, "dependents_still_blocked", ARGS(IDS(ids->data, ids->len))),
+	    db_keep(db, db_ids(db, "dependents_still_blocked", ARGS(IDS(locked->data, locked->len))),
 		(GDestroyNotify)g_array_unref);
 
 	for (guint i = 0; i < found->len; i++)

@@ -85,6 +85,9 @@ SELECT {{job_columns}} FROM job WHERE id {{in_ids}} ORDER BY id {{skip_locked}}
 -- name: jobs_read_for_update_no_spec
 SELECT {{job_columns_no_spec}} FROM job WHERE id {{in_ids}} ORDER BY id {{skip_locked}}
 
+-- name: jobs_lock
+SELECT id FROM job WHERE id {{in_ids}} {{skip_locked}}
+
 -- name: jobs_present
 SELECT id FROM job WHERE id {{in_ids}} ORDER BY id
 

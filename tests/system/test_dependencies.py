@@ -123,3 +123,20 @@ def test_after_tag_always_and_dependents(hosts):
     worker.succeed_together([worker.take(), worker.take()])
     host.wait_state(usual, "waiting")
     assert host.state(last) == "blocked"
+
+
+@pytest.mark.postgres
+def test_two_hosts_end_the_last_two_parents_at_once(hosts):
+    a, b = (hosts(name).start("--no-worker") for name in "ab")
+    parents = [a.add(host=name) for name in "ab"]
+    child = a.add("unserved", after=parents)
+    wait_until(lambda: len(a.sql("SELECT * FROM dependency")) == 2)
+    workers = [host.fake_worker() for host in (a, b)]
+    jobs = [worker.take() for worker in workers]
+    a.sql("CREATE FUNCTION linger() RETURNS trigger LANGUAGE plpgsql AS "
+          "$$ BEGIN PERFORM pg_sleep(1); RETURN NULL; END $$; "
+          "CREATE CONSTRAINT TRIGGER linger AFTER INSERT ON attempt INITIALLY DEFERRED "
+          "FOR EACH ROW EXECUTE FUNCTION linger()")
+    for worker, job in zip(workers, jobs):
+        worker.send("job.done", id=job["id"], attempt=1, outcome="succeeded")
+    a.wait_state(child, "waiting")
