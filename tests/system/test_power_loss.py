@@ -48,9 +48,9 @@ def system_calls(trace):
 class Disk:
     """Like Linux, it forgets the writes of a flush that failed."""
 
-    def __init__(self, scratch):
+    def __init__(self, scratch, store):
         self.scratch = scratch
-        self.flushed = {"drover.db": bytearray(), "drover.db-wal": bytearray()}
+        self.flushed = {"drover.db": bytearray(store), "drover.db-wal": bytearray()}
         self.cached = collections.defaultdict(list)
 
     def apply(self, call, file, data, offset, result):
@@ -86,8 +86,8 @@ def promise(message):
     return None
 
 
-def promises_kept(trace, scratch):
-    disk, kept = Disk(scratch), collections.Counter()
+def promises_kept(trace, scratch, store):
+    disk, kept = Disk(scratch, store), collections.Counter()
     streams = collections.defaultdict(msgpack.Unpacker)
     for call, file, data, *rest in system_calls(trace):
         if call != "send":
@@ -134,7 +134,8 @@ def work(drover, jobs):
     ("pwrite64:error=ENOSPC:when=90+61", "store_unavailable"),
 ], ids=["healthy", "flushes fail", "writes fail", "disk full"])
 def test_nothing_is_acknowledged_before_it_is_flushed(drover, scratch, fault, error):
-    trace = scratch / "trace"
+    drover.start("--no-worker").stop()  # making the tables takes more writes than a fault leaves
+    trace, store = scratch / "trace", (drover.dir / "drover.db").read_bytes()
     strace = drover.spawn("strace", "-f", "-qq", "-y", "-xx", "-s", 1 << 16, "-o", trace,
                           "-e", f"trace={CALLS}", *["-e", f"inject={fault}"] * bool(fault),
                           program("drover-supervisord"), "--no-worker")
@@ -145,5 +146,5 @@ def test_nothing_is_acknowledged_before_it_is_flushed(drover, scratch, fault, er
     kill(drover.pid)
     strace.wait()
 
-    assert promises_kept(trace, scratch) == dict(submit=jobs, claim=jobs, result=jobs)
+    assert promises_kept(trace, scratch, store) == dict(submit=jobs, claim=jobs, result=jobs)
     assert set(errors) == {error} - {None}
