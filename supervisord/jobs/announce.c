@@ -1,6 +1,7 @@
 #include "supervisord/jobs/announce.h"
 
 #include "supervisord/jobs/heads.h"
+#include "supervisord/jobs/need.h"
 
 void
 job_announce(
@@ -9,7 +10,8 @@ job_announce(
 	if (state == JOB_WAITING) {
 		heads_note(lane, priority, turn);
 		db->news |= NEWS_WORK;
-		db->most_urgent = MIN(db->most_urgent, priority);
+		/* A group that arrives has its turn before jobs of the same priority. */
+		db->most_urgent = MIN(db->most_urgent, priority - need_of_lane(lane).grouped);
 	} else if (state == JOB_DELAYED || state == JOB_RUNNING) {
 		db->news |= NEWS_HOUSEKEEPING;
 	}

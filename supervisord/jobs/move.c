@@ -148,11 +148,12 @@ find_still_blocked(struct db *db, const GArray *page)
 	if (ids->len == 0)
 		return blocked;
 
-	/* Without the lock, two hosts that end its last two parents would each leave it to the other. */
+	/* Without the lock, two hosts that end its last two parents would each leave it to the
+	 * other. */
 	g_autoptr(GArray) locked = db_ids(db, "jobs_lock", ARGS(IDS(ids->data, ids->len)));
-	GArray *found =
-	    db_keep(db, db_ids(db, "dependents_still_blocked", ARGS(IDS(locked->data, locked->len))),
-		(GDestroyNotify)g_array_unref);
+	GArray *found = db_keep(db,
+	    db_ids(db, "dependents_still_blocked", ARGS(IDS(locked->data, locked->len))),
+	    (GDestroyNotify)g_array_unref);
 
 	for (guint i = 0; i < found->len; i++)
 		g_hash_table_add(blocked, &g_array_index(found, int64_t, i));

@@ -47,6 +47,7 @@ db_reset(struct db *db)
 	db->tally = NULL;
 	db->fault = FAULT_NONE;
 	db->fault_was_deferred = db->no_queue_limits = db->timed_out = false;
+	db->rows_unwanted = false;
 	db->news = 0;
 	db->most_urgent = INT64_MAX;
 	db->has_followups = false;
@@ -281,6 +282,7 @@ db_many(struct db *db, const char *name, const GArray *cells, size_t rows, int64
 	ASSERT_OWNER(db);
 	if (rows == 0)
 		return;
+	db->rows_unwanted = false;
 	if (results)
 		memset(results, 0, rows * sizeof *results);
 	if (!db->fault)

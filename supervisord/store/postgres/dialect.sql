@@ -78,7 +78,10 @@ SELECT (date_part('epoch', clock_timestamp()) * 1000)::bigint AS now
 
 -- The lock makes a writer wait for a transaction that a lost connection left behind.
 -- name: begin_writing
-{{clock_read}}, pg_advisory_xact_lock(lock_id('node', $1))
+SELECT pg_advisory_xact_lock(lock_id('node', $1))
+
+-- name: begun_writing
+{{clock_read}}, false
 
 -- name: begin_claiming
 SELECT pg_advisory_xact_lock(lock_id('node', $1)),

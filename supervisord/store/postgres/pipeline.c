@@ -21,7 +21,7 @@ pg_disconnect(struct pg *pg)
 	for (g_hash_table_iter_init(&i, pg->db.statements);
 	    g_hash_table_iter_next(&i, NULL, &value);)
 		((struct statement *)value)->prepared = NULL;
-	pg->queued = pg->deferred = pg->queued_bytes = 0;
+	pg->queued = pg->deferred = pg->queued_bytes = pg->awaited = 0;
 	if (pg->conn)
 		pq.finish(g_steal_pointer(&pg->conn));
 }
@@ -156,9 +156,11 @@ pg_sync(struct pg *pg)
 
 		pq.clear(last);
 		last = read_results(pg, until);
+		if (last && i + 1 == pg->awaited)
+			pg->on_awaited(pg, last);
 		pg->db.fault_was_deferred |= had_no_fault && pg->db.fault && i < pg->deferred;
 	}
-	pg->queued = pg->deferred = pg->queued_bytes = 0;
+	pg->queued = pg->deferred = pg->queued_bytes = pg->awaited = 0;
 	if (pg->conn && wait_for_server(pg, until)) {
 		pq.clear(pq.getResult(pg->conn)); /* PGRES_PIPELINE_SYNC */
 		check_call(pg, pq.exitPipelineMode(pg->conn));

@@ -26,6 +26,11 @@ struct pg {
 
 	/* Statements in the pipeline.  The first few are deferred: their callers did not wait. */
 	size_t queued, deferred, queued_bytes;
+
+	/* One of the deferred, counted from 1, whose result is wanted; or 0. */
+	size_t awaited;
+	void (*on_awaited)(struct pg *pg, const PGresult *result);
+	struct sink awaited_sink;
 };
 
 /* To queue a statement: call pg_can_queue(), a send function of libpq, and then pg_queued(). */

@@ -1,5 +1,6 @@
 /* Connections and transactions on PostgreSQL. */
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <string.h>
 
 #include "lib/base/clock.h"
@@ -11,6 +12,7 @@
 #include "supervisord/store/postgres/query.h"
 
 #define BATCHES_KEPT 1000
+#define CLOCK_TOLERANCE 2
 #define PROLONGED_DEADLINE (10 * MINUTE)
 
 static const int64_t deadlines[STORE_THREADS] = {
@@ -23,6 +25,9 @@ static const int64_t deadlines[STORE_THREADS] = {
 
 /* How often the writer has connected.  Other threads read it, so access is atomic. */
 static int writer_generation;
+
+/* The server's clock is at least this far ahead of the steady one; INT64_MIN until it is read. */
+static _Atomic int64_t clock_offset = INT64_MIN;
 
 static void
 script(struct pg *pg, const char *sql)
@@ -218,6 +223,16 @@ pg_connect(struct db *db)
 		db->news |= NEWS_CONNECTED;
 }
 
+/* The server read its clock between the start of the transaction and now. */
+static void
+note_clock(const struct db *db, int64_t server_now)
+{
+	int64_t least = server_now - steady_now(), most = server_now - db->began_at;
+	int64_t known = atomic_load(&clock_offset);
+
+	atomic_store(&clock_offset, known > most + CLOCK_TOLERANCE ? least : MAX(known, least));
+}
+
 static void
 read_begin_row(const struct cell *column, void *arg)
 {
@@ -225,6 +240,41 @@ read_begin_row(const struct cell *column, void *arg)
 
 	db->now = column[0].n;
 	db->no_queue_limits = column[1].n;
+	note_clock(db, db->now);
+}
+
+/* If the clock has stepped, batch.c runs the transaction again with nothing deferred. */
+static void
+check_begin_row(const struct cell *column, void *arg)
+{
+	struct db *db = arg;
+	int64_t least = column[0].n - (steady_now() - db->began_at);
+
+	db->no_queue_limits = column[1].n;
+	note_clock(db, column[0].n);
+	if (db->now > column[0].n + CLOCK_TOLERANCE || db->now < least - CLOCK_TOLERANCE)
+		db_fault(db, FAULT_BUSY, "the store's clock has stepped");
+}
+
+/*
+ * To save a round trip, the ops start with the time that the server's clock is expected to show.
+ * What it did show comes back with their first statement.
+ */
+static void
+begin_writing(struct pg *pg)
+{
+	struct db *db = &pg->db;
+	const char *statement = db->thread == THREAD_WRITER ? "begun_claiming" : "begun_writing";
+	int64_t offset = atomic_load(&clock_offset);
+
+	db_send(db, db->thread == THREAD_WRITER ? "begin_claiming" : "begin_writing",
+	    ARGS(TEXT(pg->batch_key)));
+	if (offset == INT64_MIN || db->never_defer || db->fault) {
+		db_each(db, statement, NULL, read_begin_row, db);
+		return;
+	}
+	db->now = db->began_at + offset;
+	pg_send_query(db, db_statement(db, statement), (struct sink){ check_begin_row, db });
 }
 
 static void
@@ -238,14 +288,10 @@ pg_begin(struct db *db)
 	/* A pooler shares out the session, so there each transaction makes its own settings. */
 	if (pg->pooled)
 		pg_queue_text(pg, pg->settings_sql);
-	if (db->thread == THREAD_WRITER) {
-		db_send(db, "begin_claiming", ARGS(TEXT(pg->batch_key)));
-		db_each(db, "begun_claiming", NULL, read_begin_row, db);
-	} else if (db->thread == THREAD_RESULTS) {
-		db->now = db_int(db, "begin_writing", ARGS(TEXT(pg->batch_key)), db->now);
-	} else {
+	if (db->writable)
+		begin_writing(pg);
+	else
 		db->now = db_int(db, "clock_read", NULL, db->now);
-	}
 	/* Batch numbers must keep growing across restarts, so go on from the stored one. */
 	if (db->writable && pg->batch_number == 0)
 		pg->batch_number = db_int(db, "batch_last", ARGS(TEXT(pg->batch_key)), 0);
@@ -272,6 +318,9 @@ pg_commit(struct db *db)
 		db_exec(db, "commit", NULL);
 		return;
 	}
+	/* The clock must have been checked first. */
+	if (pg->awaited)
+		pq.clear(pg_sync(pg));
 	if (pg->batch_number - pg->batches_forgotten > BATCHES_KEPT) {
 		db_exec(db, "batches_forget",
 		    ARGS(TEXT(pg->batch_key), INT(pg->batches_forgotten), INT(pg->batch_number)));

@@ -156,8 +156,11 @@ queue_statement(struct pg *pg, struct statement *s, struct params *p)
 	}
 	if (!pg->pooled && !s->prepared && pg_can_queue(pg)) {
 		pg_queued(pg, pq.sendPrepare(pg->conn, s->name, s->sql, p->n, p->types), 0);
-		pq.clear(pg_sync(pg));
-		s->prepared = pg->db.fault ? NULL : pg;
+
+		PGresult *result = pg_sync(pg);
+
+		s->prepared = result ? pg : NULL;
+		pq.clear(result);
 	}
 	if (pg_can_queue(pg))
 		pg_queued(pg,
@@ -174,6 +177,11 @@ static int64_t
 wait_for_result(struct pg *pg, struct sink *sink)
 {
 	PGresult *result = pg_sync(pg);
+
+	/* The rows of an awaited query may have set a fault. */
+	if (pg->db.fault)
+		pq.clear(g_steal_pointer(&result));
+
 	bool changes = result && !g_str_has_prefix(pq.cmdStatus(result), "SELECT");
 	int64_t changed = changes ? g_ascii_strtoll(pq.cmdTuples(result), NULL, 10) : 0;
 
@@ -205,6 +213,24 @@ pg_send(struct db *db, struct statement *s, const struct cell *args)
 {
 	queue_args((struct pg *)db, s, args);
 	pg_defer((struct pg *)db);
+}
+
+static void
+emit_awaited_rows(struct pg *pg, const PGresult *result)
+{
+	emit_rows(&pg->db, result, &pg->awaited_sink);
+}
+
+void
+pg_send_query(struct db *db, struct statement *s, struct sink sink)
+{
+	struct pg *pg = (struct pg *)db;
+
+	queue_args(pg, s, &(struct cell){ CELL_END });
+	pg->awaited = pg->queued;
+	pg->awaited_sink = sink;
+	pg->on_awaited = emit_awaited_rows;
+	pg_defer(pg);
 }
 
 void

@@ -13,6 +13,9 @@ void pg_send(struct db *db, struct statement *s, const struct cell *args);
 void pg_many(struct db *db, struct statement *s, const struct cell *cells, size_t columns,
     size_t rows, int64_t *results);
 
+/* Like pg_send(), for one query with no parameters.  Its rows come during a later call. */
+void pg_send_query(struct db *db, struct statement *s, struct sink sink);
+
 /* Like pg_many(), but passes the statement's rows to sink as they are. */
 void pg_many_rows(struct db *db, struct statement *s, const struct cell *cells, size_t columns,
     size_t rows, struct sink *sink);
