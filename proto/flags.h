@@ -1,4 +1,4 @@
-/* Reading --options from argv, for all three programs.  Options are rows of field tables. */
+/* Reading --options from argv, for every program.  Options are rows of field tables. */
 #pragma once
 
 #include "proto/field.h"

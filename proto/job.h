@@ -1,4 +1,4 @@
-/* The states, outcomes and options of a job, as all three programs know them. */
+/* The states, outcomes and options of a job, as every program knows them. */
 #pragma once
 
 #include "proto/field.h"

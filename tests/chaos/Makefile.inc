@@ -24,10 +24,10 @@ TSAN_TESTS = test_admission or test_cancel or test_concurrent_changes or test_de
 	test_postgres or test_queue_limits or test_result_batches or test_retention or \
 	test_retries or test_schedule or test_submit or test_wait or test_workflows
 
-# Only the supervisor has threads, so the other two programs are the plain ones.
+# Only the supervisor has threads, so the other programs are the plain ones.
 tsan: all tsan/Makefile
 	$(MAKE) $(AM_MAKEFLAGS) -C tsan drover-supervisord
-	cp droverctl drover-workerd drover-serviced tsan/
+	cp droverctl drover-workerd drover-serviced drover-gateway drover-launcher tsan/
 	/usr/bin/python3 -B $(srcdir)/tests/chaos sqlite --build tsan $(CHAOS_FLAGS)
 	/usr/bin/python3 -B $(srcdir)/tests/chaos postgres --build tsan $(CHAOS_FLAGS)
 	$(srcdir)/build-aux/system-tests tsan -k '$(TSAN_TESTS)' $(PYTEST_FLAGS)

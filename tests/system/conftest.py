@@ -38,7 +38,7 @@ from harness.workloads import Exclusive, Latch  # noqa: E402
 
 def pytest_addoption(parser):
     parser.addoption("--build", default=Path(__file__).parents[2] / "build",
-                     help="the directory that holds the three programs")
+                     help="the directory that holds the programs")
     parser.addoption("--pgbouncer", action="store_true",
                      help="reach PostgreSQL through PgBouncer in transaction mode")
     parser.addoption("--large", action="store_true", help="run only the tests marked large")
