@@ -37,7 +37,7 @@ read_method(struct evhttp_request *req, const char *name, struct api_call *call,
 {
 	size_t length;
 	const char *body = request_body(req, &length);
-	json_error_t error;
+	json_error_t error = { 0 };
 
 	/* These need a connection that lasts, or would show a cookie to scripts. */
 	if (strcmp(name, "auth") == 0 || g_str_has_prefix(name, "worker.") ||

@@ -194,7 +194,7 @@ launch_stand_in(const char *dir, const struct launch_request *request)
 {
 	static const int fds[] = { STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO };
 	g_autoptr(GError) err = NULL;
-	struct launched run;
+	struct launched run = { .fd = -1 };
 	sigset_t all;
 
 	sigfillset(&all);

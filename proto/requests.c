@@ -1,5 +1,6 @@
 #include "proto/requests.h"
 #include "lib/base/clock.h"
+#include "proto/files/auditlog.h"
 #include "proto/job.h"
 
 #define NUMBER .min = 1, .max = INT64_MAX
@@ -229,5 +230,14 @@ const struct field gate_fields[] = {
 const struct field gate_answer_fields[] = {
 	{ "gate", FIELD_NAME, "NAME", "only if the job waits at this gate" },
 	{ "message", FIELD_TEXT, "TEXT", "the answer, or the reason", MESSAGE },
+	{ 0 },
+};
+
+const struct field audit_page_fields[] = {
+	{ "stream", FIELD_CHOICE, "STREAM", "only this stream", .choices = auditlog_streams },
+	{ "job", FIELD_INT, "ID", "only events about this job", .min = 1, .max = INT64_MAX },
+	{ "text", FIELD_TEXT, "TEXT", "only lines with this in their JSON", .min = 1, .max = 4096 },
+	{ "limit", FIELD_INT, "N", "how many to return", .min = 1, .max = 1000, .preset = "100" },
+	{ "cursor", FIELD_TEXT, "TEXT", "the last page's \"next\"", .max = 200 },
 	{ 0 },
 };

@@ -23,6 +23,8 @@ extern const struct field history_fields[];
 extern const struct field doctor_fields[];
 extern const struct field alert_name_fields[];
 
+extern const struct field audit_page_fields[];
+
 #define BACKUP_PIECE_MAX (1 << 20) /* bytes of a backup in one message */
 extern const struct field backup_fields[];
 extern const struct field restore_fields[];

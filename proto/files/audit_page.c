@@ -17,15 +17,6 @@
 #define WEEK_LENGTH (sizeof "2026-W53" - 1)
 #define TIME_LENGTH (sizeof "2026-12-31T00:00:00.000Z" - 1)
 
-const struct field audit_page_fields[] = {
-	{ "stream", FIELD_CHOICE, "STREAM", "only this stream", .choices = auditlog_streams },
-	{ "job", FIELD_INT, "ID", "only events about this job", .min = 1, .max = INT64_MAX },
-	{ "text", FIELD_TEXT, "TEXT", "only lines with this in their JSON", .min = 1, .max = 4096 },
-	{ "limit", FIELD_INT, "N", "how many to return", .min = 1, .max = 1000, .preset = "100" },
-	{ "cursor", FIELD_TEXT, "TEXT", "the last page's \"next\"", .max = 200 },
-	{ 0 },
-};
-
 /* One stream's file of one week. */
 struct file {
 	int fd;

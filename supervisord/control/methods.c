@@ -4,7 +4,6 @@
 
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "proto/files/audit_page.h"
 #include "proto/job.h"
 #include "proto/requests.h"
 #include "proto/schedule.h"

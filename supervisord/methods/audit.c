@@ -1,5 +1,6 @@
 /* The method "audit". */
 #include "proto/files/audit_page.h"
+#include "proto/requests.h"
 #include "supervisord/jobs/local_host.h"
 #include "supervisord/methods/methods.h"
 #include "supervisord/methods/read_files.h"

@@ -101,7 +101,7 @@ check_gate(
 		    "job %" PRId64 " is %s, not paused at a gate; "
 		    "to see those that are: %s list --state paused",
 		    job->id, job_state_names[job_shown_state(job)], advice_ctl());
-	if (strcmp(name, at.name) != 0)
+	if (g_strcmp0(name, at.name) != 0)
 		return fail(err, ERR_WRONG_STATE,
 		    "job %" PRId64 " is paused at the gate %s, not %s; name that one", job->id,
 		    at.name, expected);

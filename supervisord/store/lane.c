@@ -11,9 +11,9 @@ lane_equal(const struct lane *a, const struct lane *b)
 }
 
 guint
-lane_hash(const void *p)
+lane_hash(const void *key)
 {
-	const struct lane *lane = p;
+	const struct lane *lane = key;
 
 	return g_str_hash(lane->queue) * 31 + g_str_hash(lane->need) + g_str_hash(lane->host);
 }

@@ -32,7 +32,7 @@ struct lane {
 bool lane_equal(const struct lane *a, const struct lane *b);
 
 /* For a hash table whose keys are lanes. */
-guint lane_hash(const void *lane);
+guint lane_hash(const void *key);
 gboolean lanes_are_equal(const void *a, const void *b);
 
 struct lane lane_copy(const struct lane *lane);

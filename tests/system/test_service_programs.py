@@ -14,6 +14,7 @@ from harness.services import QUICK, free_port
 
 APP = """
 import os
+open(f"loaded-{os.getppid()}", "w").close()
 def app(environ, start):
     start("200 OK", [])
     return [b"%s %d" % (VERSION, os.getppid())]
@@ -56,6 +57,8 @@ max_crashes = 1
         drover.ctl("service", "restart", "web")
         pids = services.pids("web")
         assert get(port) in [f"two {pid}" for pid in pids]
+        # Without --preload, gunicorn says that it is ready before it has read the app.
+        wait_until(lambda: all((scratch / f"loaded-{pid}").exists() for pid in pids))
 
         conf = (drover.dir / "drover.conf").read_text()
         drover.configure(conf.replace("app:app", "app:app --preload"))

@@ -17,7 +17,7 @@ def test_many_waiters_and_followers_share_one_read(hosts, private_postgres, latc
 
     def reads():
         log = database.server.log()
-        return log.count("GROUP BY state"), log.count("stderr_bytes FROM attempt")
+        return log.count("count(*), max(id) FROM job"), log.count("stderr_bytes FROM attempt")
 
     wait_until(lambda: reads()[0] >= 20)
     seen = reads()

@@ -48,7 +48,7 @@ read_rule(const char *kind, const char *path)
 
 	long ms = strtol(rule, &prefix, 10);
 
-	return !*prefix || (path && strncmp(path, prefix + 1, strlen(prefix + 1)) == 0) ? ms : 0;
+	return !*prefix || (path && strstr(path, prefix + 1) == path) ? ms : 0;
 }
 
 static void
