@@ -34,7 +34,7 @@ async function axeFindsNothingSerious(tab) {
   await tab.press("Submit a task");
   await tab.sees("Params", tab.page.locator("dialog"));
   await checkWithAxe(tab);
-  await tab.page.keyboard.press("Escape");
+  await tab.escape();
   await tab.page.emulateMedia({ colorScheme: "dark" });
   for (const screen of ["", shorter.jobs, `job?id=${ids.import}`]) {
     await tab.open(screen);

@@ -5,6 +5,9 @@ const { chromium } = require("playwright-core");
 
 const given = JSON.parse(process.argv[2]);
 
+/** On a busy machine answers are slow, and the page then rests for up to 30 s between reads. */
+const PATIENCE = 90_000;
+
 /** Runs droverctl, and returns its JSON: one value for each line. */
 function ctlLines(...words) {
   const out = execFileSync("droverctl", ["--json", ...words.map(String)], { encoding: "utf8" });
@@ -18,7 +21,7 @@ function ctlLines(...words) {
 const ctl = (...words) => ctlLines(...words)[0];
 
 async function until(condition) {
-  for (const deadline = Date.now() + 30_000; !(await condition()); ) {
+  for (const deadline = Date.now() + PATIENCE; !(await condition()); ) {
     assert(Date.now() < deadline, `still not so: ${condition}`);
     await new Promise((resolve) => setTimeout(resolve, 50));
   }
@@ -55,15 +58,17 @@ class Tab {
     return this.page.getByText(text).first().waitFor({ state: "detached" });
   }
 
+  /** All rows with the text, since doctor may come to mention the same thing as time passes. */
   row(text) {
-    return this.page.locator("main tr, main li").filter({ hasText: text }).first();
+    return this.page.locator("main tr, main li").filter({ hasText: text });
   }
 
   /** By the keyboard, which costs far less than the mouse does in a browser with no GPU. */
   press(label, within = this.page.locator("main")) {
     const exactly = new RegExp(`^${label}$`);
+    const ready = "button:not([aria-disabled=true]), a";
 
-    return within.locator("button, a").filter({ hasText: exactly }).first().press("Enter");
+    return within.locator(ready).filter({ hasText: exactly }).first().press("Enter");
   }
 
   /** Fills in the dialog, and presses its button. */
@@ -77,6 +82,15 @@ class Tab {
 
   async confirm(label, fields) {
     await this.answer(label, fields);
+    await this.seesNoDialog();
+  }
+
+  async escape() {
+    await this.page.keyboard.press("Escape");
+    await this.seesNoDialog();
+  }
+
+  async seesNoDialog() {
     await this.page.locator("dialog").waitFor({ state: "detached" });
   }
 }
@@ -85,6 +99,7 @@ class Tab {
 async function newTab(context, faults) {
   const page = await context.newPage();
 
+  page.setDefaultTimeout(PATIENCE);
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("dialog", (dialog) => faults.push(`a script showed ${dialog.message()}`));
   page.on("console", (message) => {

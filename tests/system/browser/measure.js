@@ -1,5 +1,5 @@
 // For tests/bench/measure_dashboard.py: how soon each screen is ready, and what open tabs ask.
-const { given, run } = require("./common");
+const { ctl, given, run } = require("./common");
 
 const LOADS = 5;
 const PERIOD = 35_000;
@@ -7,7 +7,7 @@ const SCREENS = [
   "",
   "jobs",
   "jobs?state=dead",
-  "job?id=1",
+  `job?id=${ctl("list", "--state", "dead", "--limit", 1).id}`,
   "failures",
   "schedules",
   "schedule?name=s0",

@@ -106,7 +106,7 @@ async function filterAndChangeJobs(tab) {
   await tab.press("Filter");
   await tab.page.waitForURL(/#\/jobs\?where=order%3D1042$/);
   await tab.page.reload();
-  for (const id of [1, 2])
+  for (const { id } of ctlLines("list", "--where", "order=1042").slice(0, 2))
     await tab.page.getByLabel(`Select job ${id}`, { exact: true }).press("Space");
   await tab.press("Delete");
   await tab.confirm("Delete 2 jobs");
@@ -161,18 +161,20 @@ async function manageSchedules(tab) {
 async function manageServices(tab) {
   const web = () => ctlLines("service", "list").find(({ name }) => name === "web");
   const before = web().instances[0].pid;
+  const hasListened = (times) =>
+    until(async () => (await tab.page.getByText("listening on").count()) === times);
 
   await tab.open("services");
   await tab.press("Restart", tab.row("2 of 2"));
   await tab.confirm("Restart");
   assert.notEqual(web().instances[0].pid, before);
   await tab.press("web");
-  await tab.sees("Instances");
+  await hasListened(4);
   await tab.press("Stop");
   await tab.confirm("Stop");
   assert.equal(web().state, "stopped");
   await tab.press("Start");
-  await until(async () => (await tab.page.getByText("listening on").count()) === 6);
+  await hasListened(6);
 }
 
 async function seeWhoDidIt(tab) {

@@ -60,7 +60,7 @@ async function usersTextStaysText(tab) {
   assert.equal(await tab.page.title(), `${shown} · Drover`);
   await tab.press("Approve");
   await tab.sees(shown, tab.page.locator("dialog"));
-  await tab.page.keyboard.press("Escape");
+  await tab.escape();
 }
 
 async function thePolicyStopsScriptsAndOtherSites(tab, faults) {
@@ -154,7 +154,7 @@ async function itOutlastsTheSupervisor(tab) {
   const { id } = ctl("submit", "meanwhile", "--task", "noop");
 
   await tab.seesNo("The supervisor is away");
-  await tab.sees(`#${id}`);
+  await tab.sees(new RegExp(`^#${id}$`));
 }
 
 async function aRevokedTokenIsSignedOut(tab) {
