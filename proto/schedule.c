@@ -147,13 +147,32 @@ name_stem(const json_t *entry)
 }
 
 char *
+schedule_line_text(const char *expr, const json_t *job)
+{
+	g_autoptr(json_t) trimmed = schedule_job(job);
+	g_autofree char *script = g_strdup(schedule_entry_script(job));
+	g_auto(GStrv) fields = g_regex_split_simple(" +", expr, G_REGEX_RAW, 0);
+	g_autofree char *time = g_strjoinv(" ", fields);
+
+	if (script != NULL && get_str(trimmed, "shell") != NULL)
+		set_str(trimmed, "shell", g_strchomp(script));
+	else if (script != NULL)
+		json_array_set_new(
+		    json_object_get(trimmed, "argv"), 2, value_str(g_strchomp(script)));
+
+	g_autofree char *command = job_command(trimmed);
+
+	return g_strconcat(time, "\n", command, NULL);
+}
+
+char *
 schedule_entry_name(const json_t *entry, const char *source, GHashTable *taken)
 {
-	g_autofree char *stem = name_stem(entry), *command = job_command(entry);
+	g_autofree char *stem = name_stem(entry);
+	g_autofree char *line = schedule_line_text(get_str(entry, "expr"), entry);
 
 	for (unsigned repeat = 0;; repeat++) {
-		g_autofree char *identity = g_strdup_printf(
-		    "%s\n%s\n%s\n%u", source, get_str(entry, "expr"), command, repeat);
+		g_autofree char *identity = g_strdup_printf("%s\n%s\n%u", source, line, repeat);
 		g_autofree char *digest =
 		    g_compute_checksum_for_string(G_CHECKSUM_SHA256, identity, -1);
 		g_autofree char *name = g_strdup_printf("%s-%.8s", stem, digest);

@@ -38,6 +38,9 @@ json_t *schedule_job(const json_t *args);
 /* What an import's entry gives to its shell, whichever that is; or NULL. */
 const char *schedule_entry_script(const json_t *entry);
 
+/* The time and the command by which a crontab's line is known, without blanks that mean nothing. */
+char *schedule_line_text(const char *expr, const json_t *job);
+
 /* A name for an entry that is not in the set taken.  It hashes the source, time and command. */
 char *schedule_entry_name(const json_t *entry, const char *source, GHashTable *taken);
 

@@ -52,8 +52,7 @@ source_label(const struct request *req, const char *source)
 static char *
 line_identity(const char *expr, const json_t *job)
 {
-	g_autofree char *command = job_command(job);
-	g_autofree char *text = g_strconcat(expr, "\n", command, NULL);
+	g_autofree char *text = schedule_line_text(expr, job);
 
 	return g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
 }

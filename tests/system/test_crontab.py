@@ -76,6 +76,17 @@ def test_importing_again_replaces(drover, scratch):
     assert names(drover) == other | {"mine"}
 
 
+def test_blanks_that_mean_nothing_do_not_rename_a_line(drover):
+    def imported(line):
+        text = f"{line}\nSHELL=/bin/bash\n{line}\n"
+        printed = drover.ctl("schedule", "import", "--print", "-", input=text).stdout
+        drover.ctl("schedule", "import", "-", input=text)
+        return names(drover), re.findall(r"\[schedule (.*)\]", printed)
+
+    drover.start("--allow-shell-jobs")
+    assert imported("0  0\t29 2 *  echo a \t") == imported("0 0 29 2 * echo a")
+
+
 @pytest.mark.all_stores
 def test_a_bad_line_changes_nothing(drover, scratch):
     drover.start("--allow-shell-jobs")
