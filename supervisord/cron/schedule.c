@@ -165,13 +165,19 @@ schedule_save(struct db *db, const schedule_t *s)
 }
 
 void
-schedule_delete(struct db *db, const char *name, const struct peer *who)
+schedule_delete_keeping_runs(struct db *db, const char *name, const struct peer *who)
 {
 	ASSERT_WRITER_THREAD();
 	db_exec(db, "schedule_delete", ARGS(TEXT(name)));
-	db_exec(db, "runs_delete", ARGS(TEXT(name)));
 	alert_schedule_removed(db, name);
 	schedule_changed(db, name, "removed", who);
+}
+
+void
+schedule_delete(struct db *db, const char *name, const struct peer *who)
+{
+	schedule_delete_keeping_runs(db, name, who);
+	db_exec(db, "runs_delete", ARGS(TEXT(name)));
 }
 
 void

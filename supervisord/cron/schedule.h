@@ -62,6 +62,7 @@ bool schedule_check_readable(const schedule_t *s, GError **err);
 void schedule_set_boot_id(schedule_t *s, const char *boot_id);
 void schedule_save(struct db *db, const schedule_t *s);
 void schedule_delete(struct db *db, const char *name, const struct peer *who);
+void schedule_delete_keeping_runs(struct db *db, const char *name, const struct peer *who);
 
 /* Adds a change to the audit log, and tells every host's timer about it. */
 void schedule_changed(struct db *db, const char *name, const char *change, const struct peer *who);

@@ -66,10 +66,8 @@ remove_schedule(struct db *db, const char *name)
 {
 	g_autoptr(schedule_t) s = schedule_read_for_update(db, name, NULL);
 
-	if (!s)
-		return;
-	db_exec(db, "schedule_delete", ARGS(TEXT(name)));
-	schedule_changed(db, name, "removed", NULL);
+	if (s)
+		schedule_delete_keeping_runs(db, name, NULL);
 }
 
 const struct declared_kind declared_schedules = {

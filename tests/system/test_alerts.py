@@ -101,6 +101,21 @@ def test_a_schedule_that_was_late_before_the_alert_was_added_is_told(drover, clo
     assert "No run of it is on record" in webhook.wait(event="schedule_late")["text"]
 
 
+@pytest.mark.all_stores
+def test_a_late_schedule_that_leaves_the_file_recovers_and_can_be_late_again(drover, webhook):
+    late = "[schedule rare]\nwhen = 0 0 29 2 *\ntask = noop\nexpect_success = 1s\n"
+    ops = alert(webhook, "on = schedule_late", "gather = 100ms")
+    drover.configure(ops + late)
+    drover.start()
+    webhook.wait(event="schedule_late")
+    drover.configure(ops)
+    drover.ctl("reload")
+    assert "rare was removed" in webhook.wait(event="recovered")["subject"]
+    drover.configure(ops + late)
+    drover.ctl("reload")
+    wait_until(lambda: webhook.events() == ["schedule_late", "recovered", "schedule_late"])
+
+
 @pytest.mark.postgres
 def test_while_the_store_is_away_each_host_sends_its_own(hosts, database, proxy, webhook):
     link = proxy(database)
