@@ -5,6 +5,8 @@
 #include "lib/os/root_path.h"
 #include "proto/wire.h"
 #include "supervisord/config/file.h"
+#include "supervisord/config/pool.h"
+#include "supervisord/config/service.h"
 #include "supervisord/config/user.h"
 
 static void
@@ -21,18 +23,25 @@ json_t *
 sections_read(const char *path, GError **err)
 {
 	g_autoptr(ConfigFile) file = config_file_read_if(path, only_root_can_change, err);
+	g_autoptr(GPtrArray) services = file ? service_sections_read(file, err) : NULL;
 
-	if (!file || !users_check(file, err))
+	if (!services || !users_check(file, err))
 		return NULL;
 
+	g_autoptr(GPtrArray) pools = sections_of(file, &pool_section);
 	g_autoptr(json_t) tasks = config_file_tasks(file);
 	json_t *sections = json_object(), *task;
 	const char *name;
 
-	for (guint i = 0; i < file->sections->len; i++) {
-		const struct section *s = file->sections->pdata[i];
+	for (guint i = 0; i < services->len; i++) {
+		const struct service_config *c = services->pdata[i];
 
-		add_if_it_has_user(sections, s->kind->word, s->name, s->values);
+		add_if_it_has_user(sections, "service", c->name, c->section);
+	}
+	for (guint i = 0; i < pools->len; i++) {
+		const struct section *s = pools->pdata[i];
+
+		add_if_it_has_user(sections, "pool", s->name, s->values);
 	}
 	/* What a schedule runs is a task too. */
 	json_object_foreach (tasks, name, task)
