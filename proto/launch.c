@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
@@ -190,7 +191,7 @@ pass_signals_on(const struct launched *run, const sigset_t *blocked)
 }
 
 void
-launch_stand_in(const char *dir, const struct launch_request *request)
+launch_stand_in(const char *dir, const struct launch_request *request, int started)
 {
 	static const int fds[] = { STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO };
 	g_autoptr(GError) err = NULL;
@@ -200,6 +201,8 @@ launch_stand_in(const char *dir, const struct launch_request *request)
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
 	if (launched_start(&run, dir, request, fds, G_N_ELEMENTS(fds), NULL, &err)) {
+		if (started >= 0)
+			eventfd_write(started, 1);
 		pass_signals_on(&run, &all);
 		launched_end(&run);
 	}

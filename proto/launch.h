@@ -75,8 +75,9 @@ void launched_end(struct launched *run);
 /*
  * Runs the section in place of the caller, with the caller's standard descriptors.  It passes
  * signals on, and exits as the section does.  If the caller is killed, so is the section.
+ * started is -1, or an eventfd to write to once the launcher has taken the request.
  */
-G_NORETURN void launch_stand_in(const char *dir, const struct launch_request *request);
+G_NORETURN void launch_stand_in(const char *dir, const struct launch_request *request, int started);
 
 /* What another process is running through the launcher. */
 struct launched_pids {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -104,12 +105,13 @@ exec_command(const char *command)
 }
 
 void
-child_exec_check(void)
+child_exec_check(int started)
 {
-	if (!keeper.launched)
-		exec_command(keeper.config->check);
 	request.op = LAUNCH_CHECK;
-	launch_stand_in(keeper.dir, &request);
+	if (keeper.launched)
+		launch_stand_in(keeper.dir, &request, started);
+	eventfd_write(started, 1);
+	exec_command(keeper.config->check);
 }
 
 /* As sd_listen_fds(3) expects.  They are moved out of the way first, as one may be where another

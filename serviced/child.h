@@ -17,5 +17,8 @@ pid_t child_start_service(GError **err);
  */
 pid_t child_fork(int out, int error);
 
-/* In such a child: runs the check with the service's user, environment, directory and umask. */
-G_NORETURN void child_exec_check(void);
+/*
+ * In such a child: runs the check with the service's user, environment, directory and umask.
+ * started is as for probe_run().
+ */
+G_NORETURN void child_exec_check(int started);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -31,6 +32,7 @@ static int notify_fd = -1;
 static struct {
 	pid_t pid; /* 0 while no check runs */
 	int output;
+	int started; /* see probe_run() */
 	int64_t deadline;
 	bool timed_out;
 } probe;
@@ -121,17 +123,20 @@ static void
 start_probe(void)
 {
 	int output = memfd_create("check", MFD_CLOEXEC);
-	pid_t pid = output >= 0 ? child_fork(output, output) : -1;
+	int started = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+	pid_t pid = output >= 0 && started >= 0 ? child_fork(output, output) : -1;
 
 	if (pid == 0)
-		probe_run();
+		probe_run(started);
 	if (pid < 0) {
 		close(output);
+		close(started);
 		last_check_at = steady_now();
 		return;
 	}
 	probe.pid = pid;
 	probe.output = output;
+	probe.started = started;
 	probe.deadline = steady_now() + check_timeout();
 	probe.timed_out = false;
 }
@@ -160,7 +165,9 @@ health_reaped(pid_t pid, int status)
 	if (pid != probe.pid)
 		return;
 	has_passed |= status == 0;
-	failures = status == 0 ? 0 : failures + 1;
+	/* The launcher is away whenever the supervisor is, and that is not the service's fault. */
+	if (eventfd_read(probe.started, &(eventfd_t){ 0 }) == 0)
+		failures = status == 0 ? 0 : failures + 1;
 	if (status != 0) {
 		g_free(last_failure);
 		last_failure = describe_failure(status);
@@ -176,6 +183,7 @@ health_stop(void)
 		return;
 	proctree_signal_group(probe.pid, SIGKILL);
 	close(probe.output);
+	close(probe.started);
 	probe.pid = 0;
 }
 

@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "lib/os/library.h"
@@ -55,10 +56,11 @@ request(void)
 }
 
 void
-probe_run(void)
+probe_run(int started)
 {
 	if (keeper.config->probe == PROBE_COMMAND)
-		child_exec_check();
+		child_exec_check(started);
+	eventfd_write(started, 1);
 	closefrom(STDERR_FILENO + 1);
 	const char *error = request();
 	if (error)

@@ -252,7 +252,7 @@ stand_in_for_worker(const char *dir, const char *pool, const char *concurrency)
 
 	prctl(PR_SET_NAME, "drover-stand-in");
 	g_strlcpy(request.name, pool, sizeof request.name);
-	launch_stand_in(dir, &request);
+	launch_stand_in(dir, &request, -1);
 }
 
 int

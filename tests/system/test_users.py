@@ -540,6 +540,7 @@ def test_a_service_and_its_check_run_as_its_user(site, drover, services):
 user = www-data
 command = {sys.executable} -SI {site.etc}/serve.py
 listen = {port}
+listen = unix:../shared/web.sock
 check = notify
 umask = 027
 {QUICK}
@@ -591,3 +592,19 @@ max_crashes = 1
         assert not alive(old) and answer()[0] == str(pid)
     drover.stop()
     assert not alive(pid)
+
+
+@pytest.mark.root
+def test_a_check_that_the_launcher_cannot_start_does_not_count(site, drover, services):
+    site.start(f"[service web]\nuser = nobody\ncwd = {site.shared}\n"
+               "command = touch well; sleep 600\ncheck = test -e well\ncheck_interval = 20ms\n")
+    pid = services.wait_new_pid("web", None)
+    launcher, = {child.pid for child in psutil.Process(drover.pid).children()
+                 if child.name() == "drover-launcher"}
+    kill(drover.pid)
+    wait_gone(launcher)
+    stays(lambda: alive(pid), 0.5)
+    drover.start()
+    assert services.wait_new_pid("web", None) == pid
+    (site.shared / "well").unlink()
+    services.wait_new_pid("web", pid)
