@@ -38,9 +38,6 @@ EXISTS (SELECT 1 FROM json_each(job.spec, '$.tags') WHERE value = $6)
 -- name: bytes
 length
 
--- name: serial_key
-integer PRIMARY KEY
-
 -- name: try_lock
 SELECT $1 IS NOT NULL AND $2 IS NOT NULL
 
