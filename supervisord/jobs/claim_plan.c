@@ -14,35 +14,102 @@ claim_retry_in(struct round *r, int64_t ms)
 	r->result->retry_at = r->result->retry_at ? MIN(r->result->retry_at, at) : at;
 }
 
-/*
- * Returns NULL if the queue has no limits.  Hosts take turns at one that has, so the count is
- * exact.
- */
-static struct budget *
-budget_for(struct round *r, const char *queue)
+/* NULL if the queue has none. */
+static const struct queue_limits *
+limits_of(struct round *r, const char *queue)
 {
-	const struct queue_limits *limits = r->limits ? g_tree_lookup(r->limits, queue) : NULL;
-	struct budget *b = limits ? g_hash_table_lookup(r->budgets, limits) : NULL;
+	if (!r->limits && !r->db->no_queue_limits)
+		r->limits = limits_read_all(r->db);
+	return r->limits ? g_tree_lookup(r->limits, queue) : NULL;
+}
 
-	if (b || !limits)
-		return b;
-	b = g_new0(struct budget, 1);
-	b->limits = limits;
-	g_hash_table_insert(r->budgets, (void *)limits, b);
-	if (limits->paused)
-		return b;
-	r->result->held_by_limit = true;
-	if (!db_int(r->db, "try_lock", ARGS(TEXT("queue"), TEXT(queue)), 0)) {
-		claim_retry_in(r, QUEUE_BUSY_RETRY);
-		return b;
-	}
+/* Gives a queue with limits an empty budget.  If that is yet to be filled, adds it to the names. */
+static void
+add_budget(struct round *r, const char *queue, GArray *names)
+{
+	const struct queue_limits *limits = limits_of(r, queue);
 
-	struct allowance a = limits_allowance(
-	    r->db, limits, limits->max_running > 0 ? tally_read_queue(r->db, queue) : NULL);
+	if (!limits || g_hash_table_contains(r->budgets, limits))
+		return;
+	g_hash_table_insert(r->budgets, (void *)limits,
+	    g_memdup2(&(struct budget){ limits }, sizeof(struct budget)));
+	if (!limits->paused)
+		cells_add(names, ARGS(TEXT(limits->queue)));
+}
+
+static void
+add_locked_queue(const struct cell *column, void *names)
+{
+	g_ptr_array_add(names, g_strdup(column->p));
+}
+
+/* The columns are the queue, and then those of struct queue_usage as it is stored. */
+static void
+set_budget(const struct cell *column, void *round)
+{
+	struct round *r = round;
+	struct budget *b = g_hash_table_lookup(r->budgets, limits_of(r, column[0].p));
+	struct allowance a = limits_allowance_after(b->limits,
+	    (struct queue_usage){
+		column[1].n + tally_count_unwritten(r->db, column[0].p, JOB_RUNNING), column[2].n,
+		column[3].null ? r->db->now : column[3].n });
 
 	b->jobs = a.jobs;
 	b->more_at = a.more_at;
-	return b;
+}
+
+/*
+ * Hosts take turns at a queue that has limits, so the counts are exact.  They are read by a second
+ * statement, so that it sees what the last host committed.
+ */
+static void
+fill_budgets(struct round *r, const GArray *names)
+{
+	g_autoptr(GPtrArray) locked = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GArray) cells = cells_new();
+
+	r->result->held_by_limit |= names->len > 0;
+	db_each_of(r->db, "queues_try", names, names->len, add_locked_queue, locked);
+	if (locked->len < names->len)
+		claim_retry_in(r, QUEUE_BUSY_RETRY);
+	for (guint i = 0; i < locked->len; i++) {
+		const struct queue_limits *l = limits_of(r, locked->pdata[i]);
+
+		cells_add(cells, ARGS(TEXT(l->queue), INT(r->db->now - l->rate_period)));
+	}
+	db_each_of(r->db, "queues_usage", cells, locked->len, set_budget, r);
+}
+
+/* Returns NULL if the queue has no limits. */
+static struct budget *
+budget_for(struct round *r, const char *queue)
+{
+	const struct queue_limits *limits = limits_of(r, queue);
+
+	if (!limits)
+		return NULL;
+
+	g_autoptr(GArray) names = cells_new();
+
+	add_budget(r, queue, names);
+	fill_budgets(r, names);
+	return g_hash_table_lookup(r->budgets, limits);
+}
+
+/* Saves budget_for() its round trips for each queue. */
+static void
+read_budgets_together(struct round *r, const GPtrArray *heads)
+{
+	g_autoptr(GArray) names = cells_new();
+
+	for (guint i = 0; i < heads->len; i++) {
+		const struct head *head = heads->pdata[i];
+		struct lane_place from = { head->priority, head->turn };
+
+		if (set_aside_skip(&head->lane, &from))
+			add_budget(r, head->lane.queue, names);
+	}
+	fill_budgets(r, names);
 }
 
 bool
@@ -51,11 +118,8 @@ claim_lane_is_free(const struct lane *lane, void *round)
 	struct round *r = round;
 	struct lane_place from = { INT64_MIN, 0 };
 
-	if (!r->limits && !r->db->no_queue_limits)
-		r->limits = limits_read_all(r->db);
-	return !(r->limits && g_tree_lookup(r->limits, lane->queue)) &&
-	    !need_of_lane(lane).grouped && set_aside_skip(lane, &from) &&
-	    from.priority == INT64_MIN;
+	return !limits_of(r, lane->queue) && !need_of_lane(lane).grouped &&
+	    set_aside_skip(lane, &from) && from.priority == INT64_MIN;
 }
 
 static void
@@ -77,8 +141,6 @@ add_lane(struct round *r, struct head *head)
 	}
 	if (offers->len == 0)
 		return;
-	if (!r->limits && !r->db->no_queue_limits)
-		r->limits = limits_read_all(r->db);
 	if ((s.budget = budget_for(r, head->lane.queue)))
 		s.quota = MIN(s.quota, s.budget->jobs);
 	if (r->db->fault == FAULT_REFUSED)
@@ -114,9 +176,6 @@ add_groups(struct round *r)
 static bool
 needs_free_slots(struct round *r, const struct lane *lane)
 {
-	if (!r->limits && !r->db->no_queue_limits)
-		r->limits = limits_read_all(r->db);
-
 	const struct budget *budget = budget_for(r, lane->queue);
 
 	if (r->db->fault == FAULT_REFUSED)
@@ -141,6 +200,9 @@ close_if_in_the_way(struct round *r, struct offer *offer, const GPtrArray *heads
 void
 claim_open_lanes(struct round *r, const GPtrArray *heads)
 {
+	/* After a refusal the claim is for one job, and must learn which lane is to blame. */
+	if (r->jobs_max > 1)
+		read_budgets_together(r, heads);
 	for (guint i = 0; i < r->offers->len; i++)
 		if (((struct offer *)r->offers->pdata[i])->is_ahead)
 			close_if_in_the_way(r, r->offers->pdata[i], heads);

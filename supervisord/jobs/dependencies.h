@@ -4,15 +4,15 @@
 #include "supervisord/store/job.h"
 
 /*
- * Looks at the parents of a job whose row the caller has locked.  If all have completed, or one has
- * failed (with --always: if all have ended), it changes the job in memory and returns true, and the
- * caller must call jobs_move(). Otherwise it arranges for the job to be looked at again when a
- * parent ends.
+ * Looks at the parents of jobs whose rows the caller has locked, and which are in the order of ids.
+ * If all of a job's have completed, or one has failed (with --always: if all have ended), it
+ * changes the job in memory.  Otherwise it arranges for the job to be looked at again when a parent
+ * ends. Returns the changed jobs for the caller to move; it frees only the array.
  */
-bool dependencies_resolve(struct db *db, struct job *job);
+GPtrArray *dependencies_resolve(struct db *db, const GPtrArray *jobs);
 
 /*
- * Ends those of these jobs that a failed parent has doomed, and a page of those that were to run
+ * Ends those of these jobs that have a failed parent, and a page of those that were to run
  * after them in turn.  Returns the jobs for the caller to move; it frees only the array.
  */
-GPtrArray *dependencies_cancel_doomed(struct db *db, const GArray *ids);
+GPtrArray *dependencies_cancel_after_failed(struct db *db, const GArray *ids);

@@ -102,26 +102,37 @@ limits_write(struct db *db, const struct queue_limits *l)
 }
 
 struct allowance
-limits_allowance(struct db *db, const struct queue_limits *l, const GArray *tally)
+limits_allowance_after(const struct queue_limits *l, struct queue_usage used)
 {
 	struct allowance a = { INT64_MAX };
 
-	if (!l)
-		return a;
 	if (l->paused)
 		return (struct allowance){ 0, HELD_BY_PAUSE };
 	if (l->max_running > 0)
-		a.jobs = l->max_running - tally_count(tally, l->queue, JOB_RUNNING);
+		a.jobs = l->max_running - used.running;
 	if (a.jobs <= 0)
 		return (struct allowance){ 0, HELD_BY_MAX_RUNNING };
 	if (!l->rate)
 		return a;
-	g_autoptr(json_t) starts =
-	    db_row(db, "starts_since", ARGS(TEXT(l->queue), INT(db->now - l->rate_period)));
-	a.jobs = CLAMP(l->rate_count - get_int(starts, "n", 0), 0, a.jobs);
+	a.jobs = CLAMP(l->rate_count - used.starts, 0, a.jobs);
 	a.held = a.jobs == 0 ? HELD_BY_RATE : HELD_BY_NOTHING;
-	a.more_at = get_int(starts, "first", db->now) + l->rate_period;
+	a.more_at = used.first_start + l->rate_period;
 	return a;
+}
+
+struct allowance
+limits_allowance(struct db *db, const struct queue_limits *l, const GArray *tally)
+{
+	if (!l)
+		return (struct allowance){ INT64_MAX };
+
+	g_autoptr(json_t) starts = l->rate && !l->paused ?
+	    db_row(db, "starts_since", ARGS(TEXT(l->queue), INT(db->now - l->rate_period))) :
+	    NULL;
+
+	return limits_allowance_after(l,
+	    (struct queue_usage){ tally_count(tally, l->queue, JOB_RUNNING),
+		get_int(starts, "n", 0), get_int(starts, "first", db->now) });
 }
 
 void

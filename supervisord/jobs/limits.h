@@ -50,6 +50,14 @@ struct allowance {
 	const char *group; /* from group_allowance_of(): the group's name */
 };
 
+struct queue_usage {
+	int64_t running;
+	int64_t starts;	     /* within the period of its rate */
+	int64_t first_start; /* of those; or now */
+};
+
+struct allowance limits_allowance_after(const struct queue_limits *limits, struct queue_usage used);
+
 /* limits is NULL for a queue that has none.  tally is from tally_read(). */
 struct allowance limits_allowance(
     struct db *db, const struct queue_limits *limits, const GArray *tally);

@@ -116,19 +116,48 @@ jobs_move(struct db *db, struct job **jobs, size_t n)
 	jobs_moved(db, jobs, n);
 }
 
-static void
-run_recheck(struct db *db, const struct recheck *recheck, GPtrArray *locks)
+void
+jobs_check_parents(struct db *db, const GPtrArray *jobs)
 {
-	bool busy = false;
-	struct job *job = recheck->job ? job_read_for_update(db, recheck->job, &busy) : NULL;
-	const char *lock = job && !job->waits_for_parents ? job->lock : recheck->lock;
+	g_autoptr(GPtrArray) changed = dependencies_resolve(db, jobs);
 
-	if (busy)
-		recheck_job_later(db, recheck->job);
-	else if (job && job->waits_for_parents && dependencies_resolve(db, job))
-		jobs_move(db, &job, 1);
-	if (lock)
-		g_ptr_array_add(locks, (char *)lock);
+	if (changed->len > 0)
+		jobs_move(db, (struct job **)changed->pdata, changed->len);
+}
+
+/* Those of the jobs that exist, and whose rows were not among the locked ones. */
+static void
+recheck_busy_later(struct db *db, const GArray *ids, const GPtrArray *locked)
+{
+	g_autoptr(GArray) present = db_ids(db, "jobs_present", ARGS(IDS(ids->data, ids->len)));
+	g_autoptr(GHashTable) ours = g_hash_table_new(g_int64_hash, g_int64_equal);
+
+	for (guint i = 0; i < locked->len; i++)
+		g_hash_table_add(ours, &((struct job *)locked->pdata[i])->id);
+	for (guint i = 0; i < present->len; i++)
+		if (!g_hash_table_contains(ours, &g_array_index(present, int64_t, i)))
+			recheck_job_later(db, g_array_index(present, int64_t, i));
+}
+
+/* Adds the locks of the jobs that wait for no parents to the list. */
+static void
+recheck_jobs(struct db *db, const GArray *ids, GPtrArray *locks)
+{
+	const GPtrArray *jobs =
+	    jobs_query(db, "jobs_read_for_update", ARGS(IDS(ids->data, ids->len)));
+	g_autoptr(GPtrArray) dependants = g_ptr_array_new();
+
+	if (jobs->len < ids->len)
+		recheck_busy_later(db, ids, jobs);
+	for (guint i = 0; i < jobs->len; i++) {
+		struct job *job = jobs->pdata[i];
+
+		if (job->waits_for_parents)
+			g_ptr_array_add(dependants, job);
+		else if (job->lock)
+			g_ptr_array_add(locks, (char *)job->lock);
+	}
+	jobs_check_parents(db, dependants);
 }
 
 /*
@@ -160,28 +189,46 @@ find_still_blocked(struct db *db, const GArray *page)
 	return blocked;
 }
 
-/* Cancels what failed parents have doomed, far down from the page's jobs, and adds it to settled.
- */
+/* Cancels the page's jobs whose parents failed, and those after them, and adds them to handled. */
 static void
-cancel_doomed(struct db *db, const GArray *page, GHashTable *settled)
+cancel_after_failed(struct db *db, const GArray *page, GHashTable *handled)
 {
 	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
 
 	for (guint i = 0; i < page->len; i++) {
 		const int64_t *id = &g_array_index(page, struct recheck, i).job;
 
-		if (*id && !g_hash_table_contains(settled, id))
+		if (*id && !g_hash_table_contains(handled, id))
 			g_array_append_vals(ids, id, 1);
 	}
 	if (ids->len == 0)
 		return;
 
-	g_autoptr(GPtrArray) jobs = dependencies_cancel_doomed(db, ids);
+	g_autoptr(GPtrArray) jobs = dependencies_cancel_after_failed(db, ids);
 
 	for (guint i = 0; i < jobs->len; i++)
-		g_hash_table_add(settled, &((struct job *)jobs->pdata[i])->id);
+		g_hash_table_add(handled, &((struct job *)jobs->pdata[i])->id);
 	if (jobs->len > 0)
 		jobs_move(db, (struct job **)jobs->pdata, jobs->len);
+}
+
+static void
+recheck_the_rest(struct db *db, const GArray *page, GHashTable *handled)
+{
+	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
+	g_autoptr(GPtrArray) locks = g_ptr_array_new();
+
+	for (guint i = 0; i < page->len; i++) {
+		struct recheck *recheck = &g_array_index(page, struct recheck, i);
+
+		if (recheck->lock)
+			g_ptr_array_add(locks, (char *)recheck->lock);
+		if (recheck->job && g_hash_table_add(handled, &recheck->job))
+			g_array_append_val(ids, recheck->job);
+	}
+	if (ids->len > 0)
+		recheck_jobs(db, ids, locks);
+	locks_assign(db, locks);
 }
 
 size_t
@@ -196,20 +243,13 @@ rechecks_run(struct db *db)
 		db->news |= NEWS_HOUSEKEEPING;
 		return 0;
 	}
-	g_autoptr(GPtrArray) locks = g_ptr_array_new();
 	const GArray *page = rechecks_pop(db);
-	g_autoptr(GHashTable) settled = find_still_blocked(db, page);
+	g_autoptr(GHashTable) handled = find_still_blocked(db, page);
 	size_t added_before = rechecks_added();
 
 	running = true;
-	cancel_doomed(db, page, settled);
-	for (guint i = 0; i < page->len; i++) {
-		const struct recheck *recheck = &g_array_index(page, struct recheck, i);
-
-		if (!g_hash_table_contains(settled, &recheck->job))
-			run_recheck(db, recheck, locks);
-	}
-	locks_assign(db, locks);
+	cancel_after_failed(db, page, handled);
+	recheck_the_rest(db, page, handled);
 	running = false;
 	if (page->len == RECHECK_PAGE)
 		db->news |= NEWS_HOUSEKEEPING;

@@ -14,6 +14,9 @@ void jobs_move(struct db *db, struct job **jobs, size_t n);
 /* Sees to the consequences of a jobs_write().  It passes over jobs whose rows were not written. */
 void jobs_moved(struct db *db, struct job **jobs, size_t n);
 
+/* Moves those of these jobs that need not wait for their parents; see dependencies_resolve(). */
+void jobs_check_parents(struct db *db, const GPtrArray *jobs);
+
 /*
  * Works through a page of the notes of recheck.h, and returns by how many they have become fewer.
  * Sets NEWS_HOUSEKEEPING if some are left.

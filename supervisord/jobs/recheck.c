@@ -6,7 +6,7 @@ static void
 add_recheck(struct db *db, int64_t id, const char *lock)
 {
 	added++;
-	db_exec(db, "recheck_add", ARGS(INT_IF(id, id), TEXT(lock)));
+	db_send(db, "recheck_add", ARGS(INT_IF(id, id), TEXT(lock)));
 	db->news |= NEWS_HOUSEKEEPING;
 }
 

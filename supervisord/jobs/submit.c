@@ -8,7 +8,6 @@
 #include "supervisord/jobs/admit.h"
 #include "supervisord/jobs/child_submit.h"
 #include "supervisord/jobs/coverage.h"
-#include "supervisord/jobs/dependencies.h"
 #include "supervisord/jobs/lock.h"
 #include "supervisord/jobs/move.h"
 #include "supervisord/jobs/params_body.h"
@@ -21,12 +20,16 @@ is_new_and_blocked(const struct new_job *row)
 }
 
 static void
-resolve_new_dependencies(struct db *db, const struct new_job *row)
+resolve_new_dependencies(struct db *db, struct admission **list, size_t n)
 {
-	struct job *job = job_read(db, row->id);
+	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
 
-	if (job && job->waits_for_parents && dependencies_resolve(db, job))
-		jobs_move(db, &job, 1);
+	for (size_t i = 0; i < n; i++)
+		if (is_new_and_blocked(&list[i]->row) && list[i]->row.after)
+			g_array_append_val(ids, list[i]->row.id);
+	if (ids->len > 0)
+		jobs_check_parents(
+		    db, jobs_query(db, "jobs_read_for_update", ARGS(IDS(ids->data, ids->len))));
 }
 
 static void
@@ -58,9 +61,7 @@ static void
 admit_and_resolve(struct db *db, struct admission **list, size_t n)
 {
 	jobs_admit(db, list, n);
-	for (size_t i = 0; i < n; i++)
-		if (is_new_and_blocked(&list[i]->row) && list[i]->row.after)
-			resolve_new_dependencies(db, &list[i]->row);
+	resolve_new_dependencies(db, list, n);
 	reread_blocked_states(db, list, n);
 }
 

@@ -143,8 +143,9 @@ ORDER BY id LIMIT 1
 -- name: parents_hold
 SELECT id FROM job WHERE id {{in_ids}} AND {{unfinished}} {{share_skip_locked}}
 
--- name: dependencies_exist
-SELECT 1 FROM dependency WHERE child = $1 LIMIT 1
+-- name: dependants_subscribed
+SELECT id FROM job WHERE id {{in_ids}} AND (SELECT 1 FROM dependency WHERE child = job.id LIMIT 1) = 1
+ORDER BY id
 
 -- name: dependencies_add
 INSERT INTO dependency (parent, child, always) SELECT id, $2, $3 FROM job WHERE id {{in_ids}}

@@ -49,9 +49,11 @@ SELECT name FROM queue WHERE paused_until <= $1 LIMIT $2 {{skip_locked}}
 -- name: pauses_shift
 UPDATE queue SET paused_until = paused_until + $1 WHERE paused_until IS NOT NULL
 
+-- name: starts_columns
+CAST(coalesce(sum(n), 0) AS bigint) AS n, min(at) AS first
+
 -- name: starts_since
-SELECT CAST(coalesce(sum(n), 0) AS bigint) AS n, min(at) AS first
-FROM queue_start WHERE queue = $1 AND at > $2
+SELECT {{starts_columns}} FROM queue_start WHERE queue = $1 AND at > $2
 
 -- name: starts_add
 INSERT INTO queue_start (queue, at, n) VALUES ($1, $2, $3)
@@ -64,10 +66,6 @@ UPDATE queue_start SET at = at + $1
 
 -- name: tally_read
 SELECT queue, host, need, state, CAST(sum(n) AS bigint) FROM tally
-GROUP BY queue, host, need, state HAVING sum(n) <> 0 ORDER BY queue, host, need, state
-
--- name: tally_read_queue
-SELECT queue, host, need, state, CAST(sum(n) AS bigint) FROM tally WHERE queue = $1
 GROUP BY queue, host, need, state HAVING sum(n) <> 0 ORDER BY queue, host, need, state
 
 -- $1 is how many jobs are running.  With it the search ends at the oldest of them, and does not go

@@ -130,22 +130,17 @@ add_row(const struct cell *column, void *arg)
 }
 
 GArray *
-tally_read_queue(struct db *db, const char *queue)
+tally_read(struct db *db)
 {
 	GArray *tally = db_keep(db, tally_new(), (GDestroyNotify)g_array_unref);
 	g_autoptr(GList) changes = list_changes(db);
 
-	db_each(db, queue ? "tally_read_queue" : "tally_read", queue ? ARGS(TEXT(queue)) : NULL,
-	    add_row, tally);
+	db_each(db, "tally_read", NULL, add_row, tally);
 
 	guint stored = tally->len;
 
 	for (const GList *l = changes; l; l = l->next) {
 		const struct tally *change = l->data;
-
-		if (queue && strcmp(queue, change->lane.queue) != 0)
-			continue;
-
 		struct tally *sum = find_or_append_lane(tally, stored, &change->lane);
 
 		for (int state = 0; state < JOB_STATES; state++)
@@ -156,10 +151,19 @@ tally_read_queue(struct db *db, const char *queue)
 	return tally;
 }
 
-GArray *
-tally_read(struct db *db)
+int64_t
+tally_count_unwritten(const struct db *db, const char *queue, enum job_state state)
 {
-	return tally_read_queue(db, NULL);
+	g_autoptr(GList) changes = list_changes(db);
+	int64_t sum = 0;
+
+	for (const GList *l = changes; l; l = l->next) {
+		const struct tally *change = l->data;
+
+		if (strcmp(queue, change->lane.queue) == 0)
+			sum += change->jobs[state];
+	}
+	return sum;
 }
 
 /* The columns are those of a lane, and a count. */

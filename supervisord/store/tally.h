@@ -19,7 +19,6 @@ void tally_write(struct db *db); /* before the commit */
  * ends with it.
  */
 GArray *tally_read(struct db *db);
-GArray *tally_read_queue(struct db *db, const char *queue);
 
 /* The same for users, to whom a job that was claimed ahead is waiting. */
 GArray *tally_read_as_shown(struct db *db);
@@ -28,3 +27,6 @@ GArray *tally_read_as_shown(struct db *db);
 json_t *tally_counts(const GArray *tally, const char *queue);
 
 int64_t tally_count(const GArray *tally, const char *queue, enum job_state state);
+
+/* What this transaction will add to the stored count. */
+int64_t tally_count_unwritten(const struct db *db, const char *queue, enum job_state state);

@@ -166,12 +166,30 @@ def test_a_batch_with_many_locks_takes_few_round_trips(far):
 
 
 @pytest.mark.stores("postgres")
-def test_many_queues_take_about_the_round_trips_of_one(far):
+def test_many_dependants_take_few_round_trips(far, hosts):
+    def submit_and_free():
+        parent = drover.add("parent")
+        load(drover, [dict(after=[parent], queue="later")] * 500)
+        worker.done(worker.take())
+        wait_until(lambda: not direct.sql("SELECT 1 FROM job WHERE state = 'blocked' LIMIT 1"))
+
+    drover, round_trips = far
+    direct = hosts("direct")
+    worker = drover.start("--no-worker").fake_worker(tasks=["parent"], queues=["default"])
+    assert round_trips(submit_and_free) < 400
+
+
+@pytest.mark.stores("postgres")
+@pytest.mark.parametrize("limits", [{}, dict(max_running=4, rate="1000/1s")],
+                         ids=["free", "limited"])
+def test_many_queues_take_about_the_round_trips_of_one(far, limits):
     def drain(queues):
         wait_for(drover, *load(drover, [dict(queue=f"q{n % queues}") for n in range(200)]))
 
     drover, round_trips = far
     drover.start("--concurrency", 4)
+    for n in range(100 if limits else 0):
+        drover.call("queue.set", queue=f"q{n}", **limits)
     drain(100)
     assert round_trips(drain, 100) < 2 * round_trips(drain, 1) + 100
 

@@ -293,6 +293,16 @@ SELECT w.i, head.* FROM {{each_lane}}, LATERAL (SELECT priority, turn {{head_of_
 SELECT w.i, head.*, ({{clock_read}})
 FROM {{each_lane}}, LATERAL (SELECT {{claim_columns}} {{head_of_w}} {{skip_locked}}) AS head
 
+-- name: queues_try
+SELECT name FROM unnest($1) AS name WHERE pg_try_advisory_xact_lock(lock_id('queue', name))
+
+-- name: queues_usage
+SELECT w.name, CAST(coalesce(running.n, 0) AS bigint), starts.*
+FROM unnest($1, $2) AS w(name, since)
+LEFT JOIN (SELECT queue, sum(n) AS n FROM tally WHERE state = 'running' GROUP BY queue) AS running
+	ON running.queue = w.name,
+LATERAL (SELECT {{starts_columns}} FROM queue_start WHERE queue = w.name AND at > w.since) AS starts
+
 -- name: locks_try
 SELECT name FROM unnest($1) AS name WHERE pg_try_advisory_xact_lock(lock_id('lock', name))
 

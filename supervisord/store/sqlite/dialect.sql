@@ -163,6 +163,14 @@ SELECT $7, priority, turn {{lane_head}}
 -- name: lanes_claim
 SELECT $7, {{claim_columns}}, 0 {{lane_head}}
 
+-- name: queues_try
+SELECT $1
+
+-- name: queues_usage
+SELECT $1, (SELECT coalesce(sum(n), 0) FROM tally WHERE queue = $1 AND state = 'running'),
+	{{starts_columns}}
+FROM queue_start WHERE queue = $1 AND at > $2
+
 -- name: locks_try
 SELECT $1
 
