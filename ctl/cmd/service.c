@@ -29,7 +29,7 @@ run_change(struct ctl *ctl, GError **err)
 	const struct field *names = field_by_key(FIELD_TABLES(service_names_fields), "names");
 
 	if (get_bool(ctl->options, "all") == (ctl->operands->len > 0))
-		return ctl_usage_error(ctl, err, "name some services or give --all, but not both");
+		return ctl_usage_error(ctl, err, "either name some services or give --all");
 	for (unsigned i = 0; i < ctl->operands->len; i++)
 		if (!field_parse(names, ctl_operand(ctl, i), NULL, ctl->options, err))
 			return false;

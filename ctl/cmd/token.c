@@ -2,6 +2,7 @@
 #include "proto/token.h"
 #include "ctl/common/ctl.h"
 #include "ctl/common/listing.h"
+#include "ctl/ui/format.h"
 
 static void
 show_created(struct ctl *ctl, const json_t *result)
@@ -36,7 +37,8 @@ add_token(table_t *table, const json_t *token)
 	    get_bool(token, "allow_shell_jobs") ? ", shell jobs" : "");
 	add_names(table, json_object_get(token, "tasks"));
 	add_names(table, json_object_get(token, "queues"));
-	table_text(table, get_bool(token, "expired") ? "expired" : get_str(token, "expires_at"));
+	table_text(table,
+	    get_bool(token, "expired") ? "expired" : local_text(get_time(token, "expires_at")).s);
 	table_text(table, get_str(token, "created_by"));
 }
 

@@ -118,6 +118,7 @@ def test_only_the_hash_is_kept_and_the_audit_log_names_the_token(drover, gateway
     assert (line["token"], line["address"], line["uid"]) == ("shop", "127.0.0.1", None)
     listed, = drover.lines("token", "list")
     assert (listed["name"], listed["tasks"], listed["expired"]) == ("shop", ["mail"], False)
+    assert re.search(r" \d{4}-\d\d-\d\d \d\d:\d\d:\d\d ", drover.ctl("token", "list").stdout)
     kept = f"{drover.sql('SELECT * FROM token')} {drover.audit()} {drover.log()} {listed}"
     assert token.rpartition("_")[2] not in kept
 
