@@ -1,4 +1,4 @@
-"""droverctl's command line, its help and its manual.  None of this needs a supervisor."""
+"""droverctl's command line, its help and the manual."""
 
 import json
 import re
@@ -143,6 +143,13 @@ def page(name):
 
 def flags(text):
     return set(re.findall(r"(?:\bFl|\|) -([a-z][a-z-]*)", text))
+
+
+def test_the_protocols_page_has_every_key_of_a_job(drover):
+    drover.start()
+    submit = drover.client().call("openapi")["paths"]["/api/submit"]["post"]
+    keys = submit["requestBody"]["content"]["application/json"]["schema"]["properties"]
+    assert set(keys) <= set(re.findall(r"\w+", page("drover-protocol.7")))
 
 
 def test_the_manual_has_every_command_and_option(drover):
