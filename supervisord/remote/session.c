@@ -105,6 +105,17 @@ sign(const char *key, const struct token *t)
 	    G_CHECKSUM_SHA256, (const guchar *)with, strlen(with), text, -1);
 }
 
+/* Whoever follows a link is anonymous until now, so the line names the user that they become. */
+static void
+audit_sign_in(struct peer peer, const char *name, enum role role, const struct token *t)
+{
+	g_autoptr(token_t) link = token_for_link(name, role);
+
+	peer.user = t ? t->user : link->user;
+	audit(AUDIT_SUPERVISOR, "signed_in", &peer,
+	    A_FIELDS(A_STR("name", name), A_STR("role", role_names[role])));
+}
+
 /* t is NULL for a link's. */
 static void
 answer_with_session(struct request *req, const char *name, enum role role, const struct token *t)
@@ -118,8 +129,8 @@ answer_with_session(struct request *req, const char *name, enum role role, const
 	    value_str(name), "role", role_names[role], "life_ms", (int)SESSION_LIFE);
 
 	set_time(result, "expires_at", ends_at);
-	audit(AUDIT_SUPERVISOR, "signed_in", req->peer,
-	    A_FIELDS(A_STR("name", name), A_STR("role", role_names[role])));
+	json_object_set_new(result, "bounded", json_boolean(t && token_is_bounded(t)));
+	audit_sign_in(*req->peer, name, role, t);
 	req->answer(req, result, NULL);
 }
 

@@ -58,7 +58,7 @@ def test_a_link_opens_a_port_and_signs_in_once(drover):
     browser, code = new_link(drover)
     assert browser.status() == 401
     reply = browser.sign_in(code=code)
-    assert reply.body.keys() == {"key", "name", "role", "expires_at"}
+    assert reply.body.keys() == {"key", "name", "role", "bounded", "expires_at"}
     assert {"HttpOnly", "SameSite=Strict", "Max-Age=43200"} <= set(
         reply.headers["Set-Cookie"].split("; "))
     assert Browser(browser.port).sign_in(code=code).status == 401
@@ -91,12 +91,24 @@ def test_a_session_lasts_twelve_hours(drover, clock):
     assert browser.status() == 401
 
 
+def test_a_link_lasts_five_minutes(drover, clock):
+    drover.env.update(clock.env, FAKETIME_DONT_FAKE_MONOTONIC="0")
+    drover.start("--no-worker")
+    (browser, first), (_, second) = new_link(drover), new_link(drover)
+    clock.step(180)
+    assert browser.sign_in(code=first).status == 200
+    clock.step(121)
+    assert browser.sign_in(code=second).status == 401
+
+
 def test_other_names_and_sites_are_refused(drover, gateway):
     gateway.start("public_url = https://jobs.example/drover")
     url = urlsplit(drover.json("web")["url"])
     assert url[:3] == ("https", "jobs.example", "/drover/")
     browser = Browser(gateway.http_port)
-    browser.sign_in(code=url.fragment.removeprefix("login="))
+    browser.headers["Origin"] = "https://jobs.example"
+    reply = browser.sign_in(code=url.fragment.removeprefix("login="))
+    assert "Secure" in reply.headers["Set-Cookie"].split("; ")
     port = gateway.http_port
 
     for host, origin, status in [

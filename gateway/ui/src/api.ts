@@ -7,6 +7,8 @@ export interface Session {
   key: string;
   name: string;
   role: "read" | "operate";
+  /** Its token is only for some tasks or queues. */
+  bounded: boolean;
 }
 
 export class ApiError extends Error {
@@ -29,7 +31,9 @@ export const session = new Shared(storedSession());
 /** Why the last session ended, or signing in failed. */
 export const signInNote = new Shared("");
 
-addEventListener("storage", () => session.set(storedSession()));
+addEventListener("storage", () => {
+  if (storedSession()?.key !== session.value?.key) session.set(storedSession());
+});
 
 function setSession(value: Session | null, note = ""): void {
   localStorage.setItem(STORAGE_KEY, JSON.stringify(value));
@@ -49,7 +53,11 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** The time of the quickest answer so far, which is about what the network takes. */
+export let roundTrip = Infinity;
+
 async function request(verb: string, path: string, keys: Keys, signal?: AbortSignal) {
+  const began = performance.now();
   let status: number;
   let body: unknown;
 
@@ -65,6 +73,7 @@ async function request(verb: string, path: string, keys: Keys, signal?: AbortSig
   } catch {
     throw new ApiError("not_running", "Drover did not answer; look before you try again");
   }
+  roundTrip = Math.min(roundTrip, performance.now() - began);
   if (status === 200) return body;
 
   const { error } = body as { error?: { code: string; message: string } };

@@ -74,6 +74,7 @@ export const clock = timeFormat({ ...MINUTE, second: "2-digit" });
 export const minute = timeFormat(MINUTE);
 export const day = timeFormat(DATE);
 export const dayAndMinute = timeFormat({ weekday: "short", ...DATE, ...MINUTE });
+export const dateAndMinute = timeFormat({ weekday: "short", ...DATE, year: "numeric", ...MINUTE });
 export const moment = timeFormat({ ...DATE, ...MINUTE, second: "2-digit" });
 export const fullTime = timeFormat({ dateStyle: "full", timeStyle: "long" });
 

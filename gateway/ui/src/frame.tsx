@@ -18,7 +18,7 @@ import { Jobs } from "./screens/jobs";
 import { Overview } from "./screens/overview";
 import { ScheduleScreen, Schedules } from "./screens/schedules";
 import { isDown, ServiceScreen, Services } from "./screens/services";
-import { SECTIONS } from "./sections";
+import { SECTIONS, usableSections } from "./sections";
 import { useShared } from "./shared";
 import type { Status } from "./types";
 
@@ -59,7 +59,7 @@ function Navigation({ screen, now }: { screen: string; now?: Status }): JSX.Elem
 
   return (
     <nav aria-label="Sections">
-      {SECTIONS.map((section) => (
+      {usableSections().map((section) => (
         <a
           key={section.screen}
           href={href(section.screen)}
@@ -101,11 +101,12 @@ export function Frame({ session }: { session: Session }): JSX.Element {
   );
   const outage = outageOf(now, error);
   const hadOutage = useRef(false);
-  const Screen = SCREENS.get(here.screen) ?? NoSuchScreen;
-  const item = SECTIONS.some(({ item }) => item === here.screen)
+  const screen = here.screen || (session.bounded ? "jobs" : "");
+  const Screen = SCREENS.get(screen) ?? NoSuchScreen;
+  const item = SECTIONS.some(({ item }) => item === screen)
     ? (here.query.get("id") ?? here.query.get("name"))
     : "";
-  const place = `${here.screen} ${item}`;
+  const place = `${screen} ${item}`;
 
   useLayoutEffect(() => status.set(now), [now]);
   useEffect(() => {
@@ -131,7 +132,7 @@ export function Frame({ session }: { session: Session }): JSX.Element {
             <div class="muted cut">{now?.host ?? location.host}</div>
           </div>
         </div>
-        <Navigation screen={here.screen} now={now} />
+        <Navigation screen={screen} now={now} />
         <div class="account">
           <div class="muted cut wide" title={session.name}>
             {session.role === "read" ? "Read only" : "Operator"} · {session.name}

@@ -2,10 +2,10 @@
 import { Facts } from "./parts/basics";
 import { ask } from "./parts/dialog";
 import { go, href } from "./route";
-import { SECTIONS } from "./sections";
+import { usableSections } from "./sections";
 
 export function showShortcuts(): void {
-  const places = SECTIONS.map(({ title, key }) => [
+  const places = usableSections().map(({ title, key }) => [
     title,
     <>
       <kbd>g</kbd> <kbd>{key}</kbd>
@@ -60,7 +60,7 @@ export function onKey(event: KeyboardEvent): void {
 
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
 
-  const section = previousKey === "g" && SECTIONS.find(({ key }) => key === event.key);
+  const section = previousKey === "g" && usableSections().find(({ key }) => key === event.key);
   const action = section ? () => go(href(section.screen)) : KEYS.get(event.key);
 
   previousKey = event.key;

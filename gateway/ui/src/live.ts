@@ -1,12 +1,12 @@
 // Keeping what is shown up to date, at little cost to the supervisor.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { call } from "./api";
+import { call, roundTrip } from "./api";
 import { Shared } from "./shared";
 import type { Keys, Results, Status } from "./types";
 
 export const OFTEN = 2000;
 export const SELDOM = 10_000;
-/** A read is followed by a rest so many times as long as it took, up to LONGEST_REST. */
+/** A read is followed by a rest so many times as long as its work took, up to LONGEST_REST. */
 const REST_FACTOR = 100;
 const LONGEST_REST = 30_000;
 
@@ -70,7 +70,7 @@ export function useLive<T>(
       setState({ key, data, error });
 
       // One slow answer may be the browser's doing, so the quicker of two counts.
-      const took = performance.now() - at;
+      const took = Math.max(performance.now() - at - roundTrip, 0);
       const rest = pace.steady || error ? 0 : REST_FACTOR * Math.min(took, last.took);
 
       last = { at, took, unless: error ? undefined : pace.unless };

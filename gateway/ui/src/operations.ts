@@ -190,7 +190,7 @@ export async function submitTask(): Promise<void> {
       },
       params: { label: "Params", hint: '{"to": "ann"}', lines: 5 },
       queue: { label: "Queue", hint: "The task's own", isHalf: true },
-      delay: { label: "Delay", hint: "None, or such as 10m", isHalf: true },
+      delay: { label: "Delay", hint: "Such as 10m", isHalf: true },
       priority: { label: "Priority", hint: "Lower runs first", isHalf: true, type: "number" },
       tag: { label: "Tag", hint: "None", isHalf: true },
     },
@@ -234,7 +234,7 @@ export async function resumeQueue(queue: string): Promise<void> {
 
 export function limitQueue(now: Queue): void {
   const most = { hint: "No limit", isHalf: true, type: "number" } as const;
-  const rate = { hint: "No limit, or such as 100/1m", isHalf: true };
+  const rate = { hint: "Such as 100/1m", isHalf: true };
 
   ask({
     title: `Limits of the queue ${now.queue}`,

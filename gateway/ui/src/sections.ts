@@ -1,3 +1,4 @@
+import { session } from "./api";
 import type { IconName } from "./parts/icon";
 
 interface Section {
@@ -18,3 +19,10 @@ export const SECTIONS: Section[] = [
   { title: "Hosts", screen: "hosts", icon: "hosts", key: "h" },
   { title: "Audit log", screen: "audit", icon: "audit", key: "a" },
 ];
+
+/** The other sections are about everything, which a bounded token may not see. */
+const BOUNDED = ["jobs", "failures"];
+
+export function usableSections(): Section[] {
+  return SECTIONS.filter(({ screen }) => !session.value?.bounded || BOUNDED.includes(screen));
+}

@@ -1,6 +1,6 @@
 // Who can use the page, and how: any eyes, the keyboard, a phone, and a token that only reads.
 const axe = require("axe-core");
-const { assert, given: ids, run, screens } = require("./common");
+const { assert, ctl, given: ids, run, screens } = require("./common");
 
 async function checkWithAxe(tab, options = {}) {
   if (!(await tab.page.evaluate("window.axe !== undefined"))) await tab.page.evaluate(axe.source);
@@ -59,10 +59,7 @@ async function aReaderOnAPhoneSeesAllAndChangesNothing(tab) {
   const harmless = ["Sign out", "Keyboard", "Filter", "Search", "Save"];
 
   await tab.page.setViewportSize({ width: 360, height: 640 });
-  await tab.press("Sign out", tab.page);
-  await tab.page.getByLabel("token").fill(ids.readToken);
-  await tab.press("Sign in");
-  await tab.sees("Sign out");
+  await tab.changeTo(ids.readToken);
   for (const screen of screens(ids)) {
     await tab.open(screen);
 
@@ -85,4 +82,19 @@ async function aReaderOnAPhoneSeesAllAndChangesNothing(tab) {
   }
 }
 
-run(axeFindsNothingSerious, shortcutsWork, aReaderOnAPhoneSeesAllAndChangesNothing);
+async function aBoundedTokenStartsAtItsJobs(tab) {
+  await tab.open("");
+  await tab.changeTo(ctl("token", "create", "mail", "--role", "read", "--queue", "mail").token);
+  await tab.sees("send-receipt", tab.page.locator("table"));
+  assert.deepEqual(await tab.page.getByLabel("Sections").locator("a").allTextContents(), [
+    "Jobs",
+    "Failures",
+  ]);
+}
+
+run(
+  axeFindsNothingSerious,
+  shortcutsWork,
+  aReaderOnAPhoneSeesAllAndChangesNothing,
+  aBoundedTokenStartsAtItsJobs,
+);

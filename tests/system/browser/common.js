@@ -38,6 +38,13 @@ class Tab {
     await this.sees("Sign out");
   }
 
+  async changeTo(token) {
+    await this.press("Sign out", this.page);
+    await this.page.getByLabel("token").fill(token);
+    await this.press("Sign in");
+    await this.sees("Sign out");
+  }
+
   /** Goes to a screen, and waits until all of it is there. */
   async open(screen) {
     await this.page.evaluate(async (hash) => {

@@ -18,6 +18,9 @@ async function seeWhyJobsWait(tab) {
   await tab.open(`job?id=${ids.export}`);
   await tab.press(`Cancel #${ids.import}`);
   await tab.confirm("Go back");
+  await tab.open("jobs?state=blocked");
+  await tab.sees("Needs the lock customers", tab.row("export"));
+  await tab.sees("Waits for other jobs", tab.row("announce"));
   await tab.open("hosts");
   await tab.sees("of 8 busy");
   await tab.sees(`#${ids.export}`, tab.row("customers"));
@@ -180,6 +183,8 @@ async function manageServices(tab) {
 async function seeWhoDidIt(tab) {
   await tab.open(`audit?job=${ids.deploy}`);
   await tab.sees("web:", tab.row("approved"));
+  await tab.open("audit?text=signed_in");
+  await tab.sees("web:", tab.row("signed_in"));
   await tab.open("audit");
   await tab.page.getByLabel("Search").fill("service_stop_requested");
   await tab.press("Search");

@@ -158,12 +158,13 @@ async function itOutlastsTheSupervisor(tab) {
 }
 
 async function aRevokedTokenIsSignedOut(tab) {
-  await tab.press("Sign out", tab.page);
-  await tab.page.getByLabel("token").fill(ctl("token", "create", "ops", "--role", "operate").token);
-  await tab.press("Sign in");
-  await tab.sees("Sign out");
+  await tab.changeTo(ctl("token", "create", "ops", "--role", "operate").token);
+  await tab.press("Submit a task");
+  await tab.sees("Params", tab.page.locator("dialog"));
   ctl("token", "revoke", "ops");
   await tab.sees("Your session has ended");
+  await tab.signIn("--read-only");
+  assert.equal(await tab.page.locator("dialog").count(), 0);
 }
 
 run(

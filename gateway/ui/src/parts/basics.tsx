@@ -149,7 +149,7 @@ export function Loaded<T>(props: {
         ? props.children(data)
         : !problem && (
             <div class="loading" aria-busy="true">
-              {error ? "This will show when Drover answers again." : "Loading…"}
+              {isOutage ? "This will show when Drover answers again." : "Loading…"}
             </div>
           )}
     </>

@@ -8,6 +8,7 @@ import type { Tone } from "./basics";
 
 const HEIGHT = 132;
 const DAY_SECONDS = 86_400;
+const FEWEST_SECONDS = 20;
 const COUNT_STEPS = [0, 1, 2, 3, 4, 5, 6, 7, 8].flatMap((n) => [1, 2, 5].map((m) => m * 10 ** n));
 const TIME_STEPS = [
   ...COUNT_STEPS.slice(0, 13),
@@ -27,6 +28,13 @@ export interface ChartProps {
   kind: "count" | "duration";
   points: [time: string, value: number | null][];
   format: (value: number) => string;
+}
+
+/** Labels go down to seconds, so a shorter span would repeat one. */
+function withMargins(min: number, max: number): [number, number] {
+  const margin = Math.max((max - min) / 100, (FEWEST_SECONDS - (max - min)) / 2);
+
+  return [min - margin, max + margin];
 }
 
 function optionsFor(
@@ -63,7 +71,7 @@ function optionsFor(
     cursor: { y: false, drag: { x: false }, points: { show: false } },
     hooks: { setCursor: [(plot) => onPoint(plot.cursor.idx ?? null)] },
     scales: {
-      x: { range: (_, min, max) => [min - (max - min) / 100, max + (max - min) / 100 + 0.01] },
+      x: { range: (_, min, max) => withMargins(min, max) },
       y: { range: (_, _min, max) => [0, Math.max(max * 1.1, 2)] },
     },
     series: [{}, isCount ? bars : line],

@@ -1,7 +1,7 @@
 // The one dialog, which asks for a confirmation or for a few values.
 import type { ComponentChildren, JSX, TargetedSubmitEvent } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { messageOf } from "../api";
+import { messageOf, session } from "../api";
 import { sentence } from "../format";
 import { refresh } from "../live";
 import { Shared, useShared } from "../shared";
@@ -29,6 +29,9 @@ export interface Question<Name extends string> {
 }
 
 const asked = new Shared<Question<string> | null>(null);
+
+// A question is not left for whoever signs in next.
+session.listen(() => asked.set(null));
 
 export function ask<Name extends string>(question: Question<Name>): void {
   asked.set(question);

@@ -160,18 +160,14 @@ export function Hosts(): JSX.Element {
   return (
     <>
       <Heading title="Hosts, workers and locks" />
-      <Loaded live={hosts}>
-        {({ hosts }) => (
-          <>
-            <Card title="Hosts">
-              <HostTable hosts={hosts} />
-            </Card>
-            <Card title="Workers">
-              <Workers workers={hosts.flatMap((host) => workersOf(host, own))} />
-            </Card>
-          </>
-        )}
-      </Loaded>
+      <Card title="Hosts">
+        <Loaded live={hosts}>{({ hosts }) => <HostTable hosts={hosts} />}</Loaded>
+      </Card>
+      <Card title="Workers">
+        <Loaded live={hosts}>
+          {({ hosts }) => <Workers workers={hosts.flatMap((host) => workersOf(host, own))} />}
+        </Loaded>
+      </Card>
       <Card title="Locks">
         <Loaded live={locks}>{({ locks }) => <Locks locks={locks} />}</Loaded>
         {!!locks.data?.omitted && (

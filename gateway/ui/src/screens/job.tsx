@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { session } from "../api";
 import { bytes, commandOf, duration, moment, plural, withoutAdvice } from "../format";
 import { SELDOM, useCall, useLive } from "../live";
 import * as operate from "../operations";
@@ -107,7 +108,7 @@ function Details({ job }: { job: WholeJob }): JSX.Element {
           Submitted: moment(job.created_at) + (job.user ? ` by ${job.user}` : ""),
           "Runs as": job.run_as,
           Finished: job.finished_at && moment(job.finished_at),
-          History: (
+          History: !session.value?.bounded && (
             <a class="word" href={href("audit", { job: job.id })}>
               Audit log
             </a>

@@ -36,6 +36,8 @@ function Summary({ job }: { job: Job }): ComponentChildren {
   const wait = WAITS[job.suspended?.kind ?? ""];
 
   if (wait) return `${wait} ${job.gate?.message ?? job.suspended?.name}`;
+  if (job.state === "blocked")
+    return job.lock ? `Needs the lock ${job.lock}` : "Waits for other jobs";
   if (job.state === "running" && job.progress) return <Progress of={job.progress} />;
   if (job.state === "running" && job.step) return `Step ${job.step}`;
   if (job.state === "delayed" && job.run_at)

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { call, mayOperate } from "../api";
-import { commandOf, dayAndMinute, duration, inWords, moment, plural, sentence } from "../format";
+import { commandOf, dateAndMinute, duration, inWords, moment, plural, sentence } from "../format";
 import { OFTEN, useCall, useLive } from "../live";
 import { pauseSchedule, resumeSchedule, runSchedule } from "../operations";
 import { allSchedules } from "../pages";
@@ -160,7 +160,7 @@ function NextTimes({ schedule }: { schedule: Schedule }): JSX.Element {
             <ul class="rows">
               {times.map((time) => (
                 <li key={time}>
-                  {dayAndMinute(time)}
+                  {dateAndMinute(time)}
                   <span class="muted">
                     <Time at={time} />
                   </span>
@@ -195,7 +195,7 @@ function Durations({ runs }: { runs: Run[] }): JSX.Element | null {
 
 function noteOf(run: Run): string {
   if (run.skipped) return `${plural(run.skipped, "tick")}: ${run.reason}`;
-  return [run.exit_code && `exit code ${run.exit_code}`, run.trigger === "manual" && "run by hand"]
+  return [run.exit_code && `exit code ${run.exit_code}`, run.trigger === "manual" && "by hand"]
     .filter(Boolean)
     .join(" · ");
 }
@@ -214,7 +214,7 @@ function Runs({ runs }: { runs: Run[] }): JSX.Element {
             columns={[
               { title: "When", cell: (run) => moment(run.tick) },
               { title: "Outcome", cell: (run) => <Badge state={outcomeOf(run)} /> },
-              { title: "Note", head: "", class: "fill wide muted", cell: noteOf },
+              { title: "Note", head: "", class: "fill wide wraps muted", cell: noteOf },
               {
                 title: "Took",
                 class: "number muted",

@@ -85,7 +85,7 @@ export function Services(): JSX.Element {
                   {
                     title: "Problem",
                     head: "",
-                    class: "fill wide muted",
+                    class: "fill wide wraps muted",
                     cell: (s) => sentence(problemOf(s)),
                   },
                   {
