@@ -261,7 +261,7 @@ explain_dependency(const struct snapshot *s, const struct job *job)
 		    "the jobs that it runs after have just ended; if it stays blocked");
 	return explanation(s, REASON_DEPENDENCY, job_command_line(s, "why", parent->id),
 	    "it runs after job %" PRId64 " (%s), which is %s%s; to ask about that one", parent->id,
-	    printable(s->db, parent->name), job_state_names[parent->state],
+	    printable(s->db, parent->name), job_state_names[job_shown_state(parent)],
 	    others ? db_printf(s->db, ", and %" PRId64 " more", others) : "");
 }
 

@@ -70,7 +70,8 @@ assume_start(struct db *db, struct finish *f, struct ending *end)
 	if (end->outcome != OUTCOME_STALLED)
 		return;
 	end->outcome = OUTCOME_INTERRUPTED;
-	end->error = "its host went down when it was next in line, so it may not have begun";
+	end->error = "it was next in line when its host went down or was backed up, so it may not "
+		     "have begun";
 }
 
 static void

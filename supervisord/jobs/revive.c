@@ -38,7 +38,7 @@ job_may_be_revived(struct db *db, struct job *job, GError **err)
 			    "job %" PRId64 " cannot come back, since job %" PRId64
 			    " (%s) now has its "
 			    "idempotency key; use that one, or cancel or delete it first",
-			    job->id, holder->id, job_state_names[holder->state]);
+			    job->id, holder->id, job_state_names[job_shown_state(holder)]);
 	}
 	if (!needs_free_lock(job))
 		return true;

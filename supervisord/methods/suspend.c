@@ -85,8 +85,8 @@ run_send(struct db *db, struct op *op)
 	    A_FIELDS(A_INT("job_id", job->id), A_STR("name", job->name), A_STR("awaited", name)));
 	if (job_wake(db, job))
 		jobs_move(db, &job, 1);
-	op->result =
-	    json_pack("{sI ss}", "id", (json_int_t)job->id, "state", job_state_names[job->state]);
+	op->result = json_pack(
+	    "{sI ss}", "id", (json_int_t)job->id, "state", job_state_names[job_shown_state(job)]);
 }
 
 struct page {

@@ -171,7 +171,7 @@ SELECT job_id FROM child WHERE set_id = $1 AND state IS NULL ORDER BY job_id LIM
 SELECT 1 FROM child WHERE job_id = $1 AND set_id = $2
 
 -- name: child_state
-coalesce((SELECT CAST(state AS text) FROM job WHERE id = child.job_id), child.state)
+coalesce((SELECT {{shown_state}} FROM job WHERE id = child.job_id), child.state)
 
 -- The sum keeps the planners off the indexes that begin with the set.
 -- name: children_by_request

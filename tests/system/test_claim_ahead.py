@@ -126,6 +126,19 @@ def test_it_is_shown_as_waiting_and_goes_back_if_no_slot_comes_free(busy: Busy) 
     assert busy.next()["id"] == busy.ahead[0]
 
 
+def test_answers_about_other_jobs_call_it_waiting_too(host: Busy) -> None:
+    drover = host.drover.start("--no-worker")
+    keys = {drover.add(idempotency_key=f"k{n}"): f"k{n}" for n in range(30)}
+    after = {job: drover.add(after=[job]) for job in keys}
+    job = host.run_until_ahead().ahead[-1]
+    client = drover.client()
+    asked = [client.send("why", id=after[job]), client.send("send", id=job, name="event"),
+             client.send("submit", name="noop", idempotency_key=keys[job])]
+    why, sent, duplicate = map(client.reply, asked)
+    assert "which is waiting" in why["message"]
+    assert (sent["state"], duplicate["state"]) == ("waiting", "waiting")
+
+
 def test_a_crash_charges_nothing_to_a_job_that_never_began(busy: Busy) -> None:
     busy.crash_and_start()
     assert_untouched(busy.drover, busy.ahead)
@@ -225,6 +238,8 @@ def test_so_does_a_change_on_another_host(host: Busy, hosts: Any, change: Change
 def test_sql_sees_it_waiting_and_cancels_it(busy: Busy) -> None:
     job = busy.ahead[0]
     assert busy.drover.sql(f"SELECT state FROM jobs WHERE id = {job}") == [("waiting",)]
+    [(sent, retried)] = busy.drover.sql(f"SELECT send({job}, 'event'), retry({job})")
+    assert sent["state"] == "waiting" and "is waiting" in retried["error"]["message"]
     busy.drover.sql(f"SELECT cancel({job})")
     assert_untouched(busy.drover, [job], "cancelled")
 
@@ -265,7 +280,7 @@ def assert_never_ahead(host: Busy, jobs: list[int]) -> None:
 NEVER_AHEAD: dict[str, Job] = dict(
     once=dict(at_most_once=True), lock=dict(lock="l"), group=dict(group="g"),
     coalescing=dict(max_waiting=9), expiring=dict(expires_ms=60_000), rate=dict(queue="rated"),
-    limit=dict(queue="limited"))
+    limit=dict(queue="limited"), debounced=dict(debounce_ms=1))
 
 
 @pytest.mark.parametrize("kind", NEVER_AHEAD)

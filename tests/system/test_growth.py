@@ -345,3 +345,15 @@ def test_the_runbook_gives_back_the_space_of_pruned_jobs(drover):
                        Path(program("droverctl")).parent)
     assert store.stat().st_size < 1_000_000
     assert drover.state(kept) == "delayed"
+
+
+@pytest.mark.stores("postgres")
+def test_the_runbook_gives_back_space_on_postgres(drover, database):
+    runbook = (Path(__file__).parents[2] / "docs" / "runbook.md").read_text()
+    statement = runbook.split("## Giving space back")[1].split("```")[2].split("`")[1]
+    wait_for(drover.start(), *load(drover, [dict(params=random.randbytes(50_000).hex())] * 50))
+    wait_until(lambda: drover.ctl("prune", "--older-than", "1ms") and not drover.jobs())
+    drover.stop()
+    database.sql(statement)
+    assert database.value("SELECT pg_total_relation_size('drover.job')") < 1_000_000
+    drover.start().wait_state(drover.add(), "completed")

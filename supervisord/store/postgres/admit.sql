@@ -112,7 +112,7 @@ BEGIN
 
 	IF verdict IS NOT NULL THEN
 		id := other;
-		state := (SELECT state FROM job WHERE id = other);
+		state := (SELECT {{shown_state}} FROM job WHERE id = other);
 		RETURN;
 	END IF;
 	verdict := {{ADMIT_OK}};
@@ -127,7 +127,7 @@ BEGIN
 		CASE WHEN strpos(_need, {{NEED_GROUPED}}) > 0 THEN spec_json(_spec) ->> 'group' END)
 	ON CONFLICT (idem_key) WHERE {{key_is_live}} DO NOTHING;
 	IF NOT FOUND THEN
-		SELECT job.id, job.state INTO id, state FROM job
+		SELECT job.id, {{shown_state}} INTO id, state FROM job
 		WHERE idem_key = _key AND {{key_is_live}};
 		verdict := CASE WHEN FOUND THEN {{ADMIT_DUPLICATE}} ELSE {{ADMIT_BUSY}} END;
 	END IF;

@@ -102,7 +102,8 @@ BEGIN
 	held := j.state = 'paused' AND spec_json(j.gate) @> '{"kind": "hold"}';
 	IF j.state NOT IN ('dead', 'cancelled') AND held IS NOT TRUE THEN
 		RETURN refusal('wrong_state', format(
-			'job %s is %s; only dead, cancelled and held jobs can be retried', id, j.state));
+			'job %s is %s; only dead, cancelled and held jobs can be retried', id,
+			(SELECT {{shown_state}} FROM (SELECT j.*) AS job)));
 	END IF;
 	refused := CASE WHEN NOT held THEN check_revival(j) END;
 	IF refused IS NOT NULL THEN RETURN refused; END IF;
@@ -156,6 +157,7 @@ BEGIN
 	INSERT INTO step (job_id, is_gate, name, attempt, position, finished_at, truncated, output)
 	VALUES (j.id, {{STEP_EVENT_SENT}}, send.name, j.attempt, -1, ({{clock_read}}), 0,
 		convert_to(coalesce(value, ''), 'UTF8'));
+	j.state := (SELECT {{shown_state}} FROM (SELECT j.*) AS job);
 	RETURN follow_up(j, {{FOLLOWUP_WAKE}});
 END $$;
 

@@ -59,7 +59,7 @@ sqlite_admit(struct db *db, struct new_job **jobs, size_t n)
 		if (job->result != ADMIT_OK) {
 			const struct job *other = job_read(db, job->id);
 
-			job->state = other ? other->state : job->state;
+			job->state = other ? job_shown_state(other) : job->state;
 		} else if (!job->dry_run) {
 			job->id = ++last_id;
 			db_exec(db, "job_add",
