@@ -27,6 +27,7 @@
 #include "lib/base/clock.h"
 #include "supervisord/jobs/claim_plan.h"
 #include "supervisord/jobs/expiry.h"
+#include "supervisord/store/new_job.h"
 
 #define CLAIM_JOBS_MAX 8192
 #define OVERDUE_RETRY 10
@@ -57,10 +58,8 @@ find_planned(struct reading *g, const struct job *job)
 }
 
 static void
-add_job(const struct cell *column, void *arg)
+add_candidate(struct reading *g, struct job *job)
 {
-	struct reading *g = arg;
-	struct job *job = job_from_row(column);
 	const struct candidate *planned = find_planned(g, job);
 	struct candidate c = { job->priority, job->turn, g->lane, job,
 		planned ? planned->order : job->turn, planned ? planned->group : NULL };
@@ -71,14 +70,30 @@ add_job(const struct cell *column, void *arg)
 		return;
 	}
 	g_hash_table_remove(g->asked, &job->id);
-	/* Another host may have made it ready since this transaction began. */
-	g->db->now = MAX(g->db->now, column[JOB_COLUMNS + 1].n);
 	g_array_append_val(g->candidates, c);
 	g->rows++;
+}
+
+static void
+add_job(const struct cell *column, void *arg)
+{
+	struct reading *g = arg;
+
+	add_candidate(g, job_from_row(column));
+	/* Another host may have made it ready since this transaction began. */
+	g->db->now = MAX(g->db->now, column[JOB_COLUMNS + 1].n);
 	/* The size of the spec, if that is yet to be read, is in a column of its own. */
 	g->bytes += MAX(column[JOB_COLUMNS - 1].n, column[JOB_COLUMNS].n);
 	if (g->bytes >= db_byte_limit(g->db))
 		db_skip_remaining_rows(g->db);
+}
+
+/* On an idle host a claim follows each submit, and would spend a round trip to read its job. */
+static bool
+has_only_job_just_added(const struct db *db, const struct open_lane *s)
+{
+	return db->just_added && s->head->was_empty && s->from.turn == db->just_added->id &&
+	    lane_equal(&s->head->lane, &db->just_added->lane);
 }
 
 static void
@@ -86,6 +101,11 @@ read_from_head(struct round *r, struct reading *g)
 {
 	struct open_lane *s = g->lane;
 
+	if (has_only_job_just_added(r->db, s)) {
+		add_candidate(g, job_from_new(r->db, r->db->just_added));
+		s->exhausted = true;
+		return;
+	}
 	db_each(r->db, "lane_claim", ARGS(LANE_HEAD_CELLS(s)), add_job, g);
 	r->cut_short = g->bytes >= db_byte_limit(r->db);
 	s->exhausted = !r->cut_short && g->rows < s->quota;

@@ -15,6 +15,7 @@ struct head {
 	struct lane lane;
 	int64_t priority, turn; /* no waiting job sorts before this */
 	bool empty;
+	bool was_empty; /* until the last job that became ready in it */
 
 	/* The rest is private to fronts.c. */
 	bool is_filed;

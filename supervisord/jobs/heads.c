@@ -46,6 +46,7 @@ heads_note(const struct lane *lane, int64_t priority, int64_t turn)
 		h->priority = priority;
 		h->turn = turn;
 	}
+	h->was_empty = h->empty;
 	h->empty = false;
 	fronts_update(h);
 }

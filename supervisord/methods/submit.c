@@ -59,6 +59,13 @@ follow_shared_tasks(struct submit *s)
 	return true;
 }
 
+static bool
+is_stored_as_waiting(const struct admission *a)
+{
+	return a->row.result == ADMIT_OK && a->row.state == JOB_WAITING && !a->row.dry_run &&
+	    !a->row.lock && !a->row.after && !a->child;
+}
+
 static void
 run_submits(struct db *db, struct op **ops, size_t n)
 {
@@ -86,6 +93,8 @@ run_submits(struct db *db, struct op **ops, size_t n)
 	for (size_t i = 0; i < n; i++)
 		if (!ops[i]->error)
 			set_answer(db, (struct submit *)ops[i], &roster);
+	if (allowed->len == 1 && is_stored_as_waiting(&previous->admission))
+		db->just_added = &previous->admission.row;
 }
 
 static void

@@ -45,6 +45,7 @@ db_reset(struct db *db)
 	g_clear_pointer(&db->audit, audit_lines_free);
 	g_clear_pointer(&db->fault_message, g_free);
 	db->tally = NULL;
+	db->just_added = NULL;
 	db->fault = FAULT_NONE;
 	db->fault_was_deferred = db->no_queue_limits = db->timed_out = false;
 	db->rows_unwanted = false;

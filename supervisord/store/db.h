@@ -51,6 +51,9 @@ struct db {
 	bool has_followups;  /* it has left some that are due; see followup.h */
 	struct audit_lines *audit; /* written to the audit log if the transaction commits */
 
+	/* Set by an op that stored just this waiting job.  Only a claim that runs next sees it. */
+	const struct new_job *just_added;
+
 	bool was_limited; /* db_row_limit() or db_byte_limit() may have held something back */
 
 	/* The rest is private to store/. */

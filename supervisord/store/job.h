@@ -40,10 +40,8 @@ struct job {
 	enum outcome stored_requested_outcome;
 	bool missed; /* jobs_write() found that the row had changed, and did not write it */
 
-	json_t *spec;
-	char *large_spec_text;
-	/* spec_text, if that is not in the struct's own allocation */ /* cached by job_spec()
-									*/
+	json_t *spec;	       /* cached by job_spec() */
+	char *large_spec_text; /* spec_text, if that is not in the struct's own allocation */
 };
 
 /* Whether it was claimed ahead, and is not yet known to have begun; see dispatch/look_ahead.c. */

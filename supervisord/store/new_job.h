@@ -44,6 +44,9 @@ void db_admit(struct db *db, struct new_job **jobs, size_t n);
 /* Whether the job has no condition to check, so that it is sure to be stored. */
 bool new_job_is_unconditional(const struct new_job *job);
 
+/* What reading a waiting job would give, if this transaction added it and it has no parent. */
+struct job *job_from_new(const struct db *db, const struct new_job *job);
+
 /* The cells of a new row, as job_add and drover.admit() take them. */
 #define NEW_JOB_CELLS(db, job) \
 	TEXT((job)->name), TEXT((job)->lane.queue), TEXT((job)->lane.host), \

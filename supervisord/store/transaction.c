@@ -23,6 +23,8 @@ run_group(struct db *db, struct op_group *g)
 		g_ptr_array_add(members, l->data);
 	}
 	g->n = members->len;
+	if (head->type->rank != RANK_CLAIM)
+		db->just_added = NULL;
 	if (head->type->run_many)
 		head->type->run_many(db, (struct op **)members->pdata, members->len);
 	else

@@ -62,8 +62,8 @@ def distance(testbed):
 
 def round_trips(testbed):
     count = testbed.size(100)
-    yield "no free slot", measure_conditions.submit_round_trips(testbed, count, "--no-worker")
-    yield "and its claim", measure_conditions.submit_round_trips(testbed, count)
+    yield "no free slot", measure_conditions.submit_round_trips(testbed, count, is_busy=True)
+    yield "and its claim", measure_conditions.submit_round_trips(testbed, count, is_busy=False)
 
 
 def node(testbed):

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import statistics
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -32,18 +33,18 @@ def far_away(testbed: Testbed, distance: float = DISTANCE) -> Testbed:
     return far
 
 
-def submit_seconds(testbed: Any, count: int, *flags: str) -> float:
-    with testbed.drover("postgres", *flags) as drover:
+def submit_seconds(testbed: Any, count: int, is_busy: bool) -> float:
+    with testbed.drover("postgres", "--concurrency", 1, "--allow-shell-jobs") as drover:
         client, times = drover.client(), []
+        if is_busy:
+            drover.wait_state(drover.submit("--", "sleep", 600), "running")
         for _ in range(count):
-            ids = []
-            times.append(seconds(lambda: ids.append(client.call("submit", name="noop")["id"])))
-            if not flags:
-                client.call("wait", id=ids[0])
+            time.sleep(0.05)  # for the last job's result to be stored
+            times.append(seconds(lambda: client.call("submit", name="noop")))
         return float(statistics.median(times))
 
 
-def submit_round_trips(testbed: Testbed, count: int, *flags: str) -> int:
+def submit_round_trips(testbed: Testbed, count: int, is_busy: bool) -> int:
     """By how much longer a submit takes when only the distance is changed."""
-    near, far = (submit_seconds(far_away(testbed, each), count, *flags) for each in (0, DISTANCE))
+    near, far = (submit_seconds(far_away(testbed, each), count, is_busy) for each in (0, DISTANCE))
     return round((far - near) / (2 * DISTANCE))

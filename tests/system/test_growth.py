@@ -194,6 +194,19 @@ def test_many_queues_take_about_the_round_trips_of_one(far, limits):
     assert round_trips(drain, 100) < 2 * round_trips(drain, 1) + 100
 
 
+@pytest.mark.stores("postgres")
+def test_a_lone_submit_and_its_claim_take_two_round_trips(far):
+    def submit(number):
+        job = drover.add(params=number, idempotency_key=f"k{number}" if number % 2 else None)
+        order = worker.take()
+        assert (order["id"], order["attempt"], order["params"]) == (job, 1, number)
+
+    drover, round_trips = far
+    worker = drover.start("--no-worker").fake_worker(slots=50)
+    trips = [round_trips(submit, number) for number in range(20)]
+    assert min(trips[0::2]) == min(trips[1::2]) == 2
+
+
 def amount_read(drover, action):
     """Bytes on SQLite.  Rows on PostgreSQL, which has counted them once a connection has ended."""
     def rows():
