@@ -25,7 +25,10 @@ fail_combination(const struct field *a, const char *verb, const struct field *b,
 	return fail(err, ERR_INVALID, "%s %s %s", first, verb, second);
 }
 
-/* Refuses options that do not go together. */
+/*
+ * Refuses options that do not go together: one for a process in an HTTP job or the reverse, or two
+ * that exclude each other, which share one of the flags in JOB_FIELD_GROUPS.
+ */
 static bool
 check_combination(const json_t *spec, GError **err)
 {
@@ -50,7 +53,8 @@ check_combination(const json_t *spec, GError **err)
 	return true;
 }
 
-/* What is left running would outlast the lock, and escape the limit. */
+/* A process that is left running would outlast the job's lock, and escape a limit such as on
+ * memory. */
 static bool
 check_leave_running(const json_t *spec, GError **err)
 {

@@ -23,7 +23,7 @@
 
 #define DRAIN_FOREVER (-1)
 #define STAGE_TIMEOUT (15 * SECOND)
-#define SETTLE_TIME SECOND
+#define BLOCKING_WAIT SECOND
 
 static GSList *stop_requests;
 static struct event *stage_timer;
@@ -52,7 +52,7 @@ stop_loop_when_idle(void)
 	pools_suspend_starts();
 	listener_stop();
 	connections_pause_clients();
-	blocking_settle(SETTLE_TIME);
+	blocking_await_recent(BLOCKING_WAIT);
 	timer_set(stage_timer, STAGE_TIMEOUT);
 	alerts_quiesce(on_alerts_quiet);
 }

@@ -322,6 +322,7 @@ open_socket(void)
 	return -1;
 }
 
+/* A worker that root starts by hand first becomes the user who owns the directory. */
 static void
 try_to_connect(void)
 {
@@ -341,8 +342,8 @@ try_to_connect(void)
 		return;
 	}
 	schedule_reconnect();
-	if (error == EAGAIN &&
-	    !refused_permanently) /* the supervisor is running, but its backlog is full */
+	/* The supervisor is running, but has too many connections waiting to be accepted. */
+	if (error == EAGAIN && !refused_permanently)
 		return;
 	if (!logged_failure && !refused_permanently && !should_exit()) {
 		worker_log("waiting for a supervisor in %s: %s", worker.dir, g_strerror(error));

@@ -272,7 +272,7 @@ on_time_limit(evutil_socket_t fd, short what, void *arg)
 
 /*
  * One without a timer is blocking_wait()'s, which its own thread collects, or is being answered by
- * a done() that has called blocking_settle().
+ * a done() that has called blocking_await_recent().
  */
 static struct blocking *
 first_to_answer(void)
@@ -322,7 +322,7 @@ blocking_call(const struct blocking_type *type, const char *key, int64_t time_li
 }
 
 void
-blocking_settle(int64_t ms)
+blocking_await_recent(int64_t ms)
 {
 	ASSERT_LOOP_THREAD();
 	for (int64_t until = steady_now() + ms; unanswered.tail && steady_now() < until;) {

@@ -42,7 +42,7 @@ struct blocking *blocking_wait(
 void blocking_release(struct blocking *call);
 
 /* Before a stop or restart: waits up to this long for young calls, and calls their done(). */
-void blocking_settle(int64_t ms);
+void blocking_await_recent(int64_t ms);
 
 /* Fails the calls that are left.  Their threads end with the process. */
 void blocking_close(void);

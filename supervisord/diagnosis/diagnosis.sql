@@ -19,15 +19,15 @@ WHERE place <= $1 ORDER BY started_at, id
 -- name: lane_first
 SELECT id, priority, {{waiting_since}} AS since {{lane_head}}
 
--- name: lane_count_ahead
+-- name: lane_count_earlier
 SELECT count(*) FROM (
 	SELECT 1 FROM job WHERE state = 'waiting' AND queue = $1 AND host = $2 AND need = $3
-		AND (priority, turn) < ($4, $5) LIMIT $6) AS ahead
+		AND (priority, turn) < ($4, $5) LIMIT $6) AS earlier
 
--- name: lock_count_ahead
+-- name: lock_count_earlier
 SELECT count(*) FROM (
 	SELECT 1 FROM job WHERE lock_key = $1 AND {{lock_bound}} AND (priority, turn) < ($2, $3)
-	LIMIT $4) AS ahead
+	LIMIT $4) AS earlier
 
 -- name: queue_pace
 SELECT count(*) AS ended, min(ended_at) AS first, max(ended_at) AS last, max(duration_ms) AS longest

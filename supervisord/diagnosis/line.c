@@ -4,21 +4,22 @@
 
 #include "lib/base/clock.h"
 
-#define YOUNG (10 * SECOND) /* a job that has run for less is not suspected, in a long line */
-#define LONG_LINE 20
-#define ENOUGH_ENDED 5 /* to tell a pace from */
-#define SAMPLE 20000   /* attempts looked at, to bound the cost */
-#define COUNT_MAX 200000
+#define YOUNG (10 * SECOND) /* a job that has run for less is not thought stuck, in a long line */
+#define LONG_LINE 20	    /* jobs that wait or are blocked */
+#define ENOUGH_ENDED 5	    /* attempts, to tell a rate from */
+#define SAMPLE 20000	    /* attempts looked at, to bound the cost */
+#define COUNT_MAX 200000    /* these two bound the cost of finding a place */
 #define LANES_MAX 20
 
 /* Of the attempts that have ended lately. */
-struct pace {
+struct throughput {
 	double interval; /* the mean time from one end to the next; 0 if they have stopped coming */
 	int64_t longest;
 };
 
-static struct pace
-read_pace(const struct snapshot *s, const char *queue)
+/* Uses the shortest span of time in which enough of the queue's attempts have ended. */
+static struct throughput
+read_throughput(const struct snapshot *s, const char *queue)
 {
 	static const int64_t spans[] = { 2 * SECOND, MINUTE, HOUR };
 	int64_t now = s->db->now;
@@ -31,13 +32,14 @@ read_pace(const struct snapshot *s, const char *queue)
 		if (ended < ENOUGH_ENDED)
 			continue;
 
-		double pace = (double)MAX(last - get_int(row, "first", 0), 1) / (double)(ended - 1);
+		double interval =
+		    (double)MAX(last - get_int(row, "first", 0), 1) / (double)(ended - 1);
 
-		if ((double)(now - last) > MAX(2.0 * SECOND, ENOUGH_ENDED * pace))
+		if ((double)(now - last) > MAX(2.0 * SECOND, ENOUGH_ENDED * interval))
 			break;
-		return (struct pace){ pace, get_int(row, "longest", 0) };
+		return (struct throughput){ interval, get_int(row, "longest", 0) };
 	}
-	return (struct pace){ 0 };
+	return (struct throughput){ 0 };
 }
 
 bool
@@ -50,19 +52,19 @@ line_is_moving(const struct snapshot *s, const char *queue, int64_t running_sinc
 	if (age < YOUNG && jobs >= LONG_LINE)
 		return true;
 
-	struct pace pace = read_pace(s, queue);
+	struct throughput recent = read_throughput(s, queue);
 	int64_t running = MAX(tally_count(s->tally, queue, JOB_RUNNING), 1);
 	/* In a queue that is mostly idle, the interval says nothing of how long a job takes. */
-	double usual = MIN(pace.interval * (double)running, (double)pace.longest);
+	double usual = MIN(recent.interval * (double)running, (double)recent.longest);
 
-	return pace.interval > 0 && (double)age < MAX((double)YOUNG, ENOUGH_ENDED * usual);
+	return recent.interval > 0 && (double)age < MAX((double)YOUNG, ENOUGH_ENDED * usual);
 }
 
-/* Sets *partial if there may be more. */
+/* The jobs that would start before this one.  Sets *partial if there may be more. */
 static int64_t
-count_ahead_in_queue(const struct snapshot *s, const struct job *job, bool *partial)
+count_earlier_in_queue(const struct snapshot *s, const struct job *job, bool *partial)
 {
-	int64_t ahead = 0, lanes = 0;
+	int64_t earlier = 0, lanes = 0;
 
 	for (guint i = 0; i < s->tally->len && !*partial; i++) {
 		const struct tally *t = &g_array_index(s->tally, struct tally, i);
@@ -70,24 +72,24 @@ count_ahead_in_queue(const struct snapshot *s, const struct job *job, bool *part
 		if (t->jobs[JOB_WAITING] <= 0 || !g_str_equal(t->lane.queue, job->lane.queue) ||
 		    roster_coverage(s->roster, &t->lane) != COVERAGE_OK)
 			continue;
-		ahead += db_int(s->db, "lane_count_ahead",
+		earlier += db_int(s->db, "lane_count_earlier",
 		    ARGS(TEXT(t->lane.queue), TEXT(t->lane.host), TEXT(t->lane.need),
-			INT(job->priority), INT(job->turn), INT(COUNT_MAX - ahead)),
+			INT(job->priority), INT(job->turn), INT(COUNT_MAX - earlier)),
 		    0);
-		*partial = ahead == COUNT_MAX || ++lanes > LANES_MAX;
+		*partial = earlier == COUNT_MAX || ++lanes > LANES_MAX;
 	}
-	return ahead;
+	return earlier;
 }
 
 static const char *
 describe_place_for_lock(struct db *db, const struct job *job)
 {
-	int64_t ahead = db_int(db, "lock_count_ahead",
+	int64_t earlier = db_int(db, "lock_count_earlier",
 	    ARGS(TEXT(job->lock), INT(job->priority), INT(job->turn), INT(COUNT_MAX)), 0);
 
-	return ahead == 0 ? NULL :
-			    db_printf(db, "it is number %" PRId64 "%s in line for its lock",
-				ahead + 1, ahead == COUNT_MAX ? " or later" : "");
+	return earlier == 0 ? NULL :
+			      db_printf(db, "it is number %" PRId64 "%s in line for its lock",
+				  earlier + 1, earlier == COUNT_MAX ? " or later" : "");
 }
 
 const char *
@@ -97,15 +99,15 @@ line_describe_place(const struct snapshot *s, const struct job *job)
 		return describe_place_for_lock(s->db, job);
 
 	bool partial = false;
-	int64_t ahead = count_ahead_in_queue(s, job, &partial);
+	int64_t earlier = count_earlier_in_queue(s, job, &partial);
 
-	if (ahead == 0)
+	if (earlier == 0)
 		return NULL;
 
 	const char *place = db_printf(
-	    s->db, "it is number %" PRId64 "%s in line", ahead + 1, partial ? " or later" : "");
-	double wait =
-	    MIN(read_pace(s, job->lane.queue).interval * (double)ahead, (double)DURATION_MAX);
+	    s->db, "it is number %" PRId64 "%s in line", earlier + 1, partial ? " or later" : "");
+	double wait = MIN(
+	    read_throughput(s, job->lane.queue).interval * (double)earlier, (double)DURATION_MAX);
 	int64_t unit = wait > 10 * MINUTE ? MINUTE : SECOND;
 
 	if (wait <= 0)

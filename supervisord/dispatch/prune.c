@@ -42,16 +42,16 @@ static int64_t retention_ran_at, retention_retry_at;
  * a failed job must not be deleted before that.  Call this with the jobs' rows locked.
  */
 static void
-let_dependants_see(struct db *db, const GPtrArray *jobs)
+let_dependents_see(struct db *db, const GPtrArray *jobs)
 {
 	bool any_failed = false;
 
 	for (guint i = 0; i < jobs->len; i++)
 		any_failed |= ((struct job *)jobs->pdata[i])->state != JOB_COMPLETED;
-	if (!db->shared || !any_failed || !db_int(db, "dependants_unrecorded", NULL, 0))
+	if (!db->shared || !any_failed || !db_int(db, "dependents_unrecorded", NULL, 0))
 		return;
 	rechecks_run(db);
-	if (db_int(db, "dependants_unrecorded", NULL, 0))
+	if (db_int(db, "dependents_unrecorded", NULL, 0))
 		db_retry_later(db);
 }
 
@@ -68,7 +68,7 @@ delete_jobs(struct db *db, struct prune *p, const GPtrArray *jobs)
 {
 	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
 
-	let_dependants_see(db, jobs);
+	let_dependents_see(db, jobs);
 	for (guint i = 0; i < jobs->len; i++) {
 		const struct job *job = jobs->pdata[i];
 

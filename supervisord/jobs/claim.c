@@ -97,7 +97,7 @@ has_only_job_just_added(const struct db *db, const struct open_lane *s)
 }
 
 static void
-read_from_head(struct round *r, struct reading *g)
+read_from_head(struct claim_run *r, struct reading *g)
 {
 	struct open_lane *s = g->lane;
 
@@ -132,7 +132,7 @@ add_job_of_lane(const struct cell *column, void *arg)
 
 /* Does the work of read_from_head() for all the lanes, in one round trip. */
 static void
-read_from_heads(struct round *r, struct reading *g)
+read_from_heads(struct claim_run *r, struct reading *g)
 {
 	g_autofree guint *rows = g_new0(guint, r->lanes->len);
 
@@ -150,7 +150,7 @@ read_from_heads(struct round *r, struct reading *g)
 }
 
 static void
-read_chosen(struct round *r, struct reading *g)
+read_chosen(struct claim_run *r, struct reading *g)
 {
 	const GArray *chosen = g->lane->chosen;
 	g_autofree int64_t *ids = g_new(int64_t, chosen->len);
@@ -173,7 +173,7 @@ read_chosen(struct round *r, struct reading *g)
 
 /* Locks and reads each lane's quota of jobs, and merges them in the order in which they start. */
 static GArray *
-read_candidates(struct round *r)
+read_candidates(struct claim_run *r)
 {
 	g_autoptr(GHashTable) asked = g_hash_table_new(g_int64_hash, g_int64_equal);
 	struct reading g = { r->db, g_array_new(false, false, sizeof(struct candidate)),
@@ -208,7 +208,7 @@ audit_claim(struct audit_lines *lines, const struct job *job, int64_t attempt)
 }
 
 static void
-start_jobs(struct round *r, GPtrArray *taken)
+start_jobs(struct claim_run *r, GPtrArray *taken)
 {
 	struct job **jobs = (struct job **)taken->pdata;
 
@@ -228,7 +228,7 @@ start_jobs(struct round *r, GPtrArray *taken)
  * not had their share, so it begins again with fewer jobs.
  */
 static GArray *
-read_jobs(struct round *r)
+read_jobs(struct claim_run *r)
 {
 	bool is_one_line = r->lanes->len <= 1 && g_hash_table_size(r->groups) == 0;
 
@@ -250,7 +250,7 @@ read_jobs(struct round *r)
 
 /* Housekeeping is about to cancel them, and then the jobs behind them can have their slots. */
 static GHashTable *
-find_overdue(struct round *r, const GArray *candidates)
+find_overdue(struct claim_run *r, const GArray *candidates)
 {
 	g_autoptr(GPtrArray) jobs = g_ptr_array_sized_new(candidates->len);
 
@@ -267,7 +267,7 @@ find_overdue(struct round *r, const GArray *candidates)
 }
 
 static size_t
-claim_jobs(struct round *r)
+claim_jobs(struct claim_run *r)
 {
 	g_autoptr(GArray) candidates = read_jobs(r);
 	g_autoptr(GPtrArray) taken = g_ptr_array_sized_new(candidates->len);
@@ -310,10 +310,10 @@ claim_jobs(struct round *r)
 }
 
 static void
-record_starts(void *limits, void *budget, void *round)
+record_starts(void *limits, void *budget, void *run)
 {
 	const struct budget *b = budget;
-	struct round *r = round;
+	struct claim_run *r = run;
 
 	limits_record_starts(r->db, b->limits, b->started);
 	if (b->more_at && b->started == b->jobs)
@@ -321,9 +321,9 @@ record_starts(void *limits, void *budget, void *round)
 }
 
 static void
-record_group_starts(void *queue, void *groups, void *round)
+record_group_starts(void *queue, void *groups, void *run)
 {
-	struct round *r = round;
+	struct claim_run *r = run;
 	int64_t more_at = groups_record_starts(groups);
 
 	if (more_at)
@@ -349,7 +349,7 @@ collect_offers(const struct db *db, struct claim *claim, GPtrArray *offers)
 }
 
 static void
-note_refusal(const struct round *r)
+note_refusal(const struct claim_run *r)
 {
 	bool refused = r->db->fault == FAULT_REFUSED;
 
@@ -367,7 +367,7 @@ claims_run(struct db *db, struct op **ops, size_t n)
 	g_autoptr(GArray) lanes = g_array_new(false, false, sizeof(struct open_lane));
 	g_autoptr(GHashTable) budgets = g_hash_table_new_full(NULL, NULL, NULL, g_free);
 	g_autoptr(GHashTable) groups = g_hash_table_new(g_str_hash, g_str_equal);
-	struct round r = { db, local, (struct claim *)ops[n - 1], offers, lanes, NULL, budgets,
+	struct claim_run r = { db, local, (struct claim *)ops[n - 1], offers, lanes, NULL, budgets,
 		groups };
 	bool may_be_stale = false;
 

@@ -7,7 +7,7 @@
 #define QUEUE_BUSY_RETRY 5
 
 void
-claim_retry_in(struct round *r, int64_t ms)
+claim_retry_in(struct claim_run *r, int64_t ms)
 {
 	int64_t at = steady_now() + ms;
 
@@ -16,7 +16,7 @@ claim_retry_in(struct round *r, int64_t ms)
 
 /* NULL if the queue has none. */
 static const struct queue_limits *
-limits_of(struct round *r, const char *queue)
+limits_of(struct claim_run *r, const char *queue)
 {
 	if (!r->limits && !r->db->no_queue_limits)
 		r->limits = limits_read_all(r->db);
@@ -25,7 +25,7 @@ limits_of(struct round *r, const char *queue)
 
 /* Gives a queue with limits an empty budget.  If that is yet to be filled, adds it to the names. */
 static void
-add_budget(struct round *r, const char *queue, GArray *names)
+add_budget(struct claim_run *r, const char *queue, GArray *names)
 {
 	const struct queue_limits *limits = limits_of(r, queue);
 
@@ -45,9 +45,9 @@ add_locked_queue(const struct cell *column, void *names)
 
 /* The columns are the queue, and then those of struct queue_usage as it is stored. */
 static void
-set_budget(const struct cell *column, void *round)
+set_budget(const struct cell *column, void *run)
 {
-	struct round *r = round;
+	struct claim_run *r = run;
 	struct budget *b = g_hash_table_lookup(r->budgets, limits_of(r, column[0].p));
 	struct allowance a = limits_allowance_after(b->limits,
 	    (struct queue_usage){
@@ -63,7 +63,7 @@ set_budget(const struct cell *column, void *round)
  * statement, so that it sees what the last host committed.
  */
 static void
-fill_budgets(struct round *r, const GArray *names)
+fill_budgets(struct claim_run *r, const GArray *names)
 {
 	g_autoptr(GPtrArray) locked = g_ptr_array_new_with_free_func(g_free);
 	g_autoptr(GArray) cells = cells_new();
@@ -82,7 +82,7 @@ fill_budgets(struct round *r, const GArray *names)
 
 /* Returns NULL if the queue has no limits. */
 static struct budget *
-budget_for(struct round *r, const char *queue)
+budget_for(struct claim_run *r, const char *queue)
 {
 	const struct queue_limits *limits = limits_of(r, queue);
 
@@ -98,7 +98,7 @@ budget_for(struct round *r, const char *queue)
 
 /* Saves budget_for() its round trips for each queue. */
 static void
-read_budgets_together(struct round *r, const GPtrArray *heads)
+read_budgets_together(struct claim_run *r, const GPtrArray *heads)
 {
 	g_autoptr(GArray) names = cells_new();
 
@@ -113,9 +113,9 @@ read_budgets_together(struct round *r, const GPtrArray *heads)
 }
 
 bool
-claim_lane_is_free(const struct lane *lane, void *round)
+claim_lane_is_free(const struct lane *lane, void *run)
 {
-	struct round *r = round;
+	struct claim_run *r = run;
 	struct lane_place from = { INT64_MIN, 0 };
 
 	return !limits_of(r, lane->queue) && !need_of_lane(lane).grouped &&
@@ -123,7 +123,7 @@ claim_lane_is_free(const struct lane *lane, void *round)
 }
 
 static void
-add_lane(struct round *r, struct head *head)
+add_lane(struct claim_run *r, struct head *head)
 {
 	GPtrArray *offers = db_keep(r->db, g_ptr_array_new(), (GDestroyNotify)g_ptr_array_unref);
 	struct open_lane s = { head, offers, .from = { head->priority, head->turn } };
@@ -153,7 +153,7 @@ add_lane(struct round *r, struct head *head)
 
 /* Jobs without a group are one group, so their lanes take part if another of the queue has any. */
 static void
-add_groups(struct round *r)
+add_groups(struct claim_run *r)
 {
 	for (guint i = 0; i < r->lanes->len; i++) {
 		const struct open_lane *s = &g_array_index(r->lanes, struct open_lane, i);
@@ -174,7 +174,7 @@ add_groups(struct round *r)
 
 /* Whether the lane may have a job to start now that has to wait for a slot that is free. */
 static bool
-needs_free_slots(struct round *r, const struct lane *lane)
+needs_free_slots(struct claim_run *r, const struct lane *lane)
 {
 	const struct budget *budget = budget_for(r, lane->queue);
 
@@ -185,7 +185,7 @@ needs_free_slots(struct round *r, const struct lane *lane)
 
 /* Such a lane would never get a slot of a worker that kept being given jobs ahead from others. */
 static void
-close_if_in_the_way(struct round *r, struct offer *offer, const GPtrArray *heads)
+close_if_in_the_way(struct claim_run *r, struct offer *offer, const GPtrArray *heads)
 {
 	for (guint i = 0; i < heads->len && !r->db->fault; i++) {
 		const struct head *head = heads->pdata[i];
@@ -198,7 +198,7 @@ close_if_in_the_way(struct round *r, struct offer *offer, const GPtrArray *heads
 }
 
 void
-claim_open_lanes(struct round *r, const GPtrArray *heads)
+claim_open_lanes(struct claim_run *r, const GPtrArray *heads)
 {
 	/* After a refusal the claim is for one job, and must learn which lane is to blame. */
 	if (r->jobs_max > 1)
@@ -278,7 +278,7 @@ claim_give_to_offer(const struct candidate *c)
 }
 
 void
-claim_read_lanes(struct round *r, const char *statement, row_fn *fn, void *arg)
+claim_read_lanes(struct claim_run *r, const char *statement, row_fn *fn, void *arg)
 {
 	g_autoptr(GArray) cells = cells_new();
 	size_t rows = 0;
@@ -310,7 +310,7 @@ add_peeked_job(const struct cell *column, void *arg)
 }
 
 static void
-peek_at_heads(struct round *r, GArray *candidates)
+peek_at_heads(struct claim_run *r, GArray *candidates)
 {
 	guint before = candidates->len;
 
@@ -340,7 +340,7 @@ prepare_to_peek(struct open_lane *s)
 }
 
 static void
-peek_at_groups(struct round *r, struct open_lane *s, GArray *candidates)
+peek_at_groups(struct claim_run *r, struct open_lane *s, GArray *candidates)
 {
 	guint before = candidates->len;
 	int64_t again_at = group_search(r->db, s->head, s->from, s->groups, s->quota, candidates);
@@ -352,7 +352,7 @@ peek_at_groups(struct round *r, struct open_lane *s, GArray *candidates)
 }
 
 static void
-peek(struct round *r, GArray *candidates)
+peek(struct claim_run *r, GArray *candidates)
 {
 	for (guint i = 0; i < r->lanes->len; i++) {
 		struct open_lane *s = &g_array_index(r->lanes, struct open_lane, i);
@@ -371,7 +371,7 @@ peek(struct round *r, GArray *candidates)
 }
 
 static void
-choose(struct round *r, const struct candidate *c)
+choose(struct claim_run *r, const struct candidate *c)
 {
 	struct open_lane *s = c->lane;
 
@@ -383,7 +383,7 @@ choose(struct round *r, const struct candidate *c)
 }
 
 static void
-undo_trial(struct round *r, const GArray *candidates)
+undo_trial(struct claim_run *r, const GArray *candidates)
 {
 	for (guint i = 0; i < r->offers->len; i++)
 		g_ptr_array_set_size(((struct offer *)r->offers->pdata[i])->jobs, 0);
@@ -398,7 +398,7 @@ undo_trial(struct round *r, const GArray *candidates)
 }
 
 void
-claim_plan(struct round *r)
+claim_plan(struct claim_run *r)
 {
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
 	int64_t given = 0;

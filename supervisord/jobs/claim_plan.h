@@ -5,7 +5,7 @@
 #include "supervisord/jobs/group_search.h"
 #include "supervisord/jobs/local_host.h"
 
-/* What a queue with limits may still start in this round. */
+/* What a queue with limits may still start in this run of a claim. */
 struct budget {
 	const struct queue_limits *limits;
 	int64_t jobs, started, more_at;
@@ -27,7 +27,8 @@ struct open_lane {
 	GArray *chosen;		     /* the candidates that claim_plan() has given a slot */
 };
 
-struct round {
+/* The state of one run, which serves all the claim ops of a transaction. */
+struct claim_run {
 	struct db *db;
 	local_host_t *local;
 	struct claim *result;
@@ -37,31 +38,31 @@ struct round {
 	GHashTable *budgets;
 	GHashTable *groups; /* struct queue_groups, by queue */
 	int64_t jobs_max;
-	bool cut_short; /* by that or by the bytes */
+	bool cut_short; /* by jobs_max or by the limit on bytes */
 
 	/* The job that comes first, if it was looked for. */
 	const struct lane *first_lane;
 	struct lane_place first;
 };
 
-lane_test claim_lane_is_free; /* its argument is the round */
+lane_test claim_lane_is_free; /* its argument is the struct claim_run */
 
 /* Finds the lanes that some offer serves, and takes the locks of their queues that have limits. */
-void claim_open_lanes(struct round *r, const GPtrArray *heads);
+void claim_open_lanes(struct claim_run *r, const GPtrArray *heads);
 
 /* Sets each lane's quota and chosen jobs by a trial run on their places.  It locks no job. */
-void claim_plan(struct round *r);
+void claim_plan(struct claim_run *r);
 
 /*
  * Runs the statement for each lane that has a quota and no groups.  It gets the cells of
  * {{lane_head}}, and then the lane's place among the open ones.
  */
-void claim_read_lanes(struct round *r, const char *statement, row_fn *fn, void *arg);
+void claim_read_lanes(struct claim_run *r, const char *statement, row_fn *fn, void *arg);
 
 /* Returns false if no offer has a slot for the job, or a limit forbids it. */
 bool claim_give_to_offer(const struct candidate *c);
 
-void claim_retry_in(struct round *r, int64_t ms);
+void claim_retry_in(struct claim_run *r, int64_t ms);
 
 /* The cells of {{lane_head}}. */
 #define LANE_HEAD_CELLS(s) \

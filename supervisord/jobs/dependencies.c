@@ -17,7 +17,7 @@ struct parent {
 };
 
 /* A job that goes on waiting. */
-struct dependant {
+struct dependent {
 	struct job *job;
 	GArray *unfinished; /* the ids of such parents */
 };
@@ -66,17 +66,17 @@ parent_at(GHashTable *parents, const GArray *ids, guint i)
 	return g_hash_table_lookup(parents, &g_array_index(ids, int64_t, i));
 }
 
-/* Leaves out the dependants whose parents have been told of them before. */
+/* Leaves out the dependents whose parents have been told of them before. */
 static void
 drop_subscribed(struct db *db, GArray *waiting)
 {
 	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
 
 	for (guint i = 0; i < waiting->len; i++)
-		g_array_append_val(ids, g_array_index(waiting, struct dependant, i).job->id);
+		g_array_append_val(ids, g_array_index(waiting, struct dependent, i).job->id);
 
 	g_autoptr(GArray) known =
-	    db_ids(db, "dependants_subscribed", ARGS(IDS(ids->data, ids->len)));
+	    db_ids(db, "dependents_subscribed", ARGS(IDS(ids->data, ids->len)));
 
 	/* Both are in the order of ids. */
 	for (guint i = waiting->len, k = known->len; k > 0 && i-- > 0;) {
@@ -93,7 +93,7 @@ hold_parents(struct db *db, const GArray *waiting, GHashTable *parents)
 	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(int64_t));
 
 	for (guint i = 0; i < waiting->len; i++) {
-		const GArray *more = g_array_index(waiting, struct dependant, i).unfinished;
+		const GArray *more = g_array_index(waiting, struct dependent, i).unfinished;
 
 		g_array_append_vals(ids, more->data, more->len);
 	}
@@ -125,7 +125,7 @@ subscribe_to_parents(struct db *db, GArray *waiting, GHashTable *parents)
 	if (waiting->len > 0)
 		hold_parents(db, waiting, parents);
 	for (guint i = 0; i < waiting->len; i++) {
-		const struct dependant *d = &g_array_index(waiting, struct dependant, i);
+		const struct dependent *d = &g_array_index(waiting, struct dependent, i);
 
 		if (all_are_held(parents, d->unfinished))
 			db_send(db, "dependencies_add",
@@ -184,7 +184,7 @@ static bool
 resolve(struct db *db, struct job *job, GHashTable *parents, GArray *waiting)
 {
 	g_autoptr(GArray) ids = parent_ids(job);
-	struct dependant d = { job, db_array(db, sizeof(int64_t)) };
+	struct dependent d = { job, db_array(db, sizeof(int64_t)) };
 
 	if (!get_bool(job_spec(job), "always") && cancel_if_parent_failed(db, job, ids, parents))
 		return true;
@@ -203,7 +203,7 @@ resolve(struct db *db, struct job *job, GHashTable *parents, GArray *waiting)
 	return true;
 }
 
-/* A parent is older than its dependants, so in the order of ids it is decided before them. */
+/* A parent is older than its dependents, so in the order of ids it is decided before them. */
 GPtrArray *
 dependencies_resolve(struct db *db, const GPtrArray *jobs)
 {
@@ -213,7 +213,7 @@ dependencies_resolve(struct db *db, const GPtrArray *jobs)
 		return changed;
 
 	g_autoptr(GHashTable) parents = read_parents(db, jobs);
-	g_autoptr(GArray) waiting = g_array_new(false, false, sizeof(struct dependant));
+	g_autoptr(GArray) waiting = g_array_new(false, false, sizeof(struct dependent));
 
 	for (guint i = 0; i < jobs->len && !db->fault; i++) {
 		struct job *job = jobs->pdata[i];
@@ -264,14 +264,14 @@ lock_children(struct db *db, const GArray *links)
 	return jobs_lock_by_id(db, ids);
 }
 
-/* A parent is older than its dependants, so in the order of ids it is decided before them. */
+/* A parent is older than its dependents, so in the order of ids it is decided before them. */
 GPtrArray *
 dependencies_cancel_after_failed(struct db *db, const GArray *ids)
 {
 	g_autoptr(GArray) links = g_array_new(false, false, sizeof(struct link));
 	GPtrArray *cancelled = g_ptr_array_new();
 
-	db_each(db, "dependants_doomed",
+	db_each(db, "dependents_to_cancel",
 	    ARGS(IDS(ids->data, ids->len), INT(db_row_limit(db, CANCEL_PAGE))), add_link, links);
 	if (links->len == 0)
 		return cancelled;

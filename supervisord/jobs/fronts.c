@@ -5,7 +5,7 @@
 #include "lib/base/clock.h"
 #include "supervisord/jobs/local_host.h"
 
-#define SPARE_LANES 32 /* to read so many more than there are slots is cheaper than to choose */
+#define EXTRA_LANES 32 /* to read so many more than there are slots is cheaper than to choose */
 #define UNUSED_FOR MINUTE
 
 struct line {
@@ -202,7 +202,7 @@ find_unlocated(const struct choice *c, const struct line *line, int64_t wanted, 
 static void
 choose_from(struct choice *c, const struct line *line, int64_t slots)
 {
-	bool is_long = g_tree_nnodes(line->heads) > slots + SPARE_LANES;
+	bool is_long = g_tree_nnodes(line->heads) > slots + EXTRA_LANES;
 
 	for (int64_t most = 2 * slots + 8; is_long && !c->db->fault; most *= 2) {
 		g_autoptr(GPtrArray) heads = find_unlocated(c, line, slots, most);

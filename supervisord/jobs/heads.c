@@ -69,7 +69,7 @@ rescan(struct db *db)
 
 /* Takes note of what the last claim did to its heads. */
 static void
-settle_heads(void)
+update_heads(void)
 {
 	GHashTableIter iter;
 	void *head;
@@ -93,7 +93,7 @@ heads_begin(
     struct db *db, bool others_changed, const GPtrArray *offers, lane_test *is_free, void *arg)
 {
 	ASSERT_WRITER_THREAD();
-	settle_heads();
+	update_heads();
 	may_be_stale |= others_changed;
 	rescan_began = 0;
 	/* A claim that was rolled back has moved heads past jobs that still wait. */

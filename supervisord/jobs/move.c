@@ -145,7 +145,7 @@ recheck_jobs(struct db *db, const GArray *ids, GPtrArray *locks)
 {
 	const GPtrArray *jobs =
 	    jobs_query(db, "jobs_read_for_update", ARGS(IDS(ids->data, ids->len)));
-	g_autoptr(GPtrArray) dependants = g_ptr_array_new();
+	g_autoptr(GPtrArray) dependents = g_ptr_array_new();
 
 	if (jobs->len < ids->len)
 		recheck_busy_later(db, ids, jobs);
@@ -153,11 +153,11 @@ recheck_jobs(struct db *db, const GArray *ids, GPtrArray *locks)
 		struct job *job = jobs->pdata[i];
 
 		if (job->waits_for_parents)
-			g_ptr_array_add(dependants, job);
+			g_ptr_array_add(dependents, job);
 		else if (job->lock)
 			g_ptr_array_add(locks, (char *)job->lock);
 	}
-	jobs_check_parents(db, dependants);
+	jobs_check_parents(db, dependents);
 }
 
 /*
@@ -234,7 +234,7 @@ recheck_the_rest(struct db *db, const GArray *page, GHashTable *handled)
 size_t
 rechecks_run(struct db *db)
 {
-	/* A chain of dependants is followed a stretch in each call, and not by recursion. */
+	/* A chain of dependents is followed a stretch in each call, and not by recursion. */
 	static bool running;
 
 	/* Only the writer may make a job ready for a claim, because it alone keeps the lanes'

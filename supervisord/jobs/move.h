@@ -1,6 +1,6 @@
 /*
  * Changing jobs' states.  Whatever follows from a change happens in the same transaction: a lock
- * passes to the next job, dependants are freed or cancelled, a child is counted, and an
+ * passes to the next job, dependents are freed or cancelled, a child is counted, and an
  * --on-failure job is submitted.  Waking a parent and cancelling children are left as followups. So
  * every change of state, but for a claim's and a debounce's, must go through here.
  */

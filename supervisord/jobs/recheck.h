@@ -1,6 +1,6 @@
 /*
  * Notes in the store that a blocked job or a lock must be looked at again.  A transaction leaves
- * one where it could not finish without waiting for another host's, and for the dependants of a job
+ * one where it could not finish without waiting for another host's, and for the dependents of a job
  * that has ended.  rechecks_run() in move.h works through them.
  */
 #pragma once

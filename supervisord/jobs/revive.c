@@ -80,7 +80,7 @@ jobs_revive(struct db *db, struct job **jobs, size_t n)
 	db_send(db, "sleeps_cut_short_delete", ARGS(IDS(ids->data, ids->len), INT(db->now)));
 	db_send(db, "progress_delete", ARGS(IDS(ids->data, ids->len)));
 	db_send(db, "causes_delete", ARGS(IDS(ids->data, ids->len)));
-	db_send(db, "children_spare", ARGS(IDS(ids->data, ids->len)));
+	db_send(db, "children_cancels_forget", ARGS(IDS(ids->data, ids->len)));
 	jobs_move(db, jobs, n);
 	children_count(db, children);
 	/* Parents have lower ids, so any that this request retries have been retried by now. */

@@ -143,7 +143,7 @@ ORDER BY id LIMIT 1
 -- name: parents_hold
 SELECT id FROM job WHERE id {{in_ids}} AND {{unfinished}} {{share_skip_locked}}
 
--- name: dependants_subscribed
+-- name: dependents_subscribed
 SELECT id FROM job WHERE id {{in_ids}} AND (SELECT 1 FROM dependency WHERE child = job.id LIMIT 1) = 1
 ORDER BY id
 
@@ -172,11 +172,11 @@ WHERE (SELECT 1 FROM dependency WHERE child = value AND failed = 1 LIMIT 1) IS N
 
 -- Up to $2 pairs of a job and a parent that dooms it, with that parent's state.  They begin with
 -- those of the given jobs whose parent has failed, and go on down from there.
--- name: dependants_doomed
-WITH RECURSIVE doomed (child, parent) AS (
+-- name: dependents_to_cancel
+WITH RECURSIVE to_cancel (child, parent) AS (
 	SELECT child, parent FROM dependency WHERE child {{in_ids}} AND failed = 1 AND always = 0
-	UNION {{dependants_of_doomed}})
-SELECT child, parent, (SELECT state FROM job WHERE id = parent) FROM doomed LIMIT $2
+	UNION {{dependents_further_down}})
+SELECT child, parent, (SELECT state FROM job WHERE id = parent) FROM to_cancel LIMIT $2
 
 -- name: parent_lost
 SELECT parent FROM dependency
@@ -201,7 +201,7 @@ DELETE FROM job WHERE id {{in_ids}}
 SELECT id, created_at, finished_at FROM job WHERE id > $1 ORDER BY id LIMIT $2
 
 -- A job that SQL submitted has no rows in dependency until its first recheck.
--- name: dependants_unrecorded
+-- name: dependents_unrecorded
 SELECT 1 FROM recheck
 WHERE (SELECT awaits FROM job WHERE job.id = job_id) = 1
 	AND NOT EXISTS (SELECT 1 FROM dependency WHERE child = job_id)

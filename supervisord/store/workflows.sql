@@ -8,7 +8,7 @@ CREATE INDEX job_parent ON job (parent_id, id) WHERE parent_id IS NOT NULL;
 CREATE INDEX job_suspended ON job (id) WHERE gate IS NOT NULL;
 CREATE INDEX step_position ON step (job_id, position);
 
--- always: the dependant runs however the parent ends.  failed: it has ended without completing.
+-- always: the dependent runs however the parent ends.  failed: it has ended without completing.
 ALTER TABLE dependency ADD COLUMN always integer NOT NULL DEFAULT 0;
 ALTER TABLE dependency ADD COLUMN failed integer NOT NULL DEFAULT 0;
 CREATE INDEX dependency_failed ON dependency (child) WHERE failed = 1;
@@ -196,7 +196,7 @@ UPDATE job SET parent_id = $2, depth = $3 WHERE id {{in_ids}}
 -- name: children_unfinished
 SELECT id FROM job WHERE parent_id {{in_ids}} AND parent_id IS NOT NULL AND {{unfinished}}
 
--- name: children_spare
+-- name: children_cancels_forget
 DELETE FROM followup WHERE id {{in_rows}}
 	SELECT id FROM followup WHERE action = {{FOLLOWUP_CANCEL}} AND job_id {{in_rows}} {{children_unfinished}} {{end_rows}}
 	{{skip_locked}} {{end_rows}}

@@ -18,11 +18,11 @@ def test_a_job_that_has_not_started_is_cancelled(drover):
     late = [drover.add(**keys, expires_ms=300) for keys in (
         dict(name="t"), dict(lock="L"), dict(delay_ms=60_000), dict(after=[holder]),
         dict(name="t", group="g"))]
-    dependant = drover.add(after=[late[0]])
+    dependent = drover.add(after=[late[0]])
     for job in late:
         assert drover.wait_state(job, "cancelled")["error"] == \
             "cancelled because it expired: it had not started within 300ms"
-    drover.wait_state(dependant, "cancelled")
+    drover.wait_state(dependent, "cancelled")
     assert drover.why(patient)["message"].startswith("it expires in 59m")
     assert "before it is due" in drover.ctl(
         "submit", "noop", "--delay", "1h", "--expires", "1m", "--dry-run").stderr

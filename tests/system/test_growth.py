@@ -166,7 +166,7 @@ def test_a_batch_with_many_locks_takes_few_round_trips(far):
 
 
 @pytest.mark.stores("postgres")
-def test_many_dependants_take_few_round_trips(far, hosts):
+def test_many_dependents_take_few_round_trips(far, hosts):
     def submit_and_free():
         parent = drover.add("parent")
         load(drover, [dict(after=[parent], queue="later")] * 500)

@@ -103,7 +103,7 @@ stop_signal = QUIT
     assert drover.audit("supervisor", event="service_exited")[-1]["code"] == 0
 
 
-def test_redis_is_up_for_as_long_as_its_dependant(drover, services, scratch):
+def test_redis_is_up_for_as_long_as_its_dependent(drover, services, scratch):
     cli = f"redis-cli -s {scratch}/redis.sock"
     services.start(f"""
 [service consumer]

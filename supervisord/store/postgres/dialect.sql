@@ -322,9 +322,9 @@ ON CONFLICT (lock_key) DO UPDATE SET job_id = excluded.job_id
 DELETE FROM lock WHERE lock_key = ANY ($1)
 
 -- The OFFSET keeps a plan that was made while the table was small from scanning it at each step.
--- name: dependants_of_doomed
-SELECT d.child, d.parent FROM doomed, LATERAL (
-	SELECT child, parent FROM dependency WHERE parent = doomed.child AND always = 0 OFFSET 0) AS d
+-- name: dependents_further_down
+SELECT d.child, d.parent FROM to_cancel, LATERAL (
+	SELECT child, parent FROM dependency WHERE parent = to_cancel.child AND always = 0 OFFSET 0) AS d
 
 -- name: new_sums
 unnest($1, $2, $3, $4, $5, $6, $7, $8)

@@ -186,9 +186,9 @@ ON CONFLICT (lock_key) DO UPDATE SET job_id = excluded.job_id
 -- name: locks_free
 DELETE FROM lock WHERE lock_key = $1
 
--- name: dependants_of_doomed
-SELECT d.child, d.parent FROM doomed CROSS JOIN dependency AS d
-WHERE d.parent = doomed.child AND d.always = 0
+-- name: dependents_further_down
+SELECT d.child, d.parent FROM to_cancel CROSS JOIN dependency AS d
+WHERE d.parent = to_cancel.child AND d.always = 0
 
 -- name: new_sums
 (SELECT $1 AS name, $2 AS writer, $3 AS attempts, $4 AS succeeded, $5 AS failed, $6 AS total_ms,
