@@ -24,9 +24,13 @@ static void
 run_stop_wait(struct db *db, struct op *op)
 {
 	struct stop_wait *w = (struct stop_wait *)op;
+	const struct cell *ids = ARGS(IDS(w->ids->data, w->ids->len));
 
-	w->waiter.satisfied = !db_int(db, "ids_stopping", ARGS(IDS(w->ids->data, w->ids->len)), 0);
-	op->result = json_incref(w->answer);
+	w->waiter.satisfied = !db_int(db, "ids_stopping", ids, 0);
+	op->result = json_copy(w->answer);
+	if (w->waiter.satisfied)
+		set_int(op->result, "count",
+		    get_int(w->answer, "count", 0) - db_int(db, "count_completed", ids, 0));
 }
 
 static void

@@ -46,6 +46,19 @@ def test_a_cancelled_job_is_running_until_its_worker_lets_go(drover):
     assert worker.take()["id"] == behind
 
 
+@pytest.mark.all_stores
+def test_a_job_that_succeeds_before_it_is_stopped_is_not_counted(drover):
+    worker = drover.start("--no-worker").fake_worker(slots=2)
+    jobs, client = [drover.add() for _ in range(3)], drover.client()
+    quick, slow = worker.take(), worker.take()
+    cancel = client.send("cancel", ids=jobs)
+    drover.wait_state(jobs[2], "cancelled")
+    worker.done(quick)
+    worker.done(slow, "cancelled")
+    assert client.reply(cancel)["count"] == 2
+    assert [drover.state(job) for job in jobs] == ["completed", "cancelled", "cancelled"]
+
+
 def test_one_wrong_id_changes_nothing(drover):
     drover.start()
     done, idle, cancelled = drover.add(), drover.add(delay_ms=HOUR), drover.add(delay_ms=HOUR)
