@@ -80,11 +80,27 @@ add_tagged_parents(struct db *db, struct admission *a, const char *tag, GError *
 	return true;
 }
 
+static bool
+runs_always(const struct admission *a)
+{
+	return a->row.after && get_bool(a->spec, "always");
+}
+
+/* It is asked once for the list, so that such jobs can be stored together. */
+static bool
+must_refuse_always(struct db *db, struct admission **list, size_t n)
+{
+	for (size_t i = 0; i < n; i++)
+		if (runs_always(list[i]))
+			return !roster_check_upgraded(db, "--always", NULL);
+	return false;
+}
+
 /* Whether something must be read about the job once those before it are stored. */
 static bool
-needs_preparing(const struct admission *a)
+needs_preparing(const struct admission *a, bool refuse_always)
 {
-	return get_str(a->spec, "after_tag") || (a->row.after && get_bool(a->spec, "always"));
+	return get_str(a->spec, "after_tag") || (refuse_always && runs_always(a));
 }
 
 /* A host of release 0.1 would cancel a job with --always when it ended one of its parents. */
@@ -104,10 +120,12 @@ prepare(struct db *db, struct admission *a)
 static void
 submit_in_order(struct db *db, struct admission **list, size_t n)
 {
+	bool refuse_always = must_refuse_always(db, list, n);
+
 	for (size_t first = 0, end; first < n; first = end) {
-		for (end = first + 1; end < n && !needs_preparing(list[end]);)
+		for (end = first + 1; end < n && !needs_preparing(list[end], refuse_always);)
 			end++;
-		if (needs_preparing(list[first]) && !prepare(db, list[first]))
+		if (needs_preparing(list[first], refuse_always) && !prepare(db, list[first]))
 			first++;
 		admit_and_resolve(db, list + first, end - first);
 	}

@@ -169,7 +169,7 @@ def test_a_batch_with_many_locks_takes_few_round_trips(far):
 def test_many_dependents_take_few_round_trips(far, hosts):
     def submit_and_free():
         parent = drover.add("parent")
-        load(drover, [dict(after=[parent], queue="later")] * 500)
+        load(drover, [dict(after=[parent], queue="q", always=n % 2 == 0) for n in range(500)])
         worker.done(worker.take())
         wait_until(lambda: not direct.sql("SELECT 1 FROM job WHERE state = 'blocked' LIMIT 1"))
 
