@@ -80,7 +80,8 @@ enum job_field_flag {
 	/* It touches no other job, so a job of another user may give it to a child. */
 	JOB_FIELD_SELF_CONTAINED = FIELD_FIRST_OWN_FLAG << 18,
 
-	/* It depends on whether the job has started, which a claim ahead leaves open for a moment.
+	/*
+	 * It depends on whether the job has started, which a claim ahead leaves open for a moment.
 	 */
 	JOB_FIELD_NOT_AHEAD = FIELD_FIRST_OWN_FLAG << 19,
 

@@ -53,8 +53,10 @@ check_combination(const json_t *spec, GError **err)
 	return true;
 }
 
-/* A process that is left running would outlast the job's lock, and escape a limit such as on
- * memory. */
+/*
+ * A process that is left running would outlast the job's lock, and escape a limit such as on
+ * memory.
+ */
 static bool
 check_leave_running(const json_t *spec, GError **err)
 {

@@ -114,8 +114,10 @@ child_exec_check(int started)
 	exec_command(keeper.config->check);
 }
 
-/* As sd_listen_fds(3) expects.  They are moved out of the way first, as one may be where another
- * goes. */
+/*
+ * As sd_listen_fds(3) expects.  They are moved out of the way first, as one may be where another
+ * goes.
+ */
 static void
 pass_sockets(const GPtrArray *addresses)
 {

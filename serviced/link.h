@@ -22,11 +22,13 @@ void link_check_socket(void);
 /* Returns false if no message has come. */
 bool link_receive(struct message *msg);
 
-/* Sends keeper.run if it has changed, and keeps the socket in place.  Returns when to call again.
+/*
+ * Sends keeper.run if it has changed, and keeps the socket in place.  Returns when to call again.
  */
 int64_t link_tick(void);
 
-/* Whether another keeper has our socket's name, as after run/ was deleted.  We are then unwanted.
+/*
+ * Whether another keeper has our socket's name, as after run/ was deleted.  We are then unwanted.
  */
 bool link_was_replaced(void);
 

@@ -1,4 +1,5 @@
-/* One check of the service.  It runs in a child of the keeper, since it may block or load libcurl.
+/*
+ * One check of the service.  It runs in a child of the keeper, since it may block or load libcurl.
  */
 #pragma once
 

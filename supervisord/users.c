@@ -34,7 +34,7 @@ place_descriptors(int *fds)
 	closefrom(LAUNCHER_FDS_END);
 }
 
-/* All that the launcher will believe is settled here, while the supervisor is still root. */
+/* All that the launcher will believe is decided here, while the supervisor is still root. */
 G_NORETURN static void
 wait_to_become_launcher(int link, int supervisor_pidfd, char *file, uid_t owner)
 {

@@ -7,7 +7,8 @@
 #include "supervisord/base/request.h"
 #include "supervisord/config/config.h"
 
-/* Like services_prepare(), after adding that port to the gateway.  A port that is lost is given up.
+/*
+ * Like services_prepare(), after adding that port to the gateway.  A port that is lost is given up.
  */
 bool web_prepare_services(struct config *config, GError **err);
 

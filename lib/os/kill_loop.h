@@ -22,7 +22,8 @@ struct kill_loop_ops {
 	 */
 	bool confirm;
 
-	/* In place of kill_round, for a round that takes time.  It leads to kill_loop_end_round().
+	/*
+	 * In place of kill_round, for a round that takes time.  It leads to kill_loop_end_round().
 	 */
 	void (*begin_round)(void *arg);
 };

@@ -186,7 +186,8 @@ proc_signal(int pidfd, int sig)
 bool
 proc_kill(const struct proc *p, int sig)
 {
-	/* The pid of our own child cannot be reused until we reap it, which the first thread does.
+	/*
+	 * The pid of our own child cannot be reused until we reap it, which the first thread does.
 	 */
 	if (p->parent == getpid() && gettid() == p->parent)
 		return kill(p->pid, sig) == 0;

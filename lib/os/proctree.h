@@ -40,7 +40,8 @@ void proctree_signal_group(pid_t group, int sig);
 void proctree_terminate(pid_t group);
 void proctree_terminate_with(pid_t group, int sig); /* another signal in place of TERM */
 
-/* Sends KILL.  A process that has become another user is killed through its cgroup, if it can be.
+/*
+ * Sends KILL.  A process that has become another user is killed through its cgroup, if it can be.
  */
 bool proctree_kill(const struct proc *p);
 
@@ -62,7 +63,8 @@ struct usage proctree_take_usage(void);
 /* Kills and reaps until the caller, which must be a subreaper, has no child left. */
 void proctree_kill_and_reap(void);
 
-/* The same, but it returns early with a process that may not be signalled.  Otherwise it gives 0.
+/*
+ * The same, but it returns early with a process that may not be signalled.  Otherwise it gives 0.
  */
 pid_t proctree_try_kill_and_reap(void);
 

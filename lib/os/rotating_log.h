@@ -19,7 +19,8 @@ struct rotating_log {
 /* Makes fd the file that has the log's name now, creating it and its folders if need be. */
 bool rotating_log_open(struct rotating_log *log);
 
-/* Appends whole lines, all to one file.  Returns how many bytes it wrote; if not all, sets errno.
+/*
+ * Appends whole lines, all to one file.  Returns how many bytes it wrote; if not all, sets errno.
  */
 size_t rotating_log_write(struct rotating_log *log, const char *lines, size_t length);
 

@@ -18,8 +18,10 @@ struct auditlog_query {
 	bool follow;	      /* a last line without its newline may yet be finished */
 	void (*skipped)(const char *path, int64_t line, const char *why); /* line 0: all of it */
 
-	/* If it is set, it may spare the parsing of a line in Drover's own form, by returning
-	 * false. */
+	/*
+	 * If it is set, it may spare the parsing of a line in Drover's own form, by returning
+	 * false.
+	 */
 	bool (*may_be_wanted)(const char *line, void *arg);
 	void *arg;
 };

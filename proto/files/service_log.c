@@ -176,7 +176,8 @@ seek_back(struct reader *r, int64_t lines)
 	}
 }
 
-/* If the cursor's file is gone, what follows it is in the oldest of those that were written later.
+/*
+ * If the cursor's file is gone, what follows it is in the oldest of those that were written later.
  */
 static void
 seek_cursor(struct reader *r, uint64_t id, int64_t offset, int64_t written_at)

@@ -1,3 +1,4 @@
+/* Starts and stops the parts that alert.h lists, and has those that observe the loop poll it. */
 #include "supervisord/alert/alert.h"
 
 #include "lib/base/clock.h"
@@ -15,22 +16,22 @@
 #include "supervisord/jobs/on_failure.h"
 #include "supervisord/store/store.h"
 
-#define TICK 500
+#define POLL_INTERVAL 500
 #define QUIESCE_TIMEOUT (3 * SECOND)
 #define QUIESCE_CHECK 10
 
-static struct deadline next_tick, quiesce_check;
+static struct deadline next_poll, quiesce_check;
 static void (*on_quiet)(void);
 static int64_t quiet_by;
 
 static void
-on_tick(void)
+on_poll(void)
 {
-	service_events_tick();
-	conditions_tick();
-	direct_tick();
+	service_events_poll();
+	conditions_poll();
+	direct_poll();
 	if (subscriptions_local()->len > 0)
-		deadline_no_later_than(&next_tick, steady_now() + TICK);
+		deadline_no_later_than(&next_poll, steady_now() + POLL_INTERVAL);
 }
 
 static void
@@ -56,7 +57,7 @@ alerts_reconfigure(const struct config_file *file)
 	subscriptions_configure(alerts_from_file(file));
 	alerts_retry_now();
 	service_events_configure();
-	on_tick();
+	on_poll();
 }
 
 static void
@@ -72,7 +73,7 @@ check_quiet(void)
 		return;
 	}
 	outbox_stop();
-	deadline_clear(&next_tick);
+	deadline_clear(&next_poll);
 	on_quiet();
 }
 
@@ -89,13 +90,13 @@ alerts_init(const char *workerd, const struct config_file *file)
 void
 alerts_start(void)
 {
-	deadline_init(&next_tick, supervisor.base, on_tick);
+	deadline_init(&next_poll, supervisor.base, on_poll);
 	deadline_init(&quiesce_check, supervisor.base, check_quiet);
 	outbox_start();
 	queue_watch(&(struct queue_watcher){ .news = on_news });
 	outbox_reconfigure();
 	service_events_configure();
-	on_tick();
+	on_poll();
 }
 
 void
@@ -109,7 +110,7 @@ alerts_quiesce(void (*done)(void))
 void
 alerts_close(void)
 {
-	deadline_clear(&next_tick);
+	deadline_clear(&next_poll);
 	deadline_clear(&quiesce_check);
 	outbox_close();
 	deliveries_close();

@@ -201,7 +201,7 @@ report_or_forget(void *topic, void *value, void *arg)
 }
 
 void
-conditions_tick(void)
+conditions_poll(void)
 {
 	if (conditions)
 		g_hash_table_foreach_remove(conditions, report_or_forget, NULL);

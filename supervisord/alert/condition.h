@@ -17,6 +17,6 @@ enum route {
 void condition_raise(const notice_t *problem, enum route route);
 void condition_clear(const notice_t *recovery);
 
-void conditions_tick(void);
+void conditions_poll(void);
 bool conditions_are_busy(void);
 void conditions_close(void); /* after the store */

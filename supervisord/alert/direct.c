@@ -76,11 +76,11 @@ on_delivered(void *arg, const char *error)
 	audit_outcome(b, g_queue_peek_head(&b->messages), "message_sent");
 	free_message(g_queue_pop_head(&b->messages));
 	b->tries = 0;
-	direct_tick();
+	direct_poll();
 }
 
 void
-direct_tick(void)
+direct_poll(void)
 {
 	for (GList *l = backlogs, *next; l; l = next) {
 		struct backlog *b = l->data;
@@ -129,7 +129,7 @@ direct_send(const notice_t *n)
 		    !(alert->events & EVENT_BIT(n->covered_by)))
 			add_to_backlog(alert->name, n);
 	}
-	direct_tick();
+	direct_poll();
 }
 
 void
@@ -137,7 +137,7 @@ direct_retry_now(void)
 {
 	for (GList *l = backlogs; l; l = l->next)
 		((struct backlog *)l->data)->next_try = 0;
-	direct_tick();
+	direct_poll();
 }
 
 struct undelivered

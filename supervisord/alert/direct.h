@@ -9,7 +9,7 @@
 /* Sends it to each of this host's alerts that asks for it. */
 void direct_send(const notice_t *n);
 
-void direct_tick(void);
+void direct_poll(void);
 void direct_retry_now(void);
 
 struct undelivered {

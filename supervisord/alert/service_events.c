@@ -148,7 +148,7 @@ forget_if_removed(void *name, void *value, void *arg)
 }
 
 void
-service_events_tick(void)
+service_events_poll(void)
 {
 	if (!subscribed_here(EVENT_SERVICE_DOWN) || supervisor.phase != PHASE_SERVING)
 		return;

@@ -5,7 +5,7 @@
 void service_events_configure(void);
 
 /* Call it at least once a second. */
-void service_events_tick(void);
+void service_events_poll(void);
 
 /* A pool has reached max-crashes, and the supervisor is about to stop. */
 void alert_pool_gave_up(void);

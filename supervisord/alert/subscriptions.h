@@ -16,6 +16,7 @@ void subscriptions_free(void);
 /* For the writer: stores this host's alerts, and drops what no host's alerts want any more. */
 void subscriptions_write(struct db *db, const GPtrArray *alerts);
 
-/* For the writer: false if it is certain that no alert wants an event, so none need be described.
+/*
+ * For the writer: false if it is certain that no alert wants an event, so none need be described.
  */
 bool subscriptions_exist(struct db *db);

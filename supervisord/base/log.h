@@ -13,7 +13,8 @@ void log_error(const char *fmt, ...) G_GNUC_PRINTF(1, 2);
 /* size and files say how the file is rotated. */
 void log_configure(bool debug, int64_t size, int files);
 
-/* Points standard output and error at the directory's log file.  Call it before any thread starts.
+/*
+ * Points standard output and error at the directory's log file.  Call it before any thread starts.
  */
 void log_to_file(const char *dir);
 

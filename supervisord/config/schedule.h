@@ -11,7 +11,8 @@
 
 extern const struct section_kind schedule_section;
 
-/* Returns the keys of that task.  It has nothing to run if the schedule names a worker's handler.
+/*
+ * Returns the keys of that task.  It has nothing to run if the schedule names a worker's handler.
  */
 json_t *schedule_section_task(const struct config_file *file, const struct section *s);
 

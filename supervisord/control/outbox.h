@@ -20,6 +20,7 @@ void outbox_add_notification(struct outbox *out, const char *method, const json_
 /* A reply over the protocol's limit is replaced by an error that says so. */
 void outbox_add_reply(struct outbox *out, uint32_t id, const json_t *result, const GError *error);
 
-/* Writes once.  Returns the bytes written, which is 0 if the socket is full, or -1 if it is broken.
+/*
+ * Writes once.  Returns the bytes written, which is 0 if the socket is full, or -1 if it is broken.
  */
 ssize_t outbox_write(struct outbox *out, int fd);

@@ -1,13 +1,13 @@
 /*
  * The first transaction compares the file with this node's declarations, and lists the names that
- * need a look.  Then each name is settled by itself, a few in each transaction and under one lock:
+ * need a look.  Then each name is synced by itself, a few in each transaction and under one lock:
  *
  *  1. This node's declaration is written or deleted.  It gets the name's highest version only if
  *     its digest is new, so a host that restarts with the same file changes nothing.
  *  2. The declaration that now holds is put into effect, whichever host's it is.  If none is left,
  *     the schedule or the limits go.  A name that no file has declared is never touched.
  *
- * Each name is settled atomically, and settling it again does nothing.  So a pass that is cut short
+ * Each name is synced atomically, and syncing it again does nothing.  So a pass that is cut short
  * is simply repeated, and a pass also repairs what a restore or a host of 0.1.0 has overwritten.
  */
 #include "supervisord/declared/sync.h"
@@ -42,7 +42,7 @@ struct sync {
 	GPtrArray *in_file; /* of struct item */
 	GPtrArray *dropped; /* of struct item: what this node declared before, and now does not */
 	GPtrArray *todo;    /* borrows from those two */
-	guint committed, settled; /* positions in todo */
+	guint committed, synced; /* positions in todo */
 	GPtrArray *warnings;
 	guint warnings_committed;
 	bool shared_tasks_changed;
@@ -241,7 +241,7 @@ apply_holder(struct db *db, struct sync *sync, const struct item *item)
 }
 
 static void
-settle(struct db *db, struct sync *sync, const struct item *item, local_host_t *local)
+sync_name(struct db *db, struct sync *sync, const struct item *item, local_host_t *local)
 {
 	if (item->definition)
 		declare(db, sync, item, local);
@@ -263,15 +263,15 @@ sync_run(struct db *db, struct op *op)
 	local_host_t *local = local_host_for(db);
 	int64_t until = steady_now() + BUDGET_MS;
 
-	sync->settled = sync->committed;
+	sync->synced = sync->committed;
 	g_ptr_array_set_size(sync->warnings, (int)sync->warnings_committed);
 	if (sync->committed == 0)
 		plan(db, sync, local);
 	if (sync->todo->len == 0 || !declarations_lock(db))
 		return;
 	do
-		settle(db, sync, sync->todo->pdata[sync->settled++], local);
-	while (sync->settled < sync->todo->len && !db->fault && steady_now() < until);
+		sync_name(db, sync, sync->todo->pdata[sync->synced++], local);
+	while (sync->synced < sync->todo->len && !db->fault && steady_now() < until);
 	if (sync->shared_tasks_changed)
 		shared_tasks_read(db);
 }
@@ -282,7 +282,7 @@ sync_done(struct op *op)
 	struct sync *sync = (struct sync *)op;
 
 	if (!op->error) {
-		sync->committed = sync->settled;
+		sync->committed = sync->synced;
 		sync->warnings_committed = sync->warnings->len;
 	}
 	if (!op->error && sync->committed < sync->todo->len && supervisor.phase == PHASE_SERVING) {
@@ -290,7 +290,7 @@ sync_done(struct op *op)
 		return;
 	}
 	g_ptr_array_set_size(sync->warnings, (int)sync->warnings_committed);
-	log_debug("compared %u sections with the store, and settled %u", sync->in_file->len,
+	log_debug("compared %u sections with the store, and synced %u", sync->in_file->len,
 	    sync->committed);
 	sync->done(&(struct sync_outcome){ op->error, sync->warnings, sync->shared_tasks_changed });
 }

@@ -145,3 +145,6 @@ SELECT 'job ' || job_id AS name FROM followup WHERE due_at < $1 ORDER BY due_at,
 -- name: first_overdue_schedule
 SELECT 'schedule ' || name AS name FROM schedule WHERE due_at IS NOT NULL AND due_at < $1
 ORDER BY due_at LIMIT 1
+
+-- name: ahead_count_earlier
+SELECT count(*) FROM job WHERE {{is_ahead}} AND queue = $1 AND (priority, turn) < ($2, $3)

@@ -64,7 +64,9 @@ line_is_moving(const struct snapshot *s, const char *queue, int64_t running_sinc
 static int64_t
 count_earlier_in_queue(const struct snapshot *s, const struct job *job, bool *partial)
 {
-	int64_t earlier = 0, lanes = 0;
+	int64_t lanes = 0;
+	int64_t earlier = db_int(s->db, "ahead_count_earlier",
+	    ARGS(TEXT(job->lane.queue), INT(job->priority), INT(job->turn)), 0);
 
 	for (guint i = 0; i < s->tally->len && !*partial; i++) {
 		const struct tally *t = &g_array_index(s->tally, struct tally, i);

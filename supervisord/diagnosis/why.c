@@ -144,7 +144,8 @@ read_all(struct db *db, const json_t *args, GError **err)
 		if (!job)
 			continue;
 
-		/* A job with a recheck still to come may be counted under the reason that it had.
+		/*
+		 * A job with a recheck still to come may be counted under the reason that it had.
 		 */
 		struct explanation e =
 		    g->lane ? explain_lane(&s, &g->lane->lane) : explain_job(&s, job);

@@ -1,4 +1,5 @@
-/* Asking for a claim.  Requests are merged, and dispatch.c makes one claim when the loop is idle.
+/*
+ * Asking for a claim.  Requests are merged, and dispatch.c makes one claim when the loop is idle.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* Figures by queue, for the metrics, and those among them that this run of the supervisor counts.
+/*
+ * Figures by queue, for the metrics, and those among them that this run of the supervisor counts.
  */
 #pragma once
 

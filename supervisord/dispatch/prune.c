@@ -181,7 +181,8 @@ run_prune(struct db *db, struct op *op)
 		delete_jobs(
 		    db, p, jobs_query(db, "jobs_read_for_delete", ARGS(IDS(old->data, old->len))));
 
-	/* Ids rise with time, so retention stops at the first job that is too young.
+	/*
+	 * Ids rise with time, so retention stops at the first job that is too young.
 	 */
 	p->latest.finished = page.seen < size || (!op->req && page.created_at > p->latest.before);
 	if (p->latest.finished && !op->req)

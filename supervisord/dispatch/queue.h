@@ -1,4 +1,5 @@
-/* Running jobs, as the top of the supervisor sees it.  All of dispatch/ is for the loop's thread.
+/*
+ * Running jobs, as the top of the supervisor sees it.  All of dispatch/ is for the loop's thread.
  */
 #pragma once
 

@@ -196,7 +196,8 @@ admission_init(struct admission *a, const json_t *spec, const struct peer *who, 
 
 		set_str(a->spec, "name", name);
 	}
-	/* A program or a path that a client names is one of this host's, unless it says otherwise.
+	/*
+	 * A program or a path that a client names is one of this host's, unless it says otherwise.
 	 */
 	if (!get_str(a->spec, "host") &&
 	    (a->need.kind == NEED_COMMAND || get_str(a->spec, "lock_path")))

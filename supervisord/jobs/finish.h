@@ -33,13 +33,16 @@ struct finish {
 	const struct result *result;
 	const char *host; /* where the attempt ran */
 
-	/* Set by attempts_finish().  If job.missed is set, the row had changed and nothing was
-	 * stored. */
+	/*
+	 * Set by attempts_finish().  If job.missed is set, the row had changed and nothing was
+	 * stored.
+	 */
 	enum outcome outcome;
 	const char *error;
 };
 
-/* How alert/, which is above, hears of each attempt of a job with --mail-to.  Set it at the start.
+/*
+ * How alert/, which is above, hears of each attempt of a job with --mail-to.  Set it at the start.
  */
 void attempts_set_mail_hook(void (*hook)(struct db *db, struct finish *f));
 

@@ -140,7 +140,8 @@ limits_record_starts(struct db *db, const struct queue_limits *l, int64_t starte
 {
 	if (started == 0 || !l->rate)
 		return;
-	/* Starts are kept for two periods, since another host's transaction may have begun earlier.
+	/*
+	 * Starts are kept for two periods, since another host's transaction may have begun earlier.
 	 */
 	db_send(db, "starts_forget", ARGS(TEXT(l->queue), INT(db->now - 2 * l->rate_period)));
 	db_send(db, "starts_add", ARGS(TEXT(l->queue), INT(db->now), INT(started)));

@@ -19,6 +19,7 @@ void lock_path_prepare(struct request *req, method_fn *method);
  */
 char *lock_path_resolve(const char *path, GError **err);
 
-/* Whether the error only means that the answer is not there yet, so that it is worth asking again.
+/*
+ * Whether the error only means that the answer is not there yet, so that it is worth asking again.
  */
 bool lock_path_is_pending(const GError *err);

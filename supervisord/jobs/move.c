@@ -177,8 +177,10 @@ find_still_blocked(struct db *db, const GArray *page)
 	if (ids->len == 0)
 		return blocked;
 
-	/* Without the lock, two hosts that end its last two parents would each leave it to the
-	 * other. */
+	/*
+	 * Without the lock, two hosts that end its last two parents would each leave it to the
+	 * other.
+	 */
 	g_autoptr(GArray) locked = db_ids(db, "jobs_lock", ARGS(IDS(ids->data, ids->len)));
 	GArray *found = db_keep(db,
 	    db_ids(db, "dependents_still_blocked", ARGS(IDS(locked->data, locked->len))),
@@ -237,8 +239,10 @@ rechecks_run(struct db *db)
 	/* A chain of dependents is followed a stretch in each call, and not by recursion. */
 	static bool running;
 
-	/* Only the writer may make a job ready for a claim, because it alone keeps the lanes'
-	 * heads. */
+	/*
+	 * Only the writer may make a job ready for a claim, because it alone keeps the lanes'
+	 * heads.
+	 */
 	if (db->thread != THREAD_WRITER || running) {
 		db->news |= NEWS_HOUSEKEEPING;
 		return 0;

@@ -3,7 +3,8 @@
 
 #include "supervisord/store/job.h"
 
-/* Whether another job can stand in this one's way, by its key or its lock; and whether none does.
+/*
+ * Whether another job can stand in this one's way, by its key or its lock; and whether none does.
  */
 bool job_revival_can_conflict(struct job *job);
 bool job_may_be_revived(struct db *db, struct job *job, GError **err);

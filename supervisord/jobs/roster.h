@@ -27,6 +27,7 @@ struct host roster_local_host(local_host_t *local, int64_t now);
 /* Workers as a heartbeat stores them for the other hosts' rosters. */
 char *roster_encode_workers(const GPtrArray *workers);
 
-/* Fails, naming the host, if one of release 0.1 is alive.  It is for what such a host would undo.
+/*
+ * Fails, naming the host, if one of release 0.1 is alive.  It is for what such a host would undo.
  */
 bool roster_check_upgraded(struct db *db, const char *feature, GError **err);

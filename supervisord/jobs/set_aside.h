@@ -13,7 +13,8 @@ struct lane_place {
 /* job is the one that was refused, or NULL if the lane as a whole was. */
 void set_aside_add(const struct lane *lane, const struct lane_place *job, const char *error);
 
-/* Returns false if the whole lane is set aside.  Otherwise it moves *from past the jobs that are.
+/*
+ * Returns false if the whole lane is set aside.  Otherwise it moves *from past the jobs that are.
  */
 bool set_aside_skip(const struct lane *lane, struct lane_place *from);
 

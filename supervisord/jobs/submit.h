@@ -12,7 +12,8 @@
 bool admission_check_workers(struct db *db, const struct admission *a, const struct roster **roster,
     char **warning, GError **err);
 
-/* jobs_admit(), and then the new jobs' dependencies.  Each row ends with its job's present state.
+/*
+ * jobs_admit(), and then the new jobs' dependencies.  Each row ends with its job's present state.
  */
 void jobs_submit(struct db *db, struct admission **list, size_t n);
 

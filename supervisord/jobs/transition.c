@@ -86,7 +86,8 @@ delay_job(struct job *job, int64_t delay, int64_t now)
 static enum outcome
 outcome_to_record(const struct job *job, const struct ending *end)
 {
-	/* A job that succeeded before a cancel reached it has done its work, unless it was to wait.
+	/*
+	 * A job that succeeded before a cancel reached it has done its work, unless it was to wait.
 	 */
 	if (job->requested_outcome == NO_OUTCOME ||
 	    (job->requested_outcome == OUTCOME_CANCELLED && end->outcome == OUTCOME_SUCCEEDED &&

@@ -144,8 +144,10 @@ read_best_index(const struct reading *r, const struct filter *f, int64_t wanted)
 	if (!f->states || (f->state_bits & STATE_BIT(JOB_COMPLETED)))
 		return best;
 	if (f->state_bits & (STATE_BIT(JOB_WAITING) | STATE_BIT(JOB_RUNNING))) {
-		/* The unsorted indexes cost too much to read for each page of a long run of
-		 * matches. */
+		/*
+		 * The unsorted indexes cost too much to read for each page of a long run of
+		 * matches.
+		 */
 		struct reading near = { r->db, r->window, wanted };
 		struct stretch s = scan(near, *f, MIN(3 * wanted, SCAN_MAX));
 

@@ -185,7 +185,8 @@ kill_its_session(void)
 	return found_none;
 }
 
-/* If a root keeper was killed, this ends its run.  Until it is reaped, its session keeps its pid.
+/*
+ * If a root keeper was killed, this ends its run.  Until it is reaped, its session keeps its pid.
  */
 static void
 reap_children(int signals)

@@ -18,6 +18,7 @@ bool suspend_job(struct db *db, struct op *op, struct job *job, struct suspensio
 /* The following are for the loop.  This is NULL if the attempt is not running on this host. */
 struct job_progress *progress_of(const struct request *req);
 
-/* For an op that has replayed something: adds a warning to its result if the name was used twice.
+/*
+ * For an op that has replayed something: adds a warning to its result if the name was used twice.
  */
 void note_replay(struct op *op, const char *what);

@@ -19,7 +19,8 @@ liveness_expect_first(struct liveness *l, int64_t now)
 		l->silent_at = now + liveness_first_timeout(l);
 }
 
-/* The deadline never comes nearer, since a worker learns of a shorter timeout only from our reply.
+/*
+ * The deadline never comes nearer, since a worker learns of a shorter timeout only from our reply.
  */
 void
 liveness_note_heartbeat(struct liveness *l, int64_t now)
@@ -33,7 +34,8 @@ liveness_went_silent(struct liveness *l, int64_t now, int64_t timer_due)
 {
 	if (!l->silent_at || now < l->silent_at)
 		return false;
-	/* A late timer means that we were stalled ourselves, and heartbeats may be waiting unread.
+	/*
+	 * A late timer means that we were stalled ourselves, and heartbeats may be waiting unread.
 	 */
 	if (now - timer_due > TIMER_LATE) {
 		l->silent_at = now + MIN(l->timeout, TIME_TO_CONNECT);

@@ -109,7 +109,8 @@ note_death(struct process *p, int status)
 
 	p->dead = true;
 	p->exit_status = status;
-	/* A command's replacement may need a port that its orphans hold, so those are killed first.
+	/*
+	 * A command's replacement may need a port that its orphans hold, so those are killed first.
 	 */
 	if (!p->own_command)
 		report_exit(p);

@@ -8,7 +8,8 @@
 #include "supervisord/pool/pools.h"
 #include "supervisord/pool/worker_record.h"
 
-/* Whether the process, or one of its ancestors, is in the session that p or its root keeper leads.
+/*
+ * Whether the process, or one of its ancestors, is in the session that p or its root keeper leads.
  */
 static bool
 descends_from(struct proc it, const struct process *p)

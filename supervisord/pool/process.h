@@ -17,7 +17,8 @@
 	for (guint it##_i = 0; it##_i < (array)->len && ((it) = (array)->pdata[it##_i]); it##_i++)
 
 struct process {
-	/* Who it is.  worker_record.c keeps these, and liveness.timeout, for the next supervisor.
+	/*
+	 * Who it is.  worker_record.c keeps these, and liveness.timeout, for the next supervisor.
 	 */
 	pid_t pid;     /* 0 if it is in another pid namespace */
 	int64_t start; /* as in struct proc */

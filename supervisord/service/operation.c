@@ -10,8 +10,10 @@ struct operation {
 	enum verb verb;
 	GPtrArray *names; /* since a reload may remove a service meanwhile */
 
-	/* Each service's failed_starts at the beginning, by name; also for those that they wait
-	 * for. */
+	/*
+	 * Each service's failed_starts at the beginning, by name; also for those that they wait
+	 * for.
+	 */
 	GHashTable *failures_before;
 };
 

@@ -11,8 +11,10 @@ enum verb {
 	VERB_WAIT, /* changes nothing; it is done when those that are wanted are up to date */
 };
 
-/* Changes what is wanted of the services, an array of struct service.  Follow it with
- * services_wake(). */
+/*
+ * Changes what is wanted of the services, an array of struct service.  Follow it with
+ * services_wake().
+ */
 void operation_begin(struct request *req, enum verb verb, const GPtrArray *targets);
 
 /* Answers those that are done, or have failed. */

@@ -1,3 +1,7 @@
+/*
+ * A keeper numbers its runs, which are the times that it has started the service's program.  A
+ * launch is a digest of the settings that a run was started with.
+ */
 #include "supervisord/service/record.h"
 
 #include <errno.h>
@@ -27,7 +31,8 @@ instance_path(const struct service_instance *in)
 	    "%s/" SERVICES_FOLDER "/%s#%d.json", supervisor.dir, in->service->name, in->number);
 }
 
-/* It is not truncated first, which on a full disk could leave it empty.  Readers ignore the rest.
+/*
+ * It is not truncated first, which on a full disk could leave it empty.  Readers ignore the rest.
  */
 static bool
 write_file(const char *path, const char *text)
@@ -66,6 +71,7 @@ instance_text(const struct service_instance *in)
 	set_str(record, "scope", ours);
 	set_int(record, "keeper", in->dead_keeper || !k ? in->dead_keeper : k->pid);
 	set_int(record, "keeper_start", in->dead_keeper || !k ? in->dead_keeper_start : k->start);
+	/* The last of the keeper's runs whose end has been dealt with. */
 	set_int(record, "counted", k ? k->asked - (in->stage != STAGE_ENDED) : 0);
 	set_int(record, "end", in->end);
 	set_str(record, "launch", in->launch);

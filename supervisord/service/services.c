@@ -253,8 +253,10 @@ configure(struct service *s, const struct service_config *c, bool differs)
 	EACH (name, c->after)
 		g_ptr_array_add(s->after, service_get(name));
 	service_get_instance(s, c->instances - 1);
-	/* A process that is to be replaced keeps the checks and the stop signal that were meant for
-	 * it. */
+	/*
+	 * A process that is to be replaced keeps the checks and the stop signal that were meant for
+	 * it.
+	 */
 	EACH (in, s->instances) {
 		if (in->keeper && differs && (!in->launch || strcmp(in->launch, s->launch) == 0))
 			keeper_define(in->keeper, c);

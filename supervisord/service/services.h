@@ -67,7 +67,8 @@ void services_on_health_change(service_health_fn *callback);
 /* Has a pass made in this turn of the loop. */
 void services_wake(void);
 
-/* Stops them all, each before those that it comes after.  Returns the longest that this may take.
+/*
+ * Stops them all, each before those that it comes after.  Returns the longest that this may take.
  */
 int64_t services_stop(void (*done)(void));
 

@@ -1,4 +1,5 @@
-/* Properties of the transition function, over random lives of jobs.  The loop's index is the seed.
+/*
+ * Properties of the transition function, over random lives of jobs.  The loop's index is the seed.
  */
 #include "supervisord/jobs/transition.h"
 #include "tests/unit/unit.h"

@@ -114,8 +114,10 @@ open_connection(struct pg *pg)
 
 	const char *encoding = pq.parameterStatus(pg->conn, "server_encoding");
 
-	/* Such a database checks no text as it is stored.  Asking for UTF-8 would make it fail the
-	 * reading of a bad byte, and with it the whole claim; this way that job fails alone. */
+	/*
+	 * Such a database checks no text as it is stored.  Asking for UTF-8 would make it fail the
+	 * reading of a bad byte, and with it the whole claim; this way that job fails alone.
+	 */
 	if (g_strcmp0(encoding, "SQL_ASCII") == 0 && !pg->is_sql_ascii) {
 		pg->is_sql_ascii = true;
 		pg_disconnect(pg);
