@@ -36,13 +36,20 @@ check-unit:
 check-system: all node browser
 	$(srcdir)/build-aux/system-tests . $(PYTEST_FLAGS)
 
+check-sanitized:
+	cd $(srcdir) && build-aux/check 1
+
 check-large: all node
 	$(srcdir)/build-aux/system-tests . --large -n 1 $(PYTEST_FLAGS)
+
+clean-local: clean-pycache
+clean-pycache:
+	rm -rf pycache
 
 SYSTEM_TESTS = check-system
 check-local: $(SYSTEM_TESTS)
 
-.PHONY: check-unit check-system check-large
+.PHONY: check-unit check-system check-sanitized check-large clean-pycache
 
 include tests/fuzz/Makefile.inc
 include tests/chaos/Makefile.inc

@@ -93,7 +93,7 @@ run_submits(struct db *db, struct op **ops, size_t n)
 	for (size_t i = 0; i < n; i++)
 		if (!ops[i]->error)
 			set_answer(db, (struct submit *)ops[i], &roster);
-	if (allowed->len == 1 && is_stored_as_waiting(&previous->admission))
+	if (previous && allowed->len == 1 && is_stored_as_waiting(&previous->admission))
 		db->just_added = &previous->admission.row;
 }
 

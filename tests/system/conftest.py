@@ -20,6 +20,7 @@ import os
 import shutil
 import signal
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,8 @@ def pytest_addoption(parser):
     parser.addoption("--pgbouncer", action="store_true",
                      help="reach PostgreSQL through PgBouncer in transaction mode")
     parser.addoption("--large", action="store_true", help="run only the tests marked large")
+    parser.addoption("--sample", type=int, default=1, metavar="N",
+                     help="run one test in N, always the same ones, and all that need root")
 
 
 def roomy_memory():
@@ -83,9 +86,10 @@ def pytest_generate_tests(metafunc):
 
 def pytest_collection_modifyitems(config, items):
     def wanted(item):
-        if item.get_closest_marker("root") and os.geteuid() != 0:
-            return False
-        if item.get_closest_marker("one_pass") and config.getoption("--pgbouncer"):
+        if item.get_closest_marker("root"):
+            if os.geteuid() != 0:
+                return False
+        elif zlib.crc32(item.name.encode()) % config.getoption("--sample"):
             return False
         return bool(item.get_closest_marker("large")) == config.getoption("--large")
 

@@ -22,6 +22,7 @@ def test_a_job_behind_many_quick_ones_gets_its_place(drover):
     for _ in range(10):
         worker.done(run)
         run = worker.take()
+    drover.wait_state(run["id"], "running")
     why = drover.why(last)
     assert re.search(r"number 89 in line, .* in about \d", why["message"]), why
     assert "cancel" not in why["message"] + drover.call("why")["groups"][0]["message"]

@@ -73,7 +73,6 @@ def test_one_wrong_id_changes_nothing(drover):
     assert drover.jobs() == before
 
 
-@pytest.mark.plain_build
 def test_moving_jobs_does_not_load_their_params(drover):
     def peak():
         status = Path(f"/proc/{drover.pid}/status").read_text()

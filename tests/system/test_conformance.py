@@ -13,8 +13,6 @@ from harness.waiting import PATIENCE
 from harness.workers import LANGUAGES, package_worker
 from harness.workloads import lines
 
-pytestmark = pytest.mark.one_pass
-
 DEAF = "trap '' TERM; "
 
 

@@ -247,7 +247,7 @@ def add_history(drover, count, tag):
                else f"INSERT INTO job_tag SELECT '{tag}', id FROM job WHERE id > {last}")
 
 
-@pytest.mark.all_stores
+@pytest.mark.stores("sqlite", "postgres")
 @pytest.mark.parametrize("stored", [20_000, pytest.param(1_000_000, marks=large)])
 def test_filters_and_stats_do_not_read_the_history(drover, stored):
     """They are compared with a filter that has no index, and so must read it once."""

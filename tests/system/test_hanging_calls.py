@@ -102,7 +102,9 @@ def test_a_process_whose_files_hang(drover, stall, latch):
     stuck = drover.spawn("sleep", "1000")
     with stall.hold("paths", under=f"/proc/{stuck.pid}/"):
         first, = latch.pids()
-        kill(*drover.worker_pids())
+        worker, = drover.worker_pids()
+        kill(worker)
+        wait_until(lambda: worker not in drover.worker_pids())
         drover.wait_state(drover.add(), "completed", timeout=5)
         wait_gone(first)
         stays(lambda: drover.outcomes(job) == [None], 0.2)

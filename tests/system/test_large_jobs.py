@@ -66,7 +66,6 @@ def test_a_narrow_link_makes_a_slow_drain(hosts, database, proxy, count, rate):
 @pytest.mark.time_limit(600)
 @pytest.mark.parametrize("count", [pytest.param(40, marks=pytest.mark.slow),
                                    pytest.param(400, marks=pytest.mark.large)])
-@pytest.mark.plain_build
 def test_memory_is_bounded_and_given_back(drover, count):
     drover.start("--concurrency", count)
     drover.call("queue.pause", queue="default")

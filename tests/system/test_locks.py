@@ -154,7 +154,6 @@ def test_retry_is_refused_while_its_reject_lock_is_in_use(drover):
 
 @pytest.mark.slow
 @pytest.mark.time_limit(240)
-@pytest.mark.plain_build
 def test_others_run_past_100000_blocked_jobs(drover):
     """How fast they run is a row of the benchmark."""
     count = 10000 if sanitized() else 100000

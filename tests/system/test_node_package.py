@@ -10,8 +10,6 @@ from harness.waiting import PATIENCE
 from harness.workers import WORKERS, node_modules
 from harness.workloads import lines
 
-pytestmark = pytest.mark.one_pass
-
 ONCE = dict(max_attempts=1)
 
 

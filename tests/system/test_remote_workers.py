@@ -11,8 +11,6 @@ from harness.waiting import PATIENCE
 from harness.workers import LANGUAGES, package_worker
 from harness.workloads import Exclusive, Latch
 
-pytestmark = pytest.mark.one_pass
-
 SERVER, APP = "192.0.2.1", "192.0.2.2"
 
 

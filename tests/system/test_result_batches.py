@@ -86,7 +86,6 @@ def test_a_batch_is_stored_though_no_new_connection_can_be_made(drover, database
 
 
 @pytest.mark.stores("postgres")
-@pytest.mark.plain_build
 def test_a_batch_is_stored_though_no_new_thread_can_be_made(drover):
     if sanitized():
         pytest.skip("a sanitizer needs address space without limit")

@@ -67,7 +67,6 @@ def test_mistakes_get_an_answer_and_cost_no_connection(drover):
     assert not client.call("status")["stopping"]
 
 
-@pytest.mark.plain_build
 def test_garbage_harms_only_its_sender(drover):
     drover.start()
     start = b"\x94\x00\x07\xa6submit\x91"
@@ -120,7 +119,6 @@ def test_clients_that_leave_leave_no_descriptor(drover):
     wait_until(lambda: drover.answers() and supervisor.num_fds() <= before + 1)
 
 
-@pytest.mark.plain_build
 def test_clients_that_never_read(drover):
     job = drover.start().add(params="x" * (MIB - 10))
     for method, keys in ("status", {}), ("get", {"id": job}), ("nonsense", {}):
@@ -130,7 +128,6 @@ def test_clients_that_never_read(drover):
     assert peak_memory(drover) < 64 * MIB
 
 
-@pytest.mark.plain_build
 def test_clients_that_stall_in_large_messages(drover):
     drover.start()
     unfinished = pack([0, 1, "submit", [{"params": "x" * 3 * MIB}]])[:-1]
@@ -151,7 +148,6 @@ def test_a_flood_of_waits_starves_no_submit(drover):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("files", [256, 4096])
-@pytest.mark.plain_build
 def test_2000_connections(drover, many_files, files):
     drover.supervisord(
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, files)))

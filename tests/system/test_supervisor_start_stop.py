@@ -212,7 +212,6 @@ def test_a_log_that_nobody_reads_stops_nothing(drover):
             client.call("reload")
 
 
-@pytest.mark.plain_build
 def test_idle_it_hardly_wakes(drover):
     def switches():
         return sum(psutil.Process(thread.id).num_ctx_switches().voluntary

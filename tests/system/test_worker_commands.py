@@ -200,7 +200,6 @@ def peak_memory(pid):
 
 
 @pytest.mark.slow
-@pytest.mark.plain_build
 def test_a_gibibyte_in_one_line(host):
     job = finish(host, shell="head -c 1G /dev/zero; echo the end; yes | head -c 1M >&2")["id"]
     files = list(host.dir.glob("output/*/*"))

@@ -186,7 +186,6 @@ def test_a_hang_times_out_or_is_cancelled(host, serve):
     assert host.outcomes(job) == ["cancelled"]
 
 
-@pytest.mark.plain_build
 def test_an_endless_reply_is_bounded(host, serve):
     server = serve(endless(b"HTTP/1.1 200 OK\r\n\r\n", b"x" * 65536))
     job = finish(host, "dead", server.url, timeout_ms=1000, max_attempts=1)
