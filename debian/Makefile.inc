@@ -9,12 +9,14 @@ initexamples_DATA = supervisord/init/drover.conf supervisord/init/drover.init \
 	supervisord/init/drover.service supervisord/init/drover-worker@.service
 
 # From the tarball, so that the checkout stays clean and the tarball is known to be whole.
+# The PATH keeps out any Python but Debian's.
 deb: dist
 	$(srcdir)/build-aux/install-packages build deb
 	rm -rf deb && mkdir deb && tar -xzf $(distdir).tar.gz -C deb
 	@test "$$(dpkg-parsechangelog -l $(srcdir)/debian/changelog -S Version)" = $(VERSION) || \
 	    { echo 'debian/changelog has no entry for $(VERSION)' >&2; exit 1; }
-	cd deb/$(distdir) && MAKEFLAGS= dpkg-buildpackage --build=binary --no-sign
+	cd deb/$(distdir) && MAKEFLAGS= PATH=/usr/sbin:/usr/bin:/sbin:/bin \
+	    dpkg-buildpackage --build=binary --no-sign
 	rm -rf deb/$(distdir)
 	@ls $(abs_builddir)/deb/*.deb
 
