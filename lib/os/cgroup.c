@@ -184,8 +184,8 @@ cgroup_remove_abandoned(void)
 }
 
 /*
- * systemd cannot start a process in a cgroup whose controllers are on, so it turns them off after a
- * crash.  That erases the limits, but not the attribute.
+ * systemd cannot start a process in a cgroup whose controllers are on, so drover.service turns them
+ * off after a crash.  That erases the limits, but not the attribute.
  */
 static void
 restore_limits(const char *top, const char *path, pid_t owner)

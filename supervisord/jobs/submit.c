@@ -200,15 +200,13 @@ admission_set_warning(struct db *db, const struct admission *a, const struct ros
 	const char *task = get_str(a->spec, "on_failure");
 	g_autofree char *about_task = task ? check_on_failure(db, task, roster) : NULL;
 	const char *parts[] = { params_unsent_reason(a->spec), about_task, about_workers };
-	g_autoptr(GString) text = NULL;
+	const char *text = NULL;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
 		if (parts[i])
-			text = g_string_append(
-			    text ? g_string_append(text, "; also, ") : g_string_new(NULL),
-			    parts[i]);
+			text = text ? db_printf(db, "%s; also, %s", text, parts[i]) : parts[i];
 	if (text)
-		set_str(answer, "warning", text->str);
+		set_str(answer, "warning", text);
 }
 
 /* A restricted token must not learn of another's job, nor take it for its own. */
