@@ -61,7 +61,8 @@ health_open_notify(GError **err)
 
 	/* Binding to no name has the kernel choose an abstract one. */
 	notify_fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	if (setsockopt(notify_fd, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) < 0 ||
+	if (notify_fd < 0 ||
+	    setsockopt(notify_fd, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof(int)) < 0 ||
 	    bind(notify_fd, (struct sockaddr *)&addr, sizeof addr.sun_family) < 0 ||
 	    getsockname(notify_fd, (struct sockaddr *)&addr, &length) < 0) {
 		fail(err, ERR_INTERNAL, "cannot open a socket for notify: %s", g_strerror(errno));

@@ -126,7 +126,7 @@ give_socket_to_child(GError **err)
 	mkdir(folder, 0700);
 	unlink(path);
 
-	bool given = (socket_bind_in(fd, folder, LAUNCHER_SOCKET) == 0 &&
+	bool given = (fd >= 0 && socket_bind_in(fd, folder, LAUNCHER_SOCKET) == 0 &&
 			 listen(fd, SOMAXCONN) == 0 && socket_send(link_to_child, "", 1, &fd, 1)) ||
 	    fail(err, ERR_INTERNAL, "cannot start the launcher at %s: %s", path, g_strerror(errno));
 

@@ -43,7 +43,7 @@ choose_port(GError **err)
 	struct sockaddr_in address = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
 	socklen_t length = sizeof address;
 	int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	bool found = bind(fd, (struct sockaddr *)&address, length) == 0 &&
+	bool found = fd >= 0 && bind(fd, (struct sockaddr *)&address, length) == 0 &&
 	    getsockname(fd, (struct sockaddr *)&address, &length) == 0;
 	g_autofree char *path = port_file(), *text = g_strdup_printf("%d", ntohs(address.sin_port));
 

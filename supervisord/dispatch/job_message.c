@@ -124,7 +124,7 @@ job_message_send(struct attempt *a, struct worker *worker, enum slot_kind slot)
 
 		a->slot = slot;
 		log_debug("job %" PRId64 " (%s): attempt %" PRId64 " goes to worker %d", job->id,
-		    job->name, (int64_t)job->attempt, worker->peer->pid);
+		    job->name, job->attempt, worker->peer->pid);
 		attempt_attach(a, worker);
 		worker->peer->notify(worker->peer, "job.run", message);
 	}

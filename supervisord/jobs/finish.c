@@ -137,7 +137,7 @@ add_attempt(struct db *db, GArray *cells, GHashTable *sums, const struct finish 
 	attempt_sums_add(sums, job->name, f->outcome, duration);
 	log_debug("job %" PRId64 " (%s): attempt %" PRId64 " %s after %" PRId64
 		  " ms; storing it as %s",
-	    job->id, job->name, (int64_t)job->attempt, outcome_names[f->outcome], duration,
+	    job->id, job->name, job->attempt, outcome_names[f->outcome], duration,
 	    job_state_names[job->state]);
 	audit_add(db->audit, AUDIT_JOBS, "finished", NULL,
 	    A_FIELDS(A_INT("job_id", job->id), A_STR("name", job->name),

@@ -59,6 +59,10 @@ run_transfer(struct db *db, struct op *op)
 	struct transfer *t = (struct transfer *)op;
 	bool restoring = db->writable;
 
+	/* A fault of the transaction's beginning shows now, while it can still be tried again. */
+	db_exec(db, "probe_read", NULL);
+	if (db->fault)
+		return;
 	if (t->has_run)
 		fail(
 		    &op->error, ERR_STORE_UNAVAILABLE, "the store failed at the commit; try again");

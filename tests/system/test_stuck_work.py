@@ -119,7 +119,7 @@ def test_a_lease_that_cannot_be_renewed(drover):
 def test_another_program_holds_sqlites_write_lock(drover):
     drover.start()
     job = drover.add(delay_ms=1000)
-    with contextlib.closing(sqlite3.connect(drover.dir / "drover.db", 30)) as other:
+    with contextlib.closing(sqlite3.connect(drover.dir / "drover.db", timeout=30)) as other:
         other.execute("BEGIN IMMEDIATE")
         doctor_names(drover, "lock")
     recovers(drover, job)

@@ -277,5 +277,5 @@ def test_stop_leaves_a_job_that_it_cannot_end_to_the_next_start(drover):
 
     drover.start("--no-worker", "--lease", "1h")
     stays(lambda: drover.state(job) == "running", 0.3)
-    drover.fake_worker().done(held)
+    drover.fake_worker(running=[dict(id=job, attempt=1)]).done(held)
     assert drover.outcomes(job) == ["succeeded"]

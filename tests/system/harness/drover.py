@@ -185,7 +185,7 @@ class Drover:
             with contextlib.closing(psycopg2.connect(url)) as db, db, db.cursor() as cursor:
                 cursor.execute(f"SET LOCAL search_path = drover; {statement}")
                 return cursor.fetchall() if cursor.description else []
-        with contextlib.closing(sqlite3.connect(self.dir / "drover.db", PATIENCE)) as db, db:
+        with contextlib.closing(sqlite3.connect(self.dir / "drover.db", timeout=PATIENCE)) as db, db:
             return db.execute(statement).fetchall()
 
     @contextlib.contextmanager

@@ -36,7 +36,7 @@ class Order(models.Model):
 @worker.task("ship", max_attempts=1, timeout="30s")
 def ship(job):
     order = Order.objects.get(id=job.params["order"])
-    return {"item": order.item, "backend": connection.connection.get_backend_pid()}
+    return {"item": order.item, "backend": connection.connection.info.backend_pid}
 
 
 def place_order(request, item):
