@@ -12,6 +12,7 @@
 #include "supervisord/store/tally.h"
 
 #define PAGE 500
+#define STATS_PAGE 20000
 
 static json_t *
 read_header(struct archive *archive)
@@ -115,6 +116,16 @@ add_name(const struct cell *column, void *list)
 	json_array_append_new(list, value_bytes(column->p, column->n));
 }
 
+/* A page at a time, because SQLite sorts each in memory. */
+static void
+recount_stats(struct db *db)
+{
+	db_exec(db, "stats_clear", NULL);
+	for (int64_t id = 1; (id = db_int(db, "id_above", ARGS(INT(id)), 0)); id += STATS_PAGE)
+		db_exec(db, "stats_recount",
+		    ARGS(INT(id), INT(id + STATS_PAGE - 1), INT(db->now - DAY)));
+}
+
 /* Makes the rows, which were another store's, fit to be run here. */
 static json_t *
 take_over(struct db *db, const json_t *header, bool resume, const char *user)
@@ -129,8 +140,7 @@ take_over(struct db *db, const json_t *header, bool resume, const char *user)
 	db_exec(db, "tally_clear", NULL);
 	db_exec(db, "tally_recount", NULL);
 	db_exec(db, "tags_of_all_add", NULL);
-	db_exec(db, "stats_clear", NULL);
-	db_exec(db, "stats_recount", NULL);
+	recount_stats(db);
 	set_int(result, "jobs", db_int(db, "tally_total", NULL, 0));
 	continue_ids(db, header);
 	db_exec(db, "boot_schedules_adopt",

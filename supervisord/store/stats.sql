@@ -14,7 +14,9 @@ CREATE TABLE attempt_sum (
 	last_at {{bigint}} NOT NULL,
 	PRIMARY KEY (period, name, writer)
 );
-{{stats_recount}};
+INSERT INTO attempt_sum {{sums_of_attempts}}
+	AND attempt.finished_at >= (SELECT max(finished_at) FROM attempt) - 86400000
+GROUP BY 1, 2;
 
 -- The number of a quarter of an hour, for a time that comes before this.
 -- name: to_period
@@ -23,25 +25,31 @@ CREATE TABLE attempt_sum (
 -- name: stats_clear
 DELETE FROM attempt_sum
 
--- name: stats_recount
-INSERT INTO attempt_sum
+-- name: sums_of_attempts
 SELECT attempt.finished_at {{to_period}}, name, '', count(*),
 	count(*) FILTER (WHERE outcome = 'succeeded'),
 	count(*) FILTER (WHERE outcome IN ('failed', 'timed_out', 'unrecoverable', 'stalled', 'evicted')),
 	sum(duration_ms), max(duration_ms), max(attempt.finished_at)
-FROM attempt CROSS JOIN job
-WHERE job.id = job_id AND attempt.finished_at >= (SELECT max(finished_at) FROM attempt) - 86400000
+FROM attempt CROSS JOIN job WHERE job.id = job_id
+
+-- name: stats_recount
+INSERT INTO attempt_sum AS s {{sums_of_attempts}}
+	AND job_id BETWEEN $1 AND $2 AND job.id BETWEEN $1 AND $2 AND attempt.finished_at >= $3
 GROUP BY 1, 2
+{{sums_merge}}
 
 -- name: stats_add
 INSERT INTO attempt_sum AS s
 SELECT at {{to_period}}, name, writer, attempts, succeeded, failed, total_ms, max_ms, at
 FROM {{new_sums}} WHERE true
+{{sums_merge}}
+
+-- name: sums_merge
 ON CONFLICT (period, name, writer) DO UPDATE
 SET attempts = s.attempts + excluded.attempts, succeeded = s.succeeded + excluded.succeeded,
 	failed = s.failed + excluded.failed, total_ms = s.total_ms + excluded.total_ms,
 	max_ms = CASE WHEN s.max_ms > excluded.max_ms THEN s.max_ms ELSE excluded.max_ms END,
-	last_at = excluded.last_at
+	last_at = CASE WHEN s.last_at > excluded.last_at THEN s.last_at ELSE excluded.last_at END
 
 -- name: stats_forget
 DELETE FROM attempt_sum WHERE (period, name, writer) IN (

@@ -185,7 +185,8 @@ class Drover:
             with contextlib.closing(psycopg2.connect(url)) as db, db, db.cursor() as cursor:
                 cursor.execute(f"SET LOCAL search_path = drover; {statement}")
                 return cursor.fetchall() if cursor.description else []
-        with contextlib.closing(sqlite3.connect(self.dir / "drover.db", timeout=PATIENCE)) as db, db:
+        connection = sqlite3.connect(self.dir / "drover.db", timeout=PATIENCE)
+        with contextlib.closing(connection) as db, db:
             return db.execute(statement).fetchall()
 
     @contextlib.contextmanager
