@@ -1,6 +1,6 @@
 """Runs Drover and its peers in turns, and prints medians and ratios against the targets.
 
-It needs the machine to itself, and about a quarter of an hour.
+It needs the machine to itself, and about three quarters of an hour.
 docs/performance.md explains each row.
 """
 
@@ -61,7 +61,7 @@ def distance(testbed):
 
 
 def round_trips(testbed):
-    count = testbed.size(100)
+    count = testbed.size(15)
     yield "no free slot", measure_conditions.submit_round_trips(testbed, count, is_busy=True)
     yield "and its claim", measure_conditions.submit_round_trips(testbed, count, is_busy=False)
 

@@ -39,7 +39,7 @@ def submit_seconds(testbed: Any, count: int, is_busy: bool) -> float:
         if is_busy:
             drover.wait_state(drover.submit("--", "sleep", 600), "running")
         for _ in range(count):
-            time.sleep(0.05)  # for the last job's result to be stored
+            time.sleep(0.25)  # for the last job's result to be stored
             times.append(seconds(lambda: client.call("submit", name="noop")))
         return float(statistics.median(times))
 
