@@ -1,5 +1,6 @@
 """Answers that must not mislead: they name the real cause, and a command that can be pasted."""
 
+import os
 import re
 import signal
 
@@ -125,7 +126,11 @@ def test_what_would_not_do_as_it_seems_gets_a_warning(drover):
                         (["submit", "--", "echo hi | wc"], "--shell")]:
         assert said in drover.ctl(*words).stderr
     assert "--shell" in drover.wait_state(drover.jobs()[0]["id"], "dead")["error"]
-    assert "is not passed on" in drover.ctl("submit", "--", "cat", input="x\n").stderr
+    unread, writer = os.pipe()
+    os.write(writer, b"x\n")
+    assert "is not passed on" in drover.ctl("submit", "--", "cat", stdin=unread).stderr
+    os.close(unread)
+    os.close(writer)
 
 
 @pytest.mark.all_stores

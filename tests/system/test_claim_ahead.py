@@ -119,7 +119,7 @@ def test_it_is_shown_as_waiting_and_goes_back_if_no_slot_comes_free(busy: Busy) 
     shown = drover.get(job)
     assert (shown["state"], shown["attempts"], shown["started_at"]) == ("waiting", [], None)
     assert drover.why(job)["state"] == "waiting"
-    assert drover.status()["jobs"]["running"] <= 1
+    assert drover.status()["jobs"]["waiting"] >= len(busy.ids) - len(busy.done) - 1
     assert job not in [each["id"] for each in drover.jobs("--state", "running")]
     assert drover.wait_state(busy.running["id"], "running")["started_at"]
     assert_untouched(drover, busy.ahead)
