@@ -118,7 +118,7 @@ receive_backup(struct ctl *ctl, struct target *t, GError **err)
 		if (get_bool(reply, "done"))
 			return json_pack("{so sO sI}", "file", value_str(t->name), "jobs",
 			    json_object_get(reply, "jobs"), "bytes", (json_int_t)offset);
-		if (len > 0 && fwrite(json_string_value(data), 1, len, t->file) < len) {
+		if (fwrite(json_string_value(data), 1, len, t->file) < len) {
 			cannot("write", t->name, err);
 			return NULL;
 		}
@@ -145,7 +145,8 @@ run_backup(struct ctl *ctl, GError **err)
 
 	interrupt_catch();
 
-	g_autoptr(json_t) result = open_target(ctl, &t, err) ? receive_backup(ctl, &t, err) : NULL;
+	g_autoptr(json_t) result =
+	    open_target(ctl, &t, err) && t.file ? receive_backup(ctl, &t, err) : NULL;
 	bool ok = result && commit_target(&t, err);
 
 	close_target(&t);
