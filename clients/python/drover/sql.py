@@ -49,11 +49,13 @@ def check_driver(conn: Any) -> None:
 
 def encode(spec: Map) -> str:
     """PostgreSQL would abort the caller's whole transaction over the characters refused here."""
-    text = json.dumps(spec, ensure_ascii=False).replace("\\\\", "")
-    if re.search(r"\\u0000|[\ud800-\udfff]", text):
+    text = json.dumps(spec, allow_nan=False)
+    # Escaped backslashes and whole surrogate pairs are harmless.
+    rest = re.sub(r"\\\\|\\ud[89ab]..\\ud[c-f]..", " ", text)
+    if re.search(r"\\u(0000|d[89a-f])", rest):
         raise Error("invalid", "the job holds a NUL or a lone surrogate, which jsonb cannot; "
                                "remove it, or use base64")
-    return json.dumps(spec, allow_nan=False)
+    return text
 
 
 def job_id(row: Any) -> int:
