@@ -1,6 +1,7 @@
 /* The method "cancel". */
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "supervisord/dispatch/waiters.h"
 #include "supervisord/jobs/filter.h"
 #include "supervisord/jobs/follow_up.h"
@@ -19,6 +20,14 @@ struct stop_wait {
 	GArray *ids;
 	json_t *answer;
 };
+
+/* A job that succeeded before it could be stopped was not cancelled after all. */
+static void
+discount_completed(const struct cell *column, void *answer)
+{
+	if (text_index(job_state_names, column[0].p) == JOB_COMPLETED)
+		set_int(answer, "count", get_int(answer, "count", 0) - column[1].n);
+}
 
 static void
 run_stop_wait(struct db *db, struct op *op)

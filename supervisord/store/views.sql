@@ -68,9 +68,6 @@ FROM job WHERE id {{in_ids}} ORDER BY id
 -- name: ids_stopping
 SELECT id FROM job WHERE id {{in_ids}} AND state = 'running' AND wish IS NOT NULL
 
--- name: count_completed
-SELECT count(*) FROM job WHERE id {{in_ids}} AND state = 'completed'
-
 -- name: attempts_of
 SELECT number, host, outcome, exit_code, signal, http_status, started_at, finished_at, duration_ms,
 	error, cpu_ms, peak_memory
