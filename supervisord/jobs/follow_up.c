@@ -66,7 +66,7 @@ cancel_children(struct db *db, GPtrArray *jobs)
 		    db->now);
 		audit_add(db->audit, AUDIT_JOBS, "cancelled", NULL,
 		    A_FIELDS(A_INT("job_id", job->id), A_STR("name", job->name),
-			A_STR("reason", job->error)));
+			A_STR("reason", job->error), A_BOOL("pending", job->state == JOB_RUNNING)));
 	}
 
 	const GArray *ids = job_ids(db, (struct job **)jobs->pdata, jobs->len);

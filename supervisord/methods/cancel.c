@@ -38,8 +38,7 @@ run_stop_wait(struct db *db, struct op *op)
 	w->waiter.satisfied = !db_int(db, "ids_stopping", ids, 0);
 	op->result = json_copy(w->answer);
 	if (w->waiter.satisfied)
-		set_int(op->result, "count",
-		    get_int(w->answer, "count", 0) - db_int(db, "count_completed", ids, 0));
+		db_each(db, "ids_counts", ids, discount_completed, op->result);
 }
 
 static void
@@ -92,7 +91,7 @@ cancel_jobs(struct db *db, struct change *c, struct job **jobs, size_t n)
 		job_cancel(job, error, db->now);
 		audit_add(db->audit, AUDIT_JOBS, "cancelled", req->peer,
 		    A_FIELDS(A_INT("job_id", job->id), A_STR("name", job->name),
-			A_STR("reason", message)));
+			A_STR("reason", message), A_BOOL("pending", job->state == JOB_RUNNING)));
 	}
 	db_exec(db, "dependencies_forget", ARGS(IDS(dependents->data, dependents->len)));
 	jobs_move(db, jobs, n);

@@ -57,6 +57,8 @@ def test_a_job_that_succeeds_before_it_is_stopped_is_not_counted(drover):
     worker.done(slow, "cancelled")
     assert client.reply(cancel)["count"] == 2
     assert [drover.state(job) for job in jobs] == ["completed", "cancelled", "cancelled"]
+    for job, pending in zip(jobs, [True, True, False]):
+        drover.wait_audit("jobs", event="cancelled", job_id=job, pending=pending)
 
 
 def test_one_wrong_id_changes_nothing(drover):
