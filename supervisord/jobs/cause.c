@@ -149,6 +149,19 @@ mask(const char *line, const json_t *argv)
 	return text;
 }
 
+/* Cuts between words, unless that would lose most of the text. */
+static void
+shorten(char *text)
+{
+	if (g_utf8_strlen(text, -1) <= CAUSE_MAX_CHARACTERS)
+		return;
+
+	char *end = g_utf8_offset_to_pointer(text, CAUSE_MAX_CHARACTERS - strlen("..."));
+	char *space = memrchr(text, ' ', end - text + 1);
+
+	memcpy(space && space - text > end - space ? space : end, "...", sizeof "...");
+}
+
 char *
 failure_cause(const struct failure *f)
 {
@@ -156,7 +169,6 @@ failure_cause(const struct failure *f)
 	char *cause = !printed && f->error_has_code ? g_utf8_make_valid(said, -1) :
 						      mask(printed ? printed : said, f->argv);
 
-	if (g_utf8_strlen(cause, -1) > CAUSE_MAX_CHARACTERS)
-		*g_utf8_offset_to_pointer(cause, CAUSE_MAX_CHARACTERS) = '\0';
+	shorten(cause);
 	return cause;
 }

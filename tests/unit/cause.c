@@ -65,9 +65,28 @@ START_TEST(of_any_other_error)
 }
 END_TEST
 
+static const struct {
+	const char *piece, *end;
+} long_errors[] = { { "wörter ", " wörter..." }, { "ö", "öö..." } };
+
+START_TEST(a_long_one_is_cut_between_words)
+{
+	g_autoptr(GString) error = g_string_new("Error: ");
+
+	while (error->len < 600)
+		g_string_append(error, long_errors[_i].piece);
+
+	g_autofree char *cause = failure_cause(&(struct failure){ error->str });
+
+	ck_assert(g_str_has_suffix(cause, long_errors[_i].end));
+	ck_assert(g_utf8_validate(cause, -1, NULL) && g_utf8_strlen(cause, -1) <= 200);
+}
+END_TEST
+
 void
 add_tests(TCase *tc)
 {
 	tcase_add_loop_test(tc, of_a_command, 0, G_N_ELEMENTS(commands));
 	tcase_add_loop_test(tc, of_any_other_error, 0, G_N_ELEMENTS(errors));
+	tcase_add_loop_test(tc, a_long_one_is_cut_between_words, 0, G_N_ELEMENTS(long_errors));
 }
