@@ -72,6 +72,7 @@ continue_ids(struct db *db, const json_t *header)
 	db_exec(db, "ids_advance", ARGS(INT(MAX(last_id, ours))));
 }
 
+/* Returns how many stall.  One that was claimed ahead, or was being stopped, ends otherwise. */
 static int64_t
 stall_running_jobs(struct db *db)
 {
@@ -80,9 +81,13 @@ stall_running_jobs(struct db *db)
 
 		if (jobs->len == 0)
 			return count;
+		for (guint i = 0; i < jobs->len; i++) {
+			const struct job *job = jobs->pdata[i];
+
+			count += !job_is_ahead(job) && job->requested_outcome == NO_OUTCOME;
+		}
 		attempts_abandon(
 		    db, jobs, OUTCOME_STALLED, "it was running when the backup was made");
-		count += jobs->len;
 	}
 }
 

@@ -154,6 +154,14 @@ def test_a_job_that_began_is_adopted_after_a_crash(busy: Busy) -> None:
     assert busy.drover.outcomes(job["id"]) == ["succeeded"]
 
 
+@pytest.mark.stores("sqlite")
+def test_a_restore_does_not_count_it_as_stalled(busy: Busy, hosts: Any) -> None:
+    busy.drover.ctl("backup", "file")
+    target = hosts("restored").start("--no-worker")
+    stalled = target.json("restore", "file")["stalled"]
+    assert stalled == sum(job["stalls"] for job in target.jobs())
+
+
 def test_after_a_power_cut_it_counts_against_no_limit(busy: Busy) -> None:
     note = busy.drover.dir / "run/started"
     note.write_bytes(b"another boot" + note.read_bytes()[12:])
