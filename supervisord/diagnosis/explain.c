@@ -91,6 +91,16 @@ explain_group_limit(const struct snapshot *s, const char *queue, const struct la
 	const char *who = *group ? db_printf(s->db, "group %s", printable(s->db, group)) :
 				   "the group of jobs without --group";
 
+	if (status->allowance.held == HELD_BY_GROUP_MAX_RUNNING && status->allowance.more_at)
+		return explanation(s, REASON_LIMIT,
+		    queue_command_line(
+			s, "set", queue, " --group-max-running none --group-rate none"),
+		    "%s is at queue %s's limits of --group-max-running %" PRId64
+		    " and --group-rate %s, so its next job waits for one to end, and for at least "
+		    "%s; "
+		    "to lift the limits",
+		    who, printable(s->db, queue), status->limits->group_max_running,
+		    status->limits->group_rate.text, until(s, status->allowance.more_at).s);
 	if (status->allowance.held == HELD_BY_GROUP_MAX_RUNNING)
 		return explanation(s, REASON_LIMIT,
 		    queue_command_line(s, "set", queue, " --group-max-running none"),

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/base/clock.h"
+#include "supervisord/jobs/groups.h"
 
 #define YOUNG (10 * SECOND) /* a job that has run for less is not thought stuck, in a long line */
 #define LONG_LINE 20	    /* jobs that wait or are blocked */
@@ -112,7 +113,9 @@ line_describe_place(const struct snapshot *s, const struct job *job)
 	    read_throughput(s, job->lane.queue).interval * (double)earlier, (double)DURATION_MAX);
 	int64_t unit = wait > 10 * MINUTE ? MINUTE : SECOND;
 
-	if (wait <= 0)
+	/* The queue's pace is that of other groups while this job's is at a limit. */
+	if (wait <= 0 ||
+	    group_allowance_of(s->db, g_tree_lookup(s->limits, job->lane.queue), job->id).jobs <= 0)
 		return place;
 	return db_printf(s->db, "%s, and at the present pace will start in %s %s", place,
 	    partial ? "over" : "about", duration_text(((int64_t)wait / unit + 1) * unit).s);

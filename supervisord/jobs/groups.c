@@ -130,10 +130,11 @@ groups_read_limits(struct queue_groups *groups)
 		struct job_group *group = groups->unread->pdata[i];
 		struct allowance *a = &group->allowance;
 
-		if (a->jobs <= 0)
+		if (max_running && group->running >= max_running)
+			*a = (struct allowance){ 0, HELD_BY_GROUP_MAX_RUNNING,
+				a->jobs <= 0 ? a->more_at : 0 };
+		else if (a->jobs <= 0)
 			*a = (struct allowance){ 0, HELD_BY_GROUP_RATE, a->more_at };
-		else if (max_running && group->running >= max_running)
-			*a = (struct allowance){ 0, HELD_BY_GROUP_MAX_RUNNING };
 		else if (max_running)
 			a->jobs = MIN(a->jobs, max_running - group->running);
 	}

@@ -142,6 +142,19 @@ def test_a_full_group_holds_up_no_other(drover, slots):
     assert {worker.take()["id"] for _ in range(3)} == {none[2], full[3], full[4]}
 
 
+def test_why_promises_no_time_to_a_group_at_both_limits(drover):
+    drover.start()
+    drover.ctl("queue", "set", "default", "--group-max-running", 1, "--group-rate", "1/1h")
+    last = max(add_groups(drover, [*"abcdef", "full", "full", "full"]))
+    worker = worker_of(drover, 2)
+    run(worker, 6)
+    drover.wait_state(worker.take()["id"], "running")
+    why = drover.why(last)
+    assert "waits for one to end, and for at least" in why["message"]
+    assert "will start in" not in why["message"]
+    assert why["command"].endswith("--group-max-running none --group-rate none")
+
+
 def assert_rate(jobs, count, period):
     by_group = collections.defaultdict(list)
     for job in jobs:
