@@ -145,8 +145,7 @@ run_backup(struct ctl *ctl, GError **err)
 
 	interrupt_catch();
 
-	g_autoptr(json_t) result =
-	    open_target(ctl, &t, err) && t.file ? receive_backup(ctl, &t, err) : NULL;
+	g_autoptr(json_t) result = open_target(ctl, &t, err) ? receive_backup(ctl, &t, err) : NULL;
 	bool ok = result && commit_target(&t, err);
 
 	close_target(&t);

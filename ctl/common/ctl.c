@@ -75,6 +75,7 @@ ctl_parse_operand(struct ctl *ctl, const struct field *table, const char *key, G
 	return false;
 }
 
+#undef ctl_usage_error
 bool
 ctl_usage_error(const struct ctl *ctl, GError **err, const char *fmt, ...)
 {

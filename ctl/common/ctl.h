@@ -37,6 +37,9 @@ bool ctl_parse_operand(struct ctl *ctl, const struct field *table, const char *k
 
 /* Fails with a usage error that points to the command's help. */
 bool ctl_usage_error(const struct ctl *ctl, GError **err, const char *fmt, ...) G_GNUC_PRINTF(3, 4);
+#ifdef __clang_analyzer__ /* as for fail() */
+#define ctl_usage_error(...) (ctl_usage_error(__VA_ARGS__), false)
+#endif
 
 /* Returns "droverctl", with --dir if a command that we suggest needs it to reach this directory. */
 char *ctl_command_prefix(const struct ctl *ctl);

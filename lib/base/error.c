@@ -1,5 +1,7 @@
 #include "lib/base/error.h"
 
+#undef fail
+
 static const struct {
 	const char *name;
 	int exit_status;

@@ -30,6 +30,11 @@ GQuark drover_error_quark(void);
 /* Sets *err and returns false, so that a check can end in "return fail(...)". */
 bool fail(GError **err, enum error_code code, const char *fmt, ...) G_GNUC_PRINTF(3, 4);
 
+/* The analyzer reads one file at a time, and would suppose that it can return true. */
+#ifdef __clang_analyzer__
+#define fail(...) (fail(__VA_ARGS__), false)
+#endif
+
 /* These treat an error from another GError domain, or with an unknown code, as "internal". */
 int error_exit_status(const GError *err);
 json_t *error_to_json(const GError *err);
