@@ -154,8 +154,11 @@ describe_failure(int status)
 	fstat(probe.output, &st);
 	if (pread(probe.output, text, sizeof text - 1,
 		MAX(st.st_size - (off_t)sizeof text + 1, 0)) <= 0 ||
-	    !*g_strchomp(text))
-		return wait_status_text(status);
+	    !*g_strchomp(text)) {
+		g_autofree char *end = wait_status_text(status);
+
+		return g_strconcat("its check ", end, NULL);
+	}
 	const char *newline = strrchr(text, '\n');
 	return g_utf8_make_valid(newline ? newline + 1 : text, -1);
 }

@@ -140,8 +140,14 @@ command = sleep 600
 check = tcp://127.0.0.1:{free_port()}
 start_timeout = 200ms
 restart = never
+[service silent]
+command = sleep 600
+check = false
+start_timeout = 1s
+restart = never
 """)
-    services.wait(notifies="running", closed="failed", checked="starting")
+    services.wait(notifies="running", closed="failed", silent="failed", checked="starting")
+    assert "(start_timeout): its check " in services.instances("silent")[0]["error"]
     assert "was not ready within 200ms" in services.instances("closed")[0]["error"]
     (scratch / "well").touch()
     pid = services.wait_new_pid("checked", None)
