@@ -76,6 +76,19 @@ coverage_explain_crashes(const struct lane *lane, char **command)
 	return message;
 }
 
+/* Allowing shell jobs changes nothing for a pool that has only handlers. */
+static bool
+has_pool_for_commands(local_host_t *local, const char *queue)
+{
+	for (guint i = 0; i < local->workers->len; i++) {
+		const struct worker_info *w = local->workers->pdata[i];
+
+		if (w->pool && (w->kinds & KIND_COMMAND) && worker_takes_queue(w, queue))
+			return true;
+	}
+	return false;
+}
+
 /* Returns words that lead up to a command, and sets *command to that command. */
 static char *
 describe_cause(enum coverage coverage, const struct lane *lane, local_host_t *local, char **command)
@@ -134,7 +147,7 @@ describe_cause(enum coverage coverage, const struct lane *lane, local_host_t *lo
 		    "[task %s] to the configuration and run",
 		    lane->queue, need.task, need.task);
 	}
-	if (coverage == COVERAGE_NO_SHELL && !local->no_worker)
+	if (coverage == COVERAGE_NO_SHELL && has_pool_for_commands(local, lane->queue))
 		*command = g_strdup_printf("%s restart --allow-shell-jobs", local->ctl);
 	else
 		*command = g_strdup_printf("drover-workerd --dir %s --queue %s%s", dir, queue,

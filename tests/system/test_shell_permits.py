@@ -51,3 +51,9 @@ def test_a_command_outlasts_the_absence_of_the_only_host_that_allows_it(hosts, d
     never = database.value("""SELECT drover.submit('{"shell": "true"}')""")["id"]
     b.wait_state(never, "dead")
     assert b.state(kept) == "waiting"
+
+
+def test_a_restart_is_not_advised_where_no_pool_would_run_the_command(drover):
+    drover.start("--queue", "other").fake_worker(tasks=["mail"], kinds=[], allow_shell_jobs=False)
+    refusal = drover.refused("forbidden", "submit", "--", "true")
+    assert "drover-workerd" in refusal and refusal.endswith("--queue default --allow-shell-jobs")
