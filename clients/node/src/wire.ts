@@ -15,7 +15,8 @@ const MAX_MESSAGE = 4 << 20;
 const encoder = new Encoder({ ignoreUndefined: true, maxDepth: 32 });
 
 export function encodeRequest(id: number, method: string, keys: Keys): Uint8Array {
-  const bytes = encoder.encode([REQUEST, id, method, [keys]]);
+  // The encoder's own copy would have memory to itself, and this one comes from a pool.
+  const bytes = Buffer.from(encoder.encodeSharedRef([REQUEST, id, method, [keys]]));
   if (bytes.length > MAX_MESSAGE) {
     throw new DroverError("too_large", `this ${method} is over 4 MiB, the limit of a request`);
   }

@@ -26,7 +26,7 @@ export class Attempt {
   /** Its result must wait for this, because output is taken only until then. */
   outputSent?: Promise<unknown>;
   private startedAt?: number;
-  private readonly outputs: Partial<Record<StreamName, Output>> = {};
+  private outputs?: Partial<Record<StreamName, Output>>;
 
   constructor(
     readonly order: Order,
@@ -36,8 +36,10 @@ export class Attempt {
     this.key = { id: order.id, attempt: order.attempt };
   }
 
-  start(): void {
+  /** Returns the time. */
+  start(): number {
     this.startedAt = now();
+    return this.startedAt;
   }
 
   call(method: string, keys: Keys): Promise<unknown> {
@@ -45,16 +47,18 @@ export class Attempt {
   }
 
   print(stream: StreamName, bytes: Buffer): void {
+    this.outputs ??= {};
     this.outputs[stream] ??= new Output(stream, (method, keys) => this.call(method, keys));
     this.outputs[stream].add(bytes);
   }
 
   /** Called once, when nothing of it runs any more. */
   finish(report: Keys): void {
-    const result: Keys = Object.assign({}, this.key, this.ending ?? report);
+    const { id, attempt } = this.key;
+    const result: Keys = { id, attempt, ...(this.ending ?? report) };
     if (this.startedAt === undefined) result.started = false;
     else result.duration_ms = Math.round(now() - this.startedAt);
-    const outputs = Object.values(this.outputs);
+    const outputs = this.outputs ? Object.values(this.outputs) : [];
     for (const output of outputs) Object.assign(result, output.summary);
     if (outputs.length > 0) this.outputSent = Promise.all(outputs.map((each) => each.finish()));
     this.onResult(this, result);

@@ -20,8 +20,9 @@ const WAITS = new Set(["gate", "sleep", "await", "join"]);
 
 interface Running {
   attempt: Attempt;
-  /** For its timeout, and then for the end of its grace. */
-  alarm: Alarm;
+  /** Infinity if it has no timeout, or that has passed. */
+  timesOutAt: number;
+  graceAlarm?: Alarm;
   traceTimer?: NodeJS.Timeout;
   /** Calls that have suspended it or still may. The stop that follows one is routine. */
   waits: number;
@@ -45,6 +46,9 @@ export class Host implements ProcessEvents {
   private readonly running = new Map<number, Running>();
   private readonly process: HandlerProcess;
   private readonly alarm = new Alarm();
+  /** One alarm serves all timeouts, since a timer for each costs more than an empty handler. */
+  private readonly timeoutAlarm = new Alarm();
+  private nextTimeout = Infinity;
 
   constructor(
     private readonly slots: number,
@@ -69,15 +73,33 @@ export class Host implements ProcessEvents {
 
   start(attempt: Attempt, deadline: Deadline): void {
     const { number, order } = attempt;
-    const running = { attempt, alarm: new Alarm(), waits: 0 };
-    this.running.set(number, running);
-    attempt.start();
-    this.process.send({ type: "run", run: number, order, deadline: deadline.at });
-    if (!order.timeout_ms) return;
-    running.alarm.setAt(now() + order.timeout_ms, () => {
-      const error = `timed out after ${order.timeout_ms / 1000}s; allow more with --timeout`;
-      this.stop(attempt, { outcome: "timed_out", error }, false);
-    });
+    const startedAt = attempt.start();
+    const timesOutAt = order.timeout_ms ? startedAt + order.timeout_ms : Infinity;
+    this.running.set(number, { attempt, timesOutAt, waits: 0 });
+    this.process.send({ type: "run", run: number, order, deadline: Math.floor(deadline.at) });
+    this.checkTimeoutsBy(timesOutAt);
+  }
+
+  private checkTimeoutsBy(time: number): void {
+    if (time >= this.nextTimeout) return;
+    this.nextTimeout = time;
+    this.timeoutAlarm.setAt(time, () => this.checkTimeouts());
+  }
+
+  private checkTimeouts(): void {
+    const time = now();
+    this.nextTimeout = Infinity;
+    for (const running of this.running.values()) {
+      if (running.timesOutAt > time) this.checkTimeoutsBy(running.timesOutAt);
+      else this.timeOut(running);
+    }
+  }
+
+  private timeOut(running: Running): void {
+    const seconds = running.attempt.order.timeout_ms / 1000;
+    const error = `timed out after ${seconds}s; allow more with --timeout`;
+    running.timesOutAt = Infinity;
+    this.stop(running.attempt, { outcome: "timed_out", error }, false);
   }
 
   /** Does nothing if the attempt does not run here. */
@@ -95,7 +117,8 @@ export class Host implements ProcessEvents {
     const outcome = ending.outcome === "timed_out" ? "timed_out" : "interrupted";
     const message = ending.error ?? "the job was told to stop";
     this.process.send({ type: "abort", run, outcome, message });
-    running.alarm.setAt(now() + order.kill_grace_ms, () => this.kill());
+    running.graceAlarm = new Alarm();
+    running.graceAlarm.setAt(now() + order.kill_grace_ms, () => this.kill());
     if (outcome === "timed_out") {
       const delay = Math.min(order.kill_grace_ms / 4, MAX_TRACE_DELAY_MS);
       running.traceTimer = setTimeout(
@@ -191,9 +214,9 @@ export class Host implements ProcessEvents {
     else afterNextPoll(() => (this.isEnding ? this.kill() : this.release(running, report)));
   }
 
-  private release({ attempt, alarm, traceTimer }: Running, report: Keys): void {
+  private release({ attempt, graceAlarm, traceTimer }: Running, report: Keys): void {
     if (!this.running.delete(attempt.number)) return;
-    alarm.clear();
+    graceAlarm?.clear();
     clearTimeout(traceTimer);
     attempt.finish(report);
     this.events.onRoom();
@@ -210,6 +233,7 @@ export class Host implements ProcessEvents {
       signal: signal && os.constants.signals[signal],
     };
     this.alarm.clear();
+    this.timeoutAlarm.clear();
     for (const running of this.running.values()) {
       this.release(running, this.wasKilled ? INTERRUPTED : death);
     }

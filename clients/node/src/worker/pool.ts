@@ -44,6 +44,11 @@ export class Pool implements HostEvents {
   }
 
   run(attempt: Attempt): void {
+    const host = this.waiting.size === 0 && this.roomiest();
+    if (host) {
+      host.start(attempt, this.deadline);
+      return;
+    }
     this.waiting.add(attempt);
     this.dispatch();
   }

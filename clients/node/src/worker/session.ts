@@ -22,9 +22,10 @@ export class Session implements LinkEvents, LeaseEvents {
   private readonly link: Link;
   private readonly lease: Lease;
   private readonly pool: Pool;
-  /** Attempts that have no result yet, and results that are not acknowledged yet. */
+  /** Attempts that have no result yet. */
   private readonly running = new Set<Attempt>();
-  private readonly results = new Map<Attempt, Keys>();
+  /** Results that are not acknowledged yet, and the output that each must wait for. */
+  private readonly results = new Map<Keys, Promise<unknown> | undefined>();
   private isDraining = false;
   /** No more jobs will come on this connection. */
   private isDrained = false;
@@ -60,7 +61,8 @@ export class Session implements LinkEvents, LeaseEvents {
 
   onConnect(answer: (error?: DroverError) => void): void {
     const { slots, queues, tasks } = this.settings;
-    const running = [...this.running, ...this.results.keys()].map((attempt) => attempt.key);
+    const held = [...[...this.running].map((attempt) => attempt.key), ...this.results.keys()];
+    const running = held.map(({ id, attempt }) => ({ id, attempt }));
     const offer = { version: 1, revision: 2, slots, queues, tasks, kinds: [] };
     this.lease.ask("worker.hello", { ...offer, running, draining: this.isDraining }, (error) => {
       if (error?.code === "wrong_state") this.abandon();
@@ -69,7 +71,7 @@ export class Session implements LinkEvents, LeaseEvents {
   }
 
   onAccepted(): void {
-    for (const [attempt, result] of this.results) void this.report(attempt, result);
+    for (const [result, outputSent] of this.results) this.reportAfter(outputSent, result);
     this.askToDrain();
   }
 
@@ -144,16 +146,20 @@ export class Session implements LinkEvents, LeaseEvents {
 
   private readonly onResult = (attempt: Attempt, result: Keys): void => {
     this.running.delete(attempt);
-    this.results.set(attempt, result);
-    void this.report(attempt, result);
+    this.results.set(result, attempt.outputSent);
+    this.reportAfter(attempt.outputSent, result);
     this.finishIfDone();
   };
 
-  private async report(attempt: Attempt, result: Keys): Promise<void> {
-    if (attempt.outputSent) await attempt.outputSent;
-    if (!this.link.isAccepted || !this.results.has(attempt)) return;
+  private reportAfter(outputSent: Promise<unknown> | undefined, result: Keys): void {
+    if (outputSent) void outputSent.then(() => this.report(result));
+    else this.report(result);
+  }
+
+  private report(result: Keys): void {
+    if (!this.link.isAccepted || !this.results.has(result)) return;
     this.link.request("job.done", result, () => {
-      this.results.delete(attempt);
+      this.results.delete(result);
       this.finishIfDone();
     });
   }
