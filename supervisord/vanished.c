@@ -12,7 +12,6 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
-#include "lib/base/timer.h"
 #include "lib/os/pidfile.h"
 #include "proto/files/dir.h"
 #include "supervisord/audit/audit.h"
@@ -23,10 +22,10 @@
 #include "supervisord/control/directory.h"
 #include "supervisord/control/listener.h"
 #include "supervisord/dispatch/node_id.h"
+#include "supervisord/dispatch/queue.h"
 #include "supervisord/pool/worker_record.h"
 #include "supervisord/service/record.h"
 
-static struct event *timer;
 static int directory_fd;
 static struct dir_identity our_directory;
 
@@ -87,7 +86,7 @@ directory_is_ours(void)
 }
 
 static void
-on_timer(evutil_socket_t fd, short what, void *arg)
+on_tick(void)
 {
 	if (!directory_is_ours())
 		return;
@@ -105,13 +104,11 @@ vanished_files_watch(void)
 	/* It stays open, so that a new directory of the same name cannot get its inode. */
 	directory_fd = open(supervisor.dir, O_PATH | O_CLOEXEC);
 	our_directory = dir_identity(supervisor.dir);
-	timer = event_new(supervisor.base, -1, EV_PERSIST, on_timer, NULL);
-	timer_set(timer, SECOND);
+	queue_watch(&(struct queue_watcher){ .tick = on_tick, .ticks_in_drain = true });
 }
 
 void
 vanished_files_unwatch(void)
 {
-	g_clear_pointer(&timer, event_free);
 	close(directory_fd);
 }

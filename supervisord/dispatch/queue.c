@@ -37,7 +37,7 @@
 #define LAST_RESULTS_TIMEOUT (10 * SECOND) /* for the last results, at a stop */
 #define LAST_READS_TIMEOUT SECOND	   /* a read that is cut off can be asked again */
 #define STOP_CHECK_PERIOD 5
-#define WATCHERS_MAX 8
+#define WATCHERS_MAX 16
 
 static struct {
 	struct queue_watcher watchers[WATCHERS_MAX];
@@ -107,14 +107,14 @@ on_tick(evutil_socket_t fd, short what, void *arg)
 	if (queue.note_is_behind)
 		store_note_update(false);
 	queue.note_is_behind = false;
-	if (queue.stopping)
-		return;
-	host_rename_tick();
-	unserved_tick();
-	retention_tick();
-	history_tick();
+	if (!queue.stopping) {
+		host_rename_tick();
+		unserved_tick();
+		retention_tick();
+		history_tick();
+	}
 	for (int i = 0; i < queue.watcher_count; i++)
-		if (queue.watchers[i].tick)
+		if (queue.watchers[i].tick && (!queue.stopping || queue.watchers[i].ticks_in_drain))
 			queue.watchers[i].tick();
 }
 

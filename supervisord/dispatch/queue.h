@@ -18,6 +18,7 @@ void queue_reconfigure(const struct queue_config *config); /* all but dir, datab
 struct queue_watcher {
 	void (*news)(unsigned news); /* what other hosts did may be missing from it */
 	void (*tick)(void);	     /* once a second, until the queue stops */
+	bool ticks_in_drain;	     /* or, with this, until its last job has ended */
 };
 
 void queue_watch(const struct queue_watcher *watcher);
