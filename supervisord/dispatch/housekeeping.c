@@ -29,14 +29,16 @@ struct housekeeping {
 	struct op op;
 	bool probe; /* the store has failed, so write something to learn whether it works again */
 	bool fold;  /* it is time to merge the rows of the tally */
-	unsigned skipped; /* the bits of the steps that are set aside */
-	int failed_step;  /* the one that was running at a fault, or -1 */
+	bool asks_each_step; /* the last pass failed */
+	unsigned skipped;    /* the bits of the steps that are set aside */
+	int failed_step;     /* the one that was running at a fault, or -1 */
 	int64_t again_in, fold_took;
 };
 
 static struct event *timer;
 static struct single_flight flight;
 static int64_t folded_at;
+static bool has_failed;
 
 /* Each step returns how soon it has more to do. */
 static int64_t
@@ -134,9 +136,27 @@ tidy_tables(struct db *db, struct housekeeping *h)
 
 		db_exec(db, "tally_fold", NULL);
 		h->fold_took = steady_now() - began;
-		db_exec(db, "leases_rewind", NULL);
+		db_send(db, "leases_rewind", NULL);
 	}
 	return NEVER;
+}
+
+/*
+ * Most passes find nothing to do, and on a distant store each step would hold up the claims for a
+ * round trip.  So one statement asks for them all.  If it fails, they are run to show which is why.
+ */
+static bool
+may_have_work(struct db *db, struct housekeeping *h)
+{
+	if (!db->shared || h->skipped || h->asks_each_step)
+		return true;
+
+	int64_t due = db_int(
+	    db, "housekeeping_due", ARGS(TEXT(local_host_for(db)->node), INT(db->now)), NEVER);
+
+	if (due > db->now && due != NEVER)
+		h->again_in = due - db->now;
+	return due <= db->now;
 }
 
 /* A step that fails is left out for a while, so that the others go on. */
@@ -161,8 +181,11 @@ run_housekeeping(struct db *db, struct op *op)
 
 	h->again_in = h->skipped ? SET_ASIDE_FOR : NEVER;
 	h->failed_step = -1;
+
+	bool is_needed = may_have_work(db, h);
+
 	for (int i = 0; i < (int)G_N_ELEMENTS(steps) && !db->fault; i++) {
-		if (h->skipped & (1U << i))
+		if ((h->skipped & (1U << i)) || (!is_needed && steps[i].run != tidy_tables))
 			continue;
 		int64_t again_in = steps[i].run(db, h);
 
@@ -190,6 +213,7 @@ housekeeping_done(struct op *op)
 		if (a)
 			attempt_stop(a, false, NO_OUTCOME, NULL);
 	}
+	has_failed = op->error;
 	if (op->error && h->failed_step >= 0) {
 		steps[h->failed_step].set_aside_until = steady_now() + SET_ASIDE_FOR;
 		again_in = 0;
@@ -216,6 +240,7 @@ housekeeping_wake(void)
 	h->failed_step = -1;
 	for (size_t i = 0; i < G_N_ELEMENTS(steps); i++)
 		h->skipped |= (unsigned)(steady_now() < steps[i].set_aside_until) << i;
+	h->asks_each_step = has_failed;
 	h->probe = store_error() != NULL;
 	h->fold = store_is_shared() && steady_now() - folded_at >= FOLD_EVERY;
 	if (h->fold)

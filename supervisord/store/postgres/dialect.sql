@@ -238,14 +238,23 @@ SELECT host, version FROM node WHERE {{runs_old_release}} AND expires_at > $1 LI
 SELECT count(*) AS hosts, count(*) FILTER (WHERE {{runs_old_release}}) AS old_hosts
 FROM node WHERE id <> $1 AND expires_at > $2 AND pid <> 0
 
+-- name: runs_on_lapsed_node
+state = 'running' AND (SELECT count(*) > 0 FROM node WHERE id <> $1 AND expires_at < $2)
+	AND node IN (SELECT id FROM node WHERE id <> $1 AND expires_at < $2)
+
 -- The lease and the jobs are read in one snapshot: a heartbeat that it misses came too late for
 -- the node to count on.  $3 is how long the clock has run without a step.
 -- name: jobs_abandoned
 SELECT {{job_columns}} FROM job
-WHERE state = 'running'
-	AND (SELECT count(*) > 0 FROM node WHERE id <> $1 AND expires_at < $2)
-	AND node IN (SELECT id FROM node WHERE id <> $1 AND expires_at < $2 AND lease_ms < $3)
+WHERE {{runs_on_lapsed_node}} AND node IN (SELECT id FROM node WHERE lease_ms < $3)
 LIMIT $4 {{skip_locked}}
+
+-- The earliest time at which a step of dispatch/housekeeping.c has work on node $1, if one has any.
+-- name: housekeeping_due
+SELECT least(({{next_due}}), ({{next_followup}}), ({{pause_next_end}}),
+	(SELECT 0 FROM recheck ORDER BY id LIMIT 1),
+	(SELECT 0 FROM job WHERE wish IS NOT NULL AND node = $1 LIMIT 1),
+	(SELECT 0 FROM job WHERE {{runs_on_lapsed_node}} LIMIT 1))
 
 -- name: others_named
 SELECT count(*) FROM node WHERE host = $1 AND id <> $2 AND id <> $3
