@@ -172,11 +172,14 @@ add_offers(struct posted_claim *p, enum slot_kind kind)
 	}
 }
 
-/* Extra slots are nearly always free, and a host that is full should not claim at every submit. */
+/*
+ * Extra slots are nearly always free, and a host that is full should not claim at every submit.
+ * While jobs are claimed ahead, the next claim is soon due anyway.
+ */
 static bool
 may_claim_for_extra_slots_alone(void)
 {
-	if (dispatch.in_flight > 0)
+	if (dispatch.in_flight > 0 || look_ahead_is_under_way())
 		return false;
 	if (steady_now() < dispatch.extra_claim_at) {
 		deadline_no_later_than(&dispatch.retry, dispatch.extra_claim_at);

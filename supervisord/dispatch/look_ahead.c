@@ -12,9 +12,9 @@
  *
  * Guarantees.
  * - A job that never began is given back without a trace: when it has waited for a few claims'
- * time, when any is cancelled or edited, when a queue's pause or limits change, when a more urgent
- * job is ready, and when its worker, its supervisor or the lease ends.  What this host commits is
- *   obeyed before the next job is sent, and what others commit as soon as it is heard of.
+ *   time, when any is cancelled or edited, when a queue's pause or limits change, when a more
+ *   urgent job is ready, and when its worker, its supervisor or the lease ends.  What this host
+ *   commits is obeyed before the next job is sent, and what others commit once it is heard of.
  * - After a crash, start_note.h tells which jobs never began.  Where nothing can tell, as when
  *   another host takes them back, the attempt ends as interrupted and counts against no limit.
  * - A worker's jobs start in the order of their claims.  So it has one claim in flight at a time,
@@ -104,8 +104,11 @@ look_ahead_room(const struct worker *w, bool rescan)
 	    pace_depth(&w->ahead.pace, w->info->slots) :
 	    0;
 
+	/* Another host may have stored a job that overtakes these, and only a claim can tell. */
+	if (rescan && ready > 0)
+		return MAX(depth - ready, 1);
 	/* It is not worth a claim until a third have gone. */
-	return 3 * ready < 2 * depth ? depth - ready : rescan && ready > 0;
+	return 3 * ready < 2 * depth ? depth - ready : 0;
 }
 
 void

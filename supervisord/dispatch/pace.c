@@ -28,22 +28,25 @@ pace_note_claim(int64_t took)
 }
 
 static double
-recent_at(const struct pace *pace, int64_t now)
+recent_after(const struct pace *pace, int64_t elapsed)
 {
 	double memory = MEMORY * claim_time();
 
-	return pace->recent * memory / (memory + (double)(now - pace->at));
+	return pace->recent * memory / (memory + (double)elapsed);
 }
 
 void
 pace_note_job(struct pace *pace, int64_t took)
 {
-	int64_t now = steady_now();
+	int64_t now = steady_now(), elapsed = now - pace->at;
 
+	/* Time in which its slots only waited for a claim says nothing about its pace. */
+	if ((double)elapsed <= MEMORY * claim_time())
+		elapsed = MIN(elapsed, took);
 	if ((double)took > SHORT_JOB * claim_time())
 		pace->in_a_row = 0;
 	else
-		*pace = (struct pace){ recent_at(pace, now) + 1, now,
+		*pace = (struct pace){ recent_after(pace, elapsed) + 1, now,
 			MIN(pace->in_a_row + 1, SHORT_JOBS_MIN) };
 }
 
@@ -52,7 +55,8 @@ pace_depth(const struct pace *pace, int slots)
 {
 	if (pace->in_a_row < SHORT_JOBS_MIN || slots >= JOBS_MAX)
 		return 0;
-	return (int)MIN(recent_at(pace, steady_now()) * DEPTH / MEMORY, JOBS_MAX - slots);
+	return (int)MIN(
+	    recent_after(pace, steady_now() - pace->at) * DEPTH / MEMORY, JOBS_MAX - slots);
 }
 
 int64_t

@@ -81,7 +81,7 @@ store_those_due(void)
 	for (guint i = 0; i < ids->len; i++) {
 		const struct attempt *a = attempt_find(g_array_index(ids, int64_t, i), 1);
 
-		if (!a || !a->job || a->phase >= ATTEMPT_ENDED)
+		if (!a || !a->job || a->phase == ATTEMPT_ENDED || a->never_began)
 			continue;
 		if (now - a->began < DELAY) {
 			remember(a->id.job, now + DELAY);
