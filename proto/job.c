@@ -156,24 +156,42 @@ job_field_has(const char *key, unsigned flag)
 	return flagged_field(key, flag) != NULL;
 }
 
+#define INITIAL_BIT(key) (1U << (*(key) & 31))
+
+/* A spec has few of the many keys, so their first letters rule out most rows without a look-up. */
+static unsigned
+initials_of(const json_t *spec)
+{
+	json_t *map = (json_t *)spec;
+	unsigned initials = 0;
+
+	for (void *i = json_object_iter(map); i; i = json_object_iter_next(map, i))
+		initials |= INITIAL_BIT(json_object_iter_key(i));
+	return initials;
+}
+
+/* The first row from f on that has one of the flags, and whose key the spec has. */
+static const struct field *
+next_field(const struct field *f, const json_t *spec, unsigned flag)
+{
+	for (unsigned initials = initials_of(spec); f->key; f++)
+		if ((f->flags & flag) && (initials & INITIAL_BIT(f->key)) &&
+		    json_object_get(spec, f->key))
+			return f;
+	return NULL;
+}
+
 void
 job_copy_fields(json_t *to, const json_t *from, unsigned flag)
 {
-	for (const struct field *f = job_fields; f->key; f++) {
-		json_t *value = f->flags & flag ? json_object_get(from, f->key) : NULL;
-
-		if (value)
-			json_object_set_nocheck(to, f->key, value);
-	}
+	for (const struct field *f = job_fields; (f = next_field(f, from, flag)); f++)
+		json_object_set_nocheck(to, f->key, json_object_get(from, f->key));
 }
 
 const struct field *
 job_find_field(const json_t *spec, unsigned flag)
 {
-	for (const struct field *f = job_fields; f->key; f++)
-		if ((f->flags & flag) && json_object_get(spec, f->key))
-			return f;
-	return NULL;
+	return next_field(job_fields, spec, flag);
 }
 
 bool
