@@ -247,6 +247,15 @@ pg_scan(struct db *db, struct statement *s, struct sink *sink)
 		pg_connection_lost(pg, "the rows were not all read");
 }
 
+/* unnest() pads the shorter arrays with nulls, so those at a column's end need not be sent. */
+static size_t
+rows_to_send(const struct cell *cells, size_t columns, size_t rows, size_t column)
+{
+	while (column > 0 && rows > 1 && cell_length(&cells[(rows - 1) * columns + column]) < 0)
+		rows--;
+	return rows;
+}
+
 void
 pg_many_rows(struct db *db, struct statement *s, const struct cell *cells, size_t columns,
     size_t rows, struct sink *sink)
@@ -254,8 +263,10 @@ pg_many_rows(struct db *db, struct statement *s, const struct cell *cells, size_
 	struct params p = { .bytes = g_string_sized_new(rows * columns * 16) };
 
 	for (size_t c = 0; c < columns; c++) {
-		begin_array(&p, cells[c].type, rows);
-		for (size_t r = 0; r < rows; r++)
+		size_t n = rows_to_send(cells, columns, rows, c);
+
+		begin_array(&p, cells[c].type, n);
+		for (size_t r = 0; r < n; r++)
 			add_element(&p, &cells[r * columns + c]);
 		end_array(&p);
 	}
