@@ -83,7 +83,7 @@ add_job(const struct cell *column, void *arg)
 	/* Another host may have made it ready since this transaction began. */
 	g->db->now = MAX(g->db->now, column[JOB_COLUMNS + 1].n);
 	/* The size of the spec, if that is yet to be read, is in a column of its own. */
-	g->bytes += MAX(column[JOB_COLUMNS - 1].n, column[JOB_COLUMNS].n);
+	g->bytes += MAX(column[COLUMN_SPEC].n, column[JOB_COLUMNS].n);
 	if (g->bytes >= db_byte_limit(g->db))
 		db_skip_remaining_rows(g->db);
 }

@@ -31,7 +31,7 @@ struct job *
 job_from_row(const struct cell *c)
 {
 	size_t size = sizeof(struct job);
-	bool large = !c[JOB_COLUMNS - 1].null && c[JOB_COLUMNS - 1].n > LARGE_SPEC;
+	bool large = !c[COLUMN_SPEC].null && c[COLUMN_SPEC].n > LARGE_SPEC;
 
 	for (int i = 0; i < JOB_COLUMNS - large; i++)
 		size += c[i].type == CELL_INT ? 0 : c[i].n + 1;
@@ -39,33 +39,34 @@ job_from_row(const struct cell *c)
 	struct job *job = memset(g_malloc(size), 0, sizeof *job);
 	char *free_space = (char *)(job + 1);
 
-	job->id = c++->n;
-	job->name = copy_text(c++, &free_space);
-	job->lane.queue = copy_text(c++, &free_space);
-	job->lane.host = copy_text(c++, &free_space);
-	job->lane.need = copy_text(c++, &free_space);
-	job->priority = c++->n;
-	job->lock = copy_text(c++, &free_space);
-	job->key = copy_text(c++, &free_space);
-	job->schedule = copy_text(c++, &free_space);
-	job->created_at = c++->n;
-	job->attempt = c++->n;
-	job->ran_on = copy_text(c++, &free_space);
-	job->parent = c++->n;
-	job->state = job->stored_state = enum_from_name(job_state_names, c++);
-	job->requested_outcome = job->stored_requested_outcome = enum_from_name(outcome_names, c++);
-	job->waits_for_parents = c++->n;
-	job->run_at_is_fixed = c++->n;
-	job->turn = c++->n;
-	job->run_at = c++->n;
-	job->finished_at = c++->n;
-	job->started_at = c++->n;
-	job->failures = c++->n;
-	job->stalls = c++->n;
-	job->gate = copy_text(c++, &free_space);
-	job->error = copy_text(c++, &free_space);
-	job->large_spec_text = large ? g_strdup(c->p) : NULL;
-	job->spec_text = large ? job->large_spec_text : copy_text(c, &free_space);
+	job->id = c[COLUMN_ID].n;
+	job->name = copy_text(&c[COLUMN_NAME], &free_space);
+	job->lane.queue = copy_text(&c[COLUMN_QUEUE], &free_space);
+	job->lane.host = copy_text(&c[COLUMN_HOST], &free_space);
+	job->lane.need = copy_text(&c[COLUMN_NEED], &free_space);
+	job->priority = c[COLUMN_PRIORITY].n;
+	job->lock = copy_text(&c[COLUMN_LOCK], &free_space);
+	job->key = copy_text(&c[COLUMN_KEY], &free_space);
+	job->schedule = copy_text(&c[COLUMN_SCHEDULE], &free_space);
+	job->created_at = c[COLUMN_CREATED_AT].n;
+	job->attempt = c[COLUMN_ATTEMPT].n;
+	job->ran_on = copy_text(&c[COLUMN_RAN_ON], &free_space);
+	job->parent = c[COLUMN_PARENT].n;
+	job->state = job->stored_state = enum_from_name(job_state_names, &c[COLUMN_STATE]);
+	job->requested_outcome = job->stored_requested_outcome =
+	    enum_from_name(outcome_names, &c[COLUMN_REQUESTED_OUTCOME]);
+	job->waits_for_parents = c[COLUMN_WAITS_FOR_PARENTS].n;
+	job->run_at_is_fixed = c[COLUMN_RUN_AT_IS_FIXED].n;
+	job->turn = c[COLUMN_TURN].n;
+	job->run_at = c[COLUMN_RUN_AT].n;
+	job->finished_at = c[COLUMN_FINISHED_AT].n;
+	job->started_at = c[COLUMN_STARTED_AT].n;
+	job->failures = c[COLUMN_FAILURES].n;
+	job->stalls = c[COLUMN_STALLS].n;
+	job->gate = copy_text(&c[COLUMN_GATE], &free_space);
+	job->error = copy_text(&c[COLUMN_ERROR], &free_space);
+	job->large_spec_text = large ? g_strdup(c[COLUMN_SPEC].p) : NULL;
+	job->spec_text = large ? job->large_spec_text : copy_text(&c[COLUMN_SPEC], &free_space);
 	return job;
 }
 

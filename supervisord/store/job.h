@@ -60,8 +60,38 @@ job_shown_state(const struct job *job)
 /* Makes such a job what users are shown: one that waits.  It must not be written afterwards. */
 void job_hide_claim(struct job *job);
 
-/* Makes a job from the JOB_COLUMNS cells of {{job_columns}}, with its strings in one allocation. */
-#define JOB_COLUMNS 26
+/* In the order of {{job_columns}}. */
+enum job_column {
+	COLUMN_ID,
+	COLUMN_NAME,
+	COLUMN_QUEUE,
+	COLUMN_HOST,
+	COLUMN_NEED,
+	COLUMN_PRIORITY,
+	COLUMN_LOCK,
+	COLUMN_KEY,
+	COLUMN_SCHEDULE,
+	COLUMN_CREATED_AT,
+	COLUMN_ATTEMPT,
+	COLUMN_RAN_ON,
+	COLUMN_PARENT,
+	COLUMN_STATE,
+	COLUMN_REQUESTED_OUTCOME,
+	COLUMN_WAITS_FOR_PARENTS,
+	COLUMN_RUN_AT_IS_FIXED,
+	COLUMN_TURN,
+	COLUMN_RUN_AT,
+	COLUMN_FINISHED_AT,
+	COLUMN_STARTED_AT,
+	COLUMN_FAILURES,
+	COLUMN_STALLS,
+	COLUMN_GATE,
+	COLUMN_ERROR,
+	COLUMN_SPEC,
+	JOB_COLUMNS
+};
+
+/* Makes a job from those cells, with its strings in one allocation. */
 struct job *job_from_row(const struct cell *column);
 void job_free(struct job *job);
 

@@ -35,14 +35,26 @@ column_of(const char *text)
 struct job *
 job_from_new(const struct db *db, const struct new_job *job)
 {
-	const struct cell none = column_of(NULL);
-	const struct cell columns[JOB_COLUMNS] = { INT(job->id), column_of(job->name),
-		column_of(job->lane.queue), column_of(job->lane.host), column_of(job->lane.need),
-		INT(job->priority), column_of(job->lock), column_of(job->key),
-		column_of(job->schedule), INT(db->now), none, none, none,
-		column_of(job_state_names[JOB_WAITING]), none, none, INT(job->run_at_is_fixed),
-		INT(job->id), INT(job->run_at), none, none, none, none, none, none,
-		column_of(job->spec_text) };
+	struct cell columns[JOB_COLUMNS] = {
+		[COLUMN_ID] = INT(job->id),
+		[COLUMN_NAME] = column_of(job->name),
+		[COLUMN_QUEUE] = column_of(job->lane.queue),
+		[COLUMN_HOST] = column_of(job->lane.host),
+		[COLUMN_NEED] = column_of(job->lane.need),
+		[COLUMN_PRIORITY] = INT(job->priority),
+		[COLUMN_LOCK] = column_of(job->lock),
+		[COLUMN_KEY] = column_of(job->key),
+		[COLUMN_SCHEDULE] = column_of(job->schedule),
+		[COLUMN_CREATED_AT] = INT(db->now),
+		[COLUMN_STATE] = column_of(job_state_names[JOB_WAITING]),
+		[COLUMN_RUN_AT_IS_FIXED] = INT(job->run_at_is_fixed),
+		[COLUMN_TURN] = INT(job->id),
+		[COLUMN_RUN_AT] = INT(job->run_at),
+		[COLUMN_SPEC] = column_of(job->spec_text),
+	};
 
+	for (int i = 0; i < JOB_COLUMNS; i++)
+		if (columns[i].type == CELL_END)
+			columns[i] = column_of(NULL);
 	return job_from_row(columns);
 }
