@@ -26,7 +26,7 @@
 #include "supervisord/control/identity.h"
 #include "supervisord/remote/auth.h"
 
-#define CLIENT_WEIGHT_MAX (16 * MIB)   /* past this, a client is not read */
+#define CLIENT_WEIGHT_MAX (10 * MIB)   /* past this, a client is not read */
 #define CLIENT_UNSENT_MAX MIB	       /* or past this */
 #define WORKER_WEIGHT_MAX (1024 * MIB) /* past this, a worker is disconnected */
 #define WORKER_UNREAD_MAX (16 * MIB)   /* or past this */
