@@ -11,6 +11,7 @@
 
 struct status {
 	struct op op;
+	int64_t counts[JOB_STATES];
 	struct event *timer;
 	void (*done)(json_t *status, void *arg); /* NULL once it has been called */
 	void *arg;
@@ -34,7 +35,7 @@ answer(void (*done)(json_t *, void *), void *arg, const char *failure)
 static void
 run_status(struct db *db, struct op *op)
 {
-	op->result = tally_counts(tally_read_as_shown(db), NULL);
+	tally_read_totals_as_shown(db, ((struct status *)op)->counts);
 }
 
 static void
@@ -52,7 +53,7 @@ status_done(struct op *op)
 	struct status *s = (struct status *)op;
 
 	for (int state = 0; state < JOB_STATES && !op->error; state++)
-		last_counts[state] = get_int(op->result, job_state_names[state], 0);
+		last_counts[state] = s->counts[state];
 	event_free(s->timer);
 	if (s->done)
 		answer(s->done, s->arg,

@@ -43,16 +43,22 @@ add_locked_queue(const struct cell *column, void *names)
 	g_ptr_array_add(names, g_strdup(column->p));
 }
 
+struct usage_reading {
+	struct claim_run *run;
+	GHashTable *unwritten;
+};
+
 /* The columns are the queue, and then those of struct queue_usage as it is stored. */
 static void
-set_budget(const struct cell *column, void *run)
+set_budget(const struct cell *column, void *arg)
 {
-	struct claim_run *r = run;
+	const struct usage_reading *u = arg;
+	struct claim_run *r = u->run;
+	int unwritten = GPOINTER_TO_INT(g_hash_table_lookup(u->unwritten, column[0].p));
 	struct budget *b = g_hash_table_lookup(r->budgets, limits_of(r, column[0].p));
 	struct allowance a = limits_allowance_after(b->limits,
 	    (struct queue_usage){
-		column[1].n + tally_count_unwritten(r->db, column[0].p, JOB_RUNNING), column[2].n,
-		column[3].null ? r->db->now : column[3].n });
+		column[1].n + unwritten, column[2].n, column[3].null ? r->db->now : column[3].n });
 
 	b->jobs = a.jobs;
 	b->more_at = a.more_at;
@@ -77,7 +83,13 @@ fill_budgets(struct claim_run *r, const GArray *names)
 
 		cells_add(cells, ARGS(TEXT(l->queue), INT(r->db->now - l->rate_period)));
 	}
-	db_each_of(r->db, "queues_usage", cells, locked->len, set_budget, r);
+	if (locked->len == 0)
+		return;
+
+	g_autoptr(GHashTable) unwritten = tally_unwritten_by_queue(r->db, JOB_RUNNING);
+
+	db_each_of(r->db, "queues_usage", cells, locked->len, set_budget,
+	    &(struct usage_reading){ r, unwritten });
 }
 
 /* Returns NULL if the queue has no limits. */

@@ -88,8 +88,7 @@ run_recall_wait(struct db *db, struct op *op)
 	struct recall_wait *w = (struct recall_wait *)op;
 	const char *queue = get_str(op->req->args, "queue");
 
-	w->waiter.satisfied = tally_count(tally_read(db), queue, JOB_RUNNING) ==
-	    tally_count(tally_read_as_shown(db), queue, JOB_RUNNING);
+	w->waiter.satisfied = !db_int(db, "queue_has_jobs_ahead", ARGS(TEXT(queue)), 0);
 	op->result = json_incref(w->answer);
 }
 

@@ -86,10 +86,7 @@ count_jobs(struct db *db, const struct wait *w, struct counts *counts)
 		count_page_of_matches(
 		    db, args, filter_read(db, args, ANY_STATE, w->asked_at), counts);
 	} else {
-		const GArray *tally = tally_read(db);
-
-		for (int state = 0; state < JOB_STATES; state++)
-			counts->by_state[state] = tally_count(tally, get_str(args, "queue"), state);
+		tally_read_totals(db, get_str(args, "queue"), counts->by_state);
 	}
 }
 

@@ -68,12 +68,32 @@ UPDATE queue_start SET at = at + $1
 SELECT queue, host, need, state, CAST(sum(n) AS bigint) FROM tally
 GROUP BY queue, host, need, state HAVING sum(n) <> 0 ORDER BY queue, host, need, state
 
--- $1 is how many jobs are running.  With it the search ends at the oldest of them, and does not go
--- on through the dead index entries that PostgreSQL keeps while any transaction is open.
+-- name: tally_totals
+SELECT state, CAST(sum(n) AS bigint) FROM tally GROUP BY state
+
+-- name: tally_totals_of_queue
+SELECT state, CAST(sum(n) AS bigint) FROM tally WHERE queue = $1 GROUP BY state
+
+-- The limit ends the search at the oldest job that runs, so that it does not go on through the dead
+-- index entries that PostgreSQL has kept.  For that it has to come from the same snapshot.
+-- name: jobs_ahead
+FROM (
+	SELECT queue, host, need, started_at FROM job WHERE state = 'running' ORDER BY id DESC
+	LIMIT (SELECT CASE WHEN sum(n) > 0 THEN CAST(sum(n) AS bigint) ELSE 0 END FROM tally
+		WHERE state = 'running')
+) AS running WHERE started_at IS NULL
+
 -- name: tally_ahead
-SELECT queue, host, need, count(*) FROM (
-	SELECT queue, host, need, started_at FROM job WHERE state = 'running' ORDER BY id DESC LIMIT $1
-) AS running WHERE started_at IS NULL GROUP BY queue, host, need
+SELECT queue, host, need, count(*) {{jobs_ahead}} GROUP BY queue, host, need
+
+-- name: queue_has_jobs_ahead
+SELECT 1 {{jobs_ahead}} AND queue = $1 LIMIT 1
+
+-- name: tally_totals_as_shown
+WITH ahead AS (SELECT count(*) AS n {{jobs_ahead}})
+{{tally_totals}}
+UNION ALL SELECT 'running', -n FROM ahead
+UNION ALL SELECT 'waiting', n FROM ahead
 
 -- name: format_2_tables
 -- What an attempt of a command used, and the user that a file gave it.

@@ -151,19 +151,20 @@ tally_read(struct db *db)
 	return tally;
 }
 
-int64_t
-tally_count_unwritten(const struct db *db, const char *queue, enum job_state state)
+GHashTable *
+tally_unwritten_by_queue(const struct db *db, enum job_state state)
 {
 	g_autoptr(GList) changes = list_changes(db);
-	int64_t sum = 0;
+	GHashTable *sums = g_hash_table_new(g_str_hash, g_str_equal);
 
 	for (const GList *l = changes; l; l = l->next) {
 		const struct tally *change = l->data;
+		int sum = GPOINTER_TO_INT(g_hash_table_lookup(sums, change->lane.queue));
 
-		if (strcmp(queue, change->lane.queue) == 0)
-			sum += change->jobs[state];
+		g_hash_table_insert(
+		    sums, (char *)change->lane.queue, GINT_TO_POINTER(sum + change->jobs[state]));
 	}
-	return sum;
+	return sums;
 }
 
 /* The columns are those of a lane, and a count. */
@@ -182,11 +183,36 @@ GArray *
 tally_read_as_shown(struct db *db)
 {
 	GArray *tally = tally_read(db);
-	int64_t running = tally_count(tally, NULL, JOB_RUNNING);
 
-	if (running > 0)
-		db_each(db, "tally_ahead", ARGS(INT(running)), count_as_waiting, tally);
+	if (tally_count(tally, NULL, JOB_RUNNING) > 0)
+		db_each(db, "tally_ahead", NULL, count_as_waiting, tally);
 	return tally;
+}
+
+static void
+add_to_total(const struct cell *column, void *totals)
+{
+	int state = text_index(job_state_names, column[0].p);
+
+	if (state >= 0)
+		((int64_t *)totals)[state] += column[1].n;
+}
+
+void
+tally_read_totals(struct db *db, const char *queue, int64_t totals[JOB_STATES])
+{
+	memset(totals, 0, JOB_STATES * sizeof *totals);
+	if (queue)
+		db_each(db, "tally_totals_of_queue", ARGS(TEXT(queue)), add_to_total, totals);
+	else
+		db_each(db, "tally_totals", NULL, add_to_total, totals);
+}
+
+void
+tally_read_totals_as_shown(struct db *db, int64_t totals[JOB_STATES])
+{
+	memset(totals, 0, JOB_STATES * sizeof *totals);
+	db_each(db, "tally_totals_as_shown", NULL, add_to_total, totals);
 }
 
 int64_t

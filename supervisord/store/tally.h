@@ -23,10 +23,17 @@ GArray *tally_read(struct db *db);
 /* The same for users, to whom a job that was claimed ahead is waiting. */
 GArray *tally_read_as_shown(struct db *db);
 
+/*
+ * The stored counts by state, of one queue or of all if it is NULL.  With many lanes this is far
+ * cheaper than reading them.
+ */
+void tally_read_totals(struct db *db, const char *queue, int64_t totals[JOB_STATES]);
+void tally_read_totals_as_shown(struct db *db, int64_t totals[JOB_STATES]);
+
 /* {state: count} for one queue, or for all if it is NULL. */
 json_t *tally_counts(const GArray *tally, const char *queue);
 
 int64_t tally_count(const GArray *tally, const char *queue, enum job_state state);
 
-/* What this transaction will add to the stored count. */
-int64_t tally_count_unwritten(const struct db *db, const char *queue, enum job_state state);
+/* What this transaction will add to each queue's stored count, as GINT_TO_POINTER(). */
+GHashTable *tally_unwritten_by_queue(const struct db *db, enum job_state state);
