@@ -146,12 +146,14 @@ DELETE FROM alert_problem WHERE topic = $1 AND node = $2
 -- What the node $1 has to do, now or later: events to gather, and, with no event, messages to send.
 -- name: outbox_work
 SELECT alert, event, CASE WHEN EXISTS (SELECT 1 FROM alert_stream
-	WHERE alert = s.alert AND event = s.event AND {{stream_is_quiet}}) THEN 0 ELSE 1 END AS is_due
+	WHERE alert = s.alert AND event = s.event AND {{stream_is_quiet}}) THEN 0 ELSE 1 END AS is_due,
+	NULL AS due_in
 FROM alert_subscription AS s
 WHERE node = $1 AND EXISTS (SELECT 1 FROM alert_event WHERE alert = s.alert AND event = s.event)
 UNION ALL
-SELECT alert, NULL, max(CASE WHEN {{message_is_due}} THEN 1 ELSE 0 END) FROM outbox
-WHERE {{outbox_of_node_1}} GROUP BY alert
+SELECT alert, NULL, max(CASE WHEN {{message_is_due}} THEN 1 ELSE 0 END),
+	min(CASE WHEN due_at > $2 THEN due_at - $2 END)
+FROM outbox WHERE {{outbox_of_node_1}} GROUP BY alert
 
 -- name: outbox_add
 INSERT INTO outbox (alert, address, node, in_order, created_at, due_at, message)

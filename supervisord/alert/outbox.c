@@ -25,6 +25,7 @@ struct round {
 
 	GPtrArray *claimed; /* of struct outgoing */
 	bool has_work, is_due;
+	int64_t poll_in; /* less than POLL if a message is to be tried again before then */
 };
 
 struct subscribe {
@@ -81,8 +82,13 @@ read_work(struct db *db, struct round *r)
 
 	r->has_work = json_array_size(rows) > 0;
 	r->is_due = false;
-	for (size_t i = 0; i < json_array_size(rows); i++)
-		r->is_due |= get_int(json_array_get(rows, i), "is_due", 0) != 0;
+	r->poll_in = POLL;
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		const json_t *row = json_array_get(rows, i);
+
+		r->is_due |= get_int(row, "is_due", 0) != 0;
+		r->poll_in = MIN(r->poll_in, get_int(row, "due_in", POLL));
+	}
 	return rows;
 }
 
@@ -135,7 +141,8 @@ round_done(struct op *op)
 		outbox_wake();
 	/* Other hosts' events are not news here, so a host that has alerts keeps looking. */
 	else if (op->error || r->has_work || (store_is_shared() && r->alerts->len > 0))
-		deadline_no_later_than(&outbox.next, steady_now() + POLL);
+		deadline_no_later_than(
+		    &outbox.next, steady_now() + (op->error ? POLL : r->poll_in));
 }
 
 static void
