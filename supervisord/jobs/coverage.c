@@ -76,14 +76,15 @@ coverage_explain_crashes(const struct lane *lane, char **command)
 	return message;
 }
 
-/* Allowing shell jobs changes nothing for a pool that has only handlers. */
+/* Neither a new [task] nor allowing shell jobs changes anything for a worker with only handlers. */
 static bool
-has_pool_for_commands(local_host_t *local, const char *queue)
+runs_commands(local_host_t *local, const char *queue, bool in_pool)
 {
 	for (guint i = 0; i < local->workers->len; i++) {
 		const struct worker_info *w = local->workers->pdata[i];
 
-		if (w->pool && (w->kinds & KIND_COMMAND) && worker_takes_queue(w, queue))
+		if ((w->pool || !in_pool) && (w->kinds & KIND_COMMAND) &&
+		    worker_takes_queue(w, queue))
 			return true;
 	}
 	return false;
@@ -140,14 +141,21 @@ describe_cause(enum coverage coverage, const struct lane *lane, local_host_t *lo
 		    "one; if that is a command, cancel the job and use",
 		    lane->queue, word);
 	}
-	if (coverage == COVERAGE_NO_TASK && need.task) {
+	if (coverage == COVERAGE_NO_TASK && need.task && runs_commands(local, lane->queue, false)) {
 		*command = g_strdup_printf("%s reload", local->ctl);
 		return g_strdup_printf(
 		    "no worker of queue %s knows the task %s; start one that does, or add "
 		    "[task %s] to the configuration and run",
 		    lane->queue, need.task, need.task);
 	}
-	if (coverage == COVERAGE_NO_SHELL && has_pool_for_commands(local, lane->queue))
+	/* The built-in task is known to drover-workerd, which is advised below. */
+	if (coverage == COVERAGE_NO_TASK && need.task && strcmp(need.task, "noop") != 0) {
+		*command = g_strdup_printf("%s hosts", local->ctl);
+		return g_strdup_printf(
+		    "no worker of queue %s knows the task %s; start one that does, and see it in",
+		    lane->queue, need.task);
+	}
+	if (coverage == COVERAGE_NO_SHELL && runs_commands(local, lane->queue, true))
 		*command = g_strdup_printf("%s restart --allow-shell-jobs", local->ctl);
 	else
 		*command = g_strdup_printf("drover-workerd --dir %s --queue %s%s", dir, queue,

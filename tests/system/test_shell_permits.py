@@ -57,3 +57,10 @@ def test_a_restart_is_not_advised_where_no_pool_would_run_the_command(drover):
     drover.start("--queue", "other").fake_worker(tasks=["mail"], kinds=[], allow_shell_jobs=False)
     refusal = drover.refused("forbidden", "submit", "--", "true")
     assert "drover-workerd" in refusal and refusal.endswith("--queue default --allow-shell-jobs")
+
+
+def test_a_task_section_is_not_advised_where_no_worker_would_run_it(drover):
+    drover.start("--queue", "other").fake_worker(tasks=["mail"], kinds=[], allow_shell_jobs=False)
+    for task, advice in [("noop", "drover-workerd"), ("resize", "start one that does")]:
+        why = str(drover.json("why", drover.add(task)))
+        assert advice in why and "[task" not in why
