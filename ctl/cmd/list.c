@@ -65,6 +65,8 @@ static void
 add_row(table_t *table, const json_t *job)
 {
 	int64_t started = get_time(job, "started_at"), finished = get_time(job, "finished_at");
+	/* A job may end long after its last attempt.  Release 0.1 gives only the times. */
+	int64_t ran = get_int(job, "duration_ms", MAX(finished - started, 0));
 
 	table_int(table, get_int(job, "id", 0));
 	table_state(table, get_str(job, "state"));
@@ -74,8 +76,7 @@ add_row(table_t *table, const json_t *job)
 	if (started && str_is(job, "state", "running"))
 		table_text(table, age_text(started).s);
 	else
-		table_text(table,
-		    started && finished ? duration_text(MAX(finished - started, 0)).s : NULL);
+		table_text(table, started && finished ? duration_text(ran).s : NULL);
 	add_note(table, job);
 }
 

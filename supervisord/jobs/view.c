@@ -87,7 +87,7 @@ set_run_as(json_t *view, const struct job *job, const char *recorded)
 	set_str(view, "run_as", planned && !state_is_final(job->state) ? planned : recorded);
 }
 
-/* extra is the columns submitter, exit_code, result and run_as, and those of add_progress(). */
+/* extra is submitter, exit_code, result, run_as, duration_ms, and the columns of add_progress(). */
 static json_t *
 job_to_json(struct db *db, struct job *job, const struct cell *extra)
 {
@@ -111,9 +111,10 @@ job_to_json(struct db *db, struct job *job, const struct cell *extra)
 	set_time(view, "run_at", job->run_at);
 	set_time(view, "started_at", job->started_at);
 	set_time(view, "finished_at", job->finished_at);
+	json_object_set_new(view, "duration_ms", int_or_null(&extra[4]));
 	json_object_set_new(view, "parent", job->parent ? json_integer(job->parent) : json_null());
 	add_suspension(db, view, job);
-	add_progress(view, job, extra + 4);
+	add_progress(view, job, extra + 5);
 	return view;
 }
 

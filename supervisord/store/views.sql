@@ -13,6 +13,7 @@ job.id {{in_ids}} AND {{filter}}
 
 -- name: shown_job
 SELECT {{job_columns_whole}}, job.submitter, attempt.exit_code, attempt.result, attempt.run_as,
+	attempt.duration_ms,
 	p.done, p.total, p.message, CASE WHEN p.attempt = job.attempt THEN p.step END, p.warning
 FROM job LEFT JOIN attempt ON attempt.job_id = job.id AND attempt.number = job.attempt
 LEFT JOIN job_progress AS p ON p.job_id = job.id

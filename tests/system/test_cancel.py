@@ -89,3 +89,13 @@ def test_moving_jobs_does_not_load_their_params(drover):
     assert drover.call("cancel", name="noop")["count"] == 40
     drover.ctl("prune", "--older-than", "1ms")
     assert peak() - before < 20 << 20
+
+
+def test_the_time_that_a_job_was_held_is_not_listed_as_time_that_it_ran(drover):
+    worker = drover.start("--no-worker").fake_worker()
+    job = drover.add(hold_on_failure=True, max_attempts=1)
+    worker.done(worker.take(), outcome="failed", duration_ms=HOUR)
+    drover.wait_state(job, "paused")
+    drover.ctl("cancel", job)
+    assert drover.get(job)["duration_ms"] == HOUR
+    assert " 1h" in drover.ctl("list").stdout
