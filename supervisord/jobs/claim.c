@@ -382,7 +382,7 @@ claims_run(struct db *db, struct op **ops, size_t n)
 	r.jobs_max = find_culprit ? 1 : db_row_limit(db, CLAIM_JOBS_MAX);
 	claim_open_lanes(&r, heads);
 
-	int64_t rescan_at = heads_end(claim_jobs(&r));
+	int64_t rescan_at = heads_end(db, claim_jobs(&r));
 
 	if (rescan_at)
 		claim_retry_in(&r, rescan_at - steady_now());

@@ -13,7 +13,7 @@ static GPtrArray *chosen;   /* by the last claim */
 static GHashTable *emptied; /* by it too */
 static bool scanned, may_be_stale;
 static unsigned faults;
-static int64_t rescan_began, next_rescan;
+static int64_t rescan_began, next_rescan, last_excess;
 
 static void
 head_free(void *p)
@@ -51,11 +51,19 @@ heads_note(const struct lane *lane, int64_t priority, int64_t turn)
 	fronts_update(h);
 }
 
+/* It stands still on the network, since distance is no reason to look for others' jobs less often.
+ */
+static int64_t
+work_clock(const struct db *db)
+{
+	return g_get_monotonic_time() - db->travel_time;
+}
+
 /* Forgets the heads, and starts each lane that has waiting jobs from its beginning. */
 static void
 rescan(struct db *db)
 {
-	rescan_began = g_get_monotonic_time();
+	rescan_began = work_clock(db);
 
 	GArray *tally = tally_read(db);
 
@@ -107,15 +115,22 @@ heads_begin(
 	return chosen;
 }
 
-int64_t
-heads_end(size_t claimed)
+/* It takes two slow rescans in a row, or one hiccup would hide others' jobs for seconds. */
+static void
+put_off_rescan(int64_t excess)
 {
-	int64_t excess =
-	    g_get_monotonic_time() - rescan_began - USUAL_COST - USUAL_COST_EACH * (int64_t)claimed;
+	int64_t pause = RESCAN_BACKOFF_FACTOR * MIN(excess, last_excess) / 1000;
 
+	next_rescan = steady_now() + CLAMP(pause, 0, 10 * SECOND);
+	last_excess = excess;
+}
+
+int64_t
+heads_end(const struct db *db, size_t claimed)
+{
 	if (rescan_began)
-		next_rescan =
-		    steady_now() + CLAMP(RESCAN_BACKOFF_FACTOR * excess / 1000, 0, 10 * SECOND);
+		put_off_rescan(work_clock(db) - rescan_began - USUAL_COST -
+		    USUAL_COST_EACH * (int64_t)claimed);
 	return may_be_stale ? next_rescan : 0;
 }
 

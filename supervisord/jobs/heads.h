@@ -20,6 +20,6 @@ const GPtrArray *heads_begin(
     struct db *db, bool others_changed, const GPtrArray *offers, lane_test *is_free, void *arg);
 
 /* After the claim.  Returns the steady time of a rescan that had to be put off, or 0. */
-int64_t heads_end(size_t claimed);
+int64_t heads_end(const struct db *db, size_t claimed);
 
 void heads_free(void);

@@ -56,6 +56,9 @@ struct db {
 
 	bool was_limited; /* db_row_limit() or db_byte_limit() may have held something back */
 
+	int64_t
+	    travel_time; /* an estimate of all the microseconds that it has spent on the network */
+
 	/* The rest is private to store/. */
 	int shrink;	/* the limits are halved this many times */
 	bool timed_out; /* the fault is a deadline that passed */

@@ -143,10 +143,18 @@ pg_queue_text(struct pg *pg, const char *sql)
 		    strlen(sql));
 }
 
+/* A wait is a round trip and the server's work, so one that is suddenly long is mostly work. */
+static void
+note_wait(struct pg *pg, int64_t took)
+{
+	pg->round_trip = MIN(took, 2 * pg->round_trip + 1);
+	pg->db.travel_time += pg->round_trip;
+}
+
 PGresult *
 pg_sync(struct pg *pg)
 {
-	int64_t until = steady_now() + pg->deadline;
+	int64_t until = steady_now() + pg->deadline, began = g_get_monotonic_time();
 	PGresult *last = NULL;
 
 	if (pg->queued == 0 || !check_call(pg, pq.pipelineSync(pg->conn)))
@@ -165,6 +173,7 @@ pg_sync(struct pg *pg)
 		pq.clear(pq.getResult(pg->conn)); /* PGRES_PIPELINE_SYNC */
 		check_call(pg, pq.exitPipelineMode(pg->conn));
 	}
+	note_wait(pg, g_get_monotonic_time() - began);
 	return last;
 }
 

@@ -17,6 +17,7 @@ struct pg {
 	bool pooled;	   /* a pooler is in between, which rules out named statements and LISTEN */
 	char *settings_sql;
 	int64_t deadline;      /* how long a round trip may take */
+	int64_t round_trip;    /* an estimate, in microseconds */
 	int writer_generation; /* how often the writer had connected when this one connected */
 
 	/* Each commit adds a numbered row to the table batch, so that a doubt can be resolved. */
