@@ -30,9 +30,11 @@ def test_why_and_doctor_name_each_kind(drover):
         wait_until(lambda: "deadlock" in drover.why(parents[0])["message"])
         child = drover.why(drover.jobs()[0]["id"])
         assert "deadlock" in child["message"] and cause in child["message"]
-        assert any("deadlock" in group["message"] for group in drover.call("why")["groups"])
-        health = drover.check("queue_health")
-        assert health["status"] == "fail" and child["command"] in health["message"]
+        # A child that has been claimed ahead is not in the store's line until it is given back.
+        wait_until(lambda: any("deadlock" in group["message"]
+                               for group in drover.call("why")["groups"]))
+        wait_until(lambda: (health := drover.check("queue_health"))["status"] == "fail" and
+                   child["command"] in health["message"])
 
         drover.run("sh", "-c", child["command"], env={"DROVER_DIR": None})
         drover.ctl("wait", *parents, "--timeout", "30s", code=None)
