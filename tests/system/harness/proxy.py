@@ -41,7 +41,7 @@ class Proxy:
         self._free_at = {"client": 0, "server": 0}
         self._refusing = False
         self._trap = None
-        self._sockets = []
+        self._sockets = set()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def silence(self):
@@ -81,13 +81,26 @@ class Proxy:
                 self.connections += 1
                 client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 server = socket.socket(self._family)
-                self._sockets += [client, server]
+                self._sockets |= {client, server}
                 if self._refusing or server.connect_ex(self._upstream):
-                    hang_up(client)
+                    self._release(client, server)
                     continue
                 link = dict(client=client, server=server, marked=False, doomed=None)
-                threading.Thread(target=self._requests, args=[link], daemon=True).start()
-                threading.Thread(target=self._replies, args=[link], daemon=True).start()
+                threading.Thread(target=self._serve, args=[link], daemon=True).start()
+
+    def _serve(self, link):
+        replies = threading.Thread(target=self._replies, args=[link], daemon=True)
+        replies.start()
+        self._requests(link)
+        replies.join()
+        self._release(link["client"], link["server"])
+
+    def _release(self, *sockets):
+        """A long chaos run makes more connections than a process may have open."""
+        hang_up(*sockets)
+        for each in sockets:
+            self._sockets.discard(each)
+            each.close()
 
     def _receive(self, link, side, arrivals):
         """Runs ahead of _chunks(), so that the delays of several chunks overlap."""
