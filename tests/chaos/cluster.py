@@ -41,7 +41,7 @@ concurrency = 200
 queue = bulk
 
 [alert chaos]
-command = exec dd status=none of={{records}}/alert.$$
+command = exec dd status=none of=$(mktemp {{records}}/alert.XXXXXX)
 gather = 100ms
 """
 # For "busy", which services.py harasses, and for "steady", to which nothing is ever done.
