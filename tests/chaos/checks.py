@@ -372,6 +372,12 @@ def the_audit_log_is_true(e):
         seen.add((line["event"], job, number))
 
 
+def may_not_have_begun(attempt):
+    """Claimed ahead and taken over.  If a cancel had come, it has that error, and no length."""
+    return ("may not have begun" in (attempt.error or "") or
+            attempt.outcome == "cancelled" and attempt.started_at == attempt.finished_at)
+
+
 def expected_lines(e, host):
     """(event, job, attempt), and about when."""
     for submit in e.submits.values():
@@ -379,7 +385,7 @@ def expected_lines(e, host):
             job = e.jobs[submit["answer"]["id"]]
             yield ("submitted", job.id, 0), job.created_at / 1000
     for attempt in itertools.chain(*e.attempts.values()):
-        if attempt.host == host and "may not have begun" not in (attempt.error or ""):
+        if attempt.host == host and not may_not_have_begun(attempt):
             yield ("claimed", attempt.job_id, attempt.number), attempt.started_at / 1000
             if attempt.outcome == "succeeded":
                 yield ("finished", attempt.job_id, attempt.number), attempt.finished_at / 1000
