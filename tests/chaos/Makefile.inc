@@ -25,9 +25,10 @@ TSAN_TESTS = test_admission or test_cancel or test_concurrent_changes or test_de
 	test_retries or test_schedule or test_submit or test_wait or test_workflows
 
 # Only the supervisor has threads, so the other programs are the plain ones.
-tsan: all tsan/Makefile
+tsan: all node tsan/Makefile
 	$(MAKE) $(AM_MAKEFLAGS) -C tsan drover-supervisord
 	cp droverctl drover-workerd drover-serviced drover-gateway drover-launcher tsan/
+	ln -sfn ../node-app tsan/node-app
 	/usr/bin/python3 -B $(srcdir)/tests/chaos sqlite --build tsan $(CHAOS_FLAGS)
 	/usr/bin/python3 -B $(srcdir)/tests/chaos postgres --build tsan $(CHAOS_FLAGS)
 	$(srcdir)/build-aux/system-tests tsan -k '$(TSAN_TESTS)' $(PYTEST_FLAGS)
