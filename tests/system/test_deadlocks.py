@@ -10,6 +10,11 @@ from harness.workflows import me, suspend
 pytestmark = pytest.mark.all_stores
 
 
+def newest_in_deadlock(drover):
+    why = drover.why(drover.jobs()[0]["id"])
+    return "deadlock" in why["message"] and why
+
+
 def test_why_and_doctor_name_each_kind(drover):
     drover.start("--allow-shell-jobs", "--concurrency", 2, "--kill-grace", "100ms")
     drover.ctl("queue", "set", "one", "--max-running", 1)
@@ -28,9 +33,9 @@ def test_why_and_doctor_name_each_kind(drover):
         parents = [drover.submit(*options, "--shell", script) for _ in range(count)]
         drover.ctl("queue", "resume", "default")
         wait_until(lambda: "deadlock" in drover.why(parents[0])["message"])
-        child = drover.why(drover.jobs()[0]["id"])
-        assert "deadlock" in child["message"] and cause in child["message"]
-        # A child that has been claimed ahead is not in the store's line until it is given back.
+        # It is known by the requests in flight, so it is out of sight between two of a job's.
+        child = wait_until(lambda: newest_in_deadlock(drover))
+        assert cause in child["message"]
         wait_until(lambda: any("deadlock" in group["message"]
                                for group in drover.call("why")["groups"]))
         wait_until(lambda: (health := drover.check("queue_health"))["status"] == "fail" and
