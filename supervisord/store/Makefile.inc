@@ -25,6 +25,7 @@ drover_supervisord_SOURCES += \
 	supervisord/store/postgres/query.c supervisord/store/postgres/query.h \
 	supervisord/store/sqlite/admit.c supervisord/store/sqlite/admit.h \
 	supervisord/store/sqlite/files.c supervisord/store/sqlite/files.h \
+	supervisord/store/sqlite/given.c supervisord/store/sqlite/given.h \
 	supervisord/store/sqlite/sqlite.c supervisord/store/sqlite/sqlite.h
 
 SQL_FILES += \

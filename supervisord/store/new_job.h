@@ -47,7 +47,7 @@ bool new_job_is_unconditional(const struct new_job *job);
 /* What reading a waiting job would give, if this transaction added it and it has no parent. */
 struct job *job_from_new(const struct db *db, const struct new_job *job);
 
-/* The cells of a new row, as job_add and drover.admit() take them. */
+/* The cells of a new row, as jobs_add and drover.admit() take them. */
 #define NEW_JOB_CELLS(db, job) \
 	TEXT((job)->name), TEXT((job)->lane.queue), TEXT((job)->lane.host), \
 	    TEXT((job)->lane.need), TEXT(job_state_names[(job)->state]), \

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#define INSERT_ROWS_MAX 256 /* more would save no time, and their cells take memory */
+
 /* Takes the one row of jobs_under_limit. */
 static void
 read_limit_count(const struct cell *column, void *arg)
@@ -47,25 +49,44 @@ check_conditions(struct db *db, struct new_job *job)
 	return ADMIT_OK;
 }
 
+static void
+insert_jobs(struct db *db, struct new_job **jobs, size_t n, int64_t *last_id)
+{
+	g_autoptr(GArray) cells = cells_new();
+
+	for (size_t i = 0; i < n; i++) {
+		struct new_job *job = jobs[i];
+
+		job->result = ADMIT_OK;
+		job->id = ++*last_id;
+		cells_add(cells, ARGS(NEW_JOB_CELLS(db, job), INT(job->id), TEXT(job->group)));
+	}
+	db_many(db, "jobs_add", cells, n, NULL);
+	for (size_t i = 0; i < n; i++)
+		if (strstr(jobs[i]->spec_text, "\"tags\""))
+			db_exec(db, "tags_add", ARGS(INT(jobs[i]->id)));
+}
+
+/* A job's conditions are checked only once every job before it is stored. */
 void
 sqlite_admit(struct db *db, struct new_job **jobs, size_t n)
 {
 	int64_t last_id = db_int(db, "last_id", NULL, 0);
 
-	for (size_t i = 0; i < n; i++) {
-		struct new_job *job = jobs[i];
+	for (size_t first = 0, end; first < n; first = end) {
+		struct new_job *job = jobs[first];
 
+		end = first + 1;
 		job->result = check_conditions(db, job);
 		if (job->result != ADMIT_OK) {
 			const struct job *other = job_read(db, job->id);
 
 			job->state = other ? job_shown_state(other) : job->state;
 		} else if (!job->dry_run) {
-			job->id = ++last_id;
-			db_exec(db, "job_add",
-			    ARGS(NEW_JOB_CELLS(db, job), INT(job->id), TEXT(job->group)));
-			if (strstr(job->spec_text, "\"tags\""))
-				db_exec(db, "tags_add", ARGS(INT(job->id)));
+			while (end < MIN(n, first + INSERT_ROWS_MAX) &&
+			    new_job_is_unconditional(jobs[end]))
+				end++;
+			insert_jobs(db, jobs + first, end - first, &last_id);
 		}
 	}
 }

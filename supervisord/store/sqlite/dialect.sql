@@ -67,10 +67,10 @@ UPDATE meta SET last_id = ({{last_id}})
 -- name: turn_next
 UPDATE meta SET last_id = ({{last_id}}) + 1 RETURNING last_id
 
--- name: job_add
+-- name: jobs_add
 INSERT OR FAIL INTO job (id, turn, name, queue, host, need, state, awaits, priority, run_at, pinned,
 	lock_key, idem_key, schedule, submitter, spec, created_at, group_key)
-VALUES ($16, $16, $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $17)
+SELECT c16, c16, c1, c2, c3, c4, c5, c6, c7, c8, c9, c10, c11, c12, c13, c14, c15, c17 FROM given
 
 -- name: missing_parent
 SELECT value FROM json_each($1) WHERE NOT EXISTS (SELECT 1 FROM job WHERE job.id = value)
@@ -114,10 +114,10 @@ INSERT INTO recheck (job_id) SELECT child FROM json_each($1)
 CROSS JOIN dependency WHERE dependency.parent = value AND EXISTS (SELECT 1 FROM dependency)
 
 -- name: attempts_add
-INSERT INTO attempt (job_id, number, host, outcome, started_at, finished_at, duration_ms,
+INSERT OR FAIL INTO attempt (job_id, number, host, outcome, started_at, finished_at, duration_ms,
 	exit_code, signal, http_status, error, result, stdout_bytes, stderr_bytes, stdout, stderr,
 	cpu_ms, peak_memory, run_as)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19)
+SELECT * FROM given
 
 -- name: first_copies
 SELECT job_id FROM {{each_id}} CROSS JOIN child WHERE job_id IN ({{copies_of_digest}})

@@ -7,6 +7,7 @@
 #include "supervisord/store/db.h"
 #include "supervisord/store/sqlite/admit.h"
 #include "supervisord/store/sqlite/files.h"
+#include "supervisord/store/sqlite/given.h"
 #include "supervisord/store/sqlite/sqlite.h"
 
 #define BUSY_TIMEOUT_MS 100
@@ -22,6 +23,7 @@ struct lite {
 	struct db db;
 	sqlite3 *conn;
 	char *path;
+	struct given given;
 	int64_t changes; /* the connection's count of changed rows when the transaction began */
 };
 
@@ -196,6 +198,14 @@ lite_many(struct db *db, struct statement *s, const struct cell *cells, size_t c
 	struct lite *l = (struct lite *)db;
 	sqlite3_stmt *stmt = prepare(l, s);
 
+	/* A statement with no parameters reads all the rows from the table "given". */
+	if (stmt && sqlite3_bind_parameter_count(stmt) == 0) {
+		g_assert(!results);
+		l->given = (struct given){ cells, columns, rows };
+		bind_and_run(l, stmt, NULL, 0, NULL);
+		l->given = (struct given){ 0 };
+		return;
+	}
 	for (size_t i = 0; i < rows && !db->fault; i++) {
 		int64_t changed = bind_and_run(l, stmt, cells + i * columns, columns, NULL);
 
@@ -306,8 +316,10 @@ lite_connect(struct db *db)
 		sqlite_files_keep_orphaned_log(l->path);
 	if (check_result(l,
 		sqlite3_open_v2(
-		    l->path, &l->conn, mode | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE, NULL)))
+		    l->path, &l->conn, mode | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE, NULL))) {
 		sqlite3_busy_timeout(l->conn, BUSY_TIMEOUT_MS);
+		check_result(l, given_table_create(l->conn, &l->given));
+	}
 	if (db->writable)
 		migrate(l);
 	else
