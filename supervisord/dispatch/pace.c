@@ -9,7 +9,7 @@
 #define HOLD 8	     /* after which a job that has not started is given back */
 #define SHORT_JOB 10 /* a longer job gains little */
 
-#define CLAIM_TIME_MIN 4 /* on a fast disk, more jobs share each commit */
+#define CLAIM_TIME_MIN 10 /* on a fast disk, more jobs share each commit */
 #define SHORT_JOBS_MIN 4
 #define JOBS_MAX 3000 /* running and ready, for one worker */
 
