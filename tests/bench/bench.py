@@ -164,7 +164,7 @@ def growth(testbed):
         for name, count in ("few", 1000), ("many", 10_000):
             yield f"{name} {store}", measure_growth.many_queues_rate(testbed, store, count)
         for name, count in ("alone", 0), ("beside", MANY):
-            rate = measure_growth.beside_unserved_rate(testbed, store, MANY, count)
+            rate = measure_growth.beside_unserved_rate(testbed, store, 5 * MANY, count)
             yield f"{name} {store}", rate
 
 
