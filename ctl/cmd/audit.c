@@ -52,22 +52,12 @@ struct clues {
 	GPtrArray *events;
 };
 
-/* Job 7 is not job 71, and a ninth of all ids begin with the same digit. */
-static bool
-has_number(const char *line, const char *text)
-{
-	for (const char *at = line; (at = strstr(at, text)); at++)
-		if (!g_ascii_isdigit(at[strlen(text)]))
-			return true;
-	return false;
-}
-
 static bool
 has_clues(const char *line, void *arg)
 {
 	const struct clues *clues = arg;
 
-	if (clues->job && !has_number(line, clues->job))
+	if (clues->job && !auditlog_line_has_number(line, strlen(line), clues->job))
 		return false;
 	for (guint i = 0; i < clues->events->len; i++)
 		if (strstr(line, clues->events->pdata[i]))

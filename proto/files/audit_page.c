@@ -99,16 +99,12 @@ newest_of(struct file *files)
 	return newest;
 }
 
-static bool
-has(const struct file *f, const char *text)
-{
-	return !text || memmem(f->line, f->length, text, strlen(text));
-}
-
 static void
 add_if_wanted(struct page *p, const struct file *f, const char *stream)
 {
-	if (!has(f, p->text) || !has(f, p->job_text))
+	if (p->text && !memmem(f->line, f->length, p->text, strlen(p->text)))
+		return;
+	if (p->job && !auditlog_line_has_number(f->line, f->length, p->job_text))
 		return;
 
 	const char *start = memchr(f->line, '{', f->length); /* past a byte order mark */

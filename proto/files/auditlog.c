@@ -286,3 +286,16 @@ auditlog_close(struct auditlog *log)
 	free(log->text);
 	g_free(log);
 }
+
+bool
+auditlog_line_has_number(const char *line, size_t length, const char *text)
+{
+	const char *end = line + length;
+
+	for (const char *at = line; (at = memmem(at, end - at, text, strlen(text)));) {
+		at += strlen(text);
+		if (at == end || !g_ascii_isdigit(*at))
+			return true;
+	}
+	return false;
+}

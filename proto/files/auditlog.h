@@ -11,6 +11,9 @@ extern const char *const auditlog_streams[];
 /* Returns the path of the file that holds the stream's lines for that time. */
 char *auditlog_path(const char *dir, const char *stream, int64_t wall_ms);
 
+/* Whether the line has this text with no digit after it, so that job 7 is not taken for job 71. */
+bool auditlog_line_has_number(const char *line, size_t length, const char *text);
+
 struct auditlog_query {
 	const char *dir;
 	const char *stream;   /* NULL for all */
@@ -18,10 +21,7 @@ struct auditlog_query {
 	bool follow;	      /* a last line without its newline may yet be finished */
 	void (*skipped)(const char *path, int64_t line, const char *why); /* line 0: all of it */
 
-	/*
-	 * If it is set, it may spare the parsing of a line in Drover's own form, by returning
-	 * false.
-	 */
+	/* Optional.  By returning false, it spares the parsing of a line in Drover's own form. */
 	bool (*may_be_wanted)(const char *line, void *arg);
 	void *arg;
 };
