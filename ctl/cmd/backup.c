@@ -118,7 +118,7 @@ receive_backup(struct ctl *ctl, struct target *t, GError **err)
 		if (get_bool(reply, "done"))
 			return json_pack("{so sO sI}", "file", value_str(t->name), "jobs",
 			    json_object_get(reply, "jobs"), "bytes", (json_int_t)offset);
-		if (fwrite(json_string_value(data), 1, len, t->file) < len) {
+		if (len > 0 && fwrite(json_string_value(data), 1, len, t->file) < len) {
 			cannot("write", t->name, err);
 			return NULL;
 		}

@@ -97,8 +97,7 @@ explain_group_limit(const struct snapshot *s, const char *queue, const struct la
 			s, "set", queue, " --group-max-running none --group-rate none"),
 		    "%s is at queue %s's limits of --group-max-running %" PRId64
 		    " and --group-rate %s, so its next job waits for one to end, and for at least "
-		    "%s; "
-		    "to lift the limits",
+		    "%s; to lift the limits",
 		    who, printable(s->db, queue), status->limits->group_max_running,
 		    status->limits->group_rate.text, until(s, status->allowance.more_at).s);
 	if (status->allowance.held == HELD_BY_GROUP_MAX_RUNNING)
@@ -401,8 +400,8 @@ explain_running(const struct snapshot *s, struct job *job)
 		return explanation(s, REASON_RUNNING,
 		    db_printf(s->db, "sudo kill %" PRId64, unkillable),
 		    "%s, and should have ended, but its process %" PRId64
-		    " has changed its user and "
-		    "may not be signalled by Drover; to end it, run on that host",
+		    " has changed its user and may not be signalled by Drover; to end it, run on "
+		    "that host",
 		    where, unkillable);
 	if (job->requested_outcome != NO_OUTCOME)
 		return explanation(s, REASON_RUNNING, db_printf(s->db, "%s doctor", s->ctl),

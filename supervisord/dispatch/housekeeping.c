@@ -159,10 +159,14 @@ may_have_work(struct db *db, struct housekeeping *h)
 	return due <= db->now;
 }
 
-/* A step that fails is left out for a while, so that the others go on. */
+/*
+ * A step that fails is left out for a while, so that the others go on.  On PostgreSQL a step runs
+ * only when the statement housekeeping_due finds work, so a new one must be added there too.
+ */
 static struct step {
 	const char *activity;
 	int64_t (*run)(struct db *db, struct housekeeping *h);
+	bool always_runs;
 	int64_t set_aside_until; /* only the loop uses it */
 } steps[] = {
 	{ "taking back the jobs of dead hosts", reclaim_abandoned },
@@ -171,7 +175,7 @@ static struct step {
 	{ "waking delayed jobs", wake_delayed },
 	{ "resuming paused queues", end_pauses },
 	{ "looking for jobs to stop", read_requested_outcomes },
-	{ "merging the counts of jobs", tidy_tables },
+	{ "merging the counts of jobs", tidy_tables, .always_runs = true },
 };
 
 static void
@@ -185,7 +189,7 @@ run_housekeeping(struct db *db, struct op *op)
 	bool is_needed = may_have_work(db, h);
 
 	for (int i = 0; i < (int)G_N_ELEMENTS(steps) && !db->fault; i++) {
-		if ((h->skipped & (1U << i)) || (!is_needed && steps[i].run != tidy_tables))
+		if ((h->skipped & (1U << i)) || (!is_needed && !steps[i].always_runs))
 			continue;
 		int64_t again_in = steps[i].run(db, h);
 

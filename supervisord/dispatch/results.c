@@ -11,6 +11,8 @@
 /* A handler's value must fit into one message together with its job's params. */
 #define RESULT_VALUES_MAX 15000
 
+#define USE_A_FILE "; put large data in a file and return its path"
+
 struct result_op {
 	struct op op;
 	struct pending_result pending;
@@ -67,12 +69,9 @@ check_value(const json_t *value)
 	struct weight w = value ? value_weigh(value) : (struct weight){ 0 };
 
 	if (w.bytes > PARAMS_MAX)
-		return "its result is over 1 MiB as JSON; put large data in a file and return its "
-		       "path";
+		return "its result is over 1 MiB as JSON" USE_A_FILE;
 	if (w.values > RESULT_VALUES_MAX)
-		return "its result has over " G_STRINGIFY(
-		    RESULT_VALUES_MAX) " values; "
-				       "put large data in a file and return its path";
+		return "its result has over " G_STRINGIFY(RESULT_VALUES_MAX) " values" USE_A_FILE;
 	if (w.depth > JSON_DEPTH_MAX)
 		return "its result is nested over " G_STRINGIFY(JSON_DEPTH_MAX) " deep; flatten it";
 	return NULL;

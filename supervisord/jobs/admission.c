@@ -103,8 +103,7 @@ set_debounce_key(struct admission *a, const json_t *given, GError **err)
 		    "--debounce does not go with --child, since each child is a job of its own");
 	if (!key && !get_str(given, "name") && !get_str(given, "task"))
 		return fail(err, ERR_INVALID,
-		    "--debounce needs a NAME or --debounce-key, to know "
-		    "which jobs are the same");
+		    "--debounce needs a NAME or --debounce-key, to know which jobs are the same");
 
 	g_autofree char *shared = key ?
 	    g_strconcat("key ", key, NULL) :
@@ -196,9 +195,7 @@ admission_init(struct admission *a, const json_t *spec, const struct peer *who, 
 
 		set_str(a->spec, "name", name);
 	}
-	/*
-	 * A program or a path that a client names is one of this host's, unless it says otherwise.
-	 */
+	/* A program or a path that a client names is this host's, unless it says otherwise. */
 	if (!get_str(a->spec, "host") &&
 	    (a->need.kind == NEED_COMMAND || get_str(a->spec, "lock_path")))
 		set_str(a->spec, "host", local->host);

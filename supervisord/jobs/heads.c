@@ -51,8 +51,7 @@ heads_note(const struct lane *lane, int64_t priority, int64_t turn)
 	fronts_update(h);
 }
 
-/* It stands still on the network, since distance is no reason to look for others' jobs less often.
- */
+/* It leaves out time on the network, since distance is no reason to rescan less often. */
 static int64_t
 work_clock(const struct db *db)
 {

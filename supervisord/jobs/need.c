@@ -29,17 +29,10 @@ need_of_spec(const json_t *spec)
 	return need;
 }
 
-/* Each job meets several of these, and the first letter nearly always settles it. */
-static bool
-has_prefix(const char *text, const char *prefix)
-{
-	return *text == *prefix && g_str_has_prefix(text, prefix);
-}
-
 static bool
 skip_prefix(const char **text, const char *prefix)
 {
-	bool found = has_prefix(*text, prefix);
+	bool found = g_str_has_prefix(*text, prefix);
 
 	*text += found ? strlen(prefix) : 0;
 	return found;
@@ -55,9 +48,9 @@ need_of_lane(const struct lane *lane)
 	need.grouped = skip_prefix(&text, NEED_GROUPED);
 	if (skip_prefix(&text, NEED_NO_SLOT))
 		need.slot = SLOT_UNCOUNTED;
-	else if (has_prefix(text, NEED_ON_FAILURE))
+	else if (g_str_has_prefix(text, NEED_ON_FAILURE))
 		need.slot = SLOT_ON_FAILURE;
-	need.shell_jobs = has_prefix(text, "shell");
+	need.shell_jobs = g_str_has_prefix(text, "shell");
 	if (skip_prefix(&text, "shell:") || skip_prefix(&text, "task:") ||
 	    skip_prefix(&text, NEED_ON_FAILURE)) {
 		need.kind = NEED_TASK;

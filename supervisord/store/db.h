@@ -56,8 +56,7 @@ struct db {
 
 	bool was_limited; /* db_row_limit() or db_byte_limit() may have held something back */
 
-	int64_t
-	    travel_time; /* an estimate of all the microseconds that it has spent on the network */
+	int64_t travel_time; /* about how many microseconds it has spent on the network so far */
 
 	/* The rest is private to store/. */
 	int shrink;	/* the limits are halved this many times */
