@@ -1,4 +1,5 @@
 drover_supervisord_SOURCES += \
+	supervisord/dispatch/attempt_deadlines.c supervisord/dispatch/attempt_deadlines.h \
 	supervisord/dispatch/attempts.c supervisord/dispatch/attempts.h \
 	supervisord/dispatch/claim_request.c supervisord/dispatch/claim_request.h \
 	supervisord/dispatch/counters.c supervisord/dispatch/counters.h \

@@ -4,26 +4,20 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
-#include "lib/base/timer.h"
-#include "supervisord/base/log.h"
 #include "supervisord/base/progress.h"
+#include "supervisord/dispatch/attempt_deadlines.h"
 #include "supervisord/dispatch/claim_request.h"
 #include "supervisord/dispatch/results.h"
 #include "supervisord/jobs/finish.h"
 #include "supervisord/jobs/run_as.h"
 #include "supervisord/jobs/token_bounds.h"
 #include "supervisord/pool/process.h"
-#include "supervisord/store/store.h"
 
 #define STOP_TIMEOUT (2 * SECOND) /* past the kill grace */
 #define RESEND_TIME 500		  /* for a worker that is back to send the results that it holds */
-#define PAUSE_MIN 500
 
 static GHashTable *attempts;
 static size_t ended_count, ready_count;
-static GSList *sweeps; /* the ids in each that is under way */
-static struct deadline next_check;
-static int64_t awake_at;
 
 static guint
 hash_id(const void *p)
@@ -69,20 +63,6 @@ size_t
 attempts_alive(void)
 {
 	return attempts_count() - ended_count - ready_count;
-}
-
-/* A time of 0 is one that is not set. */
-static void
-check_at(int64_t at)
-{
-	if (at != 0)
-		deadline_no_later_than(&next_check, at);
-}
-
-void
-attempts_check_soon(void)
-{
-	check_at(steady_now());
 }
 
 struct attempt *
@@ -146,7 +126,7 @@ attempt_set_job(struct attempt *a, struct job *job, int64_t age)
 	a->began -= age;
 	a->evict_after = 2 * timeout + local_host()->kill_grace;
 	a->evict_at = timeout ? a->began + a->evict_after : 0;
-	check_at(a->evict_at);
+	attempts_check_at(a->evict_at);
 	if (!may_hold(a->process, a)) {
 		detach(a, ATTEMPT_DETACHED);
 		a->process = NULL;
@@ -172,7 +152,7 @@ ask_worker_to_stop(struct attempt *a, bool now)
 		return;
 	send_stop(a->worker->peer, a->id, now);
 	a->stop_by = by;
-	check_at(by);
+	attempts_check_at(by);
 }
 
 void
@@ -193,8 +173,8 @@ attempt_attach(struct attempt *a, struct worker *w)
 		    a->imposed_outcome == OUTCOME_STALLED || a->imposed_outcome == OUTCOME_EVICTED);
 }
 
-static void
-impose_outcome(struct attempt *a, enum outcome outcome, const char *reason)
+void
+attempt_impose_outcome(struct attempt *a, enum outcome outcome, const char *reason)
 {
 	if (a->imposed_outcome != NO_OUTCOME || outcome == NO_OUTCOME || a->phase == ATTEMPT_ENDED)
 		return;
@@ -207,7 +187,7 @@ attempt_stop(struct attempt *a, bool now, enum outcome outcome, const char *reas
 {
 	if (a->phase == ATTEMPT_READY)
 		attempt_unclaim(a);
-	impose_outcome(a, outcome, reason);
+	attempt_impose_outcome(a, outcome, reason);
 	a->stopping = true;
 	ask_worker_to_stop(a, now);
 }
@@ -215,7 +195,7 @@ attempt_stop(struct attempt *a, bool now, enum outcome outcome, const char *reas
 void
 attempt_forbid_rerun(struct attempt *a, const char *reason)
 {
-	impose_outcome(a, OUTCOME_UNRECOVERABLE, reason);
+	attempt_impose_outcome(a, OUTCOME_UNRECOVERABLE, reason);
 }
 
 void
@@ -302,7 +282,7 @@ attempt_begin(struct attempt *a)
 	a->began = steady_now();
 	a->job->started_at = a->began + a->clock_offset;
 	a->evict_at = a->evict_at ? a->began + a->evict_after : 0;
-	check_at(a->evict_at);
+	attempts_check_at(a->evict_at);
 }
 
 void
@@ -355,9 +335,15 @@ end_without_report(struct attempt *a, bool started)
 }
 
 void
+attempt_end_swept(struct attempt *a)
+{
+	end_without_report(a, true);
+}
+
+void
 attempt_give_back(struct attempt *a, enum outcome outcome, const char *reason)
 {
-	impose_outcome(a, outcome, reason);
+	attempt_impose_outcome(a, outcome, reason);
 	end_without_report(a, false);
 }
 
@@ -459,7 +445,7 @@ attempts_adopt(struct worker *w, const GArray *running)
 
 		if (a->phase != ATTEMPT_DETACHED || a->process != w->process || a->stop_ignored)
 			continue;
-		impose_outcome(a, OUTCOME_STALLED, "its worker came back without it");
+		attempt_impose_outcome(a, OUTCOME_STALLED, "its worker came back without it");
 		a->phase = ATTEMPT_LOST;
 	}
 	attempts_check_soon();
@@ -483,7 +469,7 @@ attempts_lose_worker(struct worker *w)
 		if (a->unseen)
 			a->process = NULL;
 		a->lost_at = MAX(a->lost_at, w->leased_until + KILL_TIME);
-		check_at(a->lost_at);
+		attempts_check_at(a->lost_at);
 	}
 }
 
@@ -503,155 +489,22 @@ attempts_lose_process(struct process *p)
 		a->process = NULL;
 		if (a->phase != ATTEMPT_DETACHED)
 			continue;
-		impose_outcome(a, OUTCOME_STALLED, reason);
+		attempt_impose_outcome(a, OUTCOME_STALLED, reason);
 		a->phase = ATTEMPT_LOST;
 	}
 	attempts_check_soon();
-}
-
-static void
-evict(struct attempt *a)
-{
-	g_autofree char *reason =
-	    g_strdup_printf("evicted: still running after %s, over twice its --timeout, "
-			    "so its worker does not enforce that",
-		duration_text(steady_now() - a->began).s);
-
-	log_warn("job %" PRId64 " is %s", a->id.job, reason);
-	audit(AUDIT_SUPERVISOR, "health_warn", NULL,
-	    A_FIELDS(A_STR("reason", "evicted"), A_INT("job_id", a->id.job)));
-	a->evict_at = 0;
-	attempt_stop(a, true, OUTCOME_EVICTED, reason);
-}
-
-/* A worker that will not end a job is killed, or disconnected if Drover did not start it. */
-static void
-on_stop_ignored(struct attempt *culprit, GList *all)
-{
-	struct worker *w = culprit->worker;
-	g_autofree char *why = g_strdup_printf("it would not end job %" PRId64, culprit->id.job);
-	g_autofree char *reason = g_strconcat("its worker was dismissed, since ", why, NULL);
-
-	culprit->stop_ignored = true;
-	for (GList *l = all; l; l = l->next) {
-		struct attempt *a = l->data;
-
-		if (a->worker != w)
-			continue;
-		a->stop_by = 0;
-		impose_outcome(a, OUTCOME_INTERRUPTED, reason);
-	}
-	w->draining = true;
-	if (pool_kill(w->process, why))
-		return;
-	log_warn("disconnecting worker %d: %s", pool_pid(w->process), why);
-	w->peer->hang_up(w->peer);
-}
-
-/* Whether this time has come.  If it is still to come, a check is arranged for then. */
-static bool
-is_due(int64_t at, int64_t now)
-{
-	if (at > now)
-		check_at(at);
-	return at != 0 && at <= now;
-}
-
-static void
-check_deadlines(struct attempt *a, GList *all, int64_t now)
-{
-	if (a->phase == ATTEMPT_HELD && a->unkillable)
-		return;
-	/* A detached attempt is not evicted, since it may have ended long ago. */
-	if (a->phase == ATTEMPT_HELD && is_due(a->evict_at, now) &&
-	    (!a->no_evict_until || is_due(a->no_evict_until, now)))
-		evict(a);
-	if (a->phase == ATTEMPT_HELD && is_due(a->stop_by, now))
-		on_stop_ignored(a, all);
-	if (a->phase != ATTEMPT_DETACHED)
-		return;
-	if (!a->process && !a->unseen && pool_missing() == 0)
-		impose_outcome(
-		    a, OUTCOME_STALLED, "it was running when its supervisor and its worker died");
-	else if (is_due(a->lost_at, now))
-		impose_outcome(
-		    a, OUTCOME_STALLED, "its worker was not heard from for a whole lease");
-	else
-		return;
-	a->phase = ATTEMPT_LOST;
-}
-
-static void
-on_swept(void *arg)
-{
-	GArray *ids = arg;
-
-	sweeps = g_slist_remove(sweeps, ids);
-	for (guint i = 0; i < ids->len; i++) {
-		struct attempt_id id = g_array_index(ids, struct attempt_id, i);
-		struct attempt *a = attempt_find(id.job, id.number);
-
-		if (a && a->phase == ATTEMPT_SWEEPING)
-			end_without_report(a, true);
-	}
-	g_array_unref(ids);
-}
-
-/*
- * Workers do not count a suspension of the machine against a timeout unless the store is shared, so
- * an eviction must not either.  A tick that comes very late is how one shows.
- */
-void
-attempts_discount_pause(void)
-{
-	int64_t late = steady_now() - awake_at - SECOND;
-	g_autoptr(GList) all = late > PAUSE_MIN && !store_is_shared() ? attempts_all() : NULL;
-
-	awake_at = steady_now();
-	for (GList *l = all; l; l = l->next) {
-		struct attempt *a = l->data;
-
-		if (a->evict_at != 0)
-			a->evict_at += late;
-	}
-}
-
-/* Acts on every deadline that has passed, and starts one sweep for all attempts that are lost. */
-static void
-check_attempts(void)
-{
-	g_autoptr(GList) all = attempts_all();
-	g_autoptr(GArray) lost = g_array_new(false, false, sizeof(struct attempt_id));
-	int64_t now = steady_now();
-
-	attempts_discount_pause();
-	for (GList *l = all; l; l = l->next) {
-		struct attempt *a = l->data;
-
-		check_deadlines(a, all, now);
-		if (a->phase != ATTEMPT_LOST)
-			continue;
-		a->phase = ATTEMPT_SWEEPING;
-		g_array_append_val(lost, a->id);
-	}
-	if (lost->len == 0)
-		return;
-	sweeps = g_slist_prepend(sweeps, g_array_ref(lost));
-	leftovers_sweep(&g_array_index(lost, struct attempt_id, 0), lost->len, on_swept, lost);
 }
 
 void
 attempts_start(struct event_base *base)
 {
 	attempts = g_hash_table_new_full(hash_id, same_id, attempt_free, NULL);
-	awake_at = steady_now();
-	deadline_init(&next_check, base, check_attempts);
+	attempt_deadlines_start(base);
 }
 
 void
 attempts_close(void)
 {
-	deadline_clear(&next_check);
+	attempt_deadlines_close();
 	g_clear_pointer(&attempts, g_hash_table_unref);
-	g_clear_slist(&sweeps, (GDestroyNotify)g_array_unref);
 }

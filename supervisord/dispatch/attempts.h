@@ -8,8 +8,6 @@
  *	READY --> HELD <--> DETACHED --> LOST --> SWEEPING
  *	  |         |                                |
  *	  `---------`-----------> ENDED <------------'
- *
- * One timer serves the deadlines of all attempts.
  */
 #pragma once
 
@@ -89,9 +87,15 @@ void attempt_give_back(struct attempt *a, enum outcome outcome, const char *reas
 /* Takes a worker's job.done, and answers it once the result is stored. */
 void attempt_report(struct request *req);
 
+/* Ends one that was lost, with the outcome imposed on it, once its processes are gone. */
+void attempt_end_swept(struct attempt *a);
+
+/* Says why this supervisor ends it.  The first outcome that is imposed stands. */
+void attempt_impose_outcome(struct attempt *a, enum outcome outcome, const char *reason);
+
 /*
- * Tells its worker to end it, with no grace if now is set.  The first outcome that is imposed
- * stands.  Give NO_OUTCOME if the job's row already has a requested outcome.
+ * Imposes the outcome, and tells its worker to end it, with no grace if now is set.  Give
+ * NO_OUTCOME if the job's row already has a requested outcome.
  */
 void attempt_stop(struct attempt *a, bool now, enum outcome outcome, const char *reason);
 void attempts_stop(bool now, enum outcome outcome, const char *reason);
@@ -109,6 +113,3 @@ bool attempts_adopt(struct worker *w, const GArray *running);
 /* A worker's connection has closed, or its process has died. */
 void attempts_lose_worker(struct worker *w);
 void attempts_lose_process(struct process *p);
-
-void attempts_check_soon(void);
-void attempts_discount_pause(void); /* call it once a second */

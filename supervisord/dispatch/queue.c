@@ -7,6 +7,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/timer.h"
 #include "supervisord/base/log.h"
+#include "supervisord/dispatch/attempt_deadlines.h"
 #include "supervisord/dispatch/attempts.h"
 #include "supervisord/dispatch/counters.h"
 #include "supervisord/dispatch/dispatch.h"
