@@ -92,6 +92,19 @@ def test_limits_and_keys_hold_within_one_batch(drover):
     assert sorted(job["name"] for job in drover.jobs()) == list("aabccccc")
 
 
+def test_each_job_of_a_long_batch_keeps_its_own_options(drover):
+    drover.start("--no-worker")
+    batch = [dict(name=f"job{n}", priority=n, tags=[f"t{n % 7}"]) for n in range(700)]
+    batch[300]["idempotency_key"] = batch[301]["idempotency_key"] = "k"
+    answers = drover.lines("submit", "--batch", "-", input="\n".join(map(json.dumps, batch)))
+    assert answers.pop(301)["id"] == answers[300]["id"]
+    del batch[301]
+    assert drover.sql("SELECT id, name, priority FROM job ORDER BY priority") == [
+        (answer["id"], job["name"], job["priority"]) for answer, job in zip(answers, batch)]
+    assert {job["name"] for job in drover.jobs("--tag", "t3")} == {
+        job["name"] for job in batch if job["tags"] == ["t3"]}
+
+
 def test_a_limit_is_a_whole_number_from_1(drover):
     drover.start("--allow-shell-jobs")
     for value in "0", "-1", "1.5", "abc":

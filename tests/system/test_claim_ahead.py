@@ -36,9 +36,9 @@ class Busy:
         self.drover.start("--no-worker", "--lease", "5s")
         self.ids = self.drover.add_many(40, max_stalled=1, tags=["all"])
 
-    def connect(self) -> None:
+    def connect(self, **hello: Any) -> None:
         self._speed(COMMIT_TIME)
-        self.worker = self.drover.fake_worker()
+        self.worker = self.drover.fake_worker(**hello)
         self.running: Job = self.worker.take()
 
     def next(self) -> Job:
@@ -57,9 +57,9 @@ class Busy:
     def claimed_ahead(self) -> list[int]:
         return [job for job, in self.drover.sql(AHEAD) if job > self.running["id"]]
 
-    def run_until_ahead(self) -> "Busy":
+    def run_until_ahead(self, **hello: Any) -> "Busy":
         """It stops on a job that was itself claimed ahead."""
-        self.connect()
+        self.connect(**hello)
         while len(self.ahead) < 2:
             self.next()
             self.ahead = self.claimed_ahead()
@@ -302,6 +302,14 @@ def test_some_jobs_wait_for_a_free_slot_and_keep_their_place(host: Busy, kind: s
     host.connect()
     assert_never_ahead(host, special)
     assert host.done == before or kind == "group"
+
+
+def test_a_job_with_no_slot_starts_while_others_wait_for_theirs(host: Busy) -> None:
+    host.begin()
+    busy = host.run_until_ahead(extra_slots=2)
+    job = busy.drover.add(no_slot=True)
+    assert busy.worker.take()["id"] == job
+    assert busy.drover.get(busy.ahead[0])["state"] == "waiting"
 
 
 @pytest.mark.stores("sqlite")
