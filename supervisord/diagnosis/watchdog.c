@@ -49,9 +49,6 @@ has_idle_worker(const struct watch *w, const struct lane *lane)
 static void
 read_lanes(struct db *db, struct watch *w)
 {
-	if (w->idle_workers->len == 0)
-		return;
-
 	const char *host = local_host_for(db)->host;
 	const GArray *tally = tally_read(db);
 	GTree *limits = limits_read_all(db);
