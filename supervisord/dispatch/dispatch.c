@@ -107,6 +107,9 @@ claim_done(struct op *op)
 		filled |= offer_done(p, &g_array_index(p->claim.offers, struct offer, i), leased);
 	if (filled)
 		pace_note_claim(steady_now() - op->posted_at);
+	/* The next usual claim is then soon due, and it fills the extra slots too. */
+	if (look_ahead_is_under_way())
+		dispatch.extra_claim_at = steady_now() + EXTRA_CLAIM_GAP;
 	dispatch.held_by_limit = p->claim.held_by_limit;
 	dispatch.news_is_handled = p->has_all_slots && !op->error;
 	if (op->error) {
@@ -172,14 +175,11 @@ add_offers(struct posted_claim *p, enum slot_kind kind)
 	}
 }
 
-/*
- * Extra slots are nearly always free, and a host that is full should not claim at every submit.
- * While jobs are claimed ahead, the next claim is soon due anyway.
- */
+/* Extra slots are nearly always free, and a host that is full should not claim at every submit. */
 static bool
 may_claim_for_extra_slots_alone(void)
 {
-	if (dispatch.in_flight > 0 || look_ahead_is_under_way())
+	if (dispatch.in_flight > 0)
 		return false;
 	if (steady_now() < dispatch.extra_claim_at) {
 		deadline_no_later_than(&dispatch.retry, dispatch.extra_claim_at);

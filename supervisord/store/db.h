@@ -103,6 +103,9 @@ json_t *db_row(struct db *db, const char *name, const struct cell *args);
  * each column as an array.  If results is given, it gets a number for each row, which is 0 if the
  * row changed nothing.  For that, PostgreSQL's form returns pairs of a row number (from 1) and an
  * amount to add to its result.  If results is NULL, the statement may be deferred as by db_send().
+ *
+ * SQLite's form runs once for each row, with its cells as parameters.  One that has no parameters
+ * runs once in all, reads the rows from the table in sqlite/given.h, and cannot give results.
  */
 void db_many(struct db *db, const char *name, const GArray *cells, size_t rows, int64_t *results);
 

@@ -304,7 +304,7 @@ def test_some_jobs_wait_for_a_free_slot_and_keep_their_place(host: Busy, kind: s
     assert host.done == before or kind == "group"
 
 
-def test_a_job_with_no_slot_starts_while_others_wait_for_theirs(host: Busy) -> None:
+def test_a_job_with_no_slot_overtakes_it(host: Busy) -> None:
     host.begin()
     busy = host.run_until_ahead(extra_slots=2)
     job = busy.drover.add(no_slot=True)
