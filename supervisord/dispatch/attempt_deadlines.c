@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "lib/base/clock.h"
-#include "lib/base/timer.h"
 #include "supervisord/audit/audit.h"
 #include "supervisord/base/log.h"
 #include "supervisord/dispatch/attempts.h"
@@ -13,21 +12,7 @@
 #define PAUSE_MIN 500
 
 static GSList *sweeps; /* the ids in each that is under way */
-static struct deadline next_check;
 static int64_t awake_at;
-
-void
-attempts_check_at(int64_t at)
-{
-	if (at != 0)
-		deadline_no_later_than(&next_check, at);
-}
-
-void
-attempts_check_soon(void)
-{
-	attempts_check_at(steady_now());
-}
 
 static void
 evict(struct attempt *a)
@@ -136,9 +121,8 @@ attempts_discount_pause(void)
 	}
 }
 
-/* Acts on every deadline that has passed, and starts one sweep for all attempts that are lost. */
-static void
-check_attempts(void)
+void
+attempt_deadlines_check(void)
 {
 	g_autoptr(GList) all = attempts_all();
 	g_autoptr(GArray) lost = g_array_new(false, false, sizeof(struct attempt_id));
@@ -161,15 +145,13 @@ check_attempts(void)
 }
 
 void
-attempt_deadlines_start(struct event_base *base)
+attempt_deadlines_start(void)
 {
 	awake_at = steady_now();
-	deadline_init(&next_check, base, check_attempts);
 }
 
 void
 attempt_deadlines_close(void)
 {
-	deadline_clear(&next_check);
 	g_clear_slist(&sweeps, (GDestroyNotify)g_array_unref);
 }

@@ -4,8 +4,8 @@
 
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/base/timer.h"
 #include "supervisord/base/progress.h"
-#include "supervisord/dispatch/attempt_deadlines.h"
 #include "supervisord/dispatch/claim_request.h"
 #include "supervisord/dispatch/results.h"
 #include "supervisord/jobs/finish.h"
@@ -18,6 +18,7 @@
 
 static GHashTable *attempts;
 static size_t ended_count, ready_count;
+static struct deadline next_check;
 
 static guint
 hash_id(const void *p)
@@ -63,6 +64,19 @@ size_t
 attempts_alive(void)
 {
 	return attempts_count() - ended_count - ready_count;
+}
+
+void
+attempts_check_at(int64_t at)
+{
+	if (at != 0)
+		deadline_no_later_than(&next_check, at);
+}
+
+void
+attempts_check_soon(void)
+{
+	attempts_check_at(steady_now());
 }
 
 struct attempt *
@@ -496,15 +510,15 @@ attempts_lose_process(struct process *p)
 }
 
 void
-attempts_start(struct event_base *base)
+attempts_start(struct event_base *base, void (*check)(void))
 {
 	attempts = g_hash_table_new_full(hash_id, same_id, attempt_free, NULL);
-	attempt_deadlines_start(base);
+	deadline_init(&next_check, base, check);
 }
 
 void
 attempts_close(void)
 {
-	attempt_deadlines_close();
+	deadline_clear(&next_check);
 	g_clear_pointer(&attempts, g_hash_table_unref);
 }

@@ -60,8 +60,11 @@ struct attempt {
 	bool never_began;     /* so far */
 };
 
-void attempts_start(struct event_base *base);
+/* One timer serves the deadlines of all attempts.  It calls check when the earliest has come. */
+void attempts_start(struct event_base *base, void (*check)(void));
 void attempts_close(void);
+void attempts_check_at(int64_t at); /* steady; 0 is a time that is not set */
+void attempts_check_soon(void);
 
 GList *attempts_all(void); /* the caller frees the list */
 size_t attempts_count(void);

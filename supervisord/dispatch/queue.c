@@ -250,7 +250,8 @@ queue_start(struct event_base *base, const struct queue_config *config, GError *
 	if (store_is_shared())
 		timer_set(queue.poll, POLL);
 	remote_lease_load();
-	attempts_start(base);
+	attempts_start(base, attempt_deadlines_check);
+	attempt_deadlines_start();
 	housekeeping_start(base);
 	dispatch_start(base);
 	waiters_start(base);
@@ -290,6 +291,7 @@ queue_close(void)
 	host_rename_close();
 	store_note_close();
 	attempts_close();
+	attempt_deadlines_close();
 	heads_free();
 	turns_free();
 	group_search_free();

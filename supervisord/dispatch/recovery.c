@@ -2,7 +2,6 @@
 
 #include "lib/base/clock.h"
 #include "supervisord/config/config.h"
-#include "supervisord/dispatch/attempt_deadlines.h"
 #include "supervisord/dispatch/attempts.h"
 #include "supervisord/dispatch/claim_request.h"
 #include "supervisord/dispatch/housekeeping.h"

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "lib/base/clock.h"
-#include "supervisord/dispatch/attempt_deadlines.h"
 #include "supervisord/dispatch/attempts.h"
 #include "supervisord/dispatch/claim_request.h"
 #include "supervisord/dispatch/lease.h"
