@@ -11,7 +11,7 @@
  * long.
  *
  * Guarantees.
- * - A job that never began is given back without a trace: when it has waited for a few claims'
+ * - A job that never began is given back without a trace: when it has waited for a dozen claims'
  *   time, when any is cancelled or edited, when a queue's pause or limits change, when a more
  *   urgent job is ready, and when its worker, its supervisor or the lease ends.  What this host
  *   commits is obeyed before the next job is sent, and what others commit once it is heard of.

@@ -5,8 +5,8 @@
 
 /* These are in multiples of the time that a claim takes. */
 #define MEMORY 2     /* over which the pace is measured */
-#define DEPTH 3	     /* the work to have ready: one claim is in flight, and the next may be slow */
-#define HOLD 8	     /* after which a job that has not started is given back */
+#define DEPTH 5	     /* the work to have ready: a claim may take three times as long as usual */
+#define HOLD 12	     /* after which a job that has not started is given back */
 #define SHORT_JOB 10 /* a longer job gains little */
 
 #define CLAIM_TIME_MIN 10 /* on a fast disk, more jobs share each commit */
