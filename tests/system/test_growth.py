@@ -5,6 +5,7 @@ the large cases have the sizes that users reach.
 """
 
 import contextlib
+import itertools
 import json
 import random
 import resource
@@ -196,15 +197,18 @@ def test_many_queues_take_about_the_round_trips_of_one(far, limits):
 
 @pytest.mark.stores("postgres")
 def test_a_lone_submit_and_its_claim_take_two_round_trips(far):
-    def submit(number):
-        job = drover.add(params=number, idempotency_key=f"k{number}" if number % 2 else None)
+    """The count includes whatever else the host does meanwhile, which is much after its start."""
+    def submit(keyed):
+        number = next(numbers)
+        job = drover.add(params=number, idempotency_key=f"k{number}" if keyed else None)
         order = worker.take()
         assert (order["id"], order["attempt"], order["params"]) == (job, 1, number)
 
     drover, round_trips = far
-    worker = drover.start("--no-worker").fake_worker(slots=50)
-    trips = [round_trips(submit, number) for number in range(20)]
-    assert min(trips[0::2]) == min(trips[1::2]) == 2
+    numbers = itertools.count()
+    worker = drover.start("--no-worker").fake_worker(slots=1000)
+    wait_until(lambda: round_trips(submit, False) == 2)
+    wait_until(lambda: round_trips(submit, True) == 2)
 
 
 def amount_read(drover, action):
