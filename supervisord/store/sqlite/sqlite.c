@@ -202,7 +202,7 @@ lite_many(struct db *db, struct statement *s, const struct cell *cells, size_t c
 	if (stmt && sqlite3_bind_parameter_count(stmt) == 0) {
 		g_assert(!results);
 		l->given = (struct given){ cells, columns, rows };
-		bind_and_run(l, stmt, NULL, 0, NULL);
+		bind_and_run(l, stmt, cells, 0, NULL);
 		l->given = (struct given){ 0 };
 		return;
 	}
