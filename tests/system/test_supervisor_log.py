@@ -1,5 +1,6 @@
 """drover.log: its level, its rotation, and the workers' output in it."""
 
+import contextlib
 import os
 
 from harness import kill, wait_gone, wait_until
@@ -22,12 +23,16 @@ def test_debug_lines_come_and_go_with_a_reload(drover):
 
 
 def test_it_rotates_and_no_line_of_a_pool_is_lost(drover):
+    def has_last_line():
+        with contextlib.suppress(FileNotFoundError):  # a file is being renamed
+            return any("last" in path.read_text() for path in drover.dir.glob("drover.log*"))
+
     drover.configure("[supervisor]\nlog_size = 8K\nlog_files = 30\nworkers = 0\n[pool p]\n"
                      "heartbeat_timeout = none\nrestart_delay = 1h\n"
                      "command = mkdir once && seq 20000 >&2 && printf last && exit 1; sleep 600\n"
                      f"cwd = {drover.scratch}\n")
     drover.ctl("start", code=None)
-    wait_until(lambda: any("last" in path.read_text() for path in drover.dir.glob("drover.log*")))
+    wait_until(has_last_line)
     drover.stop()
     files = sorted(drover.dir.glob("drover.log*"), key=lambda path: -int(
         path.suffix[1:].replace("log", "0")))
