@@ -399,7 +399,8 @@ def the_audit_log_is_whole(e):
         lossy += ("restart", "stop_and_start")
     for host, lines in e.audit.items():
         present = {(line["event"], line.get("job_id"), line.get("attempt", 0)) for line in lines}
-        # A slow transaction is overtaken by lines about workers and services, but not by a submit.
+        # A job that was claimed ahead gets its line without a commit, so only a later submit
+        # shows that the writer's earlier transactions were over.
         times = sorted(datetime.fromisoformat(ts.replace("Z", "+00:00")).timestamp()
                        for ts in {line["ts"] for line in lines if line["event"] == "submitted"})
         faults = [f for f in e.faults if f["host"] == host and f["fault"] in lossy]
