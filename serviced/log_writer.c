@@ -49,6 +49,9 @@ log_writer_main(char **args)
 			break;
 		held = write_lines(&log, held + (size_t)n, false);
 	}
+	/* The next writer's line must not continue an unfinished one. */
+	if (held > 0)
+		buffer[held++] = '\n';
 	write_lines(&log, held, true);
 	rotating_log_close(&log);
 	return 0;

@@ -4,9 +4,13 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "lib/base/clock.h"
+
+#define LOCK_WAIT SECOND
+#define LOCK_RETRY_US 200
 
 static bool
 still_has_name(const struct rotating_log *log)
@@ -46,47 +50,89 @@ numbered_path(const struct rotating_log *log, int number)
 	return number ? g_strdup_printf("%s.%d", log->path, number) : g_strdup(log->path);
 }
 
-/* The lock, and the second look under it, keep two writers from both rotating the same file. */
-static void
-rotate(struct rotating_log *log)
+/* Returns whether the file has lost its name. */
+static bool
+rotate(const struct rotating_log *log)
 {
-	flock(log->fd, LOCK_EX);
-	if (still_has_name(log)) {
-		for (int number = log->max_files; number > 0; number--) {
-			g_autofree char *from = numbered_path(log, number - 1);
-			g_autofree char *to = numbered_path(log, number);
+	for (int number = log->max_files; number > 0; number--) {
+		g_autofree char *from = numbered_path(log, number - 1);
+		g_autofree char *to = numbered_path(log, number);
 
-			rename(from, to);
-		}
-		if (log->max_files == 0)
-			unlink(log->path);
+		rename(from, to);
 	}
-	flock(log->fd, LOCK_UN);
+	if (log->max_files == 0)
+		unlink(log->path);
+	return !still_has_name(log);
 }
 
 /* A device such as /dev/null is never full, and must never be renamed. */
 static bool
-would_overflow(const struct rotating_log *log, size_t length)
+may_rotate(const struct rotating_log *log)
 {
 	struct stat st;
 
 	return log->max_size > 0 && fstat(log->fd, &st) == 0 && S_ISREG(st.st_mode) &&
-	    st.st_size > 0 && st.st_size + (int64_t)length > log->max_size &&
 	    !g_str_has_prefix(log->path, "/dev/std") && !g_str_has_prefix(log->path, "/dev/fd/") &&
 	    !g_str_has_prefix(log->path, "/proc/");
+}
+
+static bool
+has_room(const struct rotating_log *log, size_t length)
+{
+	struct stat st;
+
+	return fstat(log->fd, &st) < 0 || st.st_size == 0 ||
+	    st.st_size + (int64_t)length <= log->max_size;
+}
+
+/* Unlike flock(2)'s, this lock ends with its process even if a child has the descriptor. */
+static bool
+set_lock(const struct rotating_log *log, short type)
+{
+	return fcntl(log->fd, F_SETLK, &(struct flock){ .l_type = type }) == 0 ||
+	    (errno != EAGAIN && errno != EACCES);
+}
+
+/* The holder may be a stopped process, so the wait is short, and is not repeated for each write. */
+static bool
+lock(struct rotating_log *log)
+{
+	int64_t give_up_at = steady_now() + (log->lock_is_stuck ? 0 : LOCK_WAIT);
+
+	while (!set_lock(log, F_WRLCK)) {
+		log->lock_is_stuck = steady_now() >= give_up_at;
+		if (log->lock_is_stuck)
+			return false;
+		g_usleep(LOCK_RETRY_US);
+	}
+	log->lock_is_stuck = false;
+	return true;
+}
+
+/* Opens the file to write to, rotating first if need be.  Returns whether it has locked it. */
+static bool
+make_room(struct rotating_log *log, size_t length)
+{
+	while (rotating_log_open(log) && may_rotate(log) && lock(log))
+		if (still_has_name(log) && (has_room(log, length) || !rotate(log)))
+			return true;
+	return false;
 }
 
 size_t
 rotating_log_write(struct rotating_log *log, const char *lines, size_t length)
 {
+	bool is_locked = make_room(log, length);
 	size_t done = 0;
 
-	if (rotating_log_open(log) && would_overflow(log, length)) {
-		rotate(log);
-		rotating_log_open(log);
-	}
 	for (ssize_t n; log->fd >= 0 && done < length; done += n)
 		if ((n = write(log->fd, lines + done, length - done)) <= 0)
 			break;
+
+	int error = errno;
+
+	if (is_locked)
+		set_lock(log, F_UNLCK);
+	errno = error;
 	return done;
 }

@@ -78,6 +78,21 @@ log_files = 2
     assert kept == [str(n) for n in range(20001 - len(kept), 20001)] and len(kept) > 300
 
 
+def test_instances_that_share_a_log_never_overfill_it(drover, services, scratch):
+    services.start(f"""
+[service many]
+command = seq 20000; touch {scratch}/done.$$; exec sleep 600
+instances = 4
+log_size = 10K
+log_files = 1000
+{QUICK}""")
+    wait_until(lambda: len(list(scratch.glob("done.*"))) == 4)
+    drover.ctl("service", "stop", "many")
+    files = [path.read_text() for path in drover.dir.glob("logs/many.*")]
+    assert max(map(len, files)) <= 10240
+    assert sum(text.count(" stdout: ") for text in files) == 4 * 20000
+
+
 def test_a_log_can_be_moved_changed_or_full_under_a_running_service(drover, services):
     section = f"[service a]\ncommand = while :; do echo $((i += 1)); sleep 0.02; done\n{QUICK}"
     services.start(section)

@@ -1,6 +1,7 @@
 """drover.log: its level, its rotation, and the workers' output in it."""
 
 import contextlib
+import fcntl
 import os
 
 from harness import kill, wait_gone, wait_until
@@ -41,6 +42,29 @@ def test_it_rotates_and_no_line_of_a_pool_is_lost(drover):
     assert all(path.stat().st_size <= 8192 and path.stat().st_mode & 0o77 == 0 for path in files)
     assert len(files) > 10
     wait_until(lambda: not drover.processes())
+
+
+def test_a_pool_s_unfinished_last_line_is_ended(drover):
+    drover.configure("[supervisor]\nworkers = 0\n[pool p]\nheartbeat_timeout = none\n"
+                     "command = printf unfinished\n")
+    drover.ctl("start", code=None)
+    wait_until(lambda: "unfinished" in drover.log().splitlines())
+
+
+def test_a_lock_on_it_only_puts_off_its_rotation(drover):
+    def reload_and_get_size():
+        drover.call("reload")
+        return log.stat().st_size
+
+    log = drover.dir / "drover.log"
+    drover.configure("[supervisor]\nlog_size = 1K\nworkers = 0\n")
+    drover.start()
+    with log.open("a") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        fcntl.lockf(held, fcntl.LOCK_EX)
+        wait_until(lambda: reload_and_get_size() > 2048)
+    assert reload_and_get_size() < 1024
+    assert (drover.dir / "drover.log.1").stat().st_size > 2048
 
 
 def test_workers_follow_a_moved_log_without_a_supervisor(drover, scratch, latch):
