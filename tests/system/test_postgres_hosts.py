@@ -13,26 +13,28 @@ pytestmark = pytest.mark.postgres
 
 
 @pytest.mark.slow
-def test_three_supervisors_drain_20000_jobs_each_exactly_once(hosts, database):
+def test_three_supervisors_drain_20000_jobs_each_exactly_once(hosts, database, store):
     def claims():
         return [[line["job_id"] for line in host.audit("jobs", event="claimed")] for host in fleet]
 
     count = 5000 if sanitized() else 20000
     fleet = [hosts(name).start("--concurrency", 50) for name in "abc"]
+    # Only the newest host is sure to know of the others already, and so to notify them.
     # Through PgBouncer a host polls, and so can miss a whole drain that another host began.
-    for rounds, first in enumerate(fleet, 1):
+    for rounds, first in enumerate(reversed(fleet), 1):
         fleet[1].ctl("queue", "pause", "default")
         fleet[1].ctl("submit", "--batch", "-", input='{"name": "noop"}\n' * count)
         first.ctl("queue", "resume", "default")
         fleet[2].ctl("wait", "--all", "--timeout", "100s", timeout=110)
-        if all(claims()):
+        if store != "pgbouncer" or all(claims()):
             break
     assert database.sql("SELECT state::text, attempts_made, count(*) FROM drover.jobs "
                         "GROUP BY 1, 2") == [("completed", 1, rounds * count)]
     for host in fleet:
         host.stop()
-    assert all(claims())
-    assert Counter(sum(claims(), [])) == Counter(job for job, in
+    of_hosts = claims()
+    assert all(of_hosts)
+    assert Counter(sum(of_hosts, [])) == Counter(job for job, in
                                                  database.sql("SELECT id FROM drover.jobs"))
 
 
