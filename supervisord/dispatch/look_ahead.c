@@ -220,7 +220,7 @@ look_ahead_is_under_way(void)
 	for (const GList *l = workers_all(); l; l = l->next) {
 		const struct worker *w = l->data;
 
-		if (first_ready(w) || w->ahead.is_claiming)
+		if ((first_ready(w) && w->ahead.has_backlog) || w->ahead.is_claiming)
 			return true;
 	}
 	return false;

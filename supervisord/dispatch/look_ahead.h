@@ -22,7 +22,7 @@ void look_ahead_accept(const struct claim *claim, struct offer *offer, bool may_
 /* Sends jobs that are ready to the slots that have come free. */
 void look_ahead_fill_slots(void);
 
-/* Whether some worker has jobs ready, or on their way. */
+/* Whether a claim is in flight, or soon due because a worker with a backlog has jobs ready. */
 bool look_ahead_is_under_way(void);
 
 /* These give back the jobs that are ready: all, or those of each worker with a less urgent one. */
