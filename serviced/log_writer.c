@@ -34,6 +34,7 @@ log_writer_main(char **args)
 	size_t room = log.max_size > 0 ? MIN(sizeof buffer, (size_t)log.max_size) : sizeof buffer;
 	struct pollfd input = { STDIN_FILENO, POLLIN };
 	size_t held = 0;
+	bool line_is_open = false;
 
 	/* At a shutdown, the worker's last lines come after the signal. */
 	signal(SIGTERM, SIG_IGN);
@@ -47,10 +48,11 @@ log_writer_main(char **args)
 
 		if (n <= 0)
 			break;
+		line_is_open = buffer[held + (size_t)n - 1] != '\n';
 		held = write_lines(&log, held + (size_t)n, false);
 	}
 	/* The next writer's line must not continue an unfinished one. */
-	if (held > 0)
+	if (line_is_open)
 		buffer[held++] = '\n';
 	write_lines(&log, held, true);
 	rotating_log_close(&log);

@@ -93,46 +93,38 @@ set_lock(const struct rotating_log *log, short type)
 	    (errno != EAGAIN && errno != EACCES);
 }
 
-/* The holder may be a stopped process, so the wait is short, and is not repeated for each write. */
-static bool
-lock(struct rotating_log *log)
-{
-	int64_t give_up_at = steady_now() + (log->lock_is_stuck ? 0 : LOCK_WAIT);
-
-	while (!set_lock(log, F_WRLCK)) {
-		log->lock_is_stuck = steady_now() >= give_up_at;
-		if (log->lock_is_stuck)
-			return false;
-		g_usleep(LOCK_RETRY_US);
-	}
-	log->lock_is_stuck = false;
-	return true;
-}
-
-/* Opens the file to write to, rotating first if need be.  Returns whether it has locked it. */
-static bool
+/*
+ * Opens and locks the file to write to, rotating first if need be.  The lock's holder may be a
+ * stopped process, so after a short wait it does without, and does not wait again for each write.
+ */
+static void
 make_room(struct rotating_log *log, size_t length)
 {
-	while (rotating_log_open(log) && may_rotate(log) && lock(log))
-		if (still_has_name(log) && (has_room(log, length) || !rotate(log)))
-			return true;
-	return false;
+	int64_t give_up_at = steady_now() + (log->has_given_up ? 0 : LOCK_WAIT);
+
+	log->has_given_up = false;
+	while (rotating_log_open(log) && may_rotate(log) && !log->has_given_up) {
+		if (!set_lock(log, F_WRLCK))
+			g_usleep(LOCK_RETRY_US);
+		else if (still_has_name(log) && (has_room(log, length) || !rotate(log)))
+			return;
+		log->has_given_up = steady_now() >= give_up_at;
+	}
 }
 
 size_t
 rotating_log_write(struct rotating_log *log, const char *lines, size_t length)
 {
-	bool is_locked = make_room(log, length);
 	size_t done = 0;
 
+	make_room(log, length);
 	for (ssize_t n; log->fd >= 0 && done < length; done += n)
 		if ((n = write(log->fd, lines + done, length - done)) <= 0)
 			break;
 
 	int error = errno;
 
-	if (is_locked)
-		set_lock(log, F_UNLCK);
+	set_lock(log, F_UNLCK);
 	errno = error;
 	return done;
 }

@@ -2,8 +2,8 @@
  * A log file that is renamed to PATH.1, PATH.2 and so on as it fills.  If someone else moves or
  * removes the file, the next write makes a new one.
  *
- * Several processes may write one log.  Each locks the file from the check of its size to the end
- * of the write, so that none overfills it, or adds to a file that a reader has left behind.
+ * Several processes may write one log.  Those that have a max_size lock the file from the check of
+ * its size to the end of the write, so as not to overfill it, or add to one that was just renamed.
  */
 #pragma once
 
@@ -17,7 +17,7 @@ struct rotating_log {
 	int max_files;	  /* how many old files are kept */
 	int fd;		  /* start it at -1 */
 	bool is_private;  /* only its owner may read it, and a folder that is gone stays gone */
-	bool lock_is_stuck;
+	bool has_given_up; /* on the lock, at the last write */
 };
 
 /* Makes fd the file that has the log's name now, creating it and its folders if need be. */

@@ -48,7 +48,7 @@ def test_a_pool_s_unfinished_last_line_is_ended(drover):
     drover.configure("[supervisor]\nworkers = 0\n[pool p]\nheartbeat_timeout = none\n"
                      "command = printf unfinished\n")
     drover.ctl("start", code=None)
-    wait_until(lambda: "unfinished" in drover.log().splitlines())
+    wait_until(lambda: "unfinished\n" in drover.log())
 
 
 def test_a_lock_on_it_only_puts_off_its_rotation(drover):
