@@ -58,18 +58,19 @@ work_clock(const struct db *db)
 	return g_get_monotonic_time() - db->travel_time;
 }
 
+static void
+note_beginning(const struct lane *lane)
+{
+	heads_note(lane, INT64_MIN, 0);
+}
+
 /* Forgets the heads, and starts each lane that has waiting jobs from its beginning. */
 static void
 rescan(struct db *db)
 {
 	rescan_began = work_clock(db);
-
-	GArray *tally = tally_read(db);
-
 	heads_free();
-	for (guint i = 0; i < tally->len; i++)
-		if (g_array_index(tally, struct tally, i).jobs[JOB_WAITING] > 0)
-			heads_note(&g_array_index(tally, struct tally, i).lane, INT64_MIN, 0);
+	tally_each_waiting_lane(db, note_beginning);
 	scanned = true;
 	may_be_stale = false;
 }

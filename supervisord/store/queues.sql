@@ -66,7 +66,11 @@ UPDATE queue_start SET at = at + $1
 
 -- name: tally_read
 SELECT queue, host, need, state, CAST(sum(n) AS bigint) FROM tally
-GROUP BY queue, host, need, state HAVING sum(n) <> 0 ORDER BY queue, host, need, state
+GROUP BY queue, host, need, state HAVING sum(n) <> 0
+
+-- name: tally_waiting_lanes
+SELECT queue, host, need FROM tally WHERE state = 'waiting'
+GROUP BY queue, host, need HAVING sum(n) > 0
 
 -- name: tally_totals
 SELECT state, CAST(sum(n) AS bigint) FROM tally GROUP BY state

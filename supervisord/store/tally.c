@@ -32,30 +32,29 @@ by_lane(const void *pa, const void *pb)
 	return order ? order : strcmp(a->need, b->need);
 }
 
-/* The place of the first of the n sorted rows that does not come before the lane. */
+/* The place of the first row that does not come before the lane. */
 static guint
-find_place(const GArray *tally, guint n, const struct lane *lane)
+find_place(const GArray *tally, const struct lane *lane)
 {
-	guint low = 0;
+	guint low = 0, high = tally->len;
 
-	while (low < n) {
-		guint middle = low + (n - low) / 2;
+	while (low < high) {
+		guint middle = low + (high - low) / 2;
 
 		if (by_lane(&g_array_index(tally, struct tally, middle), lane) < 0)
 			low = middle + 1;
 		else
-			n = middle;
+			high = middle;
 	}
 	return low;
 }
 
-/* It looks among the first n rows, which are sorted. */
 static struct tally *
-find_or_append_lane(GArray *tally, guint n, const struct lane *lane)
+find_or_append_lane(GArray *tally, const struct lane *lane)
 {
-	guint i = find_place(tally, n, lane);
+	guint i = find_place(tally, lane);
 
-	if (i < n && lane_equal(&g_array_index(tally, struct tally, i).lane, lane))
+	if (i < tally->len && lane_equal(&g_array_index(tally, struct tally, i).lane, lane))
 		return &g_array_index(tally, struct tally, i);
 	return append_lane(tally, lane);
 }
@@ -113,7 +112,6 @@ tally_write(struct db *db)
 	db_many(db, "tally_add", cells, rows, NULL);
 }
 
-/* The rows come sorted by lane. */
 static void
 add_row(const struct cell *column, void *arg)
 {
@@ -129,6 +127,29 @@ add_row(const struct cell *column, void *arg)
 		last->jobs[state] = column[4].n;
 }
 
+/* Sorts the rows, and adds up those of one lane.  PostgreSQL would take far longer to sort them. */
+static void
+sort_and_merge(GArray *tally)
+{
+	struct tally *rows = (struct tally *)tally->data;
+	guint kept = 0;
+
+	g_array_sort(tally, by_lane);
+	for (guint i = 0; i < tally->len; i++) {
+		struct tally row = rows[i];
+
+		rows[i].lane = (struct lane){ 0 };
+		if (kept == 0 || !lane_equal(&rows[kept - 1].lane, &row.lane)) {
+			rows[kept++] = row;
+			continue;
+		}
+		for (int state = 0; state < JOB_STATES; state++)
+			rows[kept - 1].jobs[state] += row.jobs[state];
+		lane_clear(&row.lane);
+	}
+	g_array_set_size(tally, kept);
+}
+
 GArray *
 tally_read(struct db *db)
 {
@@ -136,19 +157,33 @@ tally_read(struct db *db)
 	g_autoptr(GList) changes = list_changes(db);
 
 	db_each(db, "tally_read", NULL, add_row, tally);
-
-	guint stored = tally->len;
-
 	for (const GList *l = changes; l; l = l->next) {
 		const struct tally *change = l->data;
-		struct tally *sum = find_or_append_lane(tally, stored, &change->lane);
 
-		for (int state = 0; state < JOB_STATES; state++)
-			sum->jobs[state] += change->jobs[state];
+		memcpy(append_lane(tally, &change->lane)->jobs, change->jobs, sizeof change->jobs);
 	}
-	if (tally->len > stored)
-		g_array_sort(tally, by_lane);
+	sort_and_merge(tally);
 	return tally;
+}
+
+static void
+visit_row(const struct cell *column, void *visit)
+{
+	(*(lane_visitor **)visit)(&(struct lane){ column[0].p, column[1].p, column[2].p });
+}
+
+void
+tally_each_waiting_lane(struct db *db, lane_visitor *visit)
+{
+	g_autoptr(GList) changes = list_changes(db);
+
+	db_each(db, "tally_waiting_lanes", NULL, visit_row, &visit);
+	for (const GList *l = changes; l; l = l->next) {
+		const struct tally *change = l->data;
+
+		if (change->jobs[JOB_WAITING] > 0)
+			visit(&change->lane);
+	}
 }
 
 GHashTable *
@@ -173,7 +208,7 @@ count_as_waiting(const struct cell *column, void *arg)
 {
 	GArray *tally = arg;
 	struct lane lane = { column[0].p, column[1].p, column[2].p };
-	int64_t *jobs = find_or_append_lane(tally, tally->len, &lane)->jobs;
+	int64_t *jobs = find_or_append_lane(tally, &lane)->jobs;
 
 	jobs[JOB_RUNNING] -= column[3].n;
 	jobs[JOB_WAITING] += column[3].n;
@@ -218,7 +253,7 @@ tally_read_totals_as_shown(struct db *db, int64_t totals[JOB_STATES])
 int64_t
 tally_count(const GArray *tally, const char *queue, enum job_state state)
 {
-	guint first = queue ? find_place(tally, tally->len, &(struct lane){ queue, "", "" }) : 0;
+	guint first = queue ? find_place(tally, &(struct lane){ queue, "", "" }) : 0;
 	int64_t sum = 0;
 
 	for (guint i = first; i < tally->len; i++) {

@@ -23,6 +23,10 @@ GArray *tally_read(struct db *db);
 /* The same for users, to whom a job that was claimed ahead is waiting. */
 GArray *tally_read_as_shown(struct db *db);
 
+/* Visits each lane with waiting jobs, and maybe ones that this transaction has emptied. */
+typedef void lane_visitor(const struct lane *lane);
+void tally_each_waiting_lane(struct db *db, lane_visitor *visit);
+
 /*
  * The stored counts by state, of one queue or of all if it is NULL.  With many lanes this is far
  * cheaper than reading them.

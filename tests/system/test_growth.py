@@ -374,3 +374,18 @@ def test_the_runbook_gives_back_space_on_postgres(drover, database):
     database.sql(statement)
     assert database.value("SELECT pg_total_relation_size('drover.job')") < 1_000_000
     drover.start().wait_state(drover.add(), "completed")
+
+
+@pytest.mark.stores("postgres")
+def test_a_fold_of_the_tally_rewrites_only_the_lanes_that_changed(drover, database):
+    def rows(queue):
+        return database.sql("SELECT ctid::text, n FROM drover.tally WHERE queue = %s", queue)
+
+    drover.start("--no-worker")
+    database.sql("""SELECT drover.submit(jsonb_build_object('name', 't' || n, 'queue', 'still'))
+                    FROM generate_series(1, 50) AS n""")
+    before = rows("still")
+    database.sql("""SELECT drover.submit('{"name": "noop"}') FROM generate_series(1, 100)""")
+    wait_until(lambda: [n for _, n in rows("default")] == [100])
+    assert len(before) == 50 and sorted(rows("still")) == sorted(before)
+    assert drover.call("status")["jobs"]["waiting"] == 150

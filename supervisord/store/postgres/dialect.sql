@@ -194,12 +194,18 @@ WHERE (SELECT attempt FROM job WHERE id = job_id) = number
 INSERT INTO tally (queue, host, need, state, n) SELECT * FROM unnest($1, $2, $3, $4, $5)
 
 -- Transactions add rows to the tally and never update one, so that hosts do not wait for each
--- other.  This sums those rows up once there are enough of them.
+-- other.  This sums those rows up once there are enough of them.  It finds them by a hash, which
+-- sorts several times faster than the text, and leaves alone a row that has no others to join.
 -- name: tally_fold
-WITH gone AS (
+WITH repeated AS (
+	SELECT array_agg(ctid) AS tids FROM (
+		SELECT ctid, count(*) OVER (PARTITION BY hashtext(queue || host || need || state)) AS n
+		FROM tally
+	) AS counted WHERE n > 1 HAVING count(*) > 20
+), gone AS (
 	DELETE FROM tally
 	WHERE (SELECT pg_try_advisory_xact_lock(lock_id('tally', '')))
-		AND (SELECT count(*) > 20 + count(DISTINCT (queue, host, need, state)) FROM tally)
+		AND ctid = ANY (CAST((SELECT tids FROM repeated) AS tid[]))
 	RETURNING *
 )
 INSERT INTO tally (queue, host, need, state, n)
