@@ -114,10 +114,14 @@ FROM (
 	ORDER BY lock_key, state, awaits, priority, turn LIMIT $1) AS sample
 GROUP BY name, queue
 
+-- For a join PostgreSQL may read every job, where these look-ups read only the sample.
 -- name: recently_ended
 SELECT name, queue, count(*) AS jobs, 0 AS id, 0 AS fresh
-FROM (SELECT job_id FROM attempt WHERE {{ended_since_1}} LIMIT $2) AS recent
-CROSS JOIN job WHERE job.id = job_id GROUP BY name, queue
+FROM (
+	SELECT (SELECT name FROM job WHERE id = job_id) AS name,
+		(SELECT queue FROM job WHERE id = job_id) AS queue
+	FROM attempt WHERE {{ended_since_1}} LIMIT $2) AS recent
+WHERE name IS NOT NULL GROUP BY name, queue
 
 -- name: locks_shown
 SELECT lock.lock_key, id, name, state, started_at, coalesce(waiters.jobs, 0) AS waiting,
