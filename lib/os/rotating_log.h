@@ -17,6 +17,7 @@ struct rotating_log {
 	int max_files;	  /* how many old files are kept */
 	int fd;		  /* start it at -1 */
 	bool is_private;  /* only its owner may read it, and a folder that is gone stays gone */
+
 	bool has_given_up; /* on the lock, at the last write */
 };
 
