@@ -51,7 +51,7 @@ log_writer_main(char **args)
 		line_is_open = buffer[held + (size_t)n - 1] != '\n';
 		held = write_lines(&log, held + (size_t)n, false);
 	}
-	/* The next writer's line must not continue an unfinished one. */
+	/* The log is not left in the middle of a line for the next writer. */
 	if (line_is_open)
 		buffer[held++] = '\n';
 	write_lines(&log, held, true);

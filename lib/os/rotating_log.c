@@ -104,11 +104,13 @@ make_room(struct rotating_log *log, size_t length)
 
 	log->has_given_up = false;
 	while (rotating_log_open(log) && may_rotate(log) && !log->has_given_up) {
-		if (!set_lock(log, F_WRLCK))
-			g_usleep(LOCK_RETRY_US);
-		else if (still_has_name(log) && (has_room(log, length) || !rotate(log)))
+		bool is_locked = set_lock(log, F_WRLCK);
+
+		if (is_locked && still_has_name(log) && (has_room(log, length) || !rotate(log)))
 			return;
 		log->has_given_up = steady_now() >= give_up_at;
+		if (!is_locked && !log->has_given_up)
+			g_usleep(LOCK_RETRY_US);
 	}
 }
 

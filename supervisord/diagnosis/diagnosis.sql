@@ -29,11 +29,12 @@ SELECT count(*) FROM (
 	SELECT 1 FROM job WHERE lock_key = $1 AND {{lock_bound}} AND (priority, turn) < ($2, $3)
 	LIMIT $4) AS earlier
 
+-- It has no join for the same reason as recently_ended.
 -- name: queue_pace
 SELECT count(*) AS ended, min(ended_at) AS first, max(ended_at) AS last, max(duration_ms) AS longest
 FROM (SELECT job_id, finished_at AS ended_at, duration_ms FROM attempt
 	WHERE {{ended_since_1}} LIMIT $2) AS recent
-CROSS JOIN job WHERE job.id = job_id AND queue = $3
+WHERE (SELECT queue FROM job WHERE id = job_id) = $3
 
 -- name: running_among
 SELECT {{job_columns_no_spec}} FROM job WHERE id {{in_ids}} AND state = 'running' AND NOT {{is_ahead}}

@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import re
 
 from harness import kill, wait_gone, wait_until
 
@@ -46,9 +47,12 @@ def test_it_rotates_and_no_line_of_a_pool_is_lost(drover):
 
 def test_a_pool_s_unfinished_last_line_is_ended(drover):
     drover.configure("[supervisor]\nworkers = 0\n[pool p]\nheartbeat_timeout = none\n"
-                     "command = printf unfinished\n")
+                     "command = printf unfinished; exec sleep 600\n")
     drover.ctl("start", code=None)
-    wait_until(lambda: "unfinished\n" in drover.log())
+    wait_until(lambda: "unfinished" in drover.log())
+    drover.stop()
+    wait_until(lambda: not drover.processes())
+    assert drover.log().count("\n") == len(re.findall(r"\dZ ", drover.log())) + 1
 
 
 def test_a_lock_on_it_only_puts_off_its_rotation(drover):
