@@ -358,6 +358,17 @@ note_refusal(const struct claim_run *r)
 	find_culprit = refused;
 }
 
+/* Reading the jobs has brought db->now up to date, and none of them may seem to start before it. */
+static void
+update_clock_offsets(const struct db *db, struct op **ops, size_t n)
+{
+	for (size_t i = 0; i < n; i++) {
+		struct claim *claim = (struct claim *)ops[i];
+
+		claim->clock_offset = MAX(claim->clock_offset, db->now - steady_now());
+	}
+}
+
 void
 claims_run(struct db *db, struct op **ops, size_t n)
 {
@@ -384,6 +395,7 @@ claims_run(struct db *db, struct op **ops, size_t n)
 
 	int64_t rescan_at = heads_end(db, claim_jobs(&r));
 
+	update_clock_offsets(db, ops, n);
 	if (rescan_at)
 		claim_retry_in(&r, rescan_at - steady_now());
 	g_hash_table_foreach(budgets, record_starts, &r);

@@ -114,6 +114,33 @@ def test_jobs_start_in_order_and_share_commits(busy: Busy) -> None:
     assert [line["job_id"] for line in claimed] == busy.ids
 
 
+@pytest.mark.stores("postgres")
+def test_a_slow_transaction_does_not_backdate_its_start(host: Busy, database: Any) -> None:
+    host.begin()
+    database.sql("""
+        CREATE TABLE drover.seen AS SELECT 0::bigint AS id, 0::bigint AS at LIMIT 0;
+        GRANT ALL ON drover.seen TO PUBLIC;
+        CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+            IF NEW.state = 'completed' AND current_setting('test.slept', true)
+                    IS DISTINCT FROM txid_current()::text THEN
+                PERFORM pg_sleep(0.5), set_config('test.slept', txid_current()::text, true),
+                    set_config('test.woke', (1000 * date_part('epoch', clock_timestamp()))
+                                            ::bigint::text, true);
+            ELSIF NEW.state = 'running' AND NEW.started_at IS NULL
+                    AND current_setting('test.slept', true) = txid_current()::text THEN
+                INSERT INTO drover.seen VALUES (NEW.id, current_setting('test.woke')::bigint);
+            END IF;
+            RETURN NEW;
+        END $$;
+        CREATE TRIGGER note BEFORE UPDATE ON drover.job FOR EACH ROW EXECUTE FUNCTION note()""")
+    host.connect()
+    while host.running["id"] != host.ids[-1]:
+        host.next()
+    host.worker.done(host.running)
+    late = database.sql("SELECT started_at - at FROM drover.job JOIN drover.seen USING (id)")
+    assert late and min(late)[0] >= 0
+
+
 def test_it_is_shown_as_waiting_and_goes_back_if_no_slot_comes_free(busy: Busy) -> None:
     drover, job = busy.drover, busy.ahead[-1]
     shown = drover.get(job)
