@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from harness import alive, descendants, kill, wait_until
+from harness.processes import environment
 from harness.services import QUICK, free_port
 
 
@@ -44,7 +45,7 @@ autostart = no
     [pid] = services.pids("plain")
     wait_until(lambda: psutil.Process(pid).cmdline() == ["sleep", "601"])
     assert (drover.dir / "plain.log").is_file() and (drover.dir / "plain.sock").is_socket()
-    assert psutil.Process(pid).environ().items() >= dict(
+    assert environment(pid).items() >= dict(
         LISTEN_FDS="1", LISTEN_PID=str(pid), X="1").items()
 
     later, plain, show = drover.lines("service", "list")

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from harness import alive, freeze, kill, parse_time, program, stays, wait_gone, wait_until
+from harness.processes import environment
 
 
 def the_worker(drover, **match):
@@ -163,8 +164,7 @@ def test_what_a_pools_own_command_is_given(drover, scratch):
     own_pool(drover, "sleep 600", "heartbeat_timeout = none", "cwd = ..", "env_file = vars",
              "queue = a, b", "concurrency = 5", "nice = 19")
     worker = psutil.Process(drover.start().worker_pids()[0])
-    wait_until(worker.environ)
-    assert worker.environ().items() >= dict(
+    assert environment(worker.pid).items() >= dict(
         COLOUR="blue", DROVER_QUEUE="a,b", DROVER_WORKER_CONCURRENCY="5",
         DROVER_DIR=str(drover.dir)).items()
     assert (worker.name(), worker.cwd(), worker.nice()) == ("sleep", str(scratch), 19)

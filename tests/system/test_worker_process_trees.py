@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from harness import alive, freeze, kill, kill_tree, program, stays, wait_gone, wait_until
+from harness.processes import environment
 from harness.workloads import lines
 
 ESCAPES = {
@@ -175,7 +176,7 @@ def test_the_next_supervisor_kills_what_a_crash_left(drover, tree, latch, record
             record.unlink()
         # This one is an orphan with no marker, which only its session gives away.
         kill(*[pid for pid in tree.pids() if parent(pid) == os.getpid()
-               and "DROVER_DIR" not in psutil.Process(pid).environ()])
+               and "DROVER_DIR" not in environment(pid)])
     start(drover).wait_state(job, "completed")
     assert tree.is_gone()
     assert len(list(drover.dir.glob("run/keeper-*"))) == 1

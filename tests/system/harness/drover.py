@@ -163,12 +163,8 @@ class Drover:
 
     def processes(self):
         """The pids of all that lives with this host's DROVER_DIR, jobs and orphans included."""
-        found = []
-        for pid in processes.descendants(os.getpid()):
-            with contextlib.suppress(psutil.Error, ProcessLookupError):
-                if psutil.Process(pid).environ().get("DROVER_DIR") == str(self.dir):
-                    found.append(pid)
-        return found
+        return [pid for pid in processes.descendants(os.getpid())
+                if processes.environment(pid).get("DROVER_DIR") == str(self.dir)]
 
     def crash(self, jobs_too=True):
         """kill -9 of the supervisor, workers and keepers at once; and of the jobs, or not."""

@@ -50,6 +50,23 @@ def descendants(pid):
             for each in [child, *descendants(child)]]
 
 
+def environment(pid):
+    """It reads as empty during an exec, so that is believed only of a program that is loaded."""
+    def start_of_code():
+        with open(f"/proc/{pid}/stat", "rb") as stat:
+            return int(stat.read().rpartition(b")")[2].split()[23])
+
+    with contextlib.suppress(psutil.Error, FileNotFoundError, ProcessLookupError):
+        while alive(pid):
+            loaded_at = start_of_code()
+            found = psutil.Process(pid).environ()
+            if found or (loaded_at and loaded_at == start_of_code()):
+                return found
+            if psutil.Process(pid).status() == psutil.STATUS_ZOMBIE:
+                break
+    return {}
+
+
 def kill(pid, signum=signal.SIGKILL):
     """Signals one of the test's processes.  One that is already gone is no error."""
     with contextlib.suppress(psutil.NoSuchProcess):
