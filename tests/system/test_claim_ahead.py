@@ -116,6 +116,9 @@ def test_jobs_start_in_order_and_share_commits(busy: Busy) -> None:
 
 @pytest.mark.stores("postgres")
 def test_a_slow_transaction_does_not_backdate_its_start(host: Busy, database: Any) -> None:
+    """The trigger sleeps once in each transaction that stores a result.  For each job that the
+    transaction then claims ahead, it notes when the sleep ended: the job cannot have begun sooner.
+    """
     host.begin()
     database.sql("""
         CREATE TABLE drover.seen AS SELECT 0::bigint AS id, 0::bigint AS at LIMIT 0;
